@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv-demo/.ready
+	@.venv-demo/bin/toolcall demo
+
+test: .venv/.ready
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: .venv/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+# The demo has an environment of its own because it needs no extras.
+.venv-demo/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/.ready: pyproject.toml constraints.txt requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -c constraints.txt -r requirements-dev.txt -e '.[all]'
+	@touch $@

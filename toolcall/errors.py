@@ -1,0 +1,56 @@
+"""The errors and warnings that models raise."""
+
+from typing import Any, Literal
+
+__all__ = ["AdjustmentWarning", "ErrorKind", "ProviderError", "StructuredOutputValidationError"]
+
+ErrorKind = Literal[
+    "bad_request",
+    "authentication",
+    "not_found",
+    "rate_limit",
+    "context_overflow",
+    "server",
+    "connection",
+    "incomplete_stream",
+    "malformed_tool_call",
+]
+
+
+class ProviderError(Exception):
+    """A provider failed or refused. The SDK's own exception, if there was one, is the cause.
+
+    Attributes:
+        kind: What went wrong, in the same words for every provider.
+        status: The HTTP status, if a reply arrived.
+        retryable: Whether the same request may succeed later.
+        retry_after: The seconds that the provider asked to wait, if it said.
+    """
+
+    def __init__(
+        self,
+        message: str = "",
+        kind: ErrorKind = "server",
+        *,
+        status: int | None = None,
+        retryable: bool | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.status = status
+        passing = kind in ("rate_limit", "server", "connection", "incomplete_stream")
+        self.retryable = passing if retryable is None else retryable
+        self.retry_after = retry_after
+
+
+class StructuredOutputValidationError(ValueError):
+    """The model's answer does not fit the schema that was asked for. `ai_message` is its reply."""
+
+    def __init__(self, message: str, ai_message: Any = None) -> None:
+        super().__init__(message)
+        self.ai_message = ai_message
+
+
+class AdjustmentWarning(UserWarning):
+    """A request lost something, such as a setting or an image, because the provider cannot take it."""

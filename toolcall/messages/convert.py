@@ -1,0 +1,76 @@
+"""From the looser forms that callers write to message objects."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from .._json import dumps
+from .arguments import parse_arguments
+from .chunks import AIMessageChunk
+from .types import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+MessageLike = BaseMessage | str | tuple[str, Any] | Mapping[str, Any]
+MessagesLike = MessageLike | Iterable[MessageLike]
+
+ROLES: dict[str, type[BaseMessage]] = {
+    "system": SystemMessage,
+    "developer": SystemMessage,
+    "user": HumanMessage,
+    "human": HumanMessage,
+    "assistant": AIMessage,
+    "ai": AIMessage,
+    "tool": ToolMessage,
+}
+_READY = frozenset(ROLES.values())
+
+
+def convert_to_messages(messages: MessagesLike) -> list[BaseMessage]:
+    """Turn a string, or a list of messages, OpenAI-style dicts, `(role, text)` pairs and strings, into messages."""
+    is_pair = (
+        isinstance(messages, tuple) and len(messages) == 2 and isinstance(messages[0], str) and messages[0] in ROLES
+    )
+    items: Any = [messages] if is_pair or isinstance(messages, str | BaseMessage | Mapping) else messages
+    return [item if type(item) in _READY else _message(item) for item in items]
+
+
+def _message(item: Any) -> BaseMessage:
+    match item:
+        case AIMessageChunk():
+            return item.to_message()
+        case BaseMessage():
+            return item
+        case str():
+            return HumanMessage(item)
+        case [str(role), content]:
+            return _from_fields(role, {"content": content})
+        case {"role": str(role)} | {"type": str(role)}:
+            return _from_fields(role, item)
+    raise TypeError(f'Cannot read {item!r:.200} as a message. Use a message object or {{"role": ..., "content": ...}}.')
+
+
+def _from_fields(role: str, given: Mapping[str, Any]) -> BaseMessage:
+    if role not in ROLES:
+        raise ValueError(f"Unknown message role {role!r}. Use one of: {', '.join(ROLES)}.")
+    kind = ROLES[role]
+    known = {field.name: given[field.name] for field in fields(kind) if given.get(field.name) is not None}
+    if kind is ToolMessage and "tool_call_id" not in known:
+        raise ValueError('A tool message needs the "tool_call_id" of the call that it answers.')
+    if kind is AIMessage:
+        calls = [_call(call) for call in known.get("tool_calls", ())]
+        known["tool_calls"] = [call for call in calls if "error" not in call]
+        known["invalid_tool_calls"] = [*known.get("invalid_tool_calls", ()), *(c for c in calls if "error" in c)]
+        known["content"] = known.get("content") or given.get("refusal")
+        known["reasoning"] = given.get("reasoning_content") or ""
+    return kind(**known)
+
+
+def _call(call: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "function" not in call:
+        return call
+    arguments = call["function"].get("arguments")
+    text = arguments if isinstance(arguments, str) else dumps(arguments)
+    named = {"name": call["function"].get("name"), "id": call.get("id")}
+    try:
+        return {**named, "args": parse_arguments(text)}
+    except ValueError as error:
+        return {**named, "args": text, "error": f"The arguments are not one JSON object: {error}.", "kind": "malformed"}
