@@ -46,7 +46,8 @@ def violations(request: Request) -> Iterator[str]:
         yield from rules.known_fields("the request", body, FIELDS)
     yield from openai.functions(request, _functions(body))
     yield from openai.sampling(request, (body.get("reasoning") or {}).get("effort"))
-    if (output := (body.get("text") or {}).get("format") or {}).get("type") == "json_schema":
+    output: JSON = (body.get("text") or {}).get("format") or {}
+    if output.get("type") == "json_schema":
         yield from openai.output_format(request, output)
     match body.get("tool_choice"):
         case {"type": "function"} as choice:
@@ -154,7 +155,7 @@ def whole(reply: Reply) -> JSON:
 def events(reply: Reply) -> Iterator[JSON]:
     """The reply as a stream."""
     final = whole(reply)
-    opening = final | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    opening: JSON = final | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
     steps: list[tuple[str, JSON]] = [("created", {"response": opening}), ("in_progress", {"response": opening})]
     for index, item in enumerate(final["output"]):
         steps += [(kind, {"output_index": index, **fields}) for kind, fields in _item_steps(item)]
@@ -192,7 +193,8 @@ def _output(reply: Reply) -> list[JSON]:
 
 
 def _item_steps(item: JSON) -> Iterator[tuple[str, JSON]]:
-    at = {"item_id": item["id"]}
+    at: JSON = {"item_id": item["id"]}
+    empty: JSON
     if item["type"] == "function_call":
         yield "output_item.added", {"item": item | {"arguments": "", "status": "in_progress"}}
         yield from (("function_call_arguments.delta", at | {"delta": piece}) for piece in pieces(item["arguments"]))

@@ -207,8 +207,9 @@ class _Server(socketserver.ThreadingTCPServer):
         super().close_request(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):  # A client may hang up whenever it likes.
-            super().handle_error(request, client_address)
+        error = sys.exception()
+        if error and not isinstance(error, OSError):  # A client may hang up whenever it likes.
+            self.provider._failures.append(error)
 
 
 class _Handler(BaseHTTPRequestHandler):
