@@ -46,11 +46,11 @@ def violations(request: Request) -> Iterator[str]:
         yield from rules.known_fields("the request", body, FIELDS)
     yield from openai.functions(request, _functions(body))
     yield from openai.sampling(request, (body.get("reasoning") or {}).get("effort"))
-    output: JSON = body.get("text") or {}
-    if output.get("format", {}).get("type") == "json_schema":
-        yield from openai.output_format(request, output["format"])
+    match body.get("text"):
+        case {"format": {"type": "json_schema", **output}}:
+            yield from openai.output_format(request, output)
     match body.get("tool_choice"):
-        case {"type": "function"} as choice:
+        case {"type": "function", **choice}:
             yield from rules.offered(choice.get("name"), tool_names(body))
         case None | "auto" | "none" | {"type": str()}:
             pass
