@@ -47,8 +47,8 @@ def violations(request: Request) -> Iterator[str]:
     yield from openai.functions(request, _functions(body))
     yield from openai.sampling(request, (body.get("reasoning") or {}).get("effort"))
     match body.get("text"):
-        case {"format": {"type": "json_schema", **output}}:
-            yield from openai.output_format(request, output)
+        case {"format": {"type": "json_schema"}}:
+            yield from openai.output_format(request, body["text"]["format"])
     match body.get("tool_choice"):
         case {"type": "function", **choice}:
             yield from rules.offered(choice.get("name"), tool_names(body))
