@@ -2,6 +2,43 @@
 
 import pkgutil
 
+# Lets a checkout's `toolcall/` find the installed `toolcall.adapters` and `toolcall.agent`.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from .messages import AIMessage
+from .chat_models import BaseChatModel, ChatAnthropic, ChatCohere, ChatMistralAI, ChatOpenAI, init_chat_model
+from .errors import ProviderError
+from .messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+    trim_messages,
+)
+from .tools import BaseTool, tool
+from .wire.registry import get_adapter
+
+__all__ = [
+    "AIMessage",
+    "AIMessageChunk",
+    "BaseChatModel",
+    "BaseMessage",
+    "BaseTool",
+    "ChatAnthropic",
+    "ChatCohere",
+    "ChatMistralAI",
+    "ChatOpenAI",
+    "HumanMessage",
+    "ProviderError",
+    "RemoveMessage",
+    "SystemMessage",
+    "ToolMessage",
+    "convert_to_messages",
+    "get_adapter",
+    "init_chat_model",
+    "tool",
+    "trim_messages",
+]

@@ -98,7 +98,7 @@ def start_on_loop(work: Awaitable[T]) -> Future[T]:
         try:
             settle = partial(future.set_result, await work)
         except BaseException as error:  # SystemExit would otherwise end the shared loop.
-            settle = partial(future.set_exception, error)  # type: ignore[arg-type]
+            settle = partial(future.set_exception, error)
         if future.set_running_or_notify_cancel():
             settle()
 

@@ -55,7 +55,7 @@ class _Total:
 
     def add(self, deltas: list[Delta]) -> None:
         self.count += len(deltas)
-        for text, reasoning, fragments, message, self.finished in deltas:  # noqa: B020
+        for text, reasoning, fragments, message, self.finished in deltas:
             if text:
                 self.text.append(text)
             if reasoning:

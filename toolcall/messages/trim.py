@@ -71,11 +71,9 @@ def trim_messages(
     ends = [cut for cut in cuts[1:] if _is(history[cut - 1], end_on)]
     if not starts or not ends:
         return kept
-    spans = (
-        [slice(s, ends[-1]) for s in reversed(starts)] if strategy == "last" else [slice(starts[0], e) for e in ends]
-    )
-    fitting = bisect_right(spans, max_tokens, key=lambda span: count(kept + history[span]))
-    return kept + history[spans[fitting - 1]] if fitting else kept
+    spans = [(s, ends[-1]) for s in reversed(starts)] if strategy == "last" else [(starts[0], e) for e in ends]
+    fitting = bisect_right(spans, max_tokens, key=lambda span: count(kept + history[span[0] : span[1]]))
+    return kept + history[slice(*spans[fitting - 1])] if fitting else kept
 
 
 def _is(message: BaseMessage, kinds: _Kind | Sequence[_Kind] | None) -> bool:

@@ -132,7 +132,7 @@ class AIMessage(BaseMessage):
     ) -> None:
         BaseMessage.__init__(self, content, **fields)
         if reasoning:
-            blocks = [self.content] if isinstance(self.content, str) else self.content
+            blocks: list[Any] = [self.content] if isinstance(self.content, str) else self.content
             self.content = normalize([{"type": "reasoning", "reasoning": reasoning}, *filter(None, blocks)])
         self.tool_calls = [_call(call, "tool_call", args={}) for call in tool_calls or ()]
         self.invalid_tool_calls = [

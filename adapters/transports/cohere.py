@@ -1,0 +1,46 @@
+"""The `cohere` SDK."""
+
+from contextlib import AsyncExitStack, aclosing
+from typing import Any
+
+from toolcall._json import encode, loads, without_none
+from toolcall.wire import Exchange, Request, Response, Transport
+from toolcall.wire.transport import read_body, read_response, safe_headers
+
+
+class CohereTransport(Transport):
+    """Uses the raw streaming method even for whole replies: it alone leaves the response unread and never retries."""
+
+    extra = "cohere"
+
+    def connect(self, blocking: bool) -> Any:
+        """A `ClientV2` or `AsyncClientV2` that follows no redirect."""
+        import cohere
+        import httpx
+
+        options = {"httpx_client": httpx.Client() if blocking else httpx.AsyncClient(), **self.client_options}
+        make = cohere.ClientV2 if blocking else cohere.AsyncClientV2
+        return make(api_key=self.key(), base_url=self.base_url or self.provider.base_url, **options)
+
+    def disconnect(self, client: Any, blocking: bool) -> Any:
+        """The client closes only as a context manager."""
+        return (client.__exit__ if blocking else client.__aexit__)(None, None, None)
+
+    async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
+        """Send `request`, and read the raw response."""
+        from cohere.core.api_error import ApiError
+
+        body = loads(encode({**request.body, "stream": request.stream}))  # The SDK fails on a lone surrogate.
+        options = without_none(
+            additional_body_parameters=body, additional_headers=request.headers, timeout=self.timeout
+        )
+        opening = client.with_raw_response.chat_stream(model=request.model, messages=[], request_options=options)
+        async with AsyncExitStack() as stack:
+            try:
+                raw = stack.enter_context(opening) if blocking else await stack.enter_async_context(opening)
+            except ApiError as error:
+                body = read_body(error.body.encode()) if isinstance(error.body, str) else error.body
+                yield Response(error.status_code or 500, safe_headers(error.headers or {}), body, cause=error)
+                return
+            async for item in await stack.enter_async_context(aclosing(read_response(raw.response, blocking))):
+                yield item

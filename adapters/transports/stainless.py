@@ -1,0 +1,36 @@
+"""What the `openai` and `anthropic` SDKs, which come from one generator, have in common."""
+
+from contextlib import aclosing
+from typing import Any
+
+from toolcall._concurrency import resolve
+from toolcall._json import encode
+from toolcall.wire import Exchange, Request, Transport
+from toolcall.wire.transport import read_response, refused
+
+
+class StainlessTransport(Transport):
+    """Posts through the SDK's `post`, which keeps its auth and connections but none of its typed models."""
+
+    async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
+        """Send `request`, and read the raw response."""
+        import httpx2
+
+        # A redirect would carry the key's header to wherever it points.
+        options = {"headers": dict(request.headers), "max_retries": 0, "follow_redirects": False}
+        # A user's Azure, Vertex or Bedrock client reads the body to make the path, so it needs the dict.
+        body = {"body": request.body} if self._given_client else {"content": encode(request.body)}
+        if self.timeout is not None:
+            options["timeout"] = self.timeout
+        try:
+            response = await resolve(
+                client.post(request.path, cast_to=httpx2.Response, stream=True, options=options, **body)
+            )
+        except Exception as error:
+            if not isinstance(getattr(error, "response", None), httpx2.Response):
+                raise
+            yield refused(error.response, error)  # type: ignore[attr-defined]
+            return
+        async with aclosing(read_response(response, blocking)) as exchange:
+            async for item in exchange:
+                yield item

@@ -1,0 +1,225 @@
+"""The interface that every model shares."""
+
+import copy
+from collections.abc import AsyncGenerator, Container, Generator, Iterable, Mapping, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from .._concurrency import call, gather, iterate, iterate_blocking, run_blocking
+from .._json import JSON
+from ..messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
+from ..messages.chunks import as_message, finished_reply, last_chunk
+from ..messages.convert import MessagesLike
+from ..tools.forms import ToolLike, as_tools
+from ..wire.profile import Profile
+from ..wire.toolset import read_tool_choice
+from .custom import CustomReply
+
+if TYPE_CHECKING:
+    from .structured import StructuredModel
+
+Config = Mapping[str, Any] | None
+Batches = AsyncGenerator[list[AIMessageChunk], None]
+DEFAULT_CONCURRENCY = 16
+
+
+class Runnable:
+    """`invoke`, `batch` and their async twins, from one coroutine."""
+
+    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
+        raise NotImplementedError
+
+    def invoke(self, input: Any, config: Config = None, **options: Any) -> Any:
+        """Run once."""
+        return run_blocking(self._invoke(input, config, options, True))
+
+    async def ainvoke(self, input: Any, config: Config = None, **options: Any) -> Any:
+        """The async twin of `invoke`."""
+        return await self._invoke(input, config, options, False)
+
+    def batch(
+        self,
+        inputs: Iterable[Any],
+        config: Config | Sequence[Config] = None,
+        *,
+        return_exceptions: bool = False,
+        **options: Any,
+    ) -> list[Any]:
+        """Run once for each input, `config["max_concurrency"]` (16) at a time, and give the results in order."""
+        return run_blocking(self._batch(list(inputs), config, return_exceptions, options, True))
+
+    async def abatch(
+        self,
+        inputs: Iterable[Any],
+        config: Config | Sequence[Config] = None,
+        *,
+        return_exceptions: bool = False,
+        **options: Any,
+    ) -> list[Any]:
+        """The async twin of `batch`."""
+        return await self._batch(list(inputs), config, return_exceptions, options, False)
+
+    async def _batch(
+        self, inputs: list[Any], config: Any, keep_errors: bool, options: JSON, blocking: bool
+    ) -> list[Any]:
+        configs = list(config) if isinstance(config, Sequence) else [config] * len(inputs)
+        if len(configs) != len(inputs):
+            raise ValueError(f"Pass one config, or one for each of the {len(inputs)} inputs.")
+        jobs = [partial(self._invoke, *pair, dict(options), blocking) for pair in zip(inputs, configs, strict=True)]
+        limit = (configs[0] or {}).get("max_concurrency") if configs else None
+        results = await gather(jobs, DEFAULT_CONCURRENCY if limit is None else limit, blocking)
+        for result in results:
+            if isinstance(result, Exception) and not keep_errors:
+                raise result
+        return results
+
+
+class BaseChatModel(Runnable):
+    """A chat model. Subclass it with `_generate`, and `_stream` if you can, and the rest comes with it.
+
+    Either may be `async def`, or have a twin called `_agenerate` or `_astream`. They get the bound tools as
+    `options["tools"]`. Their calls are checked against those tools, like any provider's.
+
+    Attributes:
+        profile: Facts about the model, such as `max_input_tokens`.
+    """
+
+    profile: Profile = Profile()
+    _options: Mapping[str, Any] = {}
+    _unbound: "BaseChatModel | None" = None
+
+    if TYPE_CHECKING:
+
+        def invoke(self, input: MessagesLike, config: Config = None, **options: Any) -> AIMessage:
+            """Send a string, or a list of messages, role dicts and `(role, text)` pairs, and give the reply."""
+
+        async def ainvoke(self, input: MessagesLike, config: Config = None, **options: Any) -> AIMessage:
+            """The async twin of `invoke`."""
+
+    def _generate(self, messages: list[BaseMessage], **options: Any) -> Any:
+        """Give the `AIMessage` that answers `messages`."""
+        raise NotImplementedError(f"{type(self).__name__} must define _generate(self, messages, **options).")
+
+    def bind(self, **options: Any) -> Self:
+        """A model that sends these options with every call. This one is not changed."""
+        bound = copy.copy(self)
+        vars(bound).update(_options=self._with(options), _unbound=self._unbound or self)
+        return bound
+
+    def bind_tools(
+        self,
+        tools: Iterable[ToolLike],
+        *,
+        tool_choice: Any = None,
+        parallel_tool_calls: bool | None = None,
+        strict: bool | None = None,
+        **options: Any,
+    ) -> Self:
+        """A model that offers `tools`, in place of any that this one offers.
+
+        Args:
+            tools: `@tool` objects, functions, Pydantic classes, dataclasses, `TypedDict`s, JSON Schemas with a
+                title, or OpenAI- or Anthropic-style dicts. Any other dict is a tool that the provider runs.
+            tool_choice: `"auto"`, `"any"` (or `"required"`), `"none"`, or a tool's name.
+            parallel_tool_calls: `False` allows one call in a reply.
+            strict: Have the provider hold the model to the schemas, where it can.
+            options: As for `bind`.
+        """
+        return self.bind(
+            tools=tools, tool_choice=tool_choice, parallel_tool_calls=parallel_tool_calls, strict=strict, **options
+        )
+
+    def with_structured_output(
+        self,
+        schema: Any,
+        *,
+        method: Literal["auto", "json_schema", "function_calling"] = "auto",
+        include_raw: bool = False,
+        strict: bool | None = None,
+    ) -> "StructuredModel":
+        """A model whose `invoke` gives a validated Pydantic object, dataclass, `TypedDict` or JSON Schema value.
+
+        It uses the provider's own structured output where this model has it, and a forced tool otherwise.
+        With `include_raw`, the result is `{"raw", "parsed", "parsing_error"}` and a bad answer does not raise.
+        """
+        from .structured import StructuredModel
+
+        return StructuredModel(self, schema, method, include_raw, strict)
+
+    def stream(
+        self, input: MessagesLike, config: Config = None, **options: Any
+    ) -> Generator[AIMessageChunk, None, None]:
+        """Give the reply in chunks, which add up to what `invoke` gives. Leaving early closes the connection."""
+        batches = iterate_blocking(self._batches(input, config, options, True, True))
+        try:
+            for batch in batches:
+                yield from batch
+        finally:
+            batches.close()
+
+    async def astream(
+        self, input: MessagesLike, config: Config = None, **options: Any
+    ) -> AsyncGenerator[AIMessageChunk, None]:
+        """The async twin of `stream`."""
+        async with aclosing(self._batches(input, config, options, True, False)) as batches:
+            async for batch in batches:
+                for chunk in batch:
+                    yield chunk
+
+    def close(self) -> None:
+        """Close any connections. The model can still be used afterwards."""
+
+    async def aclose(self) -> None:
+        """The async twin of `close`."""
+
+    def _with(self, options: JSON) -> JSON:
+        whole = {key: value for key, value in {**self._options, **options}.items() if value is not None}
+        if options.get("tools") is not None:
+            whole["tools"] = as_tools(options["tools"])
+        if "tool_choice" in whole and options:
+            read_tool_choice(whole["tool_choice"], whole.get("tools", ()))
+        return whole
+
+    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
+        async for batch in self._batches(input, config, options, False, blocking):
+            last = batch[-1]
+        return finished_reply(last)
+
+    def _batches(self, input: MessagesLike, config: Config, options: JSON, stream: bool, blocking: bool) -> Batches:
+        """One call, as lists of chunks; the very last holds the reply. Every way of calling a model comes here."""
+        messages = convert_to_messages(input)
+        taken = set((config or {}).get("reserved_call_ids", ()))
+        for message in messages:
+            if isinstance(message, AIMessage):
+                for made in message.tool_calls:
+                    taken.add(made["id"])
+                for failed in message.invalid_tool_calls:
+                    taken.add(failed["id"])
+        return self._answer(messages, self._with(options), taken, stream, blocking)
+
+    async def _answer(
+        self, messages: list[BaseMessage], options: JSON, taken: Container[str], stream: bool, blocking: bool
+    ) -> Batches:
+        model = self._unbound or self  # So that what a custom model records about its calls is seen on the original.
+        reply = CustomReply(options, taken, seed=str(len(messages)))
+        source = model._hook("_stream", blocking) if stream or not model._hook("_generate", blocking) else None
+        if source is None:
+            generate = model._hook("_generate", blocking) or model._generate
+            answer = await call(partial(generate, messages, **options), blocking=blocking)
+            if not isinstance(answer, AIMessage):
+                raise TypeError(f"{type(model).__name__}._generate must return an AIMessage, not {answer!r:.80}.")
+            reply.read_whole(as_message(answer))
+        else:
+            async with aclosing(iterate(source(messages, **options), blocking)) as chunks:
+                async for chunk in chunks:
+                    reply.read_chunk(chunk)
+                    if reply.chunks:
+                        yield reply.take()
+        yield [*reply.take(), last_chunk(reply.settle())]
+
+    def _hook(self, name: str, blocking: bool) -> Any:
+        """The subclass's own `_generate` or `_stream`, or its async twin, whichever suits the caller."""
+        twins = (name, f"_a{name[1:]}") if blocking else (f"_a{name[1:]}", name)
+        defined = (n for n in twins if getattr(type(self), n, None) is not getattr(BaseChatModel, n, None))
+        return next((getattr(self, n) for n in defined), None)

@@ -1,0 +1,60 @@
+"""Making a model from its string."""
+
+from typing import Any, ClassVar
+
+from ..wire.registry import get_provider, split_model_string
+from .provider import ProviderChatModel
+
+
+def init_chat_model(model: str, *, model_provider: str | None = None, **settings: Any) -> ProviderChatModel:
+    """The model that `"provider:name"`, or a well-known bare name, refers to. It connects at its first call.
+
+    Args:
+        model: Such as `"anthropic:claude-sonnet-4-5"`. The name may hold colons.
+        model_provider: The prefix, if `model` is only the name.
+        settings: Any of these.
+
+            - `api_key`, `base_url`: by default from the provider's variables. The URL means what it does in its SDK.
+            - `max_retries` (2), `timeout` (600 seconds without progress).
+            - `client`: your own SDK client. `client_options`: arguments for the one that is made otherwise.
+            - `temperature`, `top_p`, `top_k`, `max_tokens`, `stop`, `seed`, `reasoning_effort`: the same everywhere.
+            - `prompt_cache`: `"5m"` or `"1h"` sets cache marks on the providers that need them.
+            - `extra_body`, `extra_headers`: passed to the provider as they are.
+            - `profile`: corrections to the facts in `toolcall.wire.Profile`.
+    """
+    provider, name = (get_provider(model_provider), model) if model_provider else split_model_string(model)
+    return ProviderChatModel(provider, name, **settings)
+
+
+class _Named(ProviderChatModel):
+    _prefix: ClassVar[str]
+
+    def __init__(self, model: str, **settings: Any) -> None:
+        super().__init__(get_provider(self._prefix), model, **settings)
+
+
+class ChatOpenAI(_Named):
+    """`init_chat_model("openai:...")`; with `use_responses_api=False`, `"openai-chat:..."`."""
+
+    def __init__(self, model: str, *, use_responses_api: bool = True, **settings: Any) -> None:
+        ProviderChatModel.__init__(
+            self, get_provider("openai" if use_responses_api else "openai-chat"), model, **settings
+        )
+
+
+class ChatAnthropic(_Named):
+    """`init_chat_model("anthropic:...")`."""
+
+    _prefix = "anthropic"
+
+
+class ChatMistralAI(_Named):
+    """`init_chat_model("mistral:...")`."""
+
+    _prefix = "mistral"
+
+
+class ChatCohere(_Named):
+    """`init_chat_model("cohere:...")`."""
+
+    _prefix = "cohere"

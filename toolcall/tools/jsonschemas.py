@@ -1,0 +1,162 @@
+"""Walking, checking and tidying JSON Schemas, whoever wrote them."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from .._json import JSON, MAX_DEPTH, omit
+
+DEFS = "#/$defs/"
+MAX_EXPANDED_NODES = 200_000
+
+_HOLD_ONE = {"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames"}
+_HOLD_ONE |= {"contains", "not", "if", "then", "else", "additionalItems"}
+_HOLD_LIST = {"anyOf", "oneOf", "allOf", "prefixItems", "items"}
+_HOLD_MAP = {"properties", "patternProperties", "dependentSchemas", "$defs"}
+_NOT_FOR_MODELS = ("$schema", "$id", "$comment", "$anchor", "$defs", "definitions", "title")
+
+
+def map_children(schema: JSON, change: Callable[[Any], Any]) -> JSON:
+    """A copy of `schema` with `change` applied to each direct subschema. A property's name is never a keyword."""
+    mapped = {}
+    for key, value in schema.items():
+        if key in _HOLD_LIST and isinstance(value, list):
+            value = [change(item) for item in value]
+        elif key in _HOLD_MAP and isinstance(value, dict):
+            value = {name: change(item) for name, item in value.items()}
+        elif key in _HOLD_ONE:
+            value = change(value)
+        mapped[key] = value
+    return mapped
+
+
+def target(root: JSON, ref: str) -> Any:
+    """What a reference in a tidied schema points to."""
+    return root if ref == "#" else root["$defs"][ref.removeprefix(DEFS)]
+
+
+def types_of(schema: JSON) -> list[str]:
+    """The types that `schema` names."""
+    named = schema.get("type", [])
+    return [named] if isinstance(named, str) else named
+
+
+def tidy(schema: JSON) -> JSON:
+    """A copy in draft 2020-12, whose references all point into `$defs`. Raises `ValueError` if it cannot be used."""
+    try:
+        source = json.loads(json.dumps(schema, allow_nan=False))
+        tidied: JSON = _Tidier(source).whole()
+        if expanded_size(tidied) > MAX_EXPANDED_NODES:
+            raise ValueError(f"its references expand to more than {MAX_EXPANDED_NODES:,} nodes")
+    except RecursionError:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    except TypeError as error:
+        raise ValueError(f"it is not JSON Schema: {error}") from None
+    return tidied
+
+
+def check_against_metaschema(schema: JSON) -> None:
+    """Raise `ValueError` unless `schema` is valid JSON Schema."""
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(schema, format_checker=None)  # type: ignore[arg-type]
+    except SchemaError as error:
+        raise ValueError(f"it is not valid JSON Schema at {error.json_path}: {error.message:.200}") from None
+
+
+def expanded_size(root: JSON) -> int:
+    """How many nodes `root` would have with its references written out, counting a recursive one as one node."""
+    sizes = {"#": 1}
+
+    def size(node: Any) -> int:
+        if not isinstance(node, dict):
+            return 1
+        parts = [1]
+        map_children(omit(node, "$defs"), lambda child: parts.append(size(child)))
+        if ref := node.get("$ref"):
+            if ref not in sizes:
+                sizes[ref] = 1
+                sizes[ref] = size(target(root, ref))
+            parts.append(sizes[ref])
+        return sum(parts)
+
+    return size(root)
+
+
+class _Tidier:
+    def __init__(self, source: JSON) -> None:
+        self.source = source
+        self.refs = {"#": "#"}
+        self.definitions: JSON = {}
+        self.waiting: list[tuple[str, Any]] = []
+
+    def whole(self) -> JSON:
+        root: JSON = self.node(self.source, 0)
+        for name, definition in self.waiting:
+            self.definitions[name] = self.node(definition, 0)
+        root |= {"$defs": self.definitions} if self.definitions else {}
+        loop_free: set[str] = set()
+        for ref in self.refs.values():
+            _refuse_endless(root, {"$ref": ref}, (), loop_free)
+        return root
+
+    def node(self, node: Any, depth: int) -> Any:
+        if not isinstance(node, dict):
+            return node
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        node = map_children(_modern(omit(node, *_NOT_FOR_MODELS)), lambda child: self.node(child, depth + 1))
+        if "$dynamicRef" in node:
+            raise ValueError("$dynamicRef is not supported; use $ref")
+        if "$ref" in node:
+            node["$ref"] = self.local(node["$ref"])
+        return node
+
+    def local(self, ref: Any) -> str:
+        if not isinstance(ref, str) or not (ref == "#" or ref.startswith("#/")):
+            raise ValueError(f"the reference {ref!r} is not a path within it, and is never fetched; move that to $defs")
+        if ref not in self.refs:
+            found: Any = self.source
+            steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in ref[2:].split("/")]
+            try:
+                for step in steps:
+                    found = found[int(step) if isinstance(found, list) else step]
+            except (LookupError, ValueError, TypeError):
+                raise ValueError(f"the reference {ref!r} points to nothing") from None
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", steps[-1])
+            while name in self.definitions:
+                name += "_"
+            self.refs[ref], self.definitions[name] = DEFS + name, None
+            self.waiting.append((name, found))
+        return self.refs[ref]
+
+
+def _refuse_endless(root: JSON, node: Any, path: tuple[str, ...], loop_free: set[str]) -> None:
+    """A reference that reaches itself without entering a property or an item would never finish validating."""
+    if not isinstance(node, dict):
+        return
+    if (ref := node.get("$ref")) and ref not in loop_free:
+        if ref in path:
+            raise ValueError(f"the reference {ref!r} is defined as itself")
+        _refuse_endless(root, target(root, ref), (*path, ref), loop_free)
+        loop_free.add(ref)
+    for branch in (*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ()), node.get("not")):
+        _refuse_endless(root, branch, path, loop_free)
+
+
+def _modern(node: JSON) -> JSON:
+    """Respell what OpenAPI and the older drafts write differently."""
+    if isinstance(node.get("items"), list):
+        node["prefixItems"], node["items"] = node["items"], node.pop("additionalItems", {})
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+            node[exclusive] = node.pop(bound)
+    if node.pop("nullable", False) and "type" in node and "null" not in types_of(node):
+        node["type"] = [*types_of(node), "null"]
+    if isinstance(node.get("dependencies"), dict):
+        for name, needs in node.pop("dependencies").items():
+            node.setdefault("dependentRequired" if isinstance(needs, list) else "dependentSchemas", {})[name] = needs
+    return node
