@@ -1,4 +1,7 @@
-"""One tool-calling interface over every LLM provider."""
+"""One tool-calling interface over every LLM provider.
+
+PYTEST_DONT_REWRITE: without this, pytest warns if toolcall was imported before it started.
+"""
 
 import pkgutil
 

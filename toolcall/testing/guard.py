@@ -12,17 +12,14 @@ class LiveCallError(BaseException):
     """A model was about to be called for real. It is not an `Exception`, so no retry or fallback can hide it."""
 
 
-class Refusal(Interceptor):
-    """Answers every call with one error."""
-
-    def __init__(self, error: Callable[[], BaseException]) -> None:
-        self._error = error
+class _Refusal(Interceptor):
+    def __init__(self, error: type[BaseException], message: str) -> None:
+        self.error, self.message = error, message
 
     def exchange(
         self, request: Request, live: Callable[[], Exchange], transport: Transport, blocking: bool
     ) -> Exchange:
-        """Raise the error."""
-        raise self._error()
+        raise self.error(self.message)
 
 
 class _Guard(Interceptor):
@@ -47,3 +44,13 @@ def forbid_live_calls() -> Iterator[None]:
         yield
     finally:
         interceptors.remove(guard)
+
+
+@contextmanager
+def refusing(error: type[BaseException], message: str) -> Iterator[None]:
+    """Make every model call raise `error(message)`, in place of a recording that could not be opened."""
+    interceptors.append(refusal := _Refusal(error, message))
+    try:
+        yield
+    finally:
+        interceptors.remove(refusal)

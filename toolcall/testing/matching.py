@@ -56,7 +56,7 @@ class Matcher:
         lines = [f"this request (+) is not in it. The nearest (-) is exchange {nearest + 1} of {len(changes)}."]
         for path in changes[nearest][:_SHOWN_CHANGES]:
             old, new = self._recorded[nearest].get(path, ""), leaves.get(path, "")
-            start = max(0, len(os.path.commonprefix([old, new])) - _CONTEXT)
+            start = max(0, len(os.path.commonprefix([old, new])) - _CONTEXT)  # noqa: RUF071  # Not paths.
             lines += [
                 f"  {path}",
                 *(f"    {s} {_excerpt(text, start)}" for s, text in (("-", old), ("+", new)) if text),

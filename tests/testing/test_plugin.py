@@ -1,0 +1,120 @@
+"""Runs pytest on small projects, whose "live" provider is a FakeProvider with a key of its own."""
+
+import pytest
+
+from toolcall.testing import FakeProvider
+
+HEADER = """
+import pytest
+from toolcall import init_chat_model
+model = init_chat_model("openai-chat:m", base_url={url!r}, api_key="a-real-key", max_retries=0)
+"""
+SUITE = """
+pytestmark = pytest.mark.toolcall(scrub="hunter2")
+
+@pytest.fixture
+def greeting():
+    yield model.invoke("set up hunter2").text
+    model.invoke("tear down")
+
+def test_sync(greeting):
+    assert (greeting, model.invoke("one").text) == ("ok", "ok")
+
+class TestMore:
+    @pytest.mark.toolcall(ignore="nothing")
+    @pytest.mark.asyncio
+    @pytest.mark.parametrize("word", ["a", "A", "a/b"])
+    async def test_async(self, word):
+        assert [reply.text for reply in await model.abatch(["one", word])] == ["ok", "ok"]
+"""
+INI = "[pytest]\naddopts = --strict-markers -p no:hypothesispytest\nasyncio_default_fixture_loop_scope = function"
+
+
+@pytest.fixture
+def fake():
+    with FakeProvider(lambda request: "ok") as fake:
+        fake.model().invoke("Imports the SDK once, as each inner run forgets the modules that it imported.")
+        fake.requests.clear()
+        yield fake
+
+
+@pytest.fixture
+def run(fake, pytester):
+    def run(source, *options):
+        pytester.makeini(INI)
+        pytester.makepyfile(test_app=HEADER.format(url=fake.url) + source)
+        return pytester.runpytest(*options)
+
+    return run
+
+
+def fixtures(pytester):
+    return {file.name: file.read_text("utf-8") for file in pytester.path.glob("recordings/test_app/*")}
+
+
+def test_records_one_fixture_for_each_test_and_then_replays(run, fake, pytester):
+    missing = run(SUITE)
+    missing.assert_outcomes(failed=3, errors=1)
+    missing.stdout.fnmatch_lines(["*test_sync.json does not exist*--toolcall-record*"])
+    assert fake.requests == []
+
+    run(SUITE, "--toolcall-record=once").assert_outcomes(passed=4)
+    files = fixtures(pytester)
+    assert len({name.lower() for name in files}) == 4 and "TestMore.test_async[a].json" in files
+    assert "set up <scrubbed>" in files["test_sync.json"] and "tear down" in files["test_sync.json"]
+
+    run(SUITE, "--toolcall-record=once").assert_outcomes(passed=4)
+    run(SUITE, "--toolcall-forbid-live", "-n", "1").assert_outcomes(passed=4)
+    changed = run(SUITE.replace('"one"', '"changed"'))
+    changed.assert_outcomes(failed=4)
+    changed.stdout.fnmatch_lines(['*+ "changed"'])
+    assert len(fake.requests) == 9
+
+
+def test_only_a_passing_test_is_recorded_again(run, pytester):
+    source = "@pytest.mark.toolcall\ndef test_it():\n    model.invoke('{}')\n    {}"
+    run(source.format("first", ""), "--toolcall-record=record").assert_outcomes(passed=1)
+    run(source.format("failed", "assert 0"), "--toolcall-record=record").assert_outcomes(failed=1)
+    run(source.format("skipped", "pytest.skip()"), "--toolcall-record=record").assert_outcomes(skipped=1)
+    run(source.format("stopped", "pytest.exit('stop')"), "--toolcall-record=record")
+    assert "first" in fixtures(pytester)["test_it.json"]
+    run(source.format("second", ""), "--toolcall-record=record").assert_outcomes(passed=1)
+    assert "second" in fixtures(pytester)["test_it.json"]
+    run("@pytest.mark.toolcall\ndef test_it(): pass").stdout.fnmatch_lines(["*test_it.json has 1 unused*"])
+
+
+def test_a_wider_fixture_cannot_go_live_in_a_replay(run, fake):
+    source = "@pytest.fixture(scope='module')\ndef shared(): model.invoke('Hi')\n"
+    run(source + "@pytest.mark.toolcall\ndef test_it(shared): pass").stdout.fnmatch_lines(["*LiveCallError*"])
+    assert fake.requests == []
+
+
+def test_the_switch_forbids_live_calls_in_unmarked_tests(run, fake):
+    source = """
+def test_sync():
+    model.batch(["a", "b"], return_exceptions=True)
+
+@pytest.mark.asyncio
+async def test_async():
+    await model.abatch(["a", "b"], return_exceptions=True)
+"""
+    run(source, "--toolcall-forbid-live").assert_outcomes(failed=2)
+    assert fake.requests == []
+    run(source).assert_outcomes(passed=2)
+
+
+def test_a_wrong_marker_argument_is_an_error(run):
+    run("@pytest.mark.toolcall(mode='record')\ndef test_it(): pass").stdout.fnmatch_lines(["*takes only these*"])
+
+
+def test_a_run_that_does_not_use_it_imports_nothing_of_toolcall(pytester):
+    pytester.makeini(INI)
+    pytester.makepyfile(
+        """
+        import sys
+        def test_it(request):
+            assert "pytest_toolcall" in sys.modules and not {"toolcall", "pydantic"} & sys.modules.keys()
+            assert not any("toolcall" in name for name in request.fixturenames)
+        """
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
