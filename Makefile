@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs fixtures bench
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/toolcall demo
@@ -13,6 +13,12 @@ lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+docs: .venv/.ready
+	$(BIN)/python docs/make_providers.py
+
+fixtures: .venv/.ready
+	$(BIN)/python fixtures/make_demo.py
 
 # The demo has an environment of its own because it needs no extras.
 .venv-demo/.ready: pyproject.toml constraints.txt

@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import re
+import runpy
 import sys
 import types
 from pathlib import Path
@@ -103,6 +104,14 @@ def test_examples_run(page, scratch, monkeypatch):
 @pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=name)
 def test_links_resolve(page):
     assert list(broken_links(page)) == []
+
+
+def test_the_provider_tables_are_current():
+    regenerated = runpy.run_path(str(ROOT / "docs/make_providers.py"))["regenerated"]
+    page = (ROOT / "docs/providers.md").read_text(encoding="utf-8")
+    emptied = re.sub(r"(?m)^\| `.*\n", "", page)
+    assert emptied != page
+    assert regenerated(emptied) == page, "Run `make docs`."
 
 
 @pytest.mark.parametrize(

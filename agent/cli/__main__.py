@@ -1,0 +1,6 @@
+"""`python -m toolcall.agent.cli`."""
+
+from . import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,112 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from toolcall import AIMessage, get_adapter
+from toolcall.adapters import fakes
+from toolcall.agent.cli import main
+from toolcall.testing import PROVIDERS
+
+REPLY = AIMessage("Olá", tool_calls=[{"name": "pay", "args": {"to": "Zoë", "amount": 5}, "id": "abc123XYZ"}])
+CALLS = [{"name": "pay", "args": {"to": "Zoë", "amount": 5}, "id": "abc123XYZ", "type": "tool_call"}]
+
+
+def saved(provider, stream=False, reply=REPLY):
+    wire = get_adapter(provider).wire
+    body = fakes.render(wire, reply, stream=stream, model="m")
+    if stream and wire != "bedrock":
+        return b"".join(fakes.frames(wire, body)).decode().replace("\r\n", "\n")
+    return json.dumps(body, indent=1, ensure_ascii=False)
+
+
+@pytest.fixture
+def parse(tmp_path, capsys):
+    def run(data, provider="anthropic"):
+        (path := tmp_path / "reply").write_bytes(data if isinstance(data, bytes) else data.encode())
+        return main(["parse", "--provider", provider, str(path)]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_every_wire_gives_the_same_message(parse, provider, stream):
+    status, out, _ = parse(saved(provider, stream), provider)
+    message = json.loads(out)
+    assert (status, message["text"], message["finish_reason"]) == (0, "Olá", "tool_calls")
+    assert (message["tool_calls"], message["invalid_tool_calls"]) == (CALLS, [])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: "\n\n" + text.rstrip(),
+        lambda text: "HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\nx-request-id: 1\r\n\r\n" + text,
+    ],
+    ids=["notepad", "powershell", "pasted", "curl -i"],
+)
+def test_a_file_reads_the_same_however_it_was_saved(parse, save, stream):
+    assert parse(save(saved("anthropic", stream))) == parse(saved("anthropic", stream))
+
+
+def test_standard_input(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(saved("cohere", True).encode())))
+    assert main(["parse", "-p", "cohere"]) == 0
+    assert json.loads(capsys.readouterr().out)["tool_calls"] == CALLS
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_saved_error_is_reported_by_its_kind(parse, provider):
+    wire = get_adapter(provider).wire
+    overflow = json.dumps(fakes.render_error(wire, 400, fakes.overflow_message(wire)))
+    status, out, err = parse(overflow, provider)
+    assert (status, out) == (1, "")
+    assert err.startswith("toolcall parse: context_overflow: ")
+
+
+@pytest.mark.parametrize(
+    ("data", "status", "words"),
+    [
+        ("HTTP/1.1 429 Too Many Requests\r\n\r\n", 1, "rate_limit"),
+        ("HTTP/1.1 502 Bad Gateway\r\n\r\n<html>", 1, "server: <html> (HTTP 502)"),
+        (saved("anthropic", True)[:600], 1, "incomplete_stream"),
+        ('{"error": {"message": "\\u001b[2J"}}', 1, r"\x1b[2J"),
+        (saved("anthropic")[:80], 2, "is not JSON"),
+        (" \n", 2, "There is nothing in"),
+        (saved("anthropic").encode("cp1252"), 2, "Save it as UTF-8"),
+        ("[" * 100_000, 2, "nested too deeply"),
+    ],
+    ids=range(8),
+)
+def test_failures_and_bad_files(parse, data, status, words):
+    result = parse(data)
+    assert result[:2] == (status, "")
+    assert words in result[2]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_wrong_provider_is_never_an_empty_success(parse, provider, stream):
+    for other in PROVIDERS:
+        status, out, _ = parse(saved(other, stream), provider)
+        assert status != 0 or json.loads(out)["tool_calls"] == CALLS, other
+
+
+def test_a_reply_cannot_drive_the_terminal(parse):
+    text = "\x1b]0;title\x07\x9b2J\u202e\x7f"
+    _, out, _ = parse(saved("anthropic", reply=AIMessage(text)))
+    assert json.loads(out)["text"] == text
+    assert out.replace("\n", "").isprintable()
+
+
+def test_an_unknown_provider_and_a_missing_file(parse, tmp_path):
+    assert "Did you mean 'anthropic'?" in parse("{}", "antropic")[2]
+    command = [sys.executable, "-m", "toolcall.agent.cli", "parse", "-p", "openai", "gone.json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "toolcall parse: Cannot read gone.json: No such file or directory.\n")
