@@ -33,7 +33,7 @@ class _Test:
 
         self.stack = ExitStack()
         self.item.addfinalizer(self.stop)
-        mode = self.item.config.getoption(_RECORD) or "replay"
+        mode: Any = self.item.config.getoption(_RECORD) or "replay"
         try:
             self.stack.enter_context(recording(_fixture_path(self.item), mode, **_options(self.item)))
         except FixtureError as error:  # Told at the first call, so that a test which skips or calls no model passes.
@@ -124,7 +124,7 @@ def _options(item: pytest.Item) -> dict[str, Any]:
         if marker.args or marker.kwargs.keys() - set(_OPTIONS):
             raise TypeError(f"@pytest.mark.toolcall takes only these keyword arguments: {', '.join(_OPTIONS)}.")
         options = {**marker.kwargs, **options}
-        options["ignore"] += map(re.compile, listed(marker.kwargs.get("ignore", ())))
+        options["ignore"] += [re.compile(pattern) for pattern in listed(marker.kwargs.get("ignore", ()))]
         options["scrub"] += listed(marker.kwargs.get("scrub", ()))
     Scrubber(options["scrub"])  # Refuses a bad one now, rather than in the middle of a fixture's set-up.
     return options

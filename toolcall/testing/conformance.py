@@ -23,13 +23,11 @@ __all__ = ["AdapterConformance", "Sent"]
 
 _Entry = AIMessage | HttpError | CutStream
 _SYSTEM, _QUESTION = "You keep the books.", "Pay Zoë 12.50, and look up invoice 7."
-_SCHEMAS: dict[str, JSON] = {
-    name: {"type": "object", "properties": properties, "required": list(properties)}
-    for name, properties in {
-        "pay": {"payee": {"type": "string"}, "cents": {"type": "integer"}},
-        "look_up": {"invoices": {"type": "array", "items": {"type": "integer"}}},
-    }.items()
+_FIELDS: dict[str, JSON] = {
+    "pay": {"payee": {"type": "string"}, "cents": {"type": "integer"}},
+    "look_up": {"invoices": {"type": "array", "items": {"type": "integer"}}},
 }
+_SCHEMAS = {name: {"type": "object", "properties": each, "required": list(each)} for name, each in _FIELDS.items()}
 _TOOLS = [{"name": name, "description": f"Use {name}.", "input_schema": schema} for name, schema in _SCHEMAS.items()]
 _CALLS = [("pay", {"payee": 'Zoë "Z" 🙂\n', "cents": 1250}), ("look_up", {"invoices": [7]})]
 

@@ -83,7 +83,7 @@ class _Tape(Interceptor):
         self.scrubber.learn(request, transport)
         last, again = _last_attempt.get()
         _last_attempt.set((retry := last + 1 if again else 0, False))
-        target = {"provider": request.provider, "wire": request.wire, "model": request.model, "stream": request.stream}
+        target = {name: getattr(request, name) for name in ("provider", "wire", "model", "stream")}
         return Exchange(**target, retry=retry, request=loads(encode(request.body)), closed_early=True)
 
     async def pause(self, seconds: float, blocking: bool) -> None:

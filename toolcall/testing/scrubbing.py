@@ -23,7 +23,7 @@ _ALWAYS = [
     re.compile(_PARAMETER % (r"(?:access_|auth_)?token|(?:api[_-]?)?key|hmac|jwt", 16)),
     re.compile(r"://[^\s/:@\"]+:(?P<secret>[^\s/@\"<]+)@"),
     re.compile(r"\bBearer (?P<secret>[\w.~+/-]{15,}[\w=]+)"),
-    re.compile(r"(?<![\w+/-])(?:sk-[\w*-]{20,}|AIza[\w-]{35}(?![\w+/-]))"),
+    re.compile(r"(?<![\w+/-])(?:sk-(?=[\w-]*[\d*])[\w*-]{20,}|AIza[\w-]{35}(?![\w+/-]))"),
 ]
 _CREDENTIAL = re.compile(r"(?i)auth|key$|token$|secret|cookie|password|session|signature")
 _NOT_SETTINGS = ("messages", "input", "contents", "properties", "prompt_cache_key")
@@ -49,13 +49,11 @@ class Scrubber:
 
     def learn(self, request: Request, transport: Transport) -> None:
         """Note every credential that could be echoed in this exchange."""
-        client = transport._given_client
         settings = {
             "body": request.body,
             "headers": dict(request.headers),
             "options": transport.client_options,
             "query": dict(parse_qsl(urlsplit(transport.base_url or "").query)),
-            "auth_token": getattr(client, "auth_token", None),
         }
         found = [*transport.secrets(), *_credentials(settings)]
         found += (os.environ.get(name, "").strip() for provider in providers().values() for name in provider.key_env)
