@@ -21,7 +21,11 @@ FINISH: dict[str, FinishReason] = {
 THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _UNBOUND = "drops_unbound_thinking"
-_TEXT_FIELDS = {"text_delta": "text", "input_json_delta": "partial_json", "thinking_delta": "thinking"}
+_DELTAS = {
+    "text_delta": ("text", "text"),
+    "input_json_delta": ("partial_json", "tool_call"),
+    "thinking_delta": ("thinking", "reasoning"),
+}
 
 
 class AnthropicDecoder(Decoder):
@@ -51,12 +55,19 @@ class AnthropicDecoder(Decoder):
         kind = event.get("type")
         if kind == "content_block_delta":
             delta = event["delta"]
-            if field := _TEXT_FIELDS.get(delta.get("type")):
-                self.reply.write(self._parts[event.get("index")], delta[field])
-            elif part := self._parts.get(event.get("index")):
+            part, (field, wanted) = self._parts.get(event.get("index")), _DELTAS.get(delta.get("type"), ("", ""))
+            if part and field and part.kind in (wanted, "native"):
+                self.reply.write(part, delta[field])
+            elif wanted == "tool_call" and delta[field]:
+                raise ValueError("arguments for a block that is not a call")
+            elif field and delta[field]:
+                self.reply.extend(wanted, delta[field])
+            elif part and not field:
                 _add_to_native(part, delta)
         elif kind == "content_block_start":
-            self._parts[event.get("index")] = self._start(event["content_block"])
+            block, part = event["content_block"], self._parts.get(event.get("index"))
+            if not (part and part.just_began(block.get("id"))):
+                self._parts[event.get("index")] = self._start(block)
         elif kind == "content_block_stop" and (part := self._parts.get(event.get("index"))):
             part.closed = True
             if (given := self._inputs.pop(part, None)) and not part.pieces:
@@ -73,6 +84,8 @@ class AnthropicDecoder(Decoder):
     def close(self) -> None:
         """Put streamed text where a whole reply has it."""
         for part in self.reply.parts:
+            if (given := self._inputs.get(part)) and not part.pieces:
+                self.reply.write_arguments(part, given)
             part.cut_off = part.kind == "tool_call" and not part.closed and not part.pieces
             if part.kind == "native" and part.pieces and part.native is not None:
                 with suppress(ValueError):
@@ -100,7 +113,10 @@ class AnthropicDecoder(Decoder):
         if fields.get("stop_reason") == "pause_turn":
             self.reply.metadata["paused"] = True
         if usage:
-            usage = self._usage = self._usage | without_none(**usage)
+            # Counts only grow, so a later zero is a gateway's filler.
+            usage = self._usage = self._usage | {
+                k: v or self._usage.get(k, v) for k, v in without_none(**usage).items()
+            }
             read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
             given = usage.get("input_tokens", 0) + (read or 0) + (written or 0)
             thinking = usage.get("output_tokens_details", {}).get("thinking_tokens")
@@ -118,7 +134,7 @@ def _add_to_native(part: Part, delta: JSON) -> None:
 
 def thinking_fields(prompt: Prompt) -> JSON:
     """Claude's spelling of `reasoning_effort`, which differs between its generations."""
-    effort = prompt.options.get("reasoning_effort")
+    effort = prompt.reasoning_effort
     if effort in (None, "none"):
         return {"thinking": {"type": "disabled"}} if effort else {}
     if not prompt.profile.wire.get("thinking_budget"):
@@ -161,7 +177,7 @@ class AnthropicAdapter(Adapter):
         settings={"max_tokens": "max_tokens", "stop": "stop_sequences", "reasoning_effort": ""},
         defaults={"max_tokens": 32_000},
         while_reasoning={"tool_choices": ("none",)},
-        wire={"file_ids": True, "output_must_be_strict": True},
+        wire={"file_ids": "file_.*", "cache_marks": True, "output_must_be_strict": True},
     )
 
     def reasoning_is_on(self, options: JSON, profile: Profile) -> bool:
@@ -184,6 +200,7 @@ class AnthropicAdapter(Adapter):
                 messages[-1]["content"] += content
             else:
                 messages.append({"role": "assistant" if role == "assistant" else "user", "content": content})
+        _close_server_calls(messages, prompt)
         ttl = prompt.options.get("prompt_cache")
         body = without_none(
             model=prompt.model,
@@ -207,6 +224,17 @@ class AnthropicAdapter(Adapter):
             prompt.headers["anthropic-beta"] = f"{betas},{BINDING_BETA}" if betas else BINDING_BETA
             prompt.notes.note("reasoning", "The server drops thinking that is tied to an earlier form of the prompt.")
         return body
+
+
+def _close_server_calls(messages: list[JSON], prompt: Prompt) -> None:
+    """A paused turn ends on a provider-side call with no result, which is refused unless the turn is resumed."""
+    for message in messages[:-1]:
+        last = message["content"][-1]
+        if last.get("type") in ("server_tool_use", "mcp_tool_use") and all(
+            block.get("type") != "tool_use" for block in message["content"]
+        ):
+            message["content"][-1] = {"type": "text", "text": f"[A call to {last.get('name')} was not finished.]"}
+            prompt.notes.note("paused_turn", "The unfinished provider-side call of a paused turn is sent as text.")
 
 
 def _tools(prompt: Prompt) -> JSON:

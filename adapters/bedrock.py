@@ -4,6 +4,7 @@ import base64
 import mimetypes
 import re
 from contextlib import suppress
+from copy import deepcopy
 from itertools import count
 from typing import Any
 
@@ -37,6 +38,7 @@ class BedrockDecoder(Decoder):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
         self._parts: dict[Any, Part] = {}
+        self._prose: dict[Any, Part] = {}  # Kept apart, so that text can never land in a call's arguments.
 
     def whole(self, body: JSON) -> None:
         """Read a response."""
@@ -53,9 +55,13 @@ class BedrockDecoder(Decoder):
             if kind == "contentBlockDelta":
                 self._delta(fields.get("contentBlockIndex"), fields["delta"])
             elif kind == "contentBlockStart" and fields.get("start"):
-                self._parts[fields.get("contentBlockIndex")] = self._start(fields["start"])
-            elif kind == "contentBlockStop" and (part := self._parts.pop(fields.get("contentBlockIndex"), None)):
-                part.closed = True
+                part, use = self._parts.get(fields.get("contentBlockIndex")), fields["start"].get("toolUse") or {}
+                if not (part and part.just_began(use.get("toolUseId"))):
+                    self._parts[fields.get("contentBlockIndex")] = self._start(fields["start"])
+            elif kind == "contentBlockStop":
+                self._prose.pop(fields.get("contentBlockIndex"), None)
+                if part := self._parts.get(fields.get("contentBlockIndex")):
+                    part.closed = True
             elif kind == "messageStop":
                 self._stop(fields)
                 self.reply.ended = True
@@ -68,6 +74,7 @@ class BedrockDecoder(Decoder):
         """Put a provider-side tool's streamed input where a whole reply has it."""
         self.reply.parts[:] = [part for part in self.reply.parts if part.kind != "native" or part.native]
         for part in self.reply.parts:
+            part.cut_off = part.kind == "tool_call" and not part.closed and not part.pieces
             if part.native and "toolUse" in part.native:
                 with suppress(ValueError):
                     part.native["toolUse"].setdefault("input", parse_arguments(part.text))
@@ -85,17 +92,17 @@ class BedrockDecoder(Decoder):
         if (use := block.get("toolUse")) and use.get("type") != "server_tool_use":
             return self.reply.add_call(use.get("toolUseId"), use.get("name"), use.get("input"))
         # boto3 keeps only the name of a block that it does not know, and that cannot be sent back.
-        return self.reply.add("native", native={k: dict(v) for k, v in omit(block, "SDK_UNKNOWN_MEMBER").items()})
+        return self.reply.add("native", native=deepcopy(omit(block, "SDK_UNKNOWN_MEMBER")))
 
     def _delta(self, index: Any, delta: JSON) -> None:
-        part = self._parts.get(index)
+        part = self._prose.get(index)
         if "toolUse" in delta:
             self.reply.write_arguments(self._parts[index], delta["toolUse"].get("input"))
         elif "text" in delta:
-            self._parts[index] = part = part if part and part.kind == "text" else self.reply.add("text")
+            self._prose[index] = part = part if part and part.kind == "text" else self.reply.add("text")
             self.reply.write(part, delta["text"])
         elif thought := delta.get("reasoningContent"):
-            self._parts[index] = part = part if part and part.kind == "reasoning" else self.reply.add("reasoning")
+            self._prose[index] = part = part if part and part.kind == "reasoning" else self.reply.add("reasoning")
             self.reply.write(part, thought.get("text"))
             native = part.native = part.native or {}
             if "signature" in thought:
@@ -103,7 +110,7 @@ class BedrockDecoder(Decoder):
             if "redactedContent" in thought:
                 data = b"".join(base64.b64decode(holder.get("redactedContent", "")) for holder in (native, thought))
                 native["redactedContent"] = base64.b64encode(data).decode()
-        elif "toolResult" in delta and part and part.native:
+        elif "toolResult" in delta and (part := self._parts.get(index)) and part.native:
             part.native["toolResult"].setdefault("content", []).extend(delta["toolResult"])
 
     def _stop(self, fields: JSON) -> None:
@@ -155,7 +162,8 @@ class BedrockAdapter(Adapter):
         for role, blocks in prompt.turns:
             content = [spelt for block in blocks if (spelt := speller.block(block))]
             if any("document" in block for block in content) and not any("text" in block for block in content):
-                content.append({"text": "See the attached document."})  # A document is refused without text.
+                content.append({"text": "See the attached document."})
+                prompt.notes.note("media", "A sentence is added beside a document, which is refused without text.")
             if role == "user" and messages and messages[-1]["role"] == "user":
                 messages[-1]["content"] += content
             else:

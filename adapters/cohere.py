@@ -44,13 +44,15 @@ class CohereDecoder(Decoder):
         kind, index = event.get("type"), event.get("index")
         if kind == "tool-call-delta":
             arguments = (event["delta"]["message"]["tool_calls"].get("function") or {}).get("arguments")
-            self.reply.write_arguments(self._calls.get(index) or self.reply.calls[-1], arguments)
+            self.reply.write_arguments(self.reply.calls[-1] if index is None else self._calls[index], arguments)
         elif kind in ("content-start", "content-delta"):
             self._content(event["delta"]["message"].get("content") or {})
         elif kind == "tool-plan-delta":
             self._plan(event["delta"]["message"])
         elif kind == "tool-call-start":
-            self._calls[index] = self._start(event["delta"]["message"]["tool_calls"])
+            given, call = event["delta"]["message"]["tool_calls"], self._calls.get(index)
+            if not (call and call.just_began(given.get("id"))):
+                self._calls[index] = self._start(given)
         elif kind == "tool-call-end" and index in self._calls:
             self._calls[index].closed = True
         elif kind == "message-start":
@@ -113,7 +115,7 @@ class CohereAdapter(ChatAdapter):
     def build(self, prompt: Prompt) -> JSON:
         """The request body."""
         body = super().build(prompt)
-        if effort := prompt.options.get("reasoning_effort"):
+        if effort := prompt.reasoning_effort:
             switch = "disabled" if effort == "none" else "enabled"
             body["thinking"] = without_none(type=switch, token_budget=THINKING_BUDGETS.get(effort))
         return body

@@ -47,13 +47,15 @@ class GeminiDecoder(Decoder):
         if blocked := (event.get("promptFeedback") or {}).get("blockReason"):
             reply.stop(blocked, {blocked: "content_filter"})
             reply.ended = True
-        if "promptTokenCount" in (usage := event.get("usageMetadata") or {}):
-            given = usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0)
+        if (usage := event.get("usageMetadata")) and usage.get("promptTokenCount") is not None:
+            given = usage["promptTokenCount"] + (usage.get("toolUsePromptTokenCount") or 0)
             thoughts = usage.get("thoughtsTokenCount")
-            made = usage.get("candidatesTokenCount", 0) + (thoughts or 0)
+            made = (usage.get("candidatesTokenCount") or 0) + (thoughts or 0)
             reply.count(given, made, read=usage.get("cachedContentTokenCount"), reasoning=thoughts)
 
     def _finish(self, candidate: JSON) -> None:
+        if "finish_reason" in candidate:
+            raise ValueError("the fields are in snake_case: pass the SDK's object, or dump it with by_alias=True")
         reason = candidate.get("finishReason")
         if reason in (None, "", "FINISH_REASON_UNSPECIFIED"):
             return
@@ -66,6 +68,8 @@ class GeminiDecoder(Decoder):
         self.reply.ended = True
 
     def _part(self, part: JSON) -> None:
+        if None in part.values():
+            part = without_none(**part)
         signed = {"thoughtSignature": part["thoughtSignature"]} if part.get("thoughtSignature") else None
         if "functionCall" in part:
             self._call(part["functionCall"] or {}, signed)
@@ -85,26 +89,29 @@ class GeminiDecoder(Decoder):
 
     def _call(self, given: JSON, signed: JSON | None) -> None:
         reply = self.reply
-        if given.get("name") or (self._open is None and "args" in given):
+        if (given.get("name") or (self._open is None and "args" in given)) and not self._continues(given):
             call = reply.add_call(given.get("id"), given.get("name"), given.get("args"), signed)
-            self._open = call, PartialArguments()
+            self._open = call, PartialArguments(given.get("args"))
         if self._open is None:
             return
         call, arguments = self._open
         call.native, call.cut_off = signed or call.native, True
-        try:
-            for argument in given.get("partialArgs") or ():
-                reply.write(call, arguments.add(argument))
-        except ValueError:
-            self._open = None  # The call stays cut off, and the rest of it is passed over.
-            return
+        for argument in given.get("partialArgs") or ():
+            reply.write(call, arguments.add(argument))
         if not given.get("willContinue"):
             if closing := arguments.closing_text():
                 reply.write(call, closing)
                 reply.rewrite(call, arguments.whole())
             elif given.get("args") and not call.pieces:
                 reply.write_arguments(call, given["args"])
-            call.cut_off, call.closed, self._open = False, True, None
+            call.cut_off, call.closed, self._open = arguments.broken, True, None
+
+    def _continues(self, given: JSON) -> bool:
+        """Whether a piece only restates the open call's name. As a call of its own, it would lack arguments."""
+        if self._open is None or given.get("args") or (given.get("willContinue") and not given.get("partialArgs")):
+            return False
+        call = self._open[0]
+        return given["name"] == call.name and given.get("id") in (None, "", call.given_id)
 
 
 class GeminiAdapter(Adapter):
@@ -151,7 +158,7 @@ class GeminiAdapter(Adapter):
         config: JSON = {}
         if prompt.output:
             config |= {"responseMimeType": "application/json", "responseJsonSchema": prompt.output.parameters}
-        if effort := prompt.options.get("reasoning_effort"):
+        if effort := prompt.reasoning_effort:
             level = {"none": "minimal", "xhigh": "high", "max": "high"}.get(effort, effort)
             budget = {"thinkingBudget": THINKING_BUDGETS.get(effort, 24576)}
             thinking = budget if prompt.profile.wire.get("thinking_budget") else {"thinkingLevel": str(level).upper()}
@@ -172,6 +179,10 @@ def _tools(prompt: Prompt) -> JSON:
         if tools.choice == "any":
             prompt.notes.note("tool_choice", "A provider-side tool cannot be forced here.", lossy=True)
         return {"tools": None if tools.choice == "none" else tools.provider_tools or None}
+    others = tools.provider_tools
+    if others and not prompt.profile.wire.get("mixes_tools", True):
+        others = []
+        prompt.notes.note("provider_tool", "This model takes no provider-side tools beside functions.", lossy=True)
     strict_auto = "VALIDATED" if tools.functions[0].strict else tools.choice and "AUTO"
     config = without_none(
         mode={"any": "ANY", "named": "ANY", "none": "NONE"}.get(tools.choice or "", strict_auto),
@@ -180,7 +191,7 @@ def _tools(prompt: Prompt) -> JSON:
     )
     declarations = {"functionDeclarations": [tool.function("parametersJsonSchema") for tool in tools.functions]}
     return {
-        "tools": [declarations, *tools.provider_tools],
+        "tools": [declarations, *others],
         "toolConfig": {"functionCallingConfig": config} if config else None,
     }
 

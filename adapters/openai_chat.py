@@ -13,7 +13,7 @@ from toolcall.wire import Adapter, Decoder, Part, Profile, Prompt, Reply, WireTo
 from . import strict
 
 FINISH: dict[str, FinishReason] = {
-    **dict.fromkeys(("stop", "eos", "end_turn", "stop_sequence", "tool_calls", "function_call"), "stop"),
+    **dict.fromkeys(("stop", "eos", "end_turn", "stop_sequence", "tool_calls", "tool_use", "function_call"), "stop"),
     **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
     "content_filter": "content_filter",
 }
@@ -51,6 +51,7 @@ class ChatDecoder(Decoder):
         self._by_index: dict[Any, Part] = {}
         self._announced: set[Part] = set()
         self._thought: Part | None = None
+        self._text: Part | None = None
         self._refused = False
 
     def whole(self, body: JSON) -> None:
@@ -82,6 +83,8 @@ class ChatDecoder(Decoder):
                     self._content(delta)
                 for fragment in delta.get("tool_calls") or self._calls(delta):
                     self._fragment(fragment)
+            elif choice.get("message") and not self.reply.parts:  # A whole reply, sent as one event.
+                self.whole(event)
             if choice.get("finish_reason") or "error" in choice:
                 self._finish(choice)
 
@@ -115,8 +118,8 @@ class ChatDecoder(Decoder):
             raise ProviderError(f"The provider gave up on the reply, with the finish reason {reason!r}.", "server")
         if "MALFORMED_FUNCTION_CALL" in f"{reason} {choice.get('native_finish_reason')}":
             raise ProviderError("The provider rejected its model's tool call.", "malformed_tool_call")
-        if reason and self.reply.finish not in ("length", "content_filter"):
-            self.reply.stop(reason, FINISH)
+        if reason and reason != "null" and self.reply.finish not in ("length", "content_filter"):
+            self.reply.stop(reason, {reason: FINISH.get(reason.lower(), "other")})
             self.reply.ended = True
 
     def _content(self, message: JSON) -> None:
@@ -129,16 +132,25 @@ class ChatDecoder(Decoder):
         if extra := _extra_content(message):
             self._think("").update(extra)
         content = message.get("content") or ()
-        for chunk in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        if type(content) is str:
+            self._say(content)
+            content = ()
+        for chunk in content:
             if chunk.get("type") == "thinking":
                 pieces = chunk.get("thinking") or ""
                 thought = pieces if isinstance(pieces, str) else "".join(piece.get("text", "") for piece in pieces)
                 self._think(thought).update(without_none(field="content", signature=chunk.get("signature")))
             elif chunk.get("type") == "text" and chunk.get("text"):
-                self.reply.extend("text", chunk["text"])
+                self._say(chunk["text"])
         if refusal := message.get("refusal"):
             self._refused = True
-            self.reply.extend("text", refusal)
+            self._say(refusal)
+
+    def _say(self, text: str) -> None:
+        if self._text is None:
+            self._text = self.reply.add("text")
+            self.reply.parts.insert(self._thought is not None, self.reply.parts.pop())  # Where a whole reply has it.
+        self.reply.write(self._text, text)
 
     def _think(self, text: str) -> JSON:
         if self._thought is None:
@@ -180,6 +192,8 @@ class ChatDecoder(Decoder):
                 call = None
         if call is None:
             return reply.add_call(call_id, name) if call_id or name or arguments else None
+        if call_id and call_id == call.given_id and name in (call.name, None, "") and _restates(call, arguments):
+            return None
         if name and call.name and name != call.name:
             if call.pieces or call_id or not call.given_id:
                 return reply.add_call(call_id, name)
@@ -188,8 +202,9 @@ class ChatDecoder(Decoder):
             self._announced.add(call)  # Either restated or a second call of one tool: the next arguments will tell.
         if arguments and call in self._announced:
             self._announced.remove(call)
-            repeated = call.given_id and arguments == call.text
-            if not repeated and (not isinstance(arguments, str) or arguments.lstrip().startswith("{")):
+            if not isinstance(arguments, str) or arguments.lstrip().startswith("{"):
+                if call.given_id and _restates(call, arguments):
+                    return None
                 return reply.add_call(call_id, call.name)
         if (call_id and not call.given_id) or (name and name != call.name):
             reply.identify(call, call_id, name)
@@ -201,6 +216,11 @@ def _is_whole(call: Part) -> bool:
         with suppress(ValueError):
             return isinstance(parse_value(call.text), dict)
     return False
+
+
+def _restates(call: Part, arguments: Any) -> bool:
+    """Whether these are a finished call's arguments over again, as some hosts send in their closing chunk."""
+    return isinstance(arguments, str) and len(arguments) == call.size and arguments == call.text and _is_whole(call)
 
 
 def _extra_content(holder: JSON) -> JSON | None:
@@ -295,8 +315,9 @@ class ChatAdapter(Adapter):
             message["content"] = thinking + (
                 [{"type": "text", "text": message["content"]}] if message["content"] else []
             )
-        if "tool_calls" in message and (field := prompt.profile.wire.get("reasoning_required")):
-            message.setdefault(field, "")
+        if "tool_calls" in message and (field := prompt.profile.wire.get("reasoning_required")) not in (None, *message):
+            message[field] = ""
+            prompt.notes.note("reasoning", f"Calls without this provider's reasoning carry an empty {field}.")
         return [message]
 
     def _content(self, blocks: list[Block]) -> Any:

@@ -1,6 +1,5 @@
 """OpenAI Responses, used without server-side state."""
 
-from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -36,6 +35,8 @@ class ResponsesDecoder(Decoder):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
         self._parts: dict[Any, Part] = {}
+        self._finished: dict[Any, JSON] = {}
+        self._unfinished: dict[Part, Any] = {}  # Calls that were only announced, with any arguments given then.
         self._refused = False
 
     def whole(self, body: JSON) -> None:
@@ -43,19 +44,18 @@ class ResponsesDecoder(Decoder):
         if body.get("error") or body.get("status") in ("failed", "cancelled") or "output" not in body:
             raise failure(body)
         self._header(body)
-        streamed, seen = self.reply.parts.copy(), Counter[str]()
-        for item in body["output"] or ():
-            kind = _KINDS.get(item.get("type"), "native")
-            alike = [part for part in streamed if part.kind == kind]
-            same_id = [part for part in alike if part.given_id and part.given_id == item.get("call_id")]
-            part = (
-                same_id[0] if len(same_id) == 1 else alike[seen[kind]] if seen[kind] < len(alike) else self._open(item)
-            )
-            seen[kind] += 1
-            if not part.closed:
+        streamed, items = self.reply.parts.copy(), body["output"] or ()
+        listed = {item.get("call_id") for item in items} - {""}
+        for item in items:
+            alike = [part for part in streamed if part.kind == _KINDS.get(item.get("type"), "native")]
+            # By id, or else by position: some hosts make up new ids for the closing response.
+            same = [part for part in alike if part.given_id == item.get("call_id")]
+            if same := same or [part for part in alike if part.given_id not in listed]:
+                streamed.remove(same[0])
+            if not (part := same[0] if same else self._open(item)).closed:
                 self._finish(part, item)
         self.reply.stop((body.get("incomplete_details") or {}).get("reason") or body.get("status"), FINISH)
-        if body.get("status") == "incomplete" and self.reply.calls and self.reply.finish == "other":
+        if self.reply.calls and self.reply.finish == "other":
             self.reply.calls[-1].cut_off |= not self.reply.calls[-1].pieces
         usage = body.get("usage") or {}
         cache = usage.get("input_tokens_details") or {}
@@ -76,14 +76,18 @@ class ResponsesDecoder(Decoder):
             if part is not None or _DELTAS[kind] != "tool_call":  # Otherwise the finished item will bring it all.
                 self.reply.write(part or self.reply.add(_DELTAS[kind]), event["delta"])
         elif kind == "response.output_item.added":
-            self._parts[event.get("output_index")] = self._parts[event["item"].get("id")] = self._open(event["item"])
+            self._announce(event.get("output_index"), event["item"])
         elif kind == "response.function_call_arguments.done":
             if part := self._find(event, "tool_call"):
+                self._unfinished.pop(part, None)
                 self._complete(part, event.get("arguments"))
         elif kind == "response.output_item.done":
             item = event["item"]
             part = self._find({**event, "item_id": item.get("id")}, _KINDS.get(item.get("type"), "native"), item)
-            self._finish(part or self._open(item), item)
+            key = event.get("output_index"), item.get("id")
+            if part or key == (None, None) or self._finished.get(key) != item:  # Otherwise the event came twice.
+                self._finish(part or self._open(item), item)
+            self._finished[key] = item
         elif kind in _TERMINAL:
             self.whole({"output": [], "status": kind.removeprefix("response."), **event["response"]})
             self.reply.ended = True
@@ -95,6 +99,10 @@ class ResponsesDecoder(Decoder):
     def close(self) -> None:
         """Keep item ids only where reasoning makes them matter, and note which item each reasoning led to."""
         parts = self.reply.parts
+        for call, arguments in self._unfinished.items():
+            if not call.closed and not call.pieces:
+                self.reply.write_arguments(call, None if arguments == "{}" else arguments or None)
+                call.cut_off = not call.pieces
         if self._refused:
             self.reply.finish = "content_filter"
         for part, follower in pairwise(parts):
@@ -112,12 +120,24 @@ class ResponsesDecoder(Decoder):
         self.reply.id = self.reply.id or response.get("id")
         self.reply.metadata |= without_none(model_name=response.get("model"))
 
+    def _announce(self, index: Any, item: JSON) -> None:
+        part = self._parts.get(key := (index, item.get("id")))
+        if part and part.just_began(item.get("call_id")):
+            return
+        part = self._parts[key] = self._parts[index] = self._parts[item.get("id")] = self._open(item)
+        if part.kind == "tool_call":
+            self._unfinished[part] = item.get("arguments")
+
     def _find(self, event: JSON, kind: str, item: JSON | None = None) -> Part | None:
         """The open part that an event is about. Some hosts send no index, some no id, and some change the id."""
-        for key in (event.get("output_index"), event.get("item_id")):
+        index, item_id = event.get("output_index"), event.get("item_id")
+        for key in ((index, item_id), index, item_id):
             part = None if key is None else self._parts.get(key)
-            is_open = part is not None and part.kind == kind and not part.closed
-            if part and is_open and (item is None or part.given_id in ("", item.get("call_id"))):
+            if not part or part.kind != kind or part.closed:
+                continue
+            if item is None or not part.given_id or part.given_id == item.get("call_id"):
+                return part
+            if key == (index, item_id) != (None, None) and part.name == item.get("name"):
                 return part
         waiting = [part for part in self.reply.parts if part.kind == kind and not part.closed]
         if item is not None and kind == "tool_call":
@@ -126,6 +146,8 @@ class ResponsesDecoder(Decoder):
                 c for c in self.reply.calls if c.given_id == item.get("call_id") and c.text == item.get("arguments")
             ]
             return next(iter(same_id or repeated), None)
+        if kind == "tool_call" and index is not None:
+            return None  # Another call's arguments must never be taken for this one's.
         return waiting[-1] if waiting else None
 
     def _open(self, item: JSON) -> Part:
@@ -171,7 +193,6 @@ class ResponsesAdapter(Adapter):
     path = "/responses"
     decoder = ResponsesDecoder
     profile = Profile(
-        max_tools=128,
         call_id="[A-Za-z0-9_-]{1,64}",
         strict=strict.OPENAI,
         tool_extras=("defer_loading", "allowed_callers"),
@@ -179,24 +200,25 @@ class ResponsesAdapter(Adapter):
         structured_output=True,
         strict_turns=False,
         system_anywhere=True,
-        media="image/.*|application/pdf",
+        media="image/(png|jpeg|gif|webp)|application/pdf",
         media_urls=".*",
-        result_media="image/.*|application/pdf",
+        result_media=".*",
         settings={
             "temperature": "temperature",
             "top_p": "top_p",
             "max_tokens": "max_output_tokens",
             "reasoning_effort": "reasoning.effort",
         },
-        wire={"file_ids": True},
+        wire={"file_ids": "(?!file_).*"},
     )
 
     def build(self, prompt: Prompt) -> JSON:
         """The request body. The system prompt is an item, since some models do not cache `instructions`."""
         items: list[JSON] = [{"role": "system", "content": joined_text(prompt.system)}] if prompt.system else []
+        sent: set[str] = set()
         for role, blocks in prompt.turns:
             if role == "assistant":
-                items += _assistant(blocks, prompt)
+                items += _assistant(blocks, prompt, sent)
             elif role == "tool":
                 items += [{"type": "function_call_output", "call_id": b["id"], "output": _output(b)} for b in blocks]
             else:
@@ -217,7 +239,7 @@ class ResponsesAdapter(Adapter):
         )
 
 
-def _assistant(blocks: list[Block], prompt: Prompt) -> list[JSON]:
+def _assistant(blocks: list[Block], prompt: Prompt, sent: set[str]) -> list[JSON]:
     thoughts = [
         (b["native"], blocks[at + 1].get("native", {})) for at, b in enumerate(blocks) if b["type"] == "reasoning"
     ]
@@ -227,13 +249,18 @@ def _assistant(blocks: list[Block], prompt: Prompt) -> list[JSON]:
         (stored or item.get("encrypted_content") or item.get("content")) and item.get(_FOLLOWER) == follower.get("id")
         for item, follower in thoughts
     )
-    if thoughts and not intact:
-        prompt.notes.note("reasoning", "The reasoning of a turn that was edited, or that is not portable, is left out.")
+    ids = [block["native"]["id"] for block in blocks if block.get("native", {}).get("id")]
+    repeated = not sent.isdisjoint(ids)  # An item's id may come only once.
+    sent.update(ids)
+    intact &= not repeated
+    left_out = repeated or (thoughts and not intact)
+    if left_out:
+        prompt.notes.note("reasoning", "The opaque items of a turn that is edited, repeated or unsigned are left out.")
     items = []
     for block in blocks:
         native = block.get("native", {})
         if block["type"] in ("reasoning", "native"):
-            if intact or not thoughts:
+            if not left_out:
                 items.append(omit(native, _FOLLOWER))
             continue
         kept = omit(native, "annotations") if intact else omit(native, "annotations", "id")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from copy import deepcopy
 from typing import Any
 
 from toolcall._json import JSON, MAX_DEPTH
@@ -15,27 +16,48 @@ class _Pieces(list[str]):
 
 
 class PartialArguments:
-    """Builds the arguments. The text is for previews: it is right only if the paths come in document order."""
+    """Builds the arguments. The text is for previews: it is right only if the paths come in document order.
 
-    def __init__(self) -> None:
+    Attributes:
+        broken: An entry had a bad path or contradicted another, so the arguments are not known.
+    """
+
+    def __init__(self, given: Any) -> None:
+        self.broken = False
+        self._given = given
         self._root: JSON = {}
         self._path: _Path = []
         self._in_string = False
         self._continuing: dict[str, _Pieces] = {}
 
     def add(self, argument: JSON) -> str:
-        """Take one `partialArgs` entry, and give the JSON text that it adds. Raises `ValueError` for a bad path."""
-        where = argument["jsonPath"]
+        """Take one `partialArgs` entry, and give the JSON text that it adds."""
+        try:
+            return "" if self.broken else self._add(argument)
+        except ValueError:
+            self.broken = True
+            return ""
+
+    def _add(self, argument: JSON) -> str:
+        if self._given:
+            self._root, self._given = deepcopy(self._given), None
+        where = argument.get("jsonPath") or ""
         path = _steps(where)
         piece = argument.get("stringValue")
         pieces = self._continuing.pop(where, None)
         continues = pieces is not None and path == self._path
-        value: Any = argument.get("numberValue", argument.get("boolValue"))
+        value: Any = argument.get("boolValue") if argument.get("numberValue") is None else argument["numberValue"]
+        if value is not None and pieces is not None:
+            raise ValueError(f"the path {path} was given two values")
+        if value is None and (pieces is not None or argument.get("willContinue")):
+            piece = piece or ""
+        if pieces is None and piece == "" and path == self._path and self._in_string:
+            return ""  # An empty piece after the one that promised no more.
         if pieces is None:
             pieces = _Pieces()
             self._put(path, value if piece is None else pieces)
         pieces.append(piece or "")
-        if argument.get("willContinue"):
+        if argument.get("willContinue") and piece is not None:
             self._continuing[where] = pieces
         if continues:
             return json.dumps(piece or "", ensure_ascii=False)[1:-1]
@@ -63,9 +85,7 @@ class PartialArguments:
                 holder.append(new)
             elif isinstance(step, str) and step not in holder:
                 holder[step] = new
-            elif following is None and isinstance(value, _Pieces) and isinstance(holder[step], _Pieces):
-                value[:], holder[step] = holder[step], value  # More text, though the last piece promised none.
-            elif following is None and holder[step] != value:
+            elif following is None and (isinstance(value, _Pieces) or holder[step] != value):
                 raise ValueError(f"the path {path} was given two values")
             holder = holder[step]
 

@@ -14,6 +14,7 @@ _TRANSPORTS = "toolcall.adapters.transports."
 _NO_SAMPLING: _Facts = {"settings": {"temperature": None, "top_p": None}}
 _NEVER_FORCED: _Facts = {"tool_choices": ("none",)}
 _TEXT_ONLY: _Facts = {"media": "(?!)"}
+_NO_REASONING: _Facts = {"settings": {"reasoning_effort": None}}
 _NO_FORMAT_WITH_TOOLS: _Facts = {"structured_output_with_tools": False}
 _GPT_OSS = ("gpt-oss", {"inline_refs": True, "max_input_tokens": 131_072, **_TEXT_ONLY})
 
@@ -22,8 +23,10 @@ _OPENAI_MODELS: list[tuple[str, _Facts]] = [
     (r"^gpt-4\.1", {"max_input_tokens": 1_047_576}),
     (r"^gpt-(3|4$|4-)", {"structured_output": False}),
     (r"^(o\d|gpt-[5-9])", {"while_reasoning": _NO_SAMPLING, "max_input_tokens": 272_000}),
+    (r"^(ft:)?(gpt-[34]|chatgpt)", _NO_REASONING),
+    (r"^(gpt-3|gpt-4(-\d{4}|-32k|$)|o[13]-mini)", _TEXT_ONLY),
     (r"^o\d", {"max_input_tokens": 200_000}),
-    (r"^(o\d|gpt-5(?!\.|-chat)|gpt-5\.[6-9]|gpt-[6-9])", {"reasons_by_default": True}),
+    (r"^(o\d|gpt-5(?!\.|-chat)|gpt-5\.([6-9]|\d-(codex|pro))|gpt-[6-9])", {"reasons_by_default": True}),
     _GPT_OSS,
 ]
 _OPENAI_CHAT_MODELS = [
@@ -47,9 +50,9 @@ _OPENAI_CHAT: _Facts = {
     "strict": strict.OPENAI,
     "strict_turns": False,
     "system_anywhere": True,
-    "media": "image/.*|application/pdf|audio/(x-)?(wav|mpeg|mp3)",
+    "media": "image/(png|jpeg|gif|webp)|application/pdf|audio/(x-)?(wav|mpeg|mp3)",
     "settings": {"max_tokens": "max_completion_tokens"},
-    "wire": {"file_ids": True},
+    "wire": {"file_ids": "(?!file_).*"},
 }
 
 _BUDGETED_CLAUDE = r"claude-(3|(opus|sonnet|haiku)-4(-[0-5])?(-\d{8}|@|-latest|-v\d|$))"
@@ -58,14 +61,20 @@ _UNFORCED_CLAUDE = r"(opus|sonnet)-5[.-][5-9](?!\d)|(fable|mythos)-5[.-][1-9](?!
 _CLAUDE_MODELS: list[tuple[str, _Facts]] = [
     (_BUDGETED_CLAUDE, {"wire": {"thinking_budget": True}}),
     (_UNSTRICT_CLAUDE, {"strict": None, "structured_output": False}),
+    (r"claude-3-(?!7)", _NO_REASONING),
     (r"claude-3-5", {"defaults": {"max_tokens": 8192}}),
     (r"claude-3-(haiku|sonnet|opus)", {"defaults": {"max_tokens": 4096}}),
 ]
 _GEMINI_MODELS: list[tuple[str, _Facts]] = [
     (
         r"gemini-[12]",
-        {"result_media": "(?!)", **_NO_FORMAT_WITH_TOOLS, "wire": {"signatures": False, "thinking_budget": True}},
+        {
+            "result_media": "(?!)",
+            **_NO_FORMAT_WITH_TOOLS,
+            "wire": {"signatures": False, "thinking_budget": True, "mixes_tools": False},
+        },
     ),
+    (r"gemini-(1|2\.0)", _NO_REASONING),
 ]
 _RESULTS_ALONE: _Facts = {"user_after_results": False, "wire": {"result_status": False}}
 _BEDROCK_MODELS: list[tuple[str, _Facts]] = [
@@ -95,7 +104,7 @@ _BEDROCK_MODELS: list[tuple[str, _Facts]] = [
         },
     ),
     *_CLAUDE_MODELS,
-    (r"claude-(opus-4-[7-9]|\w+-[5-9])(?!\d)", _NO_SAMPLING),
+    (r"claude-(opus-4-[7-9]|[a-z]+-[5-9])(?!\d)", _NO_SAMPLING),
     (_UNFORCED_CLAUDE, {"tool_choices": ()}),
     _GPT_OSS,
 ]
@@ -149,7 +158,11 @@ PROVIDERS = (
         base_url_env="CO_API_URL",
         key_env=("CO_API_KEY", "COHERE_API_KEY"),
         facts={"max_input_tokens": 128_000},
-        models=[(r"^command-(r|a-03|a-reasoning|a-translate)", _TEXT_ONLY)],
+        models=[
+            (r"^command-(r|a-03|a-reasoning|a-translate)", _TEXT_ONLY),
+            (r"^command-(r|a-03|a-vision|a-translate)", _NO_REASONING),
+            (r"^command-r(?!7b)", {"tool_choices": ()}),
+        ],
         bare_names="command",
     ),
     Provider(
@@ -179,7 +192,7 @@ PROVIDERS = (
         key_env=("AWS_BEARER_TOKEN_BEDROCK",),
         needs_key=False,
         models=_BEDROCK_MODELS,
-        vendor=r"(?:^|[./])([a-z0-9]+)\.[a-z][\w.-]*-",
+        vendor=r"(?:^|[./])([a-z0-9]+)\.[a-z][a-z0-9]*(?:-|\.\d|$)",
         aliases=("bedrock_converse",),
     ),
     Provider(

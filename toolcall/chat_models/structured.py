@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from .._json import JSON
+from .._json import JSON, omit
 from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
 from ..messages.arguments import parse_value
 from ..tools import BaseTool
-from ..tools.jsonschemas import types_of
+from ..tools.jsonschemas import DEFS, map_children, target, types_of
 from ..tools.schema import Schema
 from ..wire.dialect import translate
 from .base import BaseChatModel, Config, Runnable
@@ -17,10 +17,10 @@ class AnswerFormat:
     """A schema for an answer, which a model can give as its text or as a call of `tool`."""
 
     def __init__(self, source: Any, strict: bool | None = None) -> None:
+        source = _unwrapped(source)
         schema = Schema(source)
         name = getattr(source, "__name__", None) if isinstance(source, type) else schema.title
-        is_object = types_of(schema.json) == ["object"] or schema.json.keys() & {"properties", "$ref", "allOf"}
-        self._boxed = not is_object  # Providers take only an object at the root.
+        self._boxed = not _is_object(schema.json, schema.json)  # Providers take only an object at the root.
         self.schema = Schema(_box(source, schema)) if self._boxed else schema
         self.schema.title, self.schema.strict = name or "Answer", strict
         description = schema.json.get("description") or "Give the final answer by calling this."
@@ -32,7 +32,8 @@ class AnswerFormat:
         profile = model.profile
         if not profile.structured_output or (with_tools and not profile.structured_output_with_tools):
             return False
-        return not profile.wire.get("output_must_be_strict") or translate(self.schema, profile, profile.strict).strict
+        rules = None if self.schema.strict is False else profile.strict
+        return not profile.wire.get("output_must_be_strict") or translate(self.schema, profile, rules).strict
 
     def from_arguments(self, args: JSON) -> Any:
         """The answer in a call of `tool`. Raises `ValueError`."""
@@ -56,14 +57,43 @@ class AnswerFormat:
         return StructuredOutputValidationError(f"The answer is not a valid {self.tool.name}: {reason}.{hint}", reply)
 
 
+def _unwrapped(source: Any) -> Any:
+    """The JSON Schema inside a tool definition or an OpenAI `response_format`; otherwise `source`."""
+    match source:
+        case {"type": "function", "function": dict(inner)} | {"type": "json_schema", "json_schema": dict(inner)}:
+            return _unwrapped(inner)
+        case {"parameters": dict(inner)} | {"input_schema": dict(inner)} | {"schema": dict(inner)} if "name" in source:
+            described = {"description": source["description"]} if source.get("description") else {}
+            return {**inner, **described, "title": source["name"]}
+        case {"type": "object"} if source.keys() <= {"type", "title", "description", "$schema"}:
+            return {**source, "additionalProperties": True}  # Any object, not the empty one of a tool.
+    return source
+
+
+def _is_object(node: Any, root: JSON) -> bool:
+    if not isinstance(node, dict) or node.keys() & {"anyOf", "oneOf"}:
+        return False
+    if "type" in node or "properties" in node:
+        return types_of(node) in (["object"], [])
+    parts = [target(root, node["$ref"])] if "$ref" in node else node.get("allOf", ())
+    return any(_is_object(part, root) for part in parts)
+
+
 def _box(source: Any, schema: Schema) -> Any:
     if not isinstance(source, dict):
         from typing_extensions import TypedDict
 
         return TypedDict("Answer", {"value": source})  # type: ignore[operator]
-    inner = dict(schema.json)
-    definitions = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
-    return {"type": "object", "properties": {"value": inner}, "required": ["value"], **definitions}
+
+    def moved(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        return map_children(node, moved) | ({"$ref": f"{DEFS}the.answer"} if node.get("$ref") == "#" else {})
+
+    whole = moved(schema.json)
+    inner = omit(whole, "$defs")
+    definitions = {**whole.get("$defs", {}), "the.answer": inner}  # No tidied name has a dot; unused ones are dropped.
+    return {"type": "object", "properties": {"value": inner}, "required": ["value"], "$defs": definitions}
 
 
 class StructuredModel(Runnable):
@@ -77,7 +107,7 @@ class StructuredModel(Runnable):
         if self._native:
             self._model = model.bind(tools=None, tool_choice=None, response_format=self._format.schema)
         else:
-            self._model = model.bind_tools([self._format.tool], tool_choice=self._format.tool.name)
+            self._model = model.bind_tools([self._format.tool], tool_choice={"name": self._format.tool.name})
 
     async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
         reply = await self._model._invoke(input, config, options, blocking)

@@ -143,7 +143,8 @@ def _refuse_endless(root: JSON, node: Any, path: tuple[str, ...], loop_free: set
             raise ValueError(f"the reference {ref!r} is defined as itself")
         _refuse_endless(root, target(root, ref), (*path, ref), loop_free)
         loop_free.add(ref)
-    for branch in (*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ()), node.get("not")):
+    branches = [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ())]
+    for branch in (*branches, *map(node.get, ("not", "if", "then", "else"))):
         _refuse_endless(root, branch, path, loop_free)
 
 
@@ -154,9 +155,13 @@ def _modern(node: JSON) -> JSON:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
             node[exclusive] = node.pop(bound)
-    if node.pop("nullable", False) and "type" in node and "null" not in types_of(node):
-        node["type"] = [*types_of(node), "null"]
     if isinstance(node.get("dependencies"), dict):
         for name, needs in node.pop("dependencies").items():
             node.setdefault("dependentRequired" if isinstance(needs, list) else "dependentSchemas", {})[name] = needs
+    if node.pop("nullable", False) and "null" not in types_of(node):
+        if node.keys() & {"$ref", "allOf", "anyOf", "oneOf", "enum", "const"}:  # These would still refuse a null.
+            notes: JSON = {key: node.pop(key) for key in ("description", "default") if key in node}
+            return {"anyOf": [node, {"type": "null"}], **notes}
+        if "type" in node:
+            node["type"] = [*types_of(node), "null"]
     return node

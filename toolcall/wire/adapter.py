@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
@@ -19,7 +19,7 @@ from ..messages.convert import MessagesLike
 from ..tools.forms import ToolLike, as_tools
 from ..tools.schema import Schema
 from .adjustments import Adjustments
-from .dialect import translate
+from .dialect import over_budget, translate
 from .failures import failure
 from .history import History, Turn
 from .profile import Profile, Provider
@@ -60,6 +60,11 @@ class Prompt:
     origin: str
     headers: dict[str, str] = field(default_factory=dict)
     metadata: JSON = field(default_factory=dict)
+
+    @property
+    def reasoning_effort(self) -> str | None:
+        """The effort that was asked for, if this model takes one."""
+        return None if self.profile.settings.get("reasoning_effort") is None else self.options.get("reasoning_effort")
 
 
 class Decoder(ABC):
@@ -193,6 +198,8 @@ class Adapter(ABC):
         if profile.history_needs_tools and not tools.functions:
             tools.stand_in_for({b["name"]: None for turn in history.turns if turn.role == "tool" for b in turn.blocks})
         output = _output(options.get("response_format"), profile, tools, notes)
+        if options.get("prompt_cache") and not profile.wire.get("cache_marks"):
+            notes.note("setting", "This model takes no cache marks, so prompt_cache is left out.")
         system = [*history.system, *map(text_block, tools.instructions)]
         return Prompt(model, profile, messages, system, history.turns, tools, output, options, stream, notes, origin)
 
@@ -259,6 +266,8 @@ def _output(wanted: Any, profile: Profile, tools: WireToolset, notes: Adjustment
     schema = wanted if isinstance(wanted, Schema) else Schema(wanted)
     strict = profile.strict if schema.strict is not False else None
     translation = translate(schema, profile, strict)
+    if strict and translation.strict and (limit := over_budget(strict, tools.spent + translation.cost)):
+        translation = replace(translate(schema, profile, None), why_not_strict=limit)
     for change in translation.changes:
         notes.note("schema", f"In the schema of the answer, {change}.")
     native = profile.structured_output and (profile.structured_output_with_tools or not tools.functions)
@@ -266,6 +275,9 @@ def _output(wanted: Any, profile: Profile, tools: WireToolset, notes: Adjustment
         tools.instructions.append(f"Answer with only a JSON object that fits this schema: {dumps(translation.schema)}")
         notes.note("response_format", "This model cannot be held to the answer's schema, only told of it.", lossy=True)
         return None
+    if translation.why_not_strict:
+        why = f"The answer's schema is not strict, as {translation.why_not_strict}."
+        notes.note("strict", why, lossy=bool(schema.strict))
     name = re.sub(r"[^A-Za-z0-9_]", "_", schema.title or "answer")[:64]
     return WireTool(name, schema.json.get("description", ""), translation.schema, translation.strict)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._json import JSON, dumps, omit
@@ -10,7 +10,7 @@ from ..tools.jsonschemas import DEFS, MAX_EXPANDED_NODES, map_children, target, 
 from ..tools.schema import Schema
 from .profile import Profile, StrictRules
 
-_NOT_AT_ROOT = ("enum", "const", "not", "if", "then", "else", "description", "discriminator")
+_NOT_AT_ROOT = ("enum", "const", "not", "if", "then", "else")
 _STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "enum", "anyOf", "$ref", "$defs"}
 _ANNOTATIONS = {"discriminator", "deprecated", "readOnly", "writeOnly"}
 _FANCY_PATTERN = re.compile(r"\(\?<?[=!]|\\[1-9bB]")
@@ -38,11 +38,18 @@ def translate(schema: Schema, profile: Profile, strict: StrictRules | None) -> T
     if key not in schema.translations:
         try:
             schema.translations[key] = _Translator(schema.json, profile, strict).whole()
-        except _NotStrict as reason:
-            schema.translations[key] = _Translator(schema.json, profile, None).whole()
-            schema.translations[key].why_not_strict = str(reason)
+        except (_NotStrict, ValueError, RecursionError) as error:
+            reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+            if strict is None:
+                raise ValueError(reason) from None
+            schema.translations[key] = replace(translate(schema, profile, None), why_not_strict=reason)
     translation: Translation = schema.translations[key]
     return translation
+
+
+def over_budget(rules: StrictRules, cost: Counter[str]) -> str:
+    """The limit of strict mode that `cost` passes, in words; empty if it passes none."""
+    return next((f"the limit is {most} {what}" for what, most in rules.budget if cost[what] > most), "")
 
 
 class _Translator:
@@ -51,16 +58,22 @@ class _Translator:
         self.result = Translation({}, strict=strict is not None, cost=Counter(tools=1))
         self.definitions: JSON = {}
         self.path = ["#"]
-        self.nodes = self.depth = 0
+        self.nodes = self.depth = self.deepest = 0
 
     def whole(self) -> Translation:
         root = self.flat(omit(self.source, "$defs"))
         if root.get("type") and "object" not in types_of(root):
             raise ValueError(f"its root must be an object with named parameters, not of type {root['type']!r}")
-        if left_out := [key for key in _NOT_AT_ROOT[:4] if key in root]:
+        if self.strict and self.result.changes:
+            raise _NotStrict("its root is a union")
+        if "allOf" in self.source:
+            self.changed("allOf at the root became one object")
+        if left_out := [key for key in _NOT_AT_ROOT if key in root]:
             self.changed(f"{', '.join(left_out)} at the root is only checked on the reply")
-        root = {"type": "object", "properties": {}, **omit(root, "type", *_NOT_AT_ROOT)}
+        root = {"type": "object", "properties": {}, **omit(root, "type", "description", "discriminator", *_NOT_AT_ROOT)}
         self.result.schema = self.node(root)
+        if self.strict and (limit := over_budget(self.strict, self.result.cost + Counter(depth=self.deepest))):
+            raise _NotStrict(limit)
         self.result.schema |= {"$defs": self.definitions} if self.definitions else {}
         return self.result
 
@@ -92,6 +105,8 @@ class _Translator:
     def node(self, node: Any) -> Any:
         self.count()
         if not isinstance(node, dict):
+            if self.strict:
+                raise _NotStrict("a value may be of any type" if node else "a value can never be given")
             return node
         if "$ref" in node:
             return self.reference(node)
@@ -99,6 +114,7 @@ class _Translator:
             refs = [part["$ref"] for part in node["allOf"] if isinstance(part, dict) and "$ref" in part]
             if any(ref in self.path for ref in refs):
                 raise _NotStrict("it is recursive through allOf")
+            self.changed("allOf became one schema")
             return self.within(refs, self.flat(node, unions=False))
         node = dict(node)
         if "array" in types_of(node) and not isinstance(node.get("items"), dict):
@@ -107,8 +123,12 @@ class _Translator:
                 node["maxItems"] = len(options)
             closed = options and node.get("maxItems") == len(options)
             node["items"] = {"anyOf": options} if closed else {}
+            self.changed("an array without items is given some")
+        elif self.strict and node.get("prefixItems") and "items" in node:
+            node["items"] = {"anyOf": [*node["prefixItems"], node["items"]]}
         if "const" in node and (self.strict or "const" in self.profile.dropped_keywords):
             node["enum"] = [node.pop("const")]
+            self.changed("const became enum")
         node = self.without(node, [key for key in node if key in self.profile.dropped_keywords])
         if self.strict:
             return self.strict_node(node, self.strict)
@@ -128,15 +148,18 @@ class _Translator:
             raise _NotStrict("it is recursive")
         if self.profile.inline_refs and recursive:
             self.changed("a recursive reference is shown one level deep")
-            return {"type": definition.get("type", "object"), "description": "The same shape as the enclosing one."}
+            shape = {key: definition[key] for key in definition.keys() & {"type"}}
+            return self.node({**shape, "description": "The same shape as the enclosing one."})
         if not recursive and (self.profile.inline_refs or (self.strict and siblings)):
             if self.profile.inline_refs:
                 self.changed("references are written out")
             return self.within([ref], _both(definition if isinstance(definition, dict) else {}, siblings))
         name = ref.removeprefix(DEFS)
-        if not recursive and name not in self.definitions:
+        if ref != "#" and name not in self.definitions:
             self.definitions[name] = {}
             self.definitions[name] = self.within([ref], definition)
+        if self.strict and siblings:
+            self.changed(f"{', '.join(siblings)} beside a recursive reference is left out")
         return {"$ref": ref} if self.strict else {"$ref": ref, **self.node(siblings)}
 
     def without(self, node: JSON, keywords: list[str]) -> JSON:
@@ -152,6 +175,7 @@ class _Translator:
     def strict_node(self, node: JSON, rules: StrictRules) -> JSON:
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")
+            self.changed("oneOf became anyOf")
         if "anyOf" in node and ("type" in node or "properties" in node):
             shared = omit(node, "anyOf", "description")
             options = [{"allOf": [shared, option]} for option in node["anyOf"]]
@@ -166,19 +190,22 @@ class _Translator:
                 raise _NotStrict("a value may be of any type")
             node["type"] = kinds[0] if len(kinds) == 1 else kinds
         is_object = "object" in types_of(node)
+        node = node if is_object else omit(node, "properties", "required")
         others = node.get("additionalProperties", not node.get("properties") and self.depth > 0)
         if is_object and (others is not False or "patternProperties" in node):
             raise _NotStrict("it has a free-form map")
         node = self.without(node, [key for key, value in node.items() if not _enforces(rules, key, value)])
         self.depth += is_object
-        self.result.cost["depth"] = max(self.result.cost["depth"], self.depth)
-        node = map_children(omit(node, "additionalProperties"), lambda child: self.node({} if child is True else child))
+        self.deepest = max(self.deepest, self.depth)
+        self.result.cost["union"] += "anyOf" in node or isinstance(node.get("type"), list)
+        if "properties" in node:
+            node["properties"] = {name: value for name, value in node["properties"].items() if value is not False}
+        node = map_children(omit(node, "additionalProperties"), self.node)
         self.depth -= is_object
         return self.closed(node, rules) if is_object else node
 
     def closed(self, node: JSON, rules: StrictRules) -> JSON:
-        properties = {name: value for name, value in node.get("properties", {}).items() if value is not False}
-        required = node.get("required", [])
+        properties, required = node.get("properties", {}), node.get("required", [])
         if not set(required) <= properties.keys():
             raise _NotStrict("it requires a property that it does not describe")
         if rules.one_required and not properties:
@@ -188,8 +215,7 @@ class _Translator:
                 self.changed("optional parameters are sent as nullable, and a null is read as absent")
             properties = {name: value if name in required else _nullable(value) for name, value in properties.items()}
             required = list(properties)
-        unions = sum("anyOf" in value or len(types_of(value)) > 1 for value in properties.values())
-        self.result.cost.update(fields=len(properties), optional=len(properties) - len(required), union=unions)
+        self.result.cost.update(fields=len(properties), optional=len(properties) - len(required))
         return {**node, "properties": properties, "required": required, "additionalProperties": False}
 
 

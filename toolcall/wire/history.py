@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from .._json import JSON, omit
+from .._json import JSON, dumps, omit
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from ..messages.arguments import parse_arguments
 from ..messages.content import MEDIA, Block, text_block
@@ -21,6 +21,8 @@ from .toolset import WireToolset
 Role = Literal["system", "user", "assistant", "tool"]
 
 NO_RESULT = "This call has no result. It is not known whether it ran."
+_BLANK = "Blank text is left out."
+_THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
 _TEXTUAL = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 
 
@@ -49,8 +51,11 @@ class History:
 
     def read(self, messages: Sequence[BaseMessage]) -> None:
         """Fill `system` and `turns`."""
-        results, strays = _pair(messages)
+        results, strays = _pair(messages, self.notes)
         for position, message in enumerate(messages):
+            if message.name and not isinstance(message, ToolMessage):
+                lossy = isinstance(message, HumanMessage)  # The model can no longer tell speakers apart.
+                self.notes.note("message_name", f"The name on a {message.type} message is left out.", lossy=lossy)
             if isinstance(message, AIMessage):
                 self._reply(message, position, results)
             elif isinstance(message, ToolMessage):
@@ -84,6 +89,7 @@ class History:
         elif role == "user" and last == "tool" and not self.profile.user_after_results:
             self._filler("assistant", "OK.")
         elif role == "user" and last == "user" and self.profile.strict_turns:
+            self.notes.note("turn_order", "Neighbouring user turns are sent as one.")
             self.turns[-1].blocks.extend(blocks)
             return
         self.turns.append(Turn(role, blocks))
@@ -94,7 +100,9 @@ class History:
 
     def _instruction(self, blocks: list[Block]) -> None:
         text = [block for block in blocks if block["type"] == "text"]
-        if not self.turns:
+        if not blocks:
+            self._add("system", blocks)
+        elif not self.turns:
             self.system += text
         elif self.profile.system_anywhere:
             self._add("system", text)
@@ -109,12 +117,12 @@ class History:
         asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         calls = [self._call(call) for call in asked]
         if isinstance(message.content, str):
-            blocks = [text_block(message.content), *calls] if message.content.strip() else calls.copy()
+            blocks = [*self._content(message), *calls]
         else:
             blocks = self._arranged(message.content, [call["id"] for call in asked], calls)
         own = message.response_metadata.get("origin") in self.origins
-        if own and "phase" in message.response_metadata and blocks and blocks[0]["type"] == "text":
-            blocks[0] = {"native": {"phase": message.response_metadata["phase"]}, **blocks[0]}
+        if own and (phase := message.response_metadata.get("phase")):
+            blocks = [b | {"native": {"phase": phase, **b.get("native", {})}} if "text" in b else b for b in blocks]
         self._add("assistant", blocks)
         self._paused = own and bool(blocks) and message.response_metadata.get("paused", False)
         if calls:
@@ -132,9 +140,9 @@ class History:
         for block in content:
             kind = block["type"]
             own = block.get("origin") in self.origins and "native" in block
-            if "origin" in block and not own and kind in ("reasoning", "native"):
+            if "origin" in block and not own:
                 self.notes.note("foreign_data", f"Reasoning and server-tool data from {block['origin']} stays there.")
-            elif kind == "tool_call":
+            if kind == "tool_call":
                 at = next((n for n, (call_id, _) in enumerate(waiting) if call_id == block.get("id")), None)
                 if at is not None:
                     blocks.append(call := waiting.pop(at)[1])
@@ -142,10 +150,16 @@ class History:
             elif kind == "text":
                 if block["text"].strip():
                     blocks.append(block if own else omit(block, "native", "origin"))
+                elif blocks and blocks[-1]["type"] == "text":  # It may be all that parts two words.
+                    blocks[-1] = blocks[-1] | {"text": blocks[-1]["text"] + block["text"]}
+                    self.notes.note("blank_text", "Blank text is joined to the text before it.")
+                else:
+                    self.notes.note("blank_text", _BLANK)
             elif own:
                 blocks.append(block)
-            else:
-                self.notes.note("content", f"An assistant's {kind!r} block is left out.", lossy=kind in MEDIA)
+            elif "origin" not in block:
+                lossy = kind not in _THOUGHTS and block.get("call_id", block.get("id")) not in ids
+                self.notes.note("content", f"An assistant's {kind!r} block is left out.", lossy=lossy)
         blocks += [call for _, call in waiting]
         while blocks and blocks[-1]["type"] == "reasoning":  # Providers refuse reasoning that leads to nothing.
             self.notes.note("reasoning", "Reasoning with nothing after it is left out.")
@@ -155,9 +169,11 @@ class History:
     def _call(self, call: JSON) -> Block:
         call_id, args = call["id"], call["args"]
         if call_id in self._ids or not self._id_fits(call_id):
-            call_id = fresh_id(call_id, self._ids)
+            call_id = fresh_id(f"{call_id}/{len(self._ids)}", self._ids)
             self.notes.note("call_id", f"The call id {call['id']!r} is sent as {call_id!r}.")
         self._ids.add(call_id)
+        if call.get("partial"):  # A preview's values may be cut short, so they must not pass for the model's own.
+            args = dumps(args)[:-1]
         if isinstance(args, str):
             self.notes.note("invalid_call", f"The invalid call {call['id']!r} is sent with an object for arguments.")
             try:
@@ -181,7 +197,9 @@ class History:
             content, failed = self._content(message), message.status == "error"
             if not isinstance(message.content, str):
                 content = [self._in_result(block, call, failed, moved) for block in content]
-        content = content or [text_block("The tool failed." if failed else "(no output)")]
+        if not content:
+            self.notes.note("empty_result", "An empty result is sent as a few words that say so.")
+            content = [text_block("The tool failed." if failed else "(no output)")]
         return {"type": "tool_result", "id": call["id"], "name": call["name"], "content": content, "is_error": failed}
 
     def _in_result(self, block: Block, call: Block, failed: bool, moved: list[Block]) -> Block:
@@ -193,9 +211,25 @@ class History:
 
     def _content(self, message: BaseMessage) -> list[Block]:
         if isinstance(message.content, str):
-            return [{"type": "text", "text": message.content}] if message.content.strip() else []
-        blocks = [block if block["type"] == "text" else self._attachment(block) for block in message.content]
-        return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+            if message.content.strip():
+                return [{"type": "text", "text": message.content}]
+            if message.content:
+                self.notes.note("blank_text", _BLANK)
+            return []
+        blocks = []
+        for block in message.content:
+            if (kind := block["type"]) in MEDIA:
+                blocks.append(self._attachment(block))
+            elif kind == "text" and block["text"].strip():
+                blocks.append(omit(block, "native", "origin"))
+            elif kind == "text":
+                self.notes.note("blank_text", _BLANK)
+            elif "origin" in block or kind in _THOUGHTS:
+                self.notes.note("foreign_data", "Opaque data outside an assistant's turn is left out.")
+            else:
+                self.notes.note("content", f"A {kind!r} block is sent as JSON text.")
+                blocks.append(text_block(dumps(block)))
+        return blocks
 
     def _attachment(self, block: Block) -> Block:
         mime_type = _mime_type(block)
@@ -207,8 +241,8 @@ class History:
         if "url" in block:
             fits = fits and re.fullmatch(self.profile.media_urls, mime_type)
         elif "file_id" in block:
-            fits = fits if self.profile.wire.get("file_ids") else None
-        if fits and block["type"] in MEDIA:
+            fits = fits and re.fullmatch(self.profile.wire.get("file_ids", "(?!)"), block["file_id"])
+        if fits:
             return {**block, "mime_type": mime_type}
         way = "" if "base64" in block else " unless it is given as base64"
         self.notes.note("media", f"This model cannot take the {block['type']} {mime_type}{way}.", lossy=True)
@@ -217,19 +251,23 @@ class History:
 
 def _mime_type(block: Block) -> str:
     assumed = {"image": "image/jpeg", "file": "application/pdf", "audio": "audio/mpeg", "video": "video/mp4"}
-    return str(block.get("mime_type") or assumed.get(block["type"], "block"))
+    given = str(block.get("mime_type") or assumed[block["type"]]).partition(";")[0].lower()
+    return "image/jpeg" if given == "image/jpg" else given
 
 
-def _pair(messages: Sequence[BaseMessage]) -> tuple[dict[tuple[int, int], ToolMessage], set[int]]:
+def _pair(messages: Sequence[BaseMessage], notes: Adjustments) -> tuple[dict[tuple[int, int], ToolMessage], set[int]]:
     """The result of each (message position, call number), and the positions of results that answer nothing."""
     unanswered: dict[str, list[tuple[int, int]]] = {}
-    results, strays = {}, set()
+    results, strays, latest = {}, set(), -1
     for position, message in enumerate(messages):
+        if isinstance(message, ToolMessage) and (waiting := unanswered.get(message.tool_call_id)):
+            results[call := waiting.pop()] = message
+            if call[0] != latest:
+                notes.note("moved_result", f"The result for {message.tool_call_id!r} is moved up to its call.")
+            continue
+        latest = position
         if isinstance(message, ToolMessage):
-            if waiting := unanswered.get(message.tool_call_id):
-                results[waiting.pop()] = message
-            else:
-                strays.add(position)
+            strays.add(position)
         elif isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls):
             calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
             for number in reversed(range(len(calls))):  # A result answers the latest turn's first call with its id.

@@ -48,7 +48,7 @@ def split_model_string(model: str) -> tuple[Provider, str]:
     """The provider and the model's own name in `"prefix:name"`, or in a well-known bare name."""
     prefix, colon, name = model.strip().partition(":")
     is_prefix = any(prefix in (provider.name, *provider.aliases) for provider in providers().values())
-    if not is_prefix:
+    if not is_prefix and (not colon or prefix == "ft"):  # Otherwise the prefix may be an installed provider's.
         for provider in providers().values():
             if provider.bare_names and re.match(provider.bare_names, model):
                 return provider, model

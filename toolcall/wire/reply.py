@@ -16,6 +16,8 @@ from .toolset import Toolset
 
 CUT_OFF = "The arguments were cut off before their end. Make the call again, shorter if it hit the token limit."
 
+REPEATED = "This repeats an earlier call in the same reply, id included, so only that one counts."
+
 
 class Part:
     """One block of a reply: `text`, `reasoning`, `tool_call`, or `native` for what only its provider understands.
@@ -39,6 +41,10 @@ class Part:
     def text(self) -> str:
         """Its text, or a call's arguments, so far."""
         return "".join(self.pieces) + ("\ufffd" if self.held else "")
+
+    def just_began(self, call_id: Any) -> bool:
+        """Whether this is the call `call_id` with nothing in it yet, so that a second start is the same event again."""
+        return bool(call_id) and call_id == self.given_id and not self.pieces and not self.closed
 
 
 class Reply:
@@ -104,7 +110,7 @@ class Reply:
         """Add argument text to a call, or give it arguments that the wire has already parsed."""
         if arguments is not None and not isinstance(arguments, str):
             self._from_objects.add(call)
-            arguments = json.dumps(arguments, ensure_ascii=False)
+            arguments = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
         self.write(call, arguments)
 
     def write(self, part: Part, text: str | None) -> None:
@@ -159,9 +165,14 @@ class Reply:
     def settle(self) -> AIMessage:
         """The finished message, with every call parsed strictly and checked."""
         message = AIMessage(self._content(), id=self.id, usage_metadata=self.usage, response_metadata=self.metadata)
+        accepted: dict[tuple[str, str], list[JSON]] = {}
         for call in self.calls:
             name, raw = self._own_name(call), call.text
             args, fault, why = self._read(call, name, raw)
+            if fault is None and call.given_id:  # A host that sends one call twice must not make it run twice.
+                twins = accepted.setdefault((call.given_id, name), [])
+                fault, why = ("not_allowed", REPEATED) if args in twins else (None, "")
+                twins.append(args)
             if fault is None:
                 message.tool_calls.append({"name": name, "args": args, "id": call.id, "type": "tool_call"})
                 continue

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._json import JSON, omit
 from ..messages.types import Fault
 from ..tools import BaseTool, ToolArgumentError
 from .adjustments import Adjustments
-from .dialect import Translation, translate
+from .dialect import Translation, over_budget, translate
 from .names import alias
 from .profile import Profile
 
@@ -60,9 +60,11 @@ def read_tool_choice(choice: Any, tools: Iterable[BaseTool | JSON]) -> tuple[str
 class Toolset:
     """Checks a reply's calls against what was bound. With nothing bound, every well-formed call passes."""
 
-    def __init__(self, tools: Iterable[BaseTool | JSON] | None = None) -> None:
+    def __init__(self, tools: Sequence[BaseTool | JSON] | None = None) -> None:
         self.checked = tools is not None
         self.tools = {tool.name: tool for tool in tools or () if isinstance(tool, BaseTool)}
+        # Some of a provider's own tools, such as Anthropic's bash, are run by the client.
+        self._passed_through = [tool.get("name") for tool in tools or () if isinstance(tool, dict)]
         self.own_names: dict[str, str] = {}
         self.parameter_aliases: dict[str, dict[str, str]] = {}
         self.strict_names: set[str] = set()
@@ -79,7 +81,7 @@ class Toolset:
             return args, "not_allowed", rule
         if self.one_at_a_time and position:
             return args, "not_allowed", "Only one tool may be called at a time. Make this call again by itself."
-        if not self.checked:
+        if not self.checked or (name in self._passed_through and name not in self.tools):
             return args, None, ""
         if name not in self.tools:
             return args, "unknown_tool", unknown_tool(name, self.tools)
@@ -105,6 +107,7 @@ class WireToolset(Toolset):
         chosen: The wire name of the tool for `"named"`.
         parallel: `parallel_tool_calls`, if it was set and the provider obeys it.
         instructions: Sentences for the system prompt that stand in for switches that the provider lacks.
+        spent: How much of the provider's strict budget the tools use.
     """
 
     def __init__(self, options: Mapping[str, Any], profile: Profile, notes: Adjustments) -> None:
@@ -113,6 +116,7 @@ class WireToolset(Toolset):
         self._profile, self._notes = profile, notes
         self._fits = re.compile(profile.tool_name).fullmatch
         self.instructions: list[str] = []
+        self.spent: Counter[str] = Counter()
         self.provider_tools = [tool for tool in bound if isinstance(tool, dict) and self._is_known(tool)]
         count = len(self.tools) + len(self.provider_tools)
         if profile.max_tools is not None and count > profile.max_tools:
@@ -129,9 +133,9 @@ class WireToolset(Toolset):
         """The name under which the provider knows a tool."""
         if self._fits(name):
             return name
-        self.own_names[alias(name)] = name
-        self._notes.note("tool_name", f"The tool {name!r} is sent as {alias(name)!r}.")
-        return alias(name)
+        self.own_names[sent := alias(name)] = name
+        self._notes.note("tool_name", f"The tool {name!r} is sent as {sent!r}.")
+        return sent
 
     def stand_in_for(self, names: Iterable[str]) -> None:
         """Define the tools that a history mentions, for a provider that insists, without letting them be called."""
@@ -153,14 +157,11 @@ class WireToolset(Toolset):
         schemas = {name: self._translate(name, wanted[name] and rules is not None) for name in self.tools}
         reasons = {name: schema.why_not_strict for name, schema in schemas.items()}
         if rules is not None and any(wanted.values()):
-            spent: Counter[str] = Counter()
             for name, schema in schemas.items():
-                total = spent + schema.cost
-                total["depth"] = schema.cost["depth"]
-                if over := [f"{most} {what}" for what, most in rules.budget if total[what] > most and schema.strict]:
-                    schemas[name], reasons[name] = self._translate(name, False), f"the limit is {over[0]}"
+                if schema.strict and (limit := over_budget(rules, self.spent + schema.cost)):
+                    schemas[name], reasons[name] = self._translate(name, False), limit
                 elif schema.strict:
-                    spent = total
+                    self.spent += schema.cost
             if rules.whole_request and not all(schema.strict for schema in schemas.values()):
                 schemas = {name: self._translate(name, False) for name in schemas}
                 reasons = {name: why or "all tools must be strict, or none" for name, why in reasons.items()}
@@ -201,9 +202,12 @@ class WireToolset(Toolset):
     def _emulate(self) -> None:
         obeyed, own_name = self._profile.tool_choices, self.chosen
         if own_name is not None and own_name not in self.tools:  # A provider-side tool: offer it alone.
-            self.provider_tools = [t for t in self.provider_tools if own_name in (t.get("name"), t.get("type"))]
-            self.functions, self.choice, self.chosen = [], "any", None
-            self._notes.note("tool_choice", f"To force {own_name}, it is the only tool sent.")
+            self.choice = self.chosen = None
+            if alone := [tool for tool in self.provider_tools if own_name in (tool.get("name"), tool.get("type"))]:
+                self.functions, self.provider_tools, self.choice = [], alone, "any"
+                self._notes.note("tool_choice", f"To force {own_name}, it is the only tool sent.")
+            else:
+                self._notes.note("tool_choice", f"{own_name} cannot be forced, as it is not sent.", lossy=True)
         elif own_name is not None:
             self.chosen = self.wire_name(own_name)
             if "named" not in obeyed:
