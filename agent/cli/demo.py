@@ -5,15 +5,13 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from importlib.resources import files
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from toolcall import AIMessage, AIMessageChunk, BaseChatModel, ToolMessage, init_chat_model, tool
-from toolcall.chat_models.provider import ProviderChatModel
-from toolcall.wire.registry import split_model_string
+from toolcall.wire.registry import providers, split_model_string
 
 from ._io import BadInput, as_bad_input, call_text, reply_lines, say, say_lines, width, wrapped
 
@@ -129,12 +127,14 @@ def _offline() -> bool:
 
 
 def _replay(name: str, scene: Callable[[BaseChatModel], Any]) -> Any:
+    from unittest.mock import patch
+
     from toolcall.testing import recording
 
-    provider, model = split_model_string(FIXTURES[name])
-    with recording(_path(name)):
-        # Without its variables, so that nothing in the environment can change or stop the demo.
-        return scene(ProviderChatModel(replace(provider, key_env=(), base_url_env=None), model))
+    # The providers' variables are blanked, so that none can change or stop the demo.
+    variables = [name for p in providers().values() for name in (*p.key_env, p.base_url_env) if name]
+    with patch.dict(os.environ, dict.fromkeys(variables, "")), recording(_path(name)):
+        return scene(init_chat_model(FIXTURES[name]))
 
 
 def _path(name: str) -> Path:
