@@ -51,6 +51,14 @@ def is_async(function: Any) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """This thread's event loop, if it is in one."""
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
 async def resolve(value: Awaitable[T] | T) -> T:
     """`value`, awaited if it needs to be."""
     return await value if inspect.isawaitable(value) else value

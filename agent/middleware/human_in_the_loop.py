@@ -1,0 +1,205 @@
+"""Has a person decide on a call before it runs."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from toolcall import BaseTool, ToolMessage, convert_to_messages
+from toolcall._json import JSON, dumps, omit, without_none
+from toolcall.messages import ToolCall
+from toolcall.wire.names import digest
+
+from ..bridge import Handler
+from ..pauses import Review, interrupt
+from ..types import Command, ToolCallRequest
+from .base import AgentMiddleware, inline, require_tools
+
+Decision = Literal["approve", "edit", "reject", "respond"]
+DECISIONS: list[Decision] = ["approve", "edit", "reject", "respond"]
+_EARLIER_FLAGS: dict[str, list[Decision]] = {
+    "allow_accept": ["approve"],
+    "allow_edit": ["edit"],
+    "allow_respond": ["reject", "respond"],
+}
+
+
+class InterruptOnConfig(TypedDict, total=False):
+    """How one tool is reviewed.
+
+    Attributes:
+        allowed_decisions: By default all four.
+        description: A text, or `f(tool_call, state, runtime)` that gives one.
+        args_schema: A JSON Schema that edited arguments must fit, beside the tool's own.
+        when: `f(request)` that says whether this call needs review.
+    """
+
+    allowed_decisions: list[Decision]
+    description: str | Callable[..., Any]
+    args_schema: JSON
+    when: Callable[[ToolCallRequest], Any]
+
+
+class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
+    """Pauses before the tools in `interrupt_on`. The gate is at the tool itself, so no jump or retry gets past it.
+
+    Args:
+        interrupt_on: For each tool's name, `True`, `False` or an `InterruptOnConfig`.
+        description_prefix: Starts the description of a call that has none of its own.
+        edit_notice: Starts the result of an edited call, so that the model knows what ran. `None` leaves it out.
+        interrupt_mode: `"batched"` asks once for a whole reply, none of whose calls runs before the answer.
+            `"per_call"` asks about each, and lets the others run.
+        dynamic_tools: Names in `interrupt_on` of tools that middleware adds later, which cannot be checked now.
+    """
+
+    tool_layer = 1
+
+    def __init__(
+        self,
+        interrupt_on: Mapping[str, bool | InterruptOnConfig | Mapping[str, Any]],
+        *,
+        description_prefix: str = "Tool execution requires approval",
+        edit_notice: str | None = "A reviewer edited this call before it ran.",
+        interrupt_mode: Literal["batched", "per_call"] = "batched",
+        dynamic_tools: Sequence[str] = (),
+    ) -> None:
+        if interrupt_mode not in ("batched", "per_call"):
+            raise ValueError(f'interrupt_mode is "batched" or "per_call", not {interrupt_mode!r}.')
+        self.interrupt_on = {name: _config(name, given) for name, given in interrupt_on.items() if given is not False}
+        self.description_prefix, self.edit_notice, self.interrupt_mode = description_prefix, edit_notice, interrupt_mode
+        self._must_exist = [name for name in interrupt_on if name not in dynamic_tools]
+
+    def check_tools(self, tools: Sequence[BaseTool]) -> None:
+        """A misspelt name would leave a tool unguarded."""
+        require_tools(f"{self.name}'s interrupt_on", self._must_exist, tools)
+
+    @inline
+    async def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        """Get a decision, and act on it."""
+        if request.tool is not None and request.tool.name != request.tool_call["name"]:
+            request = request.override(tool_call={**request.tool_call, "name": request.tool.name}, tool=request.tool)
+        call = request.tool_call
+        decision, reviewed = await self._batch_decision(request) if self.interrupt_mode == "batched" else (None, call)
+        # A wrapper may add arguments to a reviewed call. Any other change needs a review of its own.
+        is_as_reviewed = reviewed["name"] == call["name"] and reviewed["args"].items() <= call["args"].items()
+        is_open = decision is None or (decision["type"] == "approve" and not is_as_reviewed)
+        if is_open and await self._needs_review(request):
+            (decision,), reviewed = await self._ask([request]), call
+        return await (handler(request) if decision is None else self._act(decision, reviewed, request, handler))
+
+    async def _batch_decision(self, request: ToolCallRequest) -> tuple[JSON | None, ToolCall]:
+        tools = {tool.name: tool for tool in (*request.runtime.tools, request.tool) if tool is not None}
+        siblings = [request.override(tool_call=call, tool=tools.get(call["name"])) for call in request.batch]
+        gated = [sibling for sibling in siblings if await self._needs_review(sibling)]
+        for sibling, decision in zip(gated, await self._ask(gated) if gated else [], strict=True):
+            if sibling.tool_call["id"] == request.runtime.tool_call_id:
+                return decision, sibling.tool_call
+        return None, request.tool_call
+
+    async def _needs_review(self, request: ToolCallRequest) -> bool:
+        call = request.tool_call
+        if (config := self.interrupt_on.get(call["name"])) is None:
+            return False
+        try:
+            args = request.tool._check(call["args"])[0] if request.tool else call["args"]
+        except ValueError:
+            return False  # It cannot run as it is, so it goes back to the model, not to a person.
+        if "when" not in config:
+            return True
+        # Remembered, so that a rejection stands even if `when` would say otherwise after the pause.
+        notes, key = request.runtime.notes(self, "run"), _fingerprint([call])
+        if key not in notes:
+            checked = request.override(tool_call={**call, "args": args})
+            verdict = bool(await request.runtime.call(config["when"], checked))
+            with notes.lock:
+                if key not in notes:
+                    notes[key] = verdict
+        return bool(notes[key])
+
+    async def _ask(self, requests: list[ToolCallRequest]) -> list[JSON]:
+        actions, reviews = [], []
+        for request in requests:
+            call, config = request.tool_call, self.interrupt_on[request.tool_call["name"]]
+            actions.append({"name": call["name"], "args": call["args"], "description": await self._describe(request)})
+            review: Review = {
+                "tool_call_id": call["id"],
+                "name": call["name"],
+                "allowed_decisions": [*config["allowed_decisions"]],
+            }
+            if "args_schema" in config:
+                review["args_schema"] = config["args_schema"]
+            reviews.append(review)
+        value: JSON = {"type": "tool_approval", "tool_call_id": reviews[0]["tool_call_id"], **actions[0]}
+        if self.interrupt_mode == "batched":
+            configs = [
+                {"action_name": review["name"], **omit(dict(review), "name", "tool_call_id")} for review in reviews
+            ]
+            value = {"action_requests": actions, "review_configs": configs}
+        key = f"{self.name}/{_fingerprint([request.tool_call for request in requests])}"
+        return list(interrupt(value, key=key, reviews=reviews))
+
+    async def _describe(self, request: ToolCallRequest) -> str:
+        call = request.tool_call
+        description = self.interrupt_on[call["name"]].get("description")
+        if not callable(description):
+            return description or f"{self.description_prefix}\n\nTool: {call['name']}\nArgs: {call['args']}"
+        given = {"tool_call": call, "state": request.state, "runtime": request.runtime}
+        names = list(inspect.signature(description).parameters)
+        return str(await request.runtime.call(description, *map(given.get, names if {*names} == {*given} else given)))
+
+    async def _act(self, decision: JSON, reviewed: ToolCall, request: ToolCallRequest, handler: Handler) -> Any:
+        call = request.tool_call
+        if decision["type"] == "approve":
+            return await handler(request)
+        if decision["type"] == "respond":
+            return ToolMessage(decision["message"], tool_call_id=call["id"], name=call["name"])
+        if decision["type"] == "reject":
+            reason = f" Their reason: {decision['message']}" if decision["message"] else ""
+            text = (
+                f"A reviewer rejected this call to {call['name']}, so it was not run. "
+                f"That is their decision: do not try it again.{reason}"
+            )
+            return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+        edit = decision["edited_action"]
+        added = omit(call["args"], *reviewed["args"]) if edit["name"] == call["name"] else {}
+        result = await handler(request.override(tool_call={**call, **edit, "args": added | edit["args"]}))
+        if self.edit_notice is None:
+            return result
+        return _with_notice(
+            result, call["id"], f"{self.edit_notice} It ran as {edit['name']}({dumps(edit['args'])}).\n\n"
+        )
+
+
+def _fingerprint(calls: list[ToolCall]) -> str:
+    """A decision covers these very calls with these very arguments."""
+    return digest(dumps([[call["id"], call["name"], call["args"]] for call in calls]), 24)
+
+
+def _with_notice(result: Any, call_id: str, notice: str) -> Any:
+    if isinstance(result, Command) and result.update and "messages" in result.update:
+        messages = [_with_notice(m, call_id, notice) for m in convert_to_messages(result.update["messages"])]
+        return Command(update={**result.update, "messages": messages}, goto=result.goto)
+    if isinstance(result, ToolMessage) and result.tool_call_id == call_id:
+        result = copy.copy(result)
+        content = result.content
+        result.content = notice + content if isinstance(content, str) else [{"type": "text", "text": notice}, *content]
+    return result
+
+
+def _config(name: str, given: Any) -> InterruptOnConfig:
+    if given is not True and not isinstance(given, Mapping):
+        raise TypeError(f"interrupt_on[{name!r}] must be True, False or a dict, not {given!r:.80}.")
+    config: Any = {} if given is True else omit(dict(given), *_EARLIER_FLAGS)
+    if unknown := config.keys() - InterruptOnConfig.__annotations__.keys():
+        raise ValueError(f"interrupt_on[{name!r}] has no setting {min(unknown)!r}. See InterruptOnConfig.")
+    config = without_none(**config)
+    if given is not True and given.keys() & _EARLIER_FLAGS.keys():
+        config.setdefault(
+            "allowed_decisions", [d for flag, ds in _EARLIER_FLAGS.items() if given.get(flag) for d in ds]
+        )
+    allowed = [
+        "approve" if decision == "accept" else decision for decision in config.get("allowed_decisions", DECISIONS)
+    ]
+    if not allowed or not set(allowed) <= set(DECISIONS):
+        raise ValueError(f"allowed_decisions for {name!r} must be some of {DECISIONS}, not {allowed}.")
+    return {**config, "allowed_decisions": allowed}  # type: ignore[typeddict-item]

@@ -1,0 +1,98 @@
+"""Pausing a run for an answer from outside."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+
+from toolcall._json import JSON
+
+if TYPE_CHECKING:
+    from .run import Run
+
+
+class Review(TypedDict):
+    """A call that waits for a decision, and the decisions that it may get."""
+
+    tool_call_id: str
+    name: str
+    allowed_decisions: list[str]
+    args_schema: NotRequired[JSON]
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    """A question that a run is paused on. `Command(resume={id: answer})` answers this one and no other."""
+
+    value: Any
+    id: str
+    reviews: Sequence[Review] = field(default=(), repr=False, compare=False)
+
+    @property
+    def tool_call_ids(self) -> list[str]:
+        """The calls that it asks about, in the order of its requests."""
+        return [review["tool_call_id"] for review in self.reviews]
+
+
+class Pause(BaseException):
+    """Unwinds a hook or tool. It is not an `Exception`, so that no wrapper takes it for a failure."""
+
+    def __init__(self, *interrupts: Interrupt) -> None:
+        super().__init__(*interrupts)
+        self.interrupts = interrupts
+
+
+@dataclass
+class Scope:
+    """The hook or tool that is running now."""
+
+    run: "Run"
+    name: str
+    in_tool: bool = False
+    restarted: bool = False
+    asked: int = 0
+    children: Counter[str] = field(default_factory=Counter)
+
+
+current: ContextVar[Scope | None] = ContextVar("toolcall_scope", default=None)
+
+
+@contextmanager
+def entered(scope: Scope) -> Iterator[None]:
+    """Make `scope` the current one."""
+    token = current.set(scope)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def running(function: str) -> Scope:
+    """The current scope, which `function` needs."""
+    if (scope := current.get()) is None:
+        raise RuntimeError(f"{function}() works only in a hook or a tool that an agent is running.")
+    return scope
+
+
+def interrupt(value: Any, *, key: str | None = None, reviews: Sequence[Review] = ()) -> Any:
+    """Pause the run with the question `value`, or give the answer once there is one.
+
+    On `Command(resume=...)` the hook or tool starts again from its first line, so call this before any effect.
+
+    Args:
+        value: What the caller finds under `"__interrupt__"`.
+        key: Names the question. Calls of one reply that use the same key share one pause and its answer.
+        reviews: Makes it a question about calls. The answer is then checked before it is stored, and comes back
+            as a list with a decision for each review.
+    """
+    scope = running("interrupt")
+    if key is None:
+        scope.asked += 1
+        key = f"{scope.name}#{scope.asked}"
+    journal = scope.run.journal
+    interrupt_id = journal.derive("interrupt", journal.steps, key)
+    if interrupt_id in journal.answers:
+        return journal.answers[interrupt_id]
+    raise Pause(Interrupt(value, interrupt_id, tuple(reviews)))

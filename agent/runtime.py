@@ -1,0 +1,96 @@
+"""What a run offers its hooks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Literal
+
+from toolcall import AIMessage, BaseChatModel, BaseTool
+from toolcall._concurrency import call, resolve, running_loop, sleep
+from toolcall._json import JSON
+from toolcall.messages.convert import MessagesLike
+from toolcall.tools.runtime import ContextT, ToolRuntime
+
+from .pauses import running
+
+if TYPE_CHECKING:
+    from .middleware.base import AgentMiddleware
+    from .threads.journal import Journal
+
+
+class Notes(Mapping[str, Any]):
+    """One middleware's own data. It is stored with the thread, but no state update, stream or result reaches it.
+
+    Attributes:
+        lock: Hold it to read and then write as one action, since tool calls run concurrently.
+    """
+
+    def __init__(self, journal: "Journal", owner: str, scope: str) -> None:
+        self._journal, self._owner, self._scope = journal, owner, scope
+        self.lock = journal.lock
+
+    @property
+    def _values(self) -> JSON:
+        return self._journal.notes[self._scope].get(self._owner, {})
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values.copy())
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._journal.record("note", owner=self._owner, scope=self._scope, key=key, value=value)
+
+
+@dataclass(kw_only=True)
+class Runtime(Generic[ContextT]):
+    """The run that a hook is called in.
+
+    Attributes:
+        context: What the caller passed as `context=`.
+        config: The run's config.
+        store: The agent's store, which outlives threads.
+        stream_writer: Sends a value to the `"custom"` stream.
+        tools: The agent's tools.
+    """
+
+    context: ContextT = None  # type: ignore[assignment]
+    config: JSON = field(default_factory=dict)
+    store: Any = None
+    stream_writer: Callable[[Any], None] = field(default=lambda _: None)
+    tools: Sequence[BaseTool] = ()
+
+    def notes(self, owner: "AgentMiddleware[Any, Any]", scope: Literal["thread", "run"] = "thread") -> Notes:
+        """`owner`'s own data. That of the `"run"` survives pauses and crashes, and is emptied by a new input."""
+        return Notes(running("notes").run.journal, owner.name, scope)
+
+    async def sleep(self, seconds: float) -> None:
+        """Wait, under `invoke` or `ainvoke`. For `@inline` hooks."""
+        await sleep(seconds, _blocking())
+
+    async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a `def` or `async def` that may block, under `invoke` or `ainvoke`. For `@inline` hooks."""
+        return await call(function, *args, blocking=_blocking())
+
+    async def ask(self, model: BaseChatModel | Any, messages: MessagesLike, **options: Any) -> AIMessage | Any:
+        """Call a model on the side, under `invoke` or `ainvoke`. The reply is not streamed or stored."""
+        return await resolve((model.invoke if _blocking() else model.ainvoke)(messages, **options))
+
+
+@dataclass(kw_only=True)
+class CallRuntime(ToolRuntime[Any, Any], Runtime[Any]):
+    """The `ToolRuntime` of a call in an agent, which has all that a `Runtime` has."""
+
+
+def _blocking() -> bool:
+    """An `async def` hook that is not inline runs on an event loop even under `invoke`."""
+    run = running("runtime").run
+    return run.blocking and running_loop() in (None, run.callers_loop)
+
+
+def get_stream_writer() -> Callable[[Any], None]:
+    """The running agent's `runtime.stream_writer`, for code that has no runtime at hand."""
+    return running("get_stream_writer").run.runtime.stream_writer

@@ -1,0 +1,1 @@
+"""A thread's log of events, and the places that keep it."""

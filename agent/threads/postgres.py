@@ -1,0 +1,140 @@
+"""Threads in PostgreSQL, for many workers on many machines."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from ..errors import ThreadStoreError
+from .saver import Append, LocalHolds, busy, check_version, thread_key
+from .sql import SETUP, Query, SqlSaver
+
+# So that the server frees the locks of a machine that has vanished within about half a minute.
+_KEEP_ALIVE = "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+_LOCK_ID = "hashtextextended(current_schema() || %s, 0)"
+_IS_ALIVE = "SELECT 1 FROM pg_stat_get_activity(?)"
+
+
+class _Connections:
+    """One process's pool, and the one connection that holds all of its threads' advisory locks."""
+
+    def __init__(self, url: str, max_connections: int, timeout: float) -> None:
+        import psycopg
+        from psycopg_pool import ConnectionPool
+
+        self._connect = partial(psycopg.connect, url, autocommit=True, connect_timeout=max(2, int(timeout)))
+        self.holds, self.lock = LocalHolds(), threading.Lock()
+        self.holder = self._new_holder()
+        try:
+            with self.holder.transaction():
+                self.holder.execute(f"SELECT pg_advisory_xact_lock({_LOCK_ID})", ["setup"])
+                if self.holder.execute("SELECT 1 WHERE to_regclass('toolcall_format') IS NULL").fetchall():
+                    self.holder.execute(";".join(SETUP))
+                check_version(self.holder.execute("SELECT version FROM toolcall_format").fetchall(), "The database")
+        except BaseException:
+            self.holder.close()
+            raise
+        check = ConnectionPool.check_connection
+        self.pool = ConnectionPool(url, min_size=1, max_size=max_connections, timeout=timeout, check=check, open=True)
+
+    def _new_holder(self) -> Any:
+        holder = self._connect()
+        holder.execute(_KEEP_ALIVE)
+        return holder
+
+    def try_lock(self, key: str) -> Any:
+        """The connection that now holds `key`, or `None` if another does."""
+        import psycopg
+
+        statement = f"SELECT 1 WHERE pg_try_advisory_lock({_LOCK_ID})"
+        with self.lock:
+            try:
+                taken = self.holder.execute(statement, [key]).fetchall()
+            except psycopg.OperationalError:
+                self.holder.close()
+                self.holder = self._new_holder()
+                taken = self.holder.execute(statement, [key]).fetchall()
+            return self.holder if taken else None
+
+    def close(self, owner: int) -> None:
+        if os.getpid() == owner:
+            self.pool.close()
+            self.holder.close()
+
+
+class PostgresSaver(SqlSaver):
+    """Keeps threads in the database at `url`, whose tables are made at first use. Needs the `postgres` extra.
+
+    Threads are held by advisory locks, so a pooler in between must be in session mode.
+
+    Args:
+        url: A libpq connection string or URL.
+        max_connections: The size of the pool. Any number of runs share it, beside one connection for their locks.
+        timeout: The seconds to wait for a connection or for a locked table.
+    """
+
+    def __init__(self, url: str, *, max_connections: int = 10, timeout: float = 10.0) -> None:
+        try:
+            import psycopg
+            import psycopg_pool  # noqa: F401
+        except ImportError as error:
+            advice = "In a checkout of toolcall, run: pip install '.[postgres]'"
+            raise ImportError(f"PostgresSaver needs the 'postgres' extra ({error}). {advice}") from error
+        self._error = psycopg.Error
+        self._open, self._timeout = partial(_Connections, url, max_connections, timeout), timeout
+        self._by_process: dict[int, _Connections] = {}
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        """Close the connections. A later call opens new ones."""
+        with self._lock:
+            if connections := self._by_process.pop(os.getpid(), None):
+                connections.close(os.getpid())
+
+    @contextmanager
+    def _connected(self) -> Iterator[_Connections]:
+        try:
+            with self._lock:
+                if (pid := os.getpid()) not in self._by_process:
+                    self._by_process[pid] = self._open()
+                    weakref.finalize(self, self._by_process[pid].close, pid)
+            yield self._by_process[pid]
+        except self._error as error:
+            # libpq quotes a connection string that it cannot parse, password and all.
+            unparsed = type(error).__name__ == "ProgrammingError" and error.sqlstate is None
+            reason = "the URL cannot be read" if unparsed else str(error).strip()
+            raise ThreadStoreError(f"Cannot use the thread database: {reason}") from (None if unparsed else error)
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Query]:
+        with self._connected() as connections, connections.pool.connection() as connection:
+
+            def query(statement: Any, *values: Any) -> list[Any]:
+                cursor = connection.execute(statement.replace("?", "%s"), values)
+                return cursor.fetchall() if cursor.description else []
+
+            query("SELECT set_config('lock_timeout', ?, true)", f"{int(self._timeout * 1000)}ms")
+            yield query
+
+    @contextmanager
+    def _hold(self, thread_id: str) -> Iterator[Append]:
+        key = thread_key(thread_id)
+        with self._connected() as connections, connections.holds.hold(thread_id):
+            for delay in (0.02, 0.05, None):  # The server takes a moment to notice that a worker was killed.
+                if holder := connections.try_lock(key):
+                    break
+                if delay is None:
+                    raise busy(thread_id)
+                time.sleep(delay)
+            try:
+                backend = holder.info.backend_pid
+                yield partial(
+                    self._append, thread_id, lambda query: not holder.closed and bool(query(_IS_ALIVE, backend))
+                )
+            finally:
+                with connections.lock, suppress(self._error):  # A broken connection has let go already.
+                    holder.execute(f"SELECT pg_advisory_unlock({_LOCK_ID})", [key])

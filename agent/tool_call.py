@@ -1,0 +1,204 @@
+"""One tool call, through the wrappers to the function. This is where a side effect is kept from repeating."""
+
+import asyncio
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolcall import BaseTool, ToolMessage
+from toolcall._concurrency import wait
+from toolcall._json import JSON
+from toolcall.messages import ToolCall
+from toolcall.tools import ToolArgumentError
+from toolcall.wire.toolset import unknown_tool
+
+from .errors import ToolTimeoutError
+from .pauses import Pause, Scope, entered, interrupt
+from .runtime import CallRuntime
+from .state import detached
+from .threads.journal import Attempts
+from .types import Command, ToolCallRequest
+
+if TYPE_CHECKING:
+    from .run import Run
+
+UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
+
+
+def error_result(call: Any, text: str) -> ToolMessage:
+    """The result that tells the model why `call` has no other."""
+    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+class CallRunner:
+    """Runs one call, picking up from whatever the journal already has about it."""
+
+    def __init__(self, run: "Run", call: ToolCall, tools: dict[str, BaseTool]) -> None:
+        self.run, self.call, self.tools, self.id = run, call, tools, call["id"]
+        earlier = self._attempts
+        self.crashed_at = earlier.started if earlier.in_doubt else None
+        self.to_replay = earlier.returned.copy()
+        self.returns = 0
+        self.refused = False
+        self.admitted: tuple[Any, JSON] | None = None
+
+    @property
+    def _attempts(self) -> Attempts:
+        return self.run.journal.attempts.get(self.id) or Attempts()
+
+    async def result(self, batch: Sequence[ToolCall]) -> JSON:
+        """The fields of the call's `tool_result` event."""
+        run = self.run
+        state = detached(run.journal.values)
+        key = run.journal.derive("call", self.id)
+        runtime = CallRuntime(**vars(run.runtime), state=state, tool_call_id=self.id, idempotency_key=key)
+        tool = self.tools.get(self.call["name"])
+        request = ToolCallRequest(
+            tool_call=copy.deepcopy(self.call), tool=tool, state=state, runtime=runtime, batch=batch
+        )
+        try:
+            with entered(Scope(run, self.id)):
+                output = await run.agent.stack.wrap("wrap_tool_call", self._handle, _checked, run.blocking)(request)
+        except ToolTimeoutError as error:
+            output = error_result(self.call, f"Error: {error}")
+        # The filters have seen this very result if no wrapper changed it.
+        unchanged = self.admitted is not None and _same(self.admitted[0], output)
+        fields = self.admitted[1] if self.admitted and unchanged else await self._admit(output)
+        answers = [m for m in fields["update"].get("messages", ()) if getattr(m, "tool_call_id", None) == self.id]
+        if len(answers) != 1:
+            raise ValueError(
+                f"The Command from {self.call['name']} must answer its call, once: "
+                'update={"messages": [ToolMessage("...", tool_call_id=runtime.tool_call_id)]}.'
+            )
+        failed = answers[0].status == "error"
+        tool = self.tools.get(self._attempts.last.get("name", self.call["name"]), tool)
+        flags = {"refused": self.refused and failed, "direct": tool is not None and tool.return_direct and not failed}
+        return {**fields, **{name: True for name, is_set in flags.items() if is_set}}
+
+    async def _handle(self, request: ToolCallRequest) -> ToolMessage | Command:
+        if not isinstance(request, ToolCallRequest):
+            raise TypeError(f"A wrap_tool_call passed {request!r:.80} to its handler. Pass it the request.")
+        tool, name = request.tool, request.tool_call["name"]
+        if tool is not None and self.to_replay and self.to_replay[0]["name"] == tool.name:
+            self.returns += 1
+            return replayed(self.to_replay.pop(0))
+        self.refused = True
+        if tool is None or not (tool._runnable or isinstance(tool.args_schema, type)):
+            why = unknown_tool(name, self.tools) if tool is None else f"The tool {name} cannot be run here."
+            return error_result(self.call, f"Error: {why}")
+        try:
+            prepared = tool._prepare(request.tool_call["args"], request.runtime, self.run.blocking)
+        except ToolArgumentError as error:
+            return error_result(self.call, f"Error: {error}")
+        self.refused = False
+        return self._instead(tool) or await self._attempt(tool, prepared, request.tool_call["args"])
+
+    def _instead(self, tool: BaseTool) -> ToolMessage | None:
+        """The result to give rather than run the tool again, if an earlier attempt may have taken effect."""
+        attempts = self._attempts
+        repeatable = tool.idempotent and attempts.last.get("name") == tool.name
+        if repeatable or not (attempts.in_doubt or attempts.timed_out):
+            return None
+        if attempts.started != self.crashed_at:
+            return error_result(self.call, f"Error: {attempts.last['name']} did not finish in time. {UNKNOWN}")
+        if getattr(tool, "keeps_own_log", False):
+            return None
+        call = {"tool_call_id": self.id, "name": attempts.last["name"]}
+        (decision,) = interrupt(
+            {"type": "tool_in_doubt", **call, "args": attempts.last.get("args", self.call["args"])},
+            key=f"{self.id}/doubt/{attempts.started}",
+            reviews=[{**call, "allowed_decisions": ["approve", "respond", "reject"]}],  # type: ignore[typeddict-item]
+        )
+        if decision["type"] == "respond":
+            return ToolMessage(decision["message"], tool_call_id=self.id, name=tool.name)
+        told = f"It was interrupted, and a reviewer chose not to run it again. {UNKNOWN} {decision['message'] or ''}"
+        return None if decision["type"] == "approve" else error_result(self.call, told.strip())
+
+    async def _attempt(self, tool: BaseTool, prepared: Any, args: JSON) -> ToolMessage | Command:
+        run, restarted = self.run, self._attempts.started > 0
+        changed = {} if args == self.call["args"] else {"args": await run.admit.arguments(tool.name, args)}
+        shown = {"tool_name": tool.name, "input": changed.get("args", self.call["args"])}
+        run.channel.send("tools", {"event": "tool-started", "tool_call_id": self.id, **shown})
+        await run.channel.drain()
+        await run.save("tool_started", call=self.id, name=tool.name, **changed)
+        try:
+            with entered(Scope(run, f"{self.id}/{self.returns}", in_tool=True, restarted=restarted)):
+                finished, output = await self._within_timeout(tool, prepared)
+        except (Exception, Pause) as error:
+            await run.save("tool_ended", call=self.id, outcome="paused" if isinstance(error, Pause) else "raised")
+            if isinstance(error, Exception) and "tools" in run.channel.modes:
+                text = await run.admit.error_text(error)
+                run.channel.send("tools", {"event": "tool-error", "tool_call_id": self.id, "message": text})
+            raise
+        if not finished:
+            await run.save("tool_ended", call=self.id, outcome="timed_out")
+            late = f"{tool.name} timed out after {tool.timeout:g} seconds. {UNKNOWN}"
+            if tool.idempotent:
+                raise ToolTimeoutError(late)
+            return error_result(self.call, f"Error: {late}")
+        self.returns += 1
+        await self._keep(tool, output)
+        return _checked(output, f"The tool {tool.name}")
+
+    async def _keep(self, tool: BaseTool, output: Any) -> None:
+        """Log that the tool returned, whatever is wrong with what it returned."""
+        ended = {"call": self.id, "outcome": "returned", "name": tool.name}
+        try:
+            self.run.journal.record("tool_ended", **ended, **(fields := await self._admit(output)))
+            self.admitted = copy.copy(output), fields
+        except Exception:
+            # Raised from here, it would look to a retrying wrapper like a failure of the tool. It is met again
+            # outside the wrappers.
+            withheld = error_result(self.call, f"{tool.name} ran, but its result could not be kept. Do not repeat it.")
+            withheld.id = self.run.journal.derive("withheld", self.id)
+            self.run.journal.record("tool_ended", **ended, update={"messages": [withheld]})
+        await self.run.flush()
+
+    async def _within_timeout(self, tool: BaseTool, prepared: Any) -> tuple[bool, Any]:
+        blocking = self.run.blocking
+        if tool.timeout is None:
+            return True, await tool._finish(prepared, self.id, blocking)
+
+        async def limited() -> tuple[bool, Any]:
+            task = asyncio.ensure_future(tool._finish(prepared, self.id, False))
+            try:
+                done, _ = await asyncio.wait([task], timeout=tool.timeout)
+            finally:
+                task.cancel()
+            return (True, task.result()) if done else (False, None)
+
+        return await wait(limited(), blocking)
+
+    async def _admit(self, output: ToolMessage | Command) -> JSON:
+        if isinstance(output, ToolMessage):
+            answer = copy.copy(output)
+            answer.tool_call_id, answer.name = self.id, output.name or self.call["name"]
+            answer.id = None if answer.id in self.run.journal.message_ids else answer.id
+            return {"update": await self.run.admit.update({"messages": [answer]})}
+        if output.goto not in (None, "end", "__end__", "model"):
+            raise ValueError(f'A tool\'s Command can go to "end" or "model", not to {output.goto!r}.')
+        update = await self.run.admit.update(output.update)
+        for message in update.get("messages", ()):
+            if isinstance(message, ToolMessage) and message.tool_call_id == self.id:
+                message.name = message.name or self.call["name"]
+        return {"update": update, "command": True, **({"goto": output.goto.strip("_")} if output.goto else {})}
+
+
+def replayed(event: JSON) -> ToolMessage | Command:
+    """What a tool returned, from the event that logged it."""
+    if event.get("command"):
+        return Command(update=dict(event["update"]), goto=event.get("goto"))
+    return copy.copy(event["update"]["messages"][0])  # type: ignore[no-any-return]
+
+
+def _same(kept: Any, output: Any) -> bool:
+    """Compared by identity, since an artifact may not support `==`. Blocks can be edited in place, so never those."""
+    if not isinstance(output, ToolMessage) or not isinstance(kept, ToolMessage) or not isinstance(output.content, str):
+        return False
+    return all(getattr(kept, name) is getattr(output, name) for name in ("content", "status", "artifact", "name", "id"))
+
+
+def _checked(output: Any, label: str) -> ToolMessage | Command:
+    if not isinstance(output, ToolMessage | Command):
+        raise TypeError(f"{label} returned {output!r:.80}. Return what handler(request) gives, or a ToolMessage.")
+    return output

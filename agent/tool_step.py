@@ -1,0 +1,122 @@
+"""The calls of one reply, run together and stored in order."""
+
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from toolcall import BaseTool, ToolMessage
+from toolcall._concurrency import gather
+from toolcall._json import JSON
+from toolcall.messages import ToolCall
+from toolcall.messages.arguments import parse_arguments
+
+from .errors import InvalidToolCallsError, InvalidUpdateError
+from .model_step import ModelStep
+from .pauses import Pause
+from .tool_call import UNKNOWN, CallRunner, error_result
+
+if TYPE_CHECKING:
+    from .run import Run
+
+
+class ToolStep:
+    """Gives every open call one result."""
+
+    def __init__(self, run: "Run") -> None:
+        self.run, self.journal = run, run.journal
+        self.calls = run.journal.open_calls()
+        self.runnable = {call["id"]: whole for call in self.calls if (whole := _runnable(call))}
+        self.tools: dict[str, BaseTool] = {}
+        self.failed = False
+
+    async def __call__(self) -> None:
+        """Run the step. It is left unfinished if a call pauses or raises."""
+        await self._find_tools()
+        limit = self.run.runtime.config.get("max_concurrency")
+        for _, group in groupby(self.calls, lambda call: call["id"] if self._runs_alone(call) else None):
+            calls = [call for call in group if call["id"] not in self.journal.results]
+            jobs = [partial(self._answer, call) for call in calls if not self.run.is_waiting(call["id"])]
+            for outcome in await gather(jobs, limit, self.run.blocking):
+                if outcome is not None:
+                    raise outcome
+            if any(call["id"] not in self.journal.results for call in calls):
+                raise Pause
+        await self._commit()
+
+    async def close(self, answered: set[str]) -> None:
+        """Answer the open calls without running any, because the conversation has moved on."""
+        self.calls = [call for call in self.calls if call["id"] not in answered or call["id"] in self.journal.results]
+        for call in self.calls:
+            attempts = self.journal.attempts.get(call["id"])
+            if call["id"] in self.journal.results:
+                continue
+            if attempts and attempts.returned:
+                update = attempts.returned[-1]["update"]
+                if any(getattr(m, "tool_call_id", None) == call["id"] for m in update.get("messages", ())):
+                    with suppress(Exception):
+                        self.journal.record("tool_result", call=call["id"], update=update)
+                        continue
+            text = f"This call did not finish. {UNKNOWN}" if attempts else "This call was not run: the user moved on."
+            update = await self.run.admit.update({"messages": [error_result(call, call.get("error", text))]})
+            self.journal.record("tool_result", call=call["id"], update=update)
+        if self.calls:
+            self.journal.record("step", step="tools", update={}, calls=[c["id"] for c in self.calls], next=None)
+
+    async def _find_tools(self) -> None:
+        run, offered = self.run, self.journal.offered
+        known = run.agent.tools_by_name | run.dynamic_tools
+        if offered is not None and any(call["name"] in offered and call["name"] not in known for call in self.calls):
+            known |= await ModelStep(run).tools_on_offer()  # A wrapper added it, before a pause.
+        self.tools = known if offered is None else {name: known[name] for name in offered if name in known}
+
+    def _runs_alone(self, call: Any) -> bool:
+        return call["name"] in self.tools and self.tools[call["name"]].sequential
+
+    async def _answer(self, call: Any) -> None:
+        run = self.run
+        if self.failed:
+            return
+        try:
+            if call["id"] in self.runnable:
+                fields = await CallRunner(run, self.runnable[call["id"]], self.tools).result([*self.runnable.values()])
+            else:
+                refusal = error_result(call, f"Error: {call.get('error', 'The call was cut off.')}")
+                fields = {"update": await run.admit.update({"messages": [refusal]}), "refused": True}
+            await run.save("tool_result", call=call["id"], **fields)
+        except Pause as pause:
+            await run.pause(call["id"], pause)
+            return
+        except BaseException:
+            self.failed = True
+            raise
+        for message in fields["update"]["messages"]:
+            run.show(message, "tools")
+            if isinstance(message, ToolMessage) and message.tool_call_id == call["id"]:
+                run.channel.send("tools", {"event": "tool-finished", "tool_call_id": call["id"], "output": message})
+        run.show_update("tools", fields["update"])
+
+    async def _commit(self) -> None:
+        run, results = self.run, [self.journal.results[call["id"]] for call in self.calls]
+        written = [key for result in results for key in result["update"] if key != "messages"]
+        if clashes := [key for key in written if written.count(key) > 1 and key not in run.agent.schema.reducers]:
+            raise InvalidUpdateError(
+                f"Two calls of one reply wrote the state key {clashes[0]!r}. Give it a reducer: Annotated[T, reducer]."
+            )
+        strike = None
+        if results and all(result.get("refused") for result in results):
+            strike = InvalidToolCallsError(f"The last error was: {results[-1]['update']['messages'][-1].text}")
+        direct = bool(results) and all(result.get("direct") for result in results)
+        over = direct or any(r.get("goto") == "end" for r in results) or "structured_response" in self.journal.state()
+        following = run.agent.stack.first("after_agent" if over else "before_model")
+        await run.commit("tools", {}, following, strike=None if over else strike, calls=[c["id"] for c in self.calls])
+
+
+def _runnable(call: JSON) -> ToolCall | None:
+    """A call whose arguments are a whole object, even if it failed a check: a wrapper may yet mend it."""
+    if "error" not in call:
+        return None if call.get("partial") else call  # type: ignore[return-value]
+    with suppress(ValueError):
+        if call.get("kind") in ("unknown_tool", "schema"):
+            return {"name": call["name"], "args": parse_arguments(call["args"]), "id": call["id"], "type": "tool_call"}
+    return None
