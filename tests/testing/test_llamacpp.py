@@ -1,0 +1,29 @@
+"""Replays an agent's runs that were recorded from llama.cpp, with no key and no connection."""
+
+import runpy
+import socket
+from pathlib import Path
+
+import pytest
+
+from toolcall.testing import FakeProvider, recording
+from toolcall.testing.fixture import load
+
+RECORD = runpy.run_path(str(Path(__file__).parents[2] / "fixtures/llamacpp/record.py"))
+
+
+@pytest.mark.filterwarnings("error::toolcall.testing.UnusedExchangeWarning")
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("wire", RECORD["WIRES"])
+def test_an_agent_run_replays(wire, stream, monkeypatch):
+    path = RECORD["path"](wire, stream)
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("A replay opened a connection."))
+    with FakeProvider() as unused, recording(path):
+        _, calling, *results, answer = RECORD["run"](wire, stream, unused.url)
+    calls = [(call["name"], call["args"]) for call in calling.tool_calls]
+    assert calls == [("multiply", {"a": 3, "b": 12}), ("add", {"a": 11, "b": 49})]
+    assert [result.text for result in results] == ["36", "60"]
+    assert "36" in answer.text and "60" in answer.text
+    fixture = load(path)
+    assert "llama.cpp" in fixture.note
+    assert [exchange.events is not None for exchange in fixture.exchanges] == [stream, stream]
