@@ -142,6 +142,8 @@ class CohereAdapter(ChatAdapter):
             messages.append({"role": "assistant", "tool_calls": calls})
         if calls and text:
             prompt.notes.note("text_beside_calls", "Text beside calls is sent as a turn of its own before them.")
+        if len(thoughts) < sum(block["type"] == "reasoning" for block in blocks):
+            prompt.notes.note("reasoning", "The tool plan is left out, as newer models refuse it.")
         if thoughts:
             thinking = [{"type": "thinking", "thinking": thought} for thought in thoughts]
             messages[0]["content"] = thinking + ([{"type": "text", "text": text}] if text else [])

@@ -27,6 +27,7 @@ class GeminiDecoder(Decoder):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
         self._open: tuple[Part, PartialArguments] | None = None
+        self._closing: JSON | None = None
 
     def whole(self, body: JSON) -> None:
         """Read a response."""
@@ -37,6 +38,9 @@ class GeminiDecoder(Decoder):
     def event(self, event: JSON) -> None:
         """Read a partial response."""
         reply = self.reply
+        if reply.ended and reply.calls and event == self._closing:  # Calls without ids would pass for new ones.
+            return
+        self._closing = event
         reply.id = reply.id or event.get("responseId")
         reply.metadata["model_name"] = event.get("modelVersion") or reply.metadata.get("model_name")
         for candidate in event.get("candidates") or ():
@@ -150,6 +154,8 @@ class GeminiAdapter(Adapter):
         contents = []
         for role, blocks in prompt.turns:
             parts = [part for block in blocks if (part := _part(block))]
+            if len(parts) < len(blocks):
+                prompt.notes.note("reasoning", "Reasoning without a signature is left out.")
             first_call = next((part for part in parts if "functionCall" in part), None) if role == "assistant" else None
             if first_call and "thoughtSignature" not in first_call and prompt.profile.wire.get("signatures"):
                 first_call["thoughtSignature"] = PLACEHOLDER_SIGNATURE

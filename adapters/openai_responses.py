@@ -244,9 +244,10 @@ def _assistant(blocks: list[Block], prompt: Prompt, sent: set[str]) -> list[JSON
         (b["native"], blocks[at + 1].get("native", {})) for at, b in enumerate(blocks) if b["type"] == "reasoning"
     ]
     stored = (prompt.options.get("extra_body") or {}).get("store")
+    usable = ("encrypted_content",) if prompt.profile.wire.get("encrypts") else ("encrypted_content", "content")
     # Reasoning and the ids of the items after it are refused unless they all go back together.
     intact = bool(thoughts) and all(
-        (stored or item.get("encrypted_content") or item.get("content")) and item.get(_FOLLOWER) == follower.get("id")
+        (stored or any(map(item.get, usable))) and item.get(_FOLLOWER) == follower.get("id")
         for item, follower in thoughts
     )
     ids = [block["native"]["id"] for block in blocks if block.get("native", {}).get("id")]

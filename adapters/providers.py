@@ -23,6 +23,7 @@ _OPENAI_MODELS: list[tuple[str, _Facts]] = [
     (r"^gpt-4\.1", {"max_input_tokens": 1_047_576}),
     (r"^gpt-(3|4$|4-)", {"structured_output": False}),
     (r"^(o\d|gpt-[5-9])", {"while_reasoning": _NO_SAMPLING, "max_input_tokens": 272_000}),
+    (r"^(ft:)?(o\d|gpt-\d)", {"wire": {"encrypts": True}}),  # Other hosts take their reasoning back as plain text.
     (r"^(ft:)?(gpt-[34]|chatgpt)", _NO_REASONING),
     (r"^(gpt-3|gpt-4(-\d{4}|-32k|$)|o[13]-mini)", _TEXT_ONLY),
     (r"^o\d", {"max_input_tokens": 200_000}),

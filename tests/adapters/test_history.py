@@ -251,6 +251,15 @@ def test_a_paused_turn_is_resumed_or_closed():
     assert all("srvtoolu_1" not in json.dumps(build(w, ["Hi", paused, rest])[0]) for w in MODELS if w != "anthropic")
 
 
+def test_plain_reasoning_items_go_back_only_to_models_that_do_not_encrypt():
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "content": [{"type": "reasoning_text", "text": "Hm."}]}
+    said = {"type": "message", "id": "msg_1", "content": [{"type": "output_text", "text": "Yes."}]}
+    responses = adapter("openai-responses")[0]
+    history = ["Hi", responses.parse({"output": [thought, said]}), "So?"]
+    assert thought in responses.build_request("local", history)["input"]
+    assert build("openai:gpt-5", history)[1] == {"reasoning": False}
+
+
 def test_responses_sends_phase_back_and_drops_the_reasoning_of_an_edited_turn():
     message = {"type": "message", "phase": "commentary", "content": [{"type": "output_text", "text": "Hm."}]}
     reply = adapter("openai-responses")[0].parse({"output": [{"type": "web_search_call", "id": "ws_1"}, message]})

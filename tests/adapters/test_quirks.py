@@ -219,6 +219,7 @@ ODD_STREAMS = {
     "input in the start": ("anthropic", anthropic(("start", {"content_block": USE | {"input": N1}})), [N1], []),
     "bedrock text at a call's index": ("bedrock", [BEDROCK_START, *({"contentBlockDelta": {"delta": d}} for d in ({"text": "0"}, {"toolUse": {"input": ONE}})), BEDROCK_STOP], [N1], []),
     "bedrock block never closed": ("bedrock", [BEDROCK_START, BEDROCK_STOP], [], ["cut_off"]),
+    "closing event twice": ("gemini", [{"candidates": [{"content": {"parts": [{"functionCall": {"name": "f"}}]}, "finishReason": "STOP"}]}] * 2, [{}], []),
     "partial args": ("gemini", vertex(OPEN, at("$.a[0].s", True, stringValue="x"), at("$['b c']", boolValue=False), at("$.a[0].s", stringValue="é"), at("$.a[1]", numberValue=0), at("$.z", nullValue=None), {}), [{"a": [{"s": "xé"}, 0], "b c": False, "z": None}], []),
     "partial args restate the name": ("gemini", vertex(OPEN, OPEN | at("$.a", numberValue=1), OPEN | at("$.b", numberValue=2), {"name": "f"}), [{"a": 1, "b": 2}], []),
     "partial args after whole ones": ("gemini", vertex(OPEN | {"args": N1}, at("$.b", numberValue=2), {}), [{"n": 1, "b": 2}], []),
