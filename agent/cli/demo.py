@@ -81,9 +81,11 @@ def run_agent(model: BaseChatModel) -> bool:
     """Print an agent's steps as it takes them. True if the tools gave both answers."""
     from .. import create_agent
 
-    results = set()
-    for update in create_agent(model, TOOLS).stream({"messages": [QUESTION]}, stream_mode="updates"):
-        for message in (message for change in update.values() for message in change["messages"]):
+    results, shown = set(), 1
+    # Whole states have the results in the order of the calls, and not in that in which they finished.
+    for state in create_agent(model, TOOLS).stream({"messages": [QUESTION]}, stream_mode="values"):
+        new, shown = state["messages"][shown:], len(state["messages"])
+        for message in new:
             if isinstance(message, ToolMessage):
                 say_lines([("failed" if message.status == "error" else "result", f"{message.name}: {message.text}")])
                 results.add(message.text)
