@@ -86,8 +86,8 @@ def prepare(message: AIMessage, request: Request, offered: list[str], call_id: C
 
 
 def pieces(text: str) -> list[str]:
-    """`text` as deltas of eight characters, or longer ones where that would make over 2,000."""
-    size = max(8, -(-len(text) // 2000))
+    """`text` as deltas of eight characters, or longer ones where that would make over 50,000."""
+    size = max(8, -(-len(text) // 50_000))
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
