@@ -73,12 +73,12 @@ def _subject(value: Any) -> Subject:
         case {"result": result}:
             return _subject(result)
         case {"tools": _} | {"messages": _}:
-            messages = _history(_listed(value.get("messages")))
+            messages = convert_to_messages(_listed(value.get("messages")))
             return Subject(_tools(_listed(value.get("tools"))), messages, bool(value.get("nextCursor")))
         case Mapping() if not (value.keys() & _DEFINES_A_TOOL or _is_message(value)):
             raise ValueError(_EXPECTED)
     items = [value] if isinstance(value, Mapping | BaseMessage) or callable(value) else _listed(value)
-    return Subject([], _history(items)) if any(map(_is_message, items)) else Subject(_tools(items), [])
+    return Subject([], convert_to_messages(items)) if any(map(_is_message, items)) else Subject(_tools(items), [])
 
 
 def _listed(value: Any) -> list[Any]:
@@ -92,13 +92,6 @@ def _is_message(item: Any) -> bool:
         case BaseMessage() | {"role": _} | {"type": _, "content": _} | [str(), _]:
             return True
     return False
-
-
-def _history(items: list[Any]) -> list[BaseMessage]:
-    for number, item in enumerate(items, 1):
-        if isinstance(item, Mapping) and not item.keys() & {"content", "tool_calls", "refusal"}:
-            raise ValueError(f'Message {number} has no "content". Write it as {{"role": ..., "content": ...}}.')
-    return convert_to_messages(items)
 
 
 def _tools(items: list[Any]) -> list[BaseTool | JSON]:

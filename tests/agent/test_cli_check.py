@@ -126,7 +126,7 @@ def test_a_source_that_cannot_be_loaded(check, tmp_path, source, words):
         ([{"name": "a"}, {"name": "a"}], "Two tools are named 'a'"),
         ([{"name": "a", "parameters": {"type": "object", "properties": {"b": {"type": "text"}}}}], "'a'"),
         ({"jsonrpc": "2.0", "error": {"message": "Method not found"}}, "Method not found"),
-        ([{"role": "user", "parts": [{"text": "Hi"}]}], 'Message 1 has no "content"'),
+        ([{"role": "user", "parts": [{"text": "Hi"}]}], 'needs "content"'),
         ([{"role": "robot", "content": "Hi"}], "Unknown message role"),
         ([{"role": "assistant", "tool_calls": [3]}], "in.json"),
         ([{"role": "assistant", "tool_calls": [{"name": "a", "id": 3}]}], "wrong type"),
