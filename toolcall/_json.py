@@ -30,11 +30,17 @@ def loads(data: bytes) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    """Compact UTF-8 JSON."""
+    """Compact UTF-8 JSON that any server reads: NaN becomes a string, and half a surrogate pair U+FFFD."""
     try:
         return pydantic_core.to_json(value, inf_nan_mode="strings")
     except pydantic_core.PydanticSerializationError:
-        return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
+        finite = json.loads(json.dumps(value, default=pydantic_core.to_jsonable_python), parse_constant=str)
+        return well_formed(json.dumps(finite, ensure_ascii=False, separators=(",", ":"))).encode()
+
+
+def sendable(body: JSON) -> JSON:
+    """A copy of `body` as `encode` writes it, for an SDK that does its own encoding."""
+    return loads(encode(body))  # type: ignore[no-any-return]
 
 
 def dumps(value: Any) -> str:

@@ -2,11 +2,11 @@
 
 import base64
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolcall._json import JSON, MAX_REPLY_BYTES, encode, omit
+from toolcall._json import JSON, MAX_REPLY_BYTES, encode, omit, sendable
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.adapter import jsonable
@@ -34,6 +34,7 @@ class BedrockTransport(Transport):
             raise ValueError('Bedrock needs a region. Set AWS_REGION, or pass client_options={"region_name": ...}.')
         config = Config(
             retries={"total_max_attempts": 1},
+            connect_timeout=self.timeout,
             read_timeout=self.timeout,
             max_pool_connections=100,
             signature_version=UNSIGNED if key else None,
@@ -51,7 +52,12 @@ class BedrockTransport(Transport):
     def secrets(self) -> list[str]:
         """The key, and AWS's own credentials."""
         names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-        return super().secrets() + [value for name in names if len(value := os.environ.get(name, "")) >= 8]
+        found = [os.environ.get(name) for name in names]
+        with suppress(AttributeError, KeyError, TypeError):
+            # Through `vars`, since reading a property may renew them over the network.
+            held = vars((self._given_client or self._clients[None][0])._request_signer._credentials)
+            found += [value for name, value in held.items() if name.endswith(("_key", "token"))]
+        return super().secrets() + [value for value in found if isinstance(value, str) and len(value) >= 8]
 
     async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
         """Call `converse` or `converse_stream`."""
@@ -62,18 +68,23 @@ class BedrockTransport(Transport):
         context.run(_headers.set, dict(request.headers))
         try:
             call = client.converse_stream if request.stream else client.converse
-            answer = context.run(call, modelId=request.model, **_with_bytes(request.body))
+            answer = context.run(call, modelId=request.model, **_with_bytes(sendable(request.body)))
         except exceptions.ClientError as error:
-            meta, detail = error.response["ResponseMetadata"], error.response["Error"]
-            body = {"type": detail.get("Code"), "message": detail.get("Message")}
-            yield Response(meta["HTTPStatusCode"], safe_headers(meta["HTTPHeaders"]), body, cause=error)
+            meta = error.response["ResponseMetadata"]
+            yield Response(meta["HTTPStatusCode"], safe_headers(meta["HTTPHeaders"]), _reported(error), cause=error)
             return
         except exceptions.ParamValidationError as error:
             raise ProviderError(str(error), "bad_request") from error
-        except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError, exceptions.SSOError) as error:
+        except (
+            exceptions.NoCredentialsError,
+            exceptions.PartialCredentialsError,
+            exceptions.CredentialRetrievalError,
+            exceptions.TokenRetrievalError,
+            exceptions.SSOError,
+        ) as error:
             advice = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE, or AWS_BEARER_TOKEN_BEDROCK."
             raise ProviderError(f"{error}. {advice}", "authentication") from error
-        except (AttributeError, TypeError) as error:  # How boto3 fails on JSON of another shape.
+        except (AttributeError, TypeError, UnicodeDecodeError) as error:  # How boto3 fails on another format.
             raise ProviderError(f"The reply is not in this provider's format ({error!r}).") from error
         headers = answer["ResponseMetadata"]["HTTPHeaders"]
         if int(headers.get("content-length", 0)) > MAX_REPLY_BYTES:
@@ -85,7 +96,7 @@ class BedrockTransport(Transport):
             if not headers.get("content-type", "").startswith("application/vnd.amazon.eventstream"):
                 yield Response(200, safe_headers(headers), f"a body of type {headers.get('content-type')}")
                 return
-            yield Response(200, safe_headers(headers), streamed=True)
+            yield Response(200, safe_headers(headers), streamed=True, interrupt=lambda: events._raw_stream.shutdown())
             size = 0
             try:
                 for event in map(jsonable, events):
@@ -93,14 +104,11 @@ class BedrockTransport(Transport):
                         raise ProviderError(_TOO_LARGE, "server", retryable=False)
                     yield [event]
             except exceptions.EventStreamError as error:
-                yield [
-                    {
-                        "error": {
-                            "type": error.response["Error"].get("Code"),
-                            "message": error.response["Error"].get("Message"),
-                        }
-                    }
-                ]
+                yield [{"error": _reported(error)}]
+
+
+def _reported(error: Any) -> JSON:
+    return {"type": error.response["Error"].get("Code"), "message": error.response["Error"].get("Message")}
 
 
 def _add_headers(request: Any, **_: Any) -> None:

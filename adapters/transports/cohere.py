@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from toolcall._json import encode, loads, without_none
+from toolcall._json import sendable, without_none
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.transport import read_body, read_response, safe_headers
 
@@ -12,6 +12,7 @@ class CohereTransport(Transport):
     """Uses the raw streaming method even for whole replies: it alone leaves the response unread and never retries."""
 
     extra = "cohere"
+    key_attributes = ("_client_wrapper._token",)
 
     def connect(self, blocking: bool) -> Any:
         """A `ClientV2` or `AsyncClientV2` that follows no redirect."""
@@ -30,7 +31,7 @@ class CohereTransport(Transport):
         """Send `request`, and read the raw response."""
         from cohere.core.api_error import ApiError
 
-        body = loads(encode({**request.body, "stream": request.stream}))  # The SDK fails on a lone surrogate.
+        body = sendable({**request.body, "stream": request.stream})
         options = without_none(
             additional_body_parameters=body, additional_headers=request.headers, timeout=self.timeout
         )

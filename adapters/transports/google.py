@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from toolcall._concurrency import resolve
-from toolcall._json import JSON, without_none
+from toolcall._json import JSON, sendable, without_none
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.transport import read_response, safe_headers
@@ -16,6 +16,7 @@ class GeminiTransport(Transport):
     """The SDK's public stream drops unknown fields and cannot be closed early, so this uses the layer beneath it."""
 
     extra = "gemini"
+    key_attributes = ("_api_client.api_key", "_api_client._credentials.token")
     _collection = "models"
 
     def connect(self, blocking: bool) -> Any:
@@ -52,7 +53,7 @@ class GeminiTransport(Transport):
         timeout = None if self.timeout is None else max(1, int(self.timeout * 1000))
         api = client._api_client
         prepared = api._build_request(
-            "post", path, dict(request.body), {"headers": dict(request.headers), "timeout": timeout}
+            "post", path, sendable(request.body), {"headers": dict(request.headers), "timeout": timeout}
         )
         try:
             answer = await resolve((api._request_once if blocking else api._async_request_once)(prepared, stream=True))

@@ -54,6 +54,7 @@ class MistralTransport(Transport):
     """One `Mistral` client is both sync and async."""
 
     extra = "mistral"
+    key_attributes = ("sdk_configuration.security.api_key",)
 
     def connect(self, blocking: bool) -> Any:
         """A `Mistral` client."""

@@ -1,10 +1,7 @@
 """The `openai` SDK, which also carries every compatible host."""
 
-import os
 from typing import Any
 from urllib.parse import urlsplit
-
-from toolcall._json import JSON
 
 from .stainless import StainlessTransport
 
@@ -14,22 +11,14 @@ class OpenAITransport(StainlessTransport):
 
     def connect(self, blocking: bool) -> Any:
         """An `OpenAI` or `AsyncOpenAI` client that takes nothing of OpenAI's to another host."""
-        url, key = self.url(), self.key()
+        url, key = self.url(), self.key() or "none"  # Without a key of its own the SDK would send OPENAI_API_KEY.
         import openai
 
-        ambient: JSON = {}
-        if "OPENAI_API_KEY" not in self.provider.key_env or (
-            self.host and self.base_url != os.environ.get("OPENAI_BASE_URL")
-        ):
-            custom = [
-                line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-            ]
-            ambient = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
-            ambient = {name: omit for name, omit in ambient.items() if name.lower() != "authorization"}
-            ambient["Authorization"] = f"Bearer {key or 'none'}"
-        options = {**self.client_options, "default_headers": ambient | self.client_options.get("default_headers", {})}
-        # Without a key of its own the SDK would send OPENAI_API_KEY.
-        return (openai.OpenAI if blocking else openai.AsyncOpenAI)(api_key=key or "none", base_url=url, **options)
+        options = self.client_options
+        if "OPENAI_API_KEY" not in self.provider.key_env or self.elsewhere:
+            ambient = ("OPENAI_CUSTOM_HEADERS", "OpenAI-Organization", "OpenAI-Project")
+            options = self.options_without(openai.omit, key, *ambient)
+        return (openai.OpenAI if blocking else openai.AsyncOpenAI)(api_key=key, base_url=url, **options)
 
     def url(self) -> str:
         """Where the host is."""

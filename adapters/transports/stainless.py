@@ -1,16 +1,24 @@
 """What the `openai` and `anthropic` SDKs, which come from one generator, have in common."""
 
+import os
 from contextlib import aclosing
 from typing import Any
 
 from toolcall._concurrency import resolve
-from toolcall._json import encode
+from toolcall._json import JSON, encode, sendable
 from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.transport import read_response, refused
 
 
 class StainlessTransport(Transport):
     """Posts through the SDK's `post`, which keeps its auth and connections but none of its typed models."""
+
+    def options_without(self, omit: Any, key: str, variable: str, *names: str) -> JSON:
+        """`client_options` that keep the headers in `names`, and those that `variable` lists, from being sent."""
+        listed = [line.partition(":")[0].strip() for line in os.environ.get(variable, "").split("\n")]
+        headers = {name: omit for name in (*names, *listed) if name.lower() not in ("", "authorization")}
+        headers |= {"Authorization": f"Bearer {key}", **self.client_options.get("default_headers", {})}
+        return {**self.client_options, "default_headers": headers}
 
     async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
         """Send `request`, and read the raw response."""
@@ -19,7 +27,7 @@ class StainlessTransport(Transport):
         # A redirect would carry the key's header to wherever it points.
         options = {"headers": dict(request.headers), "max_retries": 0, "follow_redirects": False}
         # A user's Azure, Vertex or Bedrock client reads the body to make the path, so it needs the dict.
-        body = {"body": request.body} if self._given_client else {"content": encode(request.body)}
+        body = {"body": sendable(request.body)} if self._given_client else {"content": encode(request.body)}
         if self.timeout is not None:
             options["timeout"] = self.timeout
         try:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from .._concurrency import call, gather, iterate, iterate_blocking, run_blocking
 from .._json import JSON
+from .._streams import next_inner
 from ..messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
-from ..messages.chunks import as_message, finished_reply, last_chunk
+from ..messages.chunks import as_message, closing_chunks, finished_reply
 from ..messages.convert import MessagesLike
 from ..tools.forms import ToolLike, as_tools
 from ..wire.profile import Profile
@@ -47,7 +48,7 @@ class Runnable:
         **options: Any,
     ) -> list[Any]:
         """Run once for each input, `config["max_concurrency"]` (16) at a time, and give the results in order."""
-        return run_blocking(self._batch(list(inputs), config, return_exceptions, options, True))
+        return run_blocking(self._batch(inputs, config, return_exceptions, options, True))
 
     async def abatch(
         self,
@@ -58,11 +59,14 @@ class Runnable:
         **options: Any,
     ) -> list[Any]:
         """The async twin of `batch`."""
-        return await self._batch(list(inputs), config, return_exceptions, options, False)
+        return await self._batch(inputs, config, return_exceptions, options, False)
 
     async def _batch(
-        self, inputs: list[Any], config: Any, keep_errors: bool, options: JSON, blocking: bool
+        self, inputs: Iterable[Any], config: Any, keep_errors: bool, options: JSON, blocking: bool
     ) -> list[Any]:
+        if isinstance(inputs, str | Mapping):
+            raise TypeError(f"batch takes a list of inputs: [{inputs!r:.80}].")
+        inputs = list(inputs)
         configs = list(config) if isinstance(config, Sequence) else [config] * len(inputs)
         if len(configs) != len(inputs):
             raise ValueError(f"Pass one config, or one for each of the {len(inputs)} inputs.")
@@ -104,7 +108,7 @@ class BaseChatModel(Runnable):
     def bind(self, **options: Any) -> Self:
         """A model that sends these options with every call. This one is not changed."""
         bound = copy.copy(self)
-        vars(bound).update(_options=self._with(options), _unbound=self._unbound or self)
+        vars(bound).update(_options=self._with(options), _unbound=self if self._unbound is None else self._unbound)
         return bound
 
     def bind_tools(
@@ -163,7 +167,7 @@ class BaseChatModel(Runnable):
     ) -> AsyncGenerator[AIMessageChunk, None]:
         """The async twin of `stream`."""
         async with aclosing(self._batches(input, config, options, True, False)) as batches:
-            async for batch in batches:
+            while (batch := await next_inner(batches)) is not None:
                 for chunk in batch:
                     yield chunk
 
@@ -201,7 +205,8 @@ class BaseChatModel(Runnable):
     async def _answer(
         self, messages: list[BaseMessage], options: JSON, taken: Container[str], stream: bool, blocking: bool
     ) -> Batches:
-        model = self._unbound or self  # So that what a custom model records about its calls is seen on the original.
+        # So that what a custom model records about its calls is seen on the original.
+        model, begun = self if self._unbound is None else self._unbound, False
         reply = CustomReply(options, taken, seed=str(len(messages)))
         source = model._hook("_stream", blocking) if stream or not model._hook("_generate", blocking) else None
         if source is None:
@@ -209,14 +214,18 @@ class BaseChatModel(Runnable):
             answer = await call(partial(generate, messages, **options), blocking=blocking)
             if not isinstance(answer, AIMessage):
                 raise TypeError(f"{type(model).__name__}._generate must return an AIMessage, not {answer!r:.80}.")
-            reply.read_whole(as_message(answer))
+            if isinstance(answer, AIMessageChunk) and not answer.chunk_position:  # The sum of its own stream.
+                reply.read_chunk(answer)
+            else:
+                reply.read_whole(as_message(answer))
         else:
             async with aclosing(iterate(source(messages, **options), blocking)) as chunks:
                 async for chunk in chunks:
                     reply.read_chunk(chunk)
                     if reply.chunks:
+                        begun = True
                         yield reply.take()
-        yield [*reply.take(), last_chunk(reply.settle())]
+        yield closing_chunks(reply.take(), reply.settle(), begun)
 
     def _hook(self, name: str, blocking: bool) -> Any:
         """The subclass's own `_generate` or `_stream`, or its async twin, whichever suits the caller."""

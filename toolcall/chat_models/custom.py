@@ -20,6 +20,8 @@ class CustomReply(Reply):
         self._open: dict[Any, Part] = {}
         self._verdicts: dict[Part, tuple[JSON, Fault, str]] = {}
         self._whole: AIMessage | None = None
+        self._name: str | None = None
+        self._additional: JSON = {}
 
     def read_whole(self, message: AIMessage) -> None:
         """Take a finished message, in place of any chunks of it."""
@@ -28,9 +30,7 @@ class CustomReply(Reply):
         for call in message.tool_calls:
             part = self.add_call(call["id"], call["name"], json.dumps(call["args"], ensure_ascii=False))
             part.cut_off = call.get("partial", False)
-        for failed in message.invalid_tool_calls:
-            part = self.add_call(failed["id"], failed["name"], failed["args"])
-            self._verdicts[part] = {}, failed.get("kind", "malformed"), failed["error"]
+        self._read_invalid(message)
 
     def read_chunk(self, chunk: AIMessageChunk) -> None:
         """Take the next chunk."""
@@ -48,20 +48,30 @@ class CustomReply(Reply):
             elif piece["id"] or piece["name"]:
                 self.identify(call, piece["id"], piece["name"])
             self.write(call, piece["args"])
+        self._read_invalid(chunk)
 
     def settle(self) -> AIMessage:
         """The checked message, with the content that the model gave."""
         message = super().settle()
-        if whole := self._whole:
-            message.content, message.name, message.additional_kwargs = (
-                whole.content,
-                whole.name,
-                whole.additional_kwargs,
-            )
+        message.name, message.additional_kwargs = self._name, self._additional
+        if self._whole is not None:
+            message.content = self._whole.content
+        if self._whole is not None and isinstance(message.content, list):
+            ids = {call.given_id: call.id for call in reversed(self.calls)}  # A reused id has been replaced.
+            message.content = [
+                {**block, "id": ids[block["id"]]} if block["type"] == "tool_call" and block.get("id") in ids else block
+                for block in message.content
+            ]
         return message
 
+    def _read_invalid(self, message: AIMessage) -> None:
+        for failed in message.invalid_tool_calls:
+            part = self.add_call(failed["id"], failed["name"], failed["args"])
+            self._verdicts[part] = {}, failed.get("kind", "malformed"), failed["error"]
+
     def _read_common(self, message: AIMessage) -> None:
-        self.id = self.id or message.id
+        self.id, self._name = self.id or message.id, self._name or message.name
+        self._additional |= message.additional_kwargs
         self.finish = message.finish_reason or self.finish
         self.usage = add_counts(self.usage, message.usage_metadata)
         self.metadata |= message.response_metadata

@@ -22,6 +22,8 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
             - `extra_body`, `extra_headers`: passed to the provider as they are.
             - `profile`: corrections to the facts in `toolcall.wire.Profile`.
     """
+    if not isinstance(model, str):
+        raise TypeError(f'The model is a string such as "anthropic:claude-sonnet-4-5", not {model!r:.80}.')
     provider, name = (get_provider(model_provider), model) if model_provider else split_model_string(model)
     return ProviderChatModel(provider, name, **settings)
 

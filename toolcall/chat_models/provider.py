@@ -9,7 +9,7 @@ from .._concurrency import run_blocking, sleep
 from .._json import JSON
 from ..errors import ProviderError
 from ..messages import BaseMessage
-from ..messages.chunks import last_chunk
+from ..messages.chunks import closing_chunks
 from ..wire import Prompt, Provider, Request, Response, Transport, failure
 from ..wire.adapter import check_options
 from ..wire.registry import adapter_for, load
@@ -41,8 +41,10 @@ class ProviderChatModel(BaseChatModel):
         profile: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        if max_retries < 0:
-            raise ValueError(f"max_retries cannot be negative: {max_retries}.")
+        if not isinstance(max_retries, int) or max_retries < 0:
+            raise ValueError(f"max_retries must be a whole number, 0 or more, not {max_retries!r}.")
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}.")
         self.provider, self.model_name, self.max_retries = provider.name, model_name, max_retries
         self._adapter = adapter_for(provider)
         self.profile = provider.profile(self._adapter.profile, model_name).but(profile or {})
@@ -66,6 +68,9 @@ class ProviderChatModel(BaseChatModel):
 
     def _with(self, options: JSON) -> JSON:
         check_options(options)
+        for name, value in (options.get("extra_headers") or {}).items():
+            if not (isinstance(value, str) and value.isascii() and value.isprintable() and value == value.strip()):
+                raise ValueError(f"The header {name!r} must be one line of ASCII text, with no space around it.")
         return super()._with(options)
 
     async def _answer(
@@ -88,7 +93,7 @@ class ProviderChatModel(BaseChatModel):
                     continue
                 if begun or not error.retryable or retries >= self.max_retries:
                     raise
-                backoff = min(FIRST_RETRY_DELAY * 2**retries, LONGEST_BACKOFF) * random.uniform(0.75, 1)
+                backoff = min(FIRST_RETRY_DELAY * 2 ** min(retries, 16), LONGEST_BACKOFF) * random.uniform(0.75, 1)
                 delay = backoff if error.retry_after is None else error.retry_after
                 if delay > LONGEST_RETRY_AFTER:
                     raise
@@ -102,7 +107,7 @@ class ProviderChatModel(BaseChatModel):
         headers = {**prompt.options.get("extra_headers", {}), **prompt.headers}
         request = Request(self.provider, adapter.wire, self.model_name, adapter.path, body, prompt.stream, headers)
         decoder = adapter.start(prompt, taken)
-        reply, status = decoder.reply, None
+        reply, status, begun = decoder.reply, None, False
         try:
             async with aclosing(self._transport.exchange(request, blocking)) as exchange:
                 async for item in exchange:
@@ -117,6 +122,7 @@ class ProviderChatModel(BaseChatModel):
                     finally:
                         # Also before an error, so what the caller sees does not depend on how the bytes were split.
                         if (chunks := reply.take()) and prompt.stream:
+                            begun = True
                             yield chunks
             message = decoder.message()
         except ProviderError as error:
@@ -124,7 +130,7 @@ class ProviderChatModel(BaseChatModel):
                 error.status = error.status or status
                 raise
             message = decoder.message()
-        yield [*reply.take(), last_chunk(message)]
+        yield closing_chunks(reply.take(), message, begun)
 
     def _redact(self, error: BaseException | None, prompt: Prompt) -> None:
         """Hosts echo a wrong key back, and the SDK's exception repeats it."""
@@ -134,7 +140,7 @@ class ProviderChatModel(BaseChatModel):
         while error is not None and id(error) not in seen:
             seen.add(id(error))
             error.args = tuple(_without(argument, secrets) for argument in error.args)
-            for name in vars(error).keys() & {"message", "body", "details"}:
+            for name in vars(error).keys() & {"message", "body", "details", "headers", "response"}:
                 vars(error)[name] = _without(vars(error)[name], secrets)
             error = error.__cause__ or error.__context__
 

@@ -42,7 +42,7 @@ class _OpenCall:
 class _Total:
     """The first `count` deltas of a log, added up."""
 
-    __slots__ = ("calls", "closed", "count", "finished", "open", "reasoning", "text")
+    __slots__ = ("calls", "closed", "count", "finished", "open", "reasoning", "settled", "text")
 
     def __init__(self) -> None:
         self.count = 0
@@ -52,6 +52,7 @@ class _Total:
         self.reasoning: list[str] = []
         self.calls: list[_OpenCall] = []
         self.open: dict[Any, _OpenCall] = {}
+        self.settled = 0  # How many of `calls` belong to replies that have finished.
 
     def add(self, deltas: list[Delta]) -> None:
         self.count += len(deltas)
@@ -70,14 +71,15 @@ class _Total:
             if message is not None:
                 self.closed = _joined(self.closed, message)
             if self.finished:
-                self.text, self.reasoning, self.open = [], [], {}
+                self.text, self.reasoning, self.open, self.settled = [], [], {}, len(self.calls)
 
 
 class _Log(list[Delta]):
     """Deltas shared by a run of sums. It only grows, and each sum sees its own length of it."""
 
-    __slots__ = ("total",)
+    __slots__ = ("behind", "total")
     total: _Total
+    behind: _Total  # For an earlier sum, so that comparing each sum with the one before it stays linear.
 
 
 class AIMessageChunk(AIMessage):
@@ -104,6 +106,9 @@ class AIMessageChunk(AIMessage):
     ) -> None:
         # chunk_position is taken for LangChain's sake. Only a model can finish a stream, as it must check the calls.
         parts = AIMessage(content, reasoning=reasoning)
+        tool_calls = list(tool_calls)
+        if any(call.get("partial") for call in tool_calls):
+            raise ValueError("A preview cannot become a chunk's call, as it would look whole. Pass tool_call_chunks.")
         fragments = (
             *((c.get("index"), c.get("id"), c.get("name"), c.get("args") or "") for c in tool_call_chunks),
             *((None, c.get("id"), c["name"], dumps(c["args"])) for c in tool_calls),
@@ -171,9 +176,8 @@ class AIMessageChunk(AIMessage):
         total = self._total()
         if total.finished:
             return total.closed.tool_calls
-        if total.closed.tool_calls:
-            return total.closed.tool_calls + [call.shown() for call in total.open.values()]
-        return [call.shown() for call in total.calls if call.name]
+        previews = [call.shown() for call in total.calls[total.settled :] if call.name]
+        return total.closed.tool_calls + previews if total.settled else previews
 
     @property
     def invalid_tool_calls(self) -> list[InvalidToolCall]:  # type: ignore[override]
@@ -208,8 +212,12 @@ class AIMessageChunk(AIMessage):
     def _total(self) -> _Total:
         log, count = self._log, self._count
         total = getattr(log, "total", None)
-        if total is None or total.count > count:
+        if total is None:
             total = log.total = _Total()
+        elif total.count > count:
+            total = getattr(log, "behind", None)
+            if total is None or total.count > count:
+                total = log.behind = _Total()
         if total.count < count:
             total.add(log[total.count : count])
         return total
@@ -228,6 +236,11 @@ def make_chunk(delta: Delta, message_id: str | None) -> AIMessageChunk:
 def last_chunk(reply: AIMessage) -> AIMessageChunk:
     """The chunk that finishes the stream of `reply`."""
     return _restore([("", "", (), reply, True)], reply.id, reply.name)
+
+
+def closing_chunks(rest: list[AIMessageChunk], reply: AIMessage, begun: bool) -> list[AIMessageChunk]:
+    """The end of a stream. The last chunk never comes alone, since only a sum shows the reply's content."""
+    return [*(rest if rest or begun else [make_chunk(("", "", (), None, False), reply.id)]), last_chunk(reply)]
 
 
 def finished_reply(chunk: AIMessageChunk) -> AIMessage | None:

@@ -50,6 +50,8 @@ def _block(block: Any) -> Block:
             return text_block(text)
         case {"type": "image_url" | "input_image", "image_url": str(url)}:
             return _media({"type": "image", "url": url, **without_none(detail=block.get("detail"))})
+        case {"type": "input_image", "file_id": str(file_id)}:
+            return _media({"type": "image", "file_id": file_id})
         case {"type": "image_url", "image_url": {"url": str()} as image}:
             return _media({"type": "image", **image})
         case {"type": "input_audio", "input_audio": {"data": data, "format": extension}}:
@@ -62,18 +64,22 @@ def _block(block: Any) -> Block:
                 without_none(type="file", url=url, filename=block.get("filename"), file_id=block.get("file_id"))
             )
         case {"type": "image" | "document" as kind, "source": dict(source)}:
-            data = source["data"].encode() if source.get("type") == "text" else source.get("data")
+            data = str(source.get("data", "")).encode() if source.get("type") == "text" else source.get("data")
             fields = without_none(base64=data, url=source.get("url"), mime_type=source.get("media_type"))
             fields |= without_none(file_id=source.get("file_id"))
             return _media({**omit(block, "source"), **fields, "type": "image" if kind == "image" else "file"})
         case {"type": str(kind)} if kind in MEDIA:
             return _media({**omit(block, "data", "source_type"), **without_none(base64=block.get("data"))})
-        case {"type": str(kind)} if kind != "text":
+        case {"type": str(kind)} if kind not in ("text", "image_url") and isinstance(block.get("reasoning", ""), str):
             return dict(block)
     raise ValueError(f'A content block looks like {{"type": "text", "text": "..."}}; got {block!r:.200}.')
 
 
 def _media(block: Block) -> Block:
+    block = without_none(**block)
+    for key in ("url", "base64", "mime_type", "filename", "file_id"):
+        if not isinstance(block.get(key, ""), str | bytes if key == "base64" else str):
+            raise ValueError(f"The {key!r} of a block must be a string, not {block[key]!r:.80}.")
     url = block.get("url", "")
     if url.startswith("data:"):
         header, _, data = block.pop("url")[5:].partition(",")

@@ -29,7 +29,8 @@ def convert_to_messages(messages: MessagesLike) -> list[BaseMessage]:
     is_pair = (
         isinstance(messages, tuple) and len(messages) == 2 and isinstance(messages[0], str) and messages[0] in ROLES
     )
-    items: Any = [messages] if is_pair or isinstance(messages, str | BaseMessage | Mapping) else messages
+    is_one = is_pair or isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable)
+    items: Any = [messages] if is_one else messages
     return [item if type(item) in _READY else _message(item) for item in items]
 
 
@@ -52,6 +53,8 @@ def _from_fields(role: str, given: Mapping[str, Any]) -> BaseMessage:
     if role not in ROLES:
         raise ValueError(f"Unknown message role {role!r}. Use one of: {', '.join(ROLES)}.")
     kind = ROLES[role]
+    if not given.keys() & {"content", "tool_calls", "invalid_tool_calls", "refusal"}:
+        raise ValueError(f'A message needs "content"; this one has only {list(given)}.')
     known = {field.name: given[field.name] for field in fields(kind) if given.get(field.name) is not None}
     if kind is ToolMessage and "tool_call_id" not in known:
         raise ValueError('A tool message needs the "tool_call_id" of the call that it answers.')

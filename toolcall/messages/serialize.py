@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -18,9 +19,10 @@ FORMAT, VERSION = "toolcall.messages", 1
 TAG = "$toolcall"
 
 _CLASSES = {kind.type: kind for kind in (SystemMessage, HumanMessage, AIMessage, ToolMessage, RemoveMessage)}
+_KEPT_WHEN_EMPTY = frozenset({"id", "name", "artifact", "tool_call_id", "usage_metadata"})
 # The only types that loading ever builds: a tag is a key here, never a name to import.
 _CODECS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    bytes: (lambda value: base64.b64encode(value).decode(), base64.b64decode),
+    bytes: (lambda value: base64.b64encode(value).decode(), partial(base64.b64decode, validate=True)),
     datetime: (datetime.isoformat, datetime.fromisoformat),
     date: (date.isoformat, date.fromisoformat),
     time: (time.isoformat, time.fromisoformat),
@@ -45,7 +47,13 @@ def dumps(messages: BaseMessage | Sequence[BaseMessage], *, indent: int | None =
 
 def loads(text: str | bytes) -> Any:
     """Read what `dumps` wrote: a message or a list of them. Raises `ValueError` for anything else."""
-    document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    try:
+        return _read(json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text))
+    except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(f"The stored messages are damaged: {error!r}") from error
+
+
+def _read(document: Any) -> Any:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(
             "This JSON was not written by toolcall.messages.dumps. For role dicts use convert_to_messages."
@@ -54,21 +62,20 @@ def loads(text: str | bytes) -> Any:
         raise ValueError(
             f"These messages have format version {document.get('version')!r}. Upgrade toolcall to read it."
         )
-    try:
-        if "message" in document:
-            return message_from_json(document["message"])
-        return [message_from_json(message) for message in document["messages"]]
-    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        raise ValueError(f"The stored messages are damaged: {error!r}") from error
+    if "message" in document:
+        return message_from_json(document["message"])
+    return [message_from_json(message) for message in document["messages"]]
 
 
 def message_to_json(message: BaseMessage, fallback: Callable[[Any], Any] | None = None) -> JSON:
     """One message as JSON values, without the fields that hold their defaults."""
+    if not isinstance(message, BaseMessage):
+        raise TypeError(f"{message!r:.80} is not a message. Pass it through convert_to_messages first.")
     message = as_message(message)
     written: JSON = {"type": message.type}
     for field in fields(_CLASSES[message.type]):
         value = getattr(message, field.name)
-        if value is not None and (field.name in ("artifact", "tool_call_id") or value):
+        if value is not None and (field.name in _KEPT_WHEN_EMPTY or value):
             try:
                 written[field.name] = to_json(value, fallback)
             except TypeError as error:

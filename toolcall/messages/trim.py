@@ -64,6 +64,8 @@ def trim_messages(
     if strategy not in ("first", "last"):
         raise ValueError(f'strategy is "first" or "last", not {strategy!r}.')
     count = count_tokens_approximately if token_counter == "approximate" else token_counter
+    if not callable(count):
+        raise TypeError(f'token_counter is "approximate" or a function of a list of messages, not {count!r:.80}.')
     history = convert_to_messages(messages)
     kept = [history.pop(0)] if include_system and history and isinstance(history[0], SystemMessage) else []
     cuts = safe_cuts(history)
@@ -78,4 +80,6 @@ def trim_messages(
 
 def _is(message: BaseMessage, kinds: _Kind | Sequence[_Kind] | None) -> bool:
     wanted = [kinds] if isinstance(kinds, str | type) else kinds or [BaseMessage]
+    if unknown := [kind for kind in wanted if isinstance(kind, str) and kind not in ROLES]:
+        raise ValueError(f"Unknown kind of message {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")
     return isinstance(message, tuple(ROLES[kind] if isinstance(kind, str) else kind for kind in wanted))

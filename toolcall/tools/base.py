@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from types import MethodType
 from typing import Any, Literal, Self, overload
 
 from pydantic import PydanticUserError
@@ -17,7 +18,7 @@ from ..messages import ToolMessage
 from ..messages.content import MEDIA, Content, normalize
 from .runtime import ToolOutput, ToolRuntime
 from .schema import Schema
-from .signature import Signature, describe_properties, read_docstring, underlying
+from .signature import Signature, describe_properties, docstring_of, read_docstring, underlying
 
 _BLOCK_KEYS = {"type", "text", "url", "base64", "mime_type", "filename", "file_id", "image_url", "source", "detail"}
 
@@ -60,7 +61,7 @@ class BaseTool:
     extras: Mapping[str, Any] | None = None
     func: Callable[..., Any] | None = None
 
-    _unbound = False
+    _unbound = _takes_class = False
     _parameter_notes: dict[str, str] = {}
 
     def __init__(self, **attributes: Any) -> None:
@@ -77,10 +78,10 @@ class BaseTool:
         return f"<tool {self.name!r}>"
 
     def __get__(self, instance: Any, owner: type | None = None) -> Self:
-        if instance is None or not self._unbound or self.func is None:
+        if not self._unbound or self.func is None or (instance is None and not self._takes_class):
             return self
         bound = copy.copy(self)
-        bound.func, bound._unbound = self.func.__get__(instance, owner), False
+        bound.func, bound._unbound = MethodType(self.func, owner if self._takes_class else instance), False
         return bound
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -111,7 +112,10 @@ class BaseTool:
             schema = self._signature.schema if self._runnable else Schema(self.args_schema or {"type": "object"})
         except (ValueError, NameError, PydanticUserError) as error:
             raise ValueError(f"The schema of the tool {self.name!r} cannot be used: {error}") from error
-        describe_properties(schema, self._parameter_notes)
+        notes = self._parameter_notes
+        if self.func is None and self._runnable:
+            notes = read_docstring(docstring_of(self._function(blocking=True)))[1]
+        describe_properties(schema, notes)
         return schema
 
     @cached_property
@@ -140,6 +144,8 @@ class BaseTool:
         if self._unbound:
             raise TypeError(f"The tool {self.name!r} is a method. Take it from an instance, not from its class.")
         typed = self._check(args)[1]
+        if not isinstance(typed, dict) and isinstance(self.args_schema, dict):
+            raise ToolArgumentError(f"The arguments for {self.name} must be an object, not {args!r:.80}.")
         if not self._runnable and isinstance(self.args_schema, type):
             return lambda: typed
         return self._signature.bind(self._function(blocking), typed, runtime)
@@ -192,18 +198,27 @@ def _as_content(value: Any) -> Content:
             return normalize(blocks)
     try:
         return json.dumps(to_jsonable_python(value, fallback=str, bytes_mode="base64"), ensure_ascii=False)
-    except ValueError:  # The tool has had its effect, so its result must not be lost to a circular reference.
+    except Exception:  # The tool has had its effect, so its result must not be lost to a cycle or a serializer.
         return str(value)
+
+
+def _is_method(function: Any) -> bool:
+    in_class = inspect.isfunction(function) and function.__qualname__.rpartition(".")[0][-1:] not in ("", ">")
+    return in_class and next(iter(inspect.signature(function).parameters), "") == "self"
 
 
 def from_function(function: Callable[..., Any], *, needs_description: bool = True, **settings: Any) -> BaseTool:
     """A tool for any callable, named and described by it unless `settings` say otherwise."""
+    takes_class = isinstance(function, classmethod)
+    function = getattr(function, "__func__", function) if takes_class else function
+    if not callable(function) or isinstance(function, BaseTool):
+        raise TypeError(f"@tool takes a function, not {function!r:.80}.")
     source = underlying(function)
-    description, notes = read_docstring(inspect.getdoc(source))
+    description, notes = read_docstring(docstring_of(function))
     name = getattr(source, "__name__", type(source).__name__)
     made = BaseTool(**{"name": name, "description": description, "func": function, **settings})
-    made._parameter_notes = notes
-    made._unbound = inspect.isfunction(function) and next(iter(inspect.signature(function).parameters), "") == "self"
+    made._parameter_notes, made._takes_class = notes, takes_class
+    made._unbound = takes_class or _is_method(function)
     made.description = made.description or (made._schema.json.get("description", "") if made.args_schema else "")
     if needs_description and not made.description:
         raise ValueError(f"The tool {made.name!r} needs a docstring or description=, so a model knows when to use it.")
@@ -228,4 +243,4 @@ def tool(name_or_function: Any = None, /, **settings: Any) -> Any:
     def decorate(function: Callable[..., Any]) -> BaseTool:
         return from_function(function, **settings)
 
-    return decorate(name_or_function) if callable(name_or_function) else decorate
+    return decorate if isinstance(name_or_function, str | None) else decorate(name_or_function)

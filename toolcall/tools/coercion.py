@@ -1,5 +1,6 @@
 """Lossless readings of values that a model sent in the wrong JSON type."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -34,13 +35,15 @@ class Coercion:
     def __init__(self, root: JSON, fits: Callable[[Any, Any], bool], nulls_mean_absent: bool) -> None:
         self.root, self.fits, self.nulls_mean_absent = root, fits, nulls_mean_absent
         self.proven = True
+        self.not_finite: list[str] = []  # Pydantic would take "NaN" for a float, and NaN passes any `amount > limit`.
         self._chosen: dict[tuple[int, int], tuple[Any, Any]] = {}
 
     def read(self, value: Any, schema: Any) -> Any:
         """`value` in the types that `schema` asks for, as far as it has such a reading."""
         if not isinstance(schema, dict):
             self.proven &= schema
-            return value
+            # A copy, so that a tool that edits its arguments does not edit the history.
+            return self.read(value, {}) if type(value) in (dict, list) else value
         if "$ref" in schema:
             value = self.read(value, target(self.root, schema["$ref"]))
         if not _SIMPLE.issuperset(schema):
@@ -79,6 +82,10 @@ class Coercion:
                     if _is_one_of(reading := reader(value), [kind]):
                         return reading
         self.proven = False
+        if "number" in wanted and isinstance(value, str):
+            with suppress(ValueError):
+                if not math.isfinite(float(value)):
+                    self.not_finite.append(value)
         return value
 
     def _choose(self, value: Any, branches: list[Any]) -> Any:

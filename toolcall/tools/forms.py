@@ -24,7 +24,7 @@ def as_tools(tools: Iterable[ToolLike]) -> list[BaseTool | JSON]:
     if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
         raise TypeError(f"Pass tools as a list: [{tools!r:.80}].")
     converted = [_as_tool(item) for item in tools]
-    names: set[str] = set()
+    names = {str(item["name"]) for item in converted if isinstance(item, dict) and "name" in item}
     for item in converted:
         if isinstance(item, BaseTool):
             if not item.name or not isinstance(item.name, str):
@@ -57,9 +57,10 @@ def _as_tool(item: Any) -> BaseTool | JSON:
 def _from_dict(given: JSON) -> BaseTool | JSON:
     kind = given.get("type")
     has_schema = any(key in given for key in _SCHEMA_KEYS)
+    only_title = "title" in given and "name" not in given
     if kind == "function" and isinstance(given.get("function"), Mapping):
         given = {**omit(given, "function"), **given["function"]}
-    elif kind == "object" or (kind is None and not has_schema and given.keys() & {"properties", "title"}):
+    elif kind == "object" or (kind is None and not has_schema and ("properties" in given or only_title)):
         if "title" not in given:
             raise ValueError('A JSON Schema needs a "title" to be a tool: it becomes the name.')
         return BaseTool(name=given["title"], description=given.get("description", ""), args_schema=given)

@@ -6,12 +6,26 @@ from itertools import islice
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticSerializationError
 
 from .coercion import Coercion
 from .hints import for_pydantic
 from .jsonschemas import check_against_metaschema, tidy
 
 _FAULTS_SHOWN = 10
+
+
+class _Generator(GenerateJsonSchema):
+    """Leaves out a default that JSON cannot hold, such as a sentinel or infinity."""
+
+    ignored_warning_kinds = {*GenerateJsonSchema.ignored_warning_kinds, "non-serializable-default"}
+
+    def encode_default(self, dft: Any) -> Any:
+        try:
+            return json.loads(json.dumps(super().encode_default(dft), allow_nan=False))
+        except ValueError as error:
+            raise PydanticSerializationError(str(error)) from error
 
 
 class Schema:
@@ -21,7 +35,7 @@ class Schema:
         self._adapter: TypeAdapter[Any] | None = None
         if not isinstance(source, dict):
             self._adapter = TypeAdapter(for_pydantic(source))
-            source = self._adapter.json_schema()
+            source = self._adapter.json_schema(schema_generator=_Generator)
         self.title: str | None = source.get("title")
         self.strict: bool | None = None  # As an answer, False keeps it out of the provider's strict mode.
         self.json = tidy(source)
@@ -34,10 +48,12 @@ class Schema:
         coercion = Coercion(self.json, self._fits, nulls_mean_absent)
         try:
             value = coercion.read(value, self.json)
-            if self._adapter is not None:
+            faults: list[tuple[Any, str]] = [((), f"{text!r} is not a finite number") for text in coercion.not_finite]
+            if self._adapter is not None and not faults:
                 return value, self._typed(self._adapter, value)
-            errors = () if coercion.proven else self._validator.iter_errors(value)
-            faults = [(error.absolute_path, error.message) for error in islice(errors, _FAULTS_SHOWN)]
+            if not coercion.proven and not faults:
+                errors = islice(self._validator.iter_errors(value), _FAULTS_SHOWN)
+                faults = [(error.absolute_path, error.message) for error in errors]
         except ValidationError as error:
             faults = [(fault["loc"], fault["msg"]) for fault in error.errors()[:_FAULTS_SHOWN]]
         except Exception as error:  # A user's validator can raise anything; other calls must not suffer.

@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from functools import partial
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, create_model
 
 from .._json import JSON
 from .hints import for_pydantic, resolved
@@ -51,6 +52,13 @@ def underlying(function: Any) -> Any:
     return inspect.unwrap(function)
 
 
+def docstring_of(function: Any) -> str | None:
+    """A callable's docstring. An object's is that of its `__call__`, or else that of its class."""
+    source = underlying(function)
+    call = type(source).__call__
+    return (call.__doc__ if inspect.isfunction(call) else None) or inspect.getdoc(source)
+
+
 class Signature:
     """Turns checked arguments into a call of one function."""
 
@@ -59,6 +67,8 @@ class Signature:
         listed = [p for p in inspect.signature(function).parameters.values() if p.name not in fixed][skip_self:]
         named = [p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         source = underlying(function)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ValueError("a generator does nothing when it is called; return the whole result instead")
         namespace = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or inspect)
         hints = resolved({p.name: p.annotation for p in named if p.annotation is not p.empty}, namespace)
         self._injected = [name for name, hint in hints.items() if _is_runtime(hint)]
@@ -66,20 +76,35 @@ class Signature:
         self._positional = [p.name for p in named if p.kind is p.POSITIONAL_ONLY]
         self._open = any(p.kind is p.VAR_KEYWORD for p in listed)
         self._fixed = set(fixed)
-        self._names = [p.name for p in named if p.name not in self._injected]
+        asked = [p for p in named if p.name not in self._injected]
+        self._names = [p.name for p in asked]
         self._inferred = args_schema is None
-        if args_schema is None:
-            # Fields go by number, so that a parameter may be called `schema`, `model_config` or `_id`.
-            fields: JSON = {
-                f"field_{number}": (
-                    Annotated[for_pydantic(hints.get(p.name, Any)), Field(alias=p.name)],
-                    ... if p.default is p.empty else p.default,
-                )
-                for number, p in enumerate(p for p in named if p.name in self._names)
-            }
-            config = ConfigDict(extra="allow" if self._open else "ignore")
-            args_schema = create_model("Arguments", __config__=config, **fields)
-        self.schema = Schema(args_schema)
+        self.schema = Schema(self._model(asked, hints) if args_schema is None else args_schema)
+        if args_schema is not None:
+            self._match(asked, args_schema)
+
+    def _model(self, asked: list[inspect.Parameter], hints: JSON) -> Any:
+        # Fields go by number, so that a parameter may be called `schema`, `model_config` or `_id`.
+        names = {f"toolcall_parameter_{number}": p.name for number, p in enumerate(asked)}
+        written: JSON = {
+            field: (for_pydantic(hints.get(p.name, Any)), ... if p.default is p.empty else p.default)
+            for field, p in zip(names, asked, strict=True)
+        }
+        config = ConfigDict(
+            extra="allow" if self._open else "ignore", alias_generator=lambda name: names.get(name, name)
+        )
+        return create_model("Arguments", __config__=config, **written)
+
+    def _match(self, asked: list[inspect.Parameter], args_schema: Any) -> None:
+        """A field that the function does not take would be dropped without a word."""
+        if is_dataclass(args_schema):
+            offered = {field.name for field in fields(args_schema)}
+        else:
+            offered = set(getattr(args_schema, "model_fields", None) or self.schema.json.get("properties", ()))
+        if not self._open and (spare := offered - {*self._names, *self._injected, *self._fixed}):
+            raise ValueError(f"args_schema has the field {min(spare)!r}, which the function does not take")
+        if offered and (missing := {p.name for p in asked if p.default is p.empty} - offered):
+            raise ValueError(f"the function needs {min(missing)!r}, which args_schema does not have")
 
     def bind(self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None) -> Callable[[], Any]:
         """`function`, ready to be called with the validated arguments."""
@@ -88,7 +113,7 @@ class Signature:
         elif isinstance(typed, dict | BaseModel):
             given = dict(typed)
         else:
-            given = {name: getattr(typed, name) for name in typed.__dataclass_fields__}
+            given = {field.name: getattr(typed, field.name) for field in fields(typed)}
         barred = {*self._fixed, *self._injected}
         keywords = {k: v for k, v in given.items() if k not in barred and (self._open or k in self._names)}
         if runtime is not None:
@@ -98,5 +123,9 @@ class Signature:
         return partial(function, *[keywords.pop(name) for name in self._positional], **keywords)
 
 
-def _is_runtime(hint: Any) -> bool:
-    return ToolRuntime in (hint, get_origin(hint)) or any(map(_is_runtime, get_args(hint)))
+def _is_runtime(hint: Any, seen: tuple[Any, ...] = ()) -> bool:
+    kind = get_origin(hint) or hint
+    if isinstance(kind, type) and issubclass(kind, ToolRuntime):
+        return True
+    aliased = [kind.__value__] if hasattr(kind, "__value__") else []  # type Name = ...
+    return any(_is_runtime(inner, (*seen, kind)) for inner in (*get_args(hint), *aliased) if inner not in seen)

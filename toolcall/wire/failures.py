@@ -8,6 +8,7 @@ from typing import Any
 
 from .._json import dumps
 from ..errors import ErrorKind, ProviderError
+from ..messages.types import printable
 
 _OVERFLOW = (
     r"context.length.exceeded|exceeds? the (available )?context|context (window|limit)|prompt.(is.)?too.long"
@@ -45,7 +46,7 @@ def failure(body: Any, status: int = 200, headers: Mapping[str, str] | None = No
     if 300 <= status < 400:
         message = "The host redirected the request. Redirects are not followed, so set base_url to the final address."
     return ProviderError(
-        f"{message:.1000}" + (f" (HTTP {status})" if status != 200 else ""),
+        printable(message[:1000]) + (f" (HTTP {status})" if status != 200 else ""),
         kind,
         status=status,
         retryable=False if re.search(_OUT_OF_CREDIT, words) else None,

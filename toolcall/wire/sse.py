@@ -11,7 +11,7 @@ _BOM = b"\xef\xbb\xbf"
 _STARTS_LIKE_EVENTS = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
 
 
-def looks_like_events(start: bytes) -> bool:
+def looks_like_events(start: bytes | bytearray) -> bool:
     """Whether a body that begins with `start` is an event stream."""
     return bool(_STARTS_LIKE_EVENTS.match(start))
 
@@ -26,7 +26,7 @@ class EventSplitter:
 
     def feed(self, data: bytes) -> list[Any]:
         """The events that `data` completes."""
-        if self._after_cr or b"\r" in data:
+        if data and (self._after_cr or b"\r" in data):
             skip, self._after_cr = self._after_cr and data[:1] == b"\n", data[-1:] == b"\r"
             data = data[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not data:

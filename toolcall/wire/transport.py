@@ -6,17 +6,19 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from .._concurrency import iterate, iterate_blocking, resolve, sleep
+from .._concurrency import call, iterate, iterate_blocking, resolve, sleep
 from .._json import JSON, MAX_REPLY_BYTES, loads
 from ..errors import ProviderError
 from .profile import Provider
 from .registry import providers
-from .sse import EventSplitter, looks_like_events
+from .sse import EventSplitter, looks_like_events, split_events
 
 SAFE_HEADERS = ("content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id", "x-amzn-requestid")
 
@@ -36,13 +38,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
-    """The start of an answer. If `streamed`, lists of events follow; otherwise `body` is its JSON or text."""
+    """The start of an answer. If `streamed`, lists of events follow; otherwise `body` is its JSON or text.
+
+    `interrupt` ends a read that is blocking another thread.
+    """
 
     status: int
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Any = None
     streamed: bool = False
     cause: BaseException | None = None
+    interrupt: Callable[[], None] | None = field(default=None, repr=False, compare=False)
 
 
 # A `Response`, then any lists of events. A broken connection is raised as a `ProviderError`.
@@ -72,10 +78,12 @@ class Transport(ABC):
     Attributes:
         extra: The package extra that installs the SDK.
         sync_only: The SDK has no async client, so async calls use a thread.
+        key_attributes: Where a user's own client keeps its credentials, as dotted paths.
     """
 
     extra: ClassVar[str] = ""
     sync_only: ClassVar[bool] = False
+    key_attributes: ClassVar[tuple[str, ...]] = ("api_key", "auth_token", "access_token")
 
     def __init__(
         self,
@@ -87,14 +95,20 @@ class Transport(ABC):
         client: Any = None,
         client_options: Mapping[str, Any] | None = None,
     ) -> None:
+        self._clients: dict[asyncio.AbstractEventLoop | None, tuple[Any, AsyncGenerator[None, None] | None]] = {}
         self.provider, self.timeout, self.client_options = provider, timeout, dict(client_options or ())
         self.base_url = base_url or os.environ.get(provider.base_url_env or "") or None
         if self.base_url and urlsplit(self.base_url).scheme not in ("http", "https"):
             raise ValueError("base_url must start with http:// or https://.")
         self._given_key = api_key.get_secret_value() if hasattr(api_key, "get_secret_value") else api_key
+        if not isinstance(self._given_key, str | None):
+            raise TypeError("api_key must be a string. For a token that changes, pass your own client=.")
         self._given_client = client
-        self._clients: dict[asyncio.AbstractEventLoop | None, tuple[Any, AsyncGenerator[None, None] | None]] = {}
         self._lock = threading.Lock()
+
+    def __del__(self) -> None:
+        with suppress(Exception):  # Not every SDK closes the sockets of a client that is dropped.
+            self.disconnect(self._clients[None][0], True)
 
     def __deepcopy__(self, memo: Any) -> "Transport":
         return self
@@ -125,12 +139,20 @@ class Transport(ABC):
             local = name == "localhost"
         return "" if local or name == urlsplit(self.provider.base_url or "").hostname else name
 
+    @property
+    def elsewhere(self) -> bool:
+        """Whether the caller's `base_url` leads away from the host that the provider's variables are meant for."""
+        own = urlsplit(self.provider.base_url or "").hostname
+        if own in (None, "localhost") or self.base_url in (None, os.environ.get(self.provider.base_url_env or "")):
+            return False
+        return not f".{urlsplit(self.base_url or '').hostname}".endswith(f".{own}")
+
     def key(self) -> str | None:
         """The API key. Raises an `authentication` error if one is needed and there is none."""
         key = self._given_key or next(filter(None, map(os.environ.get, self.provider.key_env)), "")
         owners = [p.name for p in providers().values() if self.host == urlsplit(p.base_url or "").hostname]
-        if key and not self._given_key and owners:
-            problem = f"base_url is {owners[0]}'s, which must not get {self.provider.key_env[0]}. Pass its api_key="
+        if key and not self._given_key and self.host and (owners or self.elsewhere):
+            problem = f"{self.provider.key_env[0]} is not sent to {self.host}. Pass that host's key as api_key="
         elif not key and self.provider.needs_key:
             problem = f"No API key. Set {' or '.join(self.provider.key_env) or 'one'}, or pass api_key="
         elif not (key.strip().isascii() and key.strip().isprintable()):
@@ -141,19 +163,19 @@ class Transport(ABC):
 
     def secrets(self) -> list[str]:
         """The credentials that must never be shown or stored."""
-        found = [self._given_key, getattr(self._given_client, "api_key", None), urlsplit(self.base_url or "").password]
+        found = [self._given_key, urlsplit(self.base_url or "").password]
+        for path in self.key_attributes:
+            with suppress(AttributeError):
+                found.append(attrgetter(path)(self._given_client))
         found += map(os.environ.get, self.provider.key_env)
         return [secret.strip() for secret in found if isinstance(secret, str) and len(secret.strip()) >= 8]
 
     def exchange(self, request: Request, blocking: bool) -> Exchange:
         """Send `request` through any interceptors, and then live."""
-
-        def through(layers: list[Interceptor]) -> Exchange:
-            if not layers:
-                return self._live(request, blocking)
-            return layers[-1].exchange(request, lambda: through(layers[:-1]), self, blocking)
-
-        return through(interceptors.copy())
+        send: Callable[[], Exchange] = partial(self._live, request, blocking)
+        for layer in interceptors.copy():
+            send = partial(layer.exchange, request, send, self, blocking)
+        return send()
 
     async def close(self, blocking: bool) -> None:
         """Close the sync client and, from async code, this loop's. A later call makes new ones."""
@@ -165,40 +187,54 @@ class Transport(ABC):
     async def _live(self, request: Request, blocking: bool) -> Exchange:
         sync = blocking or self.sync_only
         if (client := self._given_client) is None:
-            client = await self._client(sync)
+            client = await self._client(sync, blocking)
         elif (is_async := self.is_async(client)) is not None:
             sync = not is_async
         exchange = self.send(client, request, sync)
         if sync != blocking:
             exchange = iterate(iterate_blocking(exchange) if sync else exchange, blocking)
+        interrupt = None
         try:
             async with aclosing(exchange):
                 async for item in exchange:
+                    if type(item) is Response:
+                        interrupt = item.interrupt
                     yield item
+        except asyncio.CancelledError:
+            if interrupt is not None:
+                with suppress(Exception):  # The read may have ended by itself.
+                    interrupt()
+            raise
         except Exception as error:
             if not _is_network_error(error):
                 raise
             raise ProviderError(f"The connection failed: {type(error).__name__}: {error}", "connection") from error
 
-    async def _client(self, blocking: bool) -> Any:
-        loop = None if blocking else asyncio.get_running_loop()
+    async def _client(self, sync: bool, blocking: bool) -> Any:
+        loop = None if sync else asyncio.get_running_loop()
+        if held := self._clients.get(loop):
+            return held[0]
+        if loop is None:  # boto3 looks for credentials here, even over the network, so async callers use a thread.
+            return (await call(self._connect_once, None, blocking=blocking))[0]
+        client, closer = self._connect_once(loop)
+        await asyncio.shield(_start(closer))  # In a task of its own, where `next_inner` does not hide it from the loop.
+        return client
+
+    def _connect_once(self, loop: asyncio.AbstractEventLoop | None) -> tuple[Any, Any]:
         with self._lock:
             if loop in self._clients:
-                return self._clients[loop][0]
-            for ended in [other for other in self._clients if other and other.is_closed()]:
+                return self._clients[loop]
+            for ended in [other for other in list(self._clients) if other and other.is_closed()]:
                 del self._clients[ended]
             try:
-                client = self.connect(blocking)
+                client = self.connect(loop is None)
             except ImportError as error:
                 raise ImportError(
                     f"The provider {self.provider.name!r} needs the {self.extra!r} extra ({error}). "
                     f"In a checkout of toolcall, run: pip install '.[{self.extra}]'"
                 ) from error
-            closer = None if loop is None else self._close_with(loop, client)
-            self._clients[loop] = client, closer
-        if closer is not None:
-            await anext(closer)
-        return client
+            held = self._clients[loop] = client, None if loop is None else self._close_with(loop, client)
+            return held
 
     async def _close_with(self, loop: asyncio.AbstractEventLoop, client: Any) -> AsyncGenerator[None, None]:
         """An async client belongs to one loop. A loop closes its unfinished generators as it ends, and so this."""
@@ -207,6 +243,12 @@ class Transport(ABC):
         finally:
             self._clients.pop(loop, None)
             await resolve(self.disconnect(client, False))
+            for _ in range(32):  # httpx drops an open stream's nested generators, and the loop closes them in turns.
+                await asyncio.sleep(0)
+
+
+async def _start(generator: AsyncGenerator[None, None]) -> None:
+    await anext(generator)
 
 
 def _is_network_error(error: Exception) -> bool:
@@ -241,7 +283,7 @@ async def read_response(response: Any, blocking: bool) -> Exchange:
             if splitter is None:
                 start += data
                 # The body decides, not its label: hosts mislabel, and answer a request for a stream with JSON.
-                if response.status_code >= 300 or not looks_like_events(bytes(start[:64])):
+                if response.status_code >= 300 or not looks_like_events(start):
                     continue
                 splitter, data = EventSplitter(), bytes(start)
                 yield Response(response.status_code, headers, streamed=True)
@@ -251,6 +293,7 @@ async def read_response(response: Any, blocking: bool) -> Exchange:
             yield splitter.finish()
         elif "event-stream" in headers.get("content-type", "") and not start.lstrip().startswith((b"{", b"<")):
             yield Response(response.status_code, headers, streamed=True)
+            yield split_events(bytes(start))
         else:
             yield Response(response.status_code, headers, read_body(bytes(start)))
     finally:

@@ -1,0 +1,200 @@
+"""Adding chunks, previews, the strict parse, and splitting server-sent events."""
+
+import copy
+import json
+import pickle
+from functools import reduce
+from itertools import accumulate, pairwise
+from operator import add
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolcall import AIMessage, AIMessageChunk, BaseChatModel, ProviderError
+from toolcall.messages import chunks as chunks_module
+from toolcall.messages import dumps, loads
+from toolcall.wire.sse import EventSplitter
+
+
+class Streaming(BaseChatModel):
+    def __init__(self, chunks):
+        self.chunks = chunks
+
+    def _stream(self, messages, **options):
+        yield from self.chunks
+
+
+def piece(args, index=0, **fields):
+    return AIMessageChunk(tool_call_chunks=[{"args": args, "index": index, **fields}])
+
+
+def pieces(*texts):
+    return [piece("", name="pay", id="a"), *map(piece, texts)]
+
+
+def split(data, cuts):
+    return [data[start:end] for start, end in pairwise([0, *sorted(cut % (len(data) + 1) for cut in cuts), len(data)])]
+
+
+def view(chunk):
+    return copy.deepcopy(
+        (chunk.to_message(), chunk.text, chunk.reasoning, chunk.tool_call_chunks, chunk.chunk_position)
+    )
+
+
+def is_start_of(part, whole):
+    if isinstance(part, dict):
+        return list(part) == list(whole)[: len(part)] and is_start_of(list(part.values()), list(whole.values()))
+    if isinstance(part, list):
+        return not part or (part[:-1] == whole[: len(part) - 1] and is_start_of(part[-1], whole[len(part) - 1]))
+    return whole.startswith(part) if isinstance(part, str) else part == whole
+
+
+texts = st.text('a "\\\n{]:,é😀\u2028', max_size=6)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    max_leaves=8,
+)
+cut_points = st.lists(st.integers(0, 999), max_size=12) | st.just(range(999))
+STREAM = list(
+    Streaming(
+        [
+            AIMessageChunk(reasoning="Hm"),
+            AIMessageChunk("Pay"),
+            AIMessageChunk("ing."),
+            *pieces('{"to": ["A'),
+            piece('{"n": 1', 1, name="log", id="b"),
+            piece('l", "B"], "n": 12'),
+            piece("50}"),
+            AIMessageChunk(usage_metadata={"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}),
+        ]
+    ).stream("Go.")
+)
+
+
+@given(st.dictionaries(texts, values, max_size=4), st.booleans(), st.sampled_from([None, 1]), cut_points)
+def test_previews_lead_to_the_final_value_and_never_change(args, escaped, indent, cuts):
+    text = json.dumps(args, ensure_ascii=escaped, indent=indent)
+    total, seen = None, []
+    for chunk in Streaming(pieces(*filter(None, split(text, cuts)))).stream("Go."):
+        total += chunk
+        seen.append((total.tool_calls[0], copy.deepcopy(total.tool_calls[0])))
+    *previews, (final, _) = seen
+    assert final == {"name": "pay", "args": args, "id": "a", "type": "tool_call"}
+    assert previews[-1][0]["args"] == args
+    for preview, as_it_was in previews:
+        assert preview == as_it_was
+        assert preview["partial"] is True
+        assert is_start_of(preview["args"], args)
+
+
+@given(st.text('{}[]":,\\u1d8 tN-e'), cut_points)
+def test_a_preview_of_any_text_is_a_dict(text, cuts):
+    for total in accumulate(pieces(*split("{" + text, cuts)[:30])):
+        assert isinstance(total.tool_calls[0]["args"], dict)
+
+
+@given(st.lists(st.integers(0, 999), max_size=4))
+def test_grouping_does_not_matter_and_operands_do_not_change(cuts):
+    groups = [sum(group) for group in split(STREAM, cuts) if group]
+    before = [view(group) for group in groups]
+    from_left, from_right = reduce(add, groups), reduce(lambda right, left: left + right, reversed(groups))
+    assert view(from_left) == view(from_right) == view(sum(STREAM))
+    assert [view(group) for group in groups] == before
+
+
+def test_a_sum_can_be_continued_in_two_ways():
+    start = sum(pieces('{"to": "A'))
+    left, right = start + piece("l"), start + piece("nn")
+    assert [total.tool_calls[0]["args"]["to"] for total in (left, right, start, left)] == ["Al", "Ann", "A", "Al"]
+
+
+def test_reading_each_sum_and_the_one_before_takes_linear_work(monkeypatch):
+    sizes, original = [], chunks_module._Total.add
+    monkeypatch.setattr(chunks_module._Total, "add", lambda self, new: (sizes.append(len(new)), original(self, new)))
+    for before, after in pairwise(accumulate(pieces('{"to": "', *"x" * 200))):
+        assert after.tool_calls != before.tool_calls
+    assert sum(sizes) < 3 * 200
+
+
+@pytest.mark.parametrize("count", [1, 6, len(STREAM)])
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda chunk: pickle.loads(pickle.dumps(chunk))])
+def test_a_sum_can_be_copied_and_stored(count, clone):
+    total = sum(STREAM[:count])
+    assert view(clone(total)) == view(total)
+    assert sum(STREAM[count:], clone(total)) == sum(STREAM)
+    assert loads(dumps(total)) == total
+
+
+def test_the_finished_sum():
+    total = sum(STREAM)
+    assert (total.text, total.reasoning, total.usage_metadata["total_tokens"]) == ("Paying.", "Hm", 3)
+    assert [call["args"] for call in total.tool_calls] == [{"to": ["Al", "B"], "n": 1250}]
+    assert [call["args"] for call in total.invalid_tool_calls] == ['{"n": 1']
+    assert [chunk.chunk_position for chunk in STREAM[-2:]] == [None, "last"]
+
+
+def test_a_call_that_proved_invalid_is_not_previewed_again():
+    first = sum(Streaming(pieces('{"n": 1')).stream("Go."))
+    assert [call["name"] for call in (first + piece("{", name="log")).tool_calls] == ["log"]
+
+
+def test_a_preview_cannot_be_passed_off_as_a_whole_call():
+    with pytest.raises(ValueError, match="preview"):
+        AIMessageChunk(tool_calls=sum(pieces('{"to": "A')).tool_calls)
+
+
+def nested(levels):
+    return '{"a":' * levels + "1" + "}" * levels
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (lambda: nested(128), None),
+        (lambda: nested(129), "128 levels"),
+        (lambda: nested(100_000), "128 levels"),
+        (lambda: '{"a": "' + "é" * (16 << 20) + '"}', "32 MiB"),
+        (lambda: '{"a": 1, "a": 1}', None),
+        (lambda: '{"a": 1, "a": 2}', "twice"),
+        (lambda: '{"a": NaN}', "not finite"),
+        (lambda: '{"a": 1e999}', "not finite"),
+        (lambda: '{"a": "\\ud83d"}', "surrogate"),
+        (lambda: '{"a": 1,}', "cannot be read"),
+    ],
+)
+def test_a_bad_call_spoils_only_itself(text, fault):
+    reply = Streaming([*pieces(text()), piece("{}", 1, name="log")]).invoke("Go.")
+    assert [call["name"] for call in reply.tool_calls] == (["log"] if fault else ["pay", "log"])
+    assert all(fault in call["error"] for call in reply.invalid_tool_calls)
+
+
+def test_the_limit_on_calls():
+    calls = [piece("{}", index, name="pay") for index in range(1025)]
+    assert len({call["id"] for call in Streaming(calls[:-1]).invoke("Go.").tool_calls}) == 1024
+    with pytest.raises(ProviderError, match="1,024"):
+        Streaming(calls).invoke("Go.")
+
+
+def test_a_chunk_adds_only_to_a_chunk():
+    with pytest.raises(TypeError):
+        AIMessageChunk("a") + AIMessage("b")
+
+
+EVENTS = '\ufeffdata: {"a": "é\u2028"}\n\n: ping\n\n\nevent: b\nid: 1\ndata:{"b":\ndata: 2}\n\nretry: 5\n\ndata: [DONE]'
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@given(cuts=cut_points, ending=st.sampled_from(["", "\n", "\n\n"]))
+def test_events_survive_any_split_and_line_ending(newline, cuts, ending):
+    splitter = EventSplitter()
+    events = [e for data in split((EVENTS + ending).replace("\n", newline).encode(), cuts) for e in splitter.feed(data)]
+    assert events + splitter.finish() == [{"a": "é\u2028"}, {"b": 2}, "[DONE]"]
+
+
+def test_a_broken_event_is_reported_and_a_cut_one_is_not_guessed_at():
+    splitter = EventSplitter()
+    assert "not JSON" in splitter.feed(b'data: {"a": 1\n\ndata: {"a": 1')[0]["error"]["message"]
+    assert splitter.finish() == []
