@@ -28,6 +28,8 @@ class AgentTool(BaseTool):
     def __init__(self, agent: "Agent", name: str | None, description: str | None, **settings: Any) -> None:
         if not (name := name or agent.name):
             raise ValueError("as_tool needs a name: pass name= here or to create_agent.")
+        if agent.interrupt_before or agent.interrupt_after:
+            raise ValueError("A tool cannot stop at interrupt_before or interrupt_after. Use interrupt() or approval.")
         super().__init__(name=name, description=description or f"Hand a task to the agent {name}.", **settings)
         self._agent = agent
 

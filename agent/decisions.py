@@ -12,12 +12,16 @@ from .errors import ResumeError
 from .pauses import Interrupt, Review
 
 _INTERRUPT_ID = re.compile("[0-9a-f]{32}")
+_MEANT_TO_NAME = re.compile("(tool_?call_?|call_?|interrupt_?)?id", re.IGNORECASE)
 
 
 def match_answers(resume: Any, pending: Mapping[str, Interrupt], tools: Mapping[str, BaseTool]) -> JSON:
     """The checked answer for each interrupt that `resume` answers. Raises `ResumeError`."""
     if not pending:
-        raise ResumeError("Nothing is pending on this thread: it is not paused, or this answer has been used already.")
+        raise ResumeError(
+            "Nothing is pending on this thread: it is not paused, or this answer has been used already. "
+            "To carry on with an unfinished run, pass None as the input."
+        )
     keys = list(resume) if isinstance(resume, dict) else []
     if any(isinstance(key, str) and _INTERRUPT_ID.fullmatch(key) for key in keys):
         if stale := [key for key in keys if key not in pending]:
@@ -27,7 +31,14 @@ def match_answers(resume: Any, pending: Mapping[str, Interrupt], tools: Mapping[
         given = dict.fromkeys(pending, resume)
     else:
         given = _by_call(_listed(resume), pending)
+    # A batched approval that is delivered again after a crash must not pass for "run it once more".
+    if given is not resume and "decisions" in keys and any(_is_doubt(pending[key]) for key in given):
+        raise ResumeError('A call is in doubt, and may have run. Answer with one bare decision, not with "decisions".')
     return {key: _checked(answer, pending[key], tools) for key, answer in given.items()}
+
+
+def _is_doubt(asked: Interrupt) -> bool:
+    return isinstance(asked.value, dict) and asked.value.get("type") == "tool_in_doubt"
 
 
 def _listed(answer: Any) -> list[Any]:
@@ -69,6 +80,11 @@ def _checked(answer: Any, asked: Interrupt, tools: Mapping[str, BaseTool]) -> An
             raise _not_pending(_named(decision), ids)
     if not ids:
         return answer
+    for part in (part for part in (answer, *decisions) if isinstance(part, dict)):
+        # Ignored, a misplaced id would leave the decision to apply to whatever is pending.
+        for key in filter(_MEANT_TO_NAME.fullmatch, map(str, part)):
+            if key != "tool_call_id" or part[key] is None or "decisions" in part:
+                raise ResumeError(f'{key!r} names no call here. Put the call\'s id in its decision, as "tool_call_id".')
     if len(decisions) != len(ids):
         raise ResumeError(f"Send one decision for each pending call: {len(ids)}, not {len(decisions)}.")
     named = {_named(decision): decision for decision in decisions if _named(decision) is not None}
@@ -101,13 +117,18 @@ def _edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
     if not isinstance(action, dict) or not isinstance(action.get("args"), dict):
         raise ResumeError('An edit needs "edited_action": {"name": ..., "args": {...}}.')
     name, args = action.get("name", review["name"]), action["args"]
+    own = tools.get(review["name"])
+    if own is not None and own.parameters != review.get("parameters", own.parameters):
+        tools = {}  # The call is a nested agent's or a wrapper's, and this agent's tool only shares its name.
     if name != review["name"] and name not in list(tools):
-        raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools)}.")
+        raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
     try:
         if name == review["name"] and "args_schema" in review:
             args = Schema(review["args_schema"]).read(args)[0]
         if name in tools:
             args = tools[name]._check(args)[0]
+        elif "parameters" in review:
+            args = Schema(review["parameters"]).read(args)[0]
     except ValueError as error:
         raise ResumeError(f"The edit is refused. {error}") from None
     return {"name": name, "args": args}

@@ -1,6 +1,5 @@
 """Pausing a run for an answer from outside."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,12 +13,16 @@ if TYPE_CHECKING:
 
 
 class Review(TypedDict):
-    """A call that waits for a decision, and the decisions that it may get."""
+    """A call that waits for a decision, and the decisions that it may get.
+
+    Edited arguments must fit `args_schema`, which is the reviewer's limit, and `parameters`, which is the tool's.
+    """
 
     tool_call_id: str
     name: str
     allowed_decisions: list[str]
     args_schema: NotRequired[JSON]
+    parameters: NotRequired[JSON]
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,39 @@ class Pause(BaseException):
         self.interrupts = interrupts
 
 
+class WouldRun(BaseException):
+    """Stops a call at the tool, within `rehearsal()`."""
+
+
 @dataclass
 class Scope:
-    """The hook or tool that is running now."""
+    """The hook or tool that is running now.
+
+    Attributes:
+        heard: The ids of the interrupts whose answers it has been given.
+        children: The keys of the logs that it has opened for agents of its own, and a digest of each one's input.
+    """
 
     run: "Run"
     name: str
     in_tool: bool = False
-    restarted: bool = False
     asked: int = 0
-    children: Counter[str] = field(default_factory=Counter)
+    heard: set[str] = field(default_factory=set)
+    children: dict[str, str] = field(default_factory=dict)
 
 
 current: ContextVar[Scope | None] = ContextVar("toolcall_scope", default=None)
+rehearsing: ContextVar[bool] = ContextVar("toolcall_rehearsing", default=False)
+
+
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """Within this, a tool handler refuses a bad call as usual, but raises `WouldRun` rather than run a good one."""
+    token = rehearsing.set(True)
+    try:
+        yield
+    finally:
+        rehearsing.reset(token)
 
 
 @contextmanager
@@ -94,5 +117,6 @@ def interrupt(value: Any, *, key: str | None = None, reviews: Sequence[Review] =
     journal = scope.run.journal
     interrupt_id = journal.derive("interrupt", journal.steps, key)
     if interrupt_id in journal.answers:
+        scope.heard.add(interrupt_id)
         return journal.answers[interrupt_id]
     raise Pause(Interrupt(value, interrupt_id, tuple(reviews)))

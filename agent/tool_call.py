@@ -13,7 +13,7 @@ from toolcall.tools import ToolArgumentError
 from toolcall.wire.toolset import unknown_tool
 
 from .errors import ToolTimeoutError
-from .pauses import Pause, Scope, entered, interrupt
+from .pauses import Pause, Review, Scope, WouldRun, entered, interrupt, rehearsing
 from .runtime import CallRuntime
 from .state import detached
 from .threads.journal import Attempts
@@ -35,9 +35,10 @@ class CallRunner:
 
     def __init__(self, run: "Run", call: ToolCall, tools: dict[str, BaseTool]) -> None:
         self.run, self.call, self.tools, self.id = run, call, tools, call["id"]
-        earlier = self._attempts
+        self.scope, earlier = Scope(run, self.id), self._attempts
         self.crashed_at = earlier.started if earlier.in_doubt else None
-        self.to_replay = earlier.returned.copy()
+        self.to_replay, self.raised = earlier.returned.copy(), earlier.raised.copy()
+        self.unaccounted = earlier.in_doubt or earlier.timed_out or bool(earlier.returned)
         self.returns = 0
         self.refused = False
         self.admitted: tuple[Any, JSON] | None = None
@@ -57,10 +58,13 @@ class CallRunner:
             tool_call=copy.deepcopy(self.call), tool=tool, state=state, runtime=runtime, batch=batch
         )
         try:
-            with entered(Scope(run, self.id)):
+            with entered(self.scope):
                 output = await run.agent.stack.wrap("wrap_tool_call", self._handle, _checked, run.blocking)(request)
         except ToolTimeoutError as error:
             output = error_result(self.call, f"Error: {error}")
+        if self.unaccounted and isinstance(output, ToolMessage) and output.status == "error":
+            # Refused this time, as by a limit or a check of its arguments, it must not read as never having run.
+            output = error_result(self.call, f"{output.text}\nThis call was started once before. {UNKNOWN}")
         # The filters have seen this very result if no wrapper changed it.
         unchanged = self.admitted is not None and _same(self.admitted[0], output)
         fields = self.admitted[1] if self.admitted and unchanged else await self._admit(output)
@@ -78,51 +82,68 @@ class CallRunner:
     async def _handle(self, request: ToolCallRequest) -> ToolMessage | Command:
         if not isinstance(request, ToolCallRequest):
             raise TypeError(f"A wrap_tool_call passed {request!r:.80} to its handler. Pass it the request.")
-        tool, name = request.tool, request.tool_call["name"]
-        if tool is not None and self.to_replay and self.to_replay[0]["name"] == tool.name:
-            self.returns += 1
-            return replayed(self.to_replay.pop(0))
+        tool, name, args = request.tool, request.tool_call["name"], request.tool_call["args"]
         self.refused = True
         if tool is None or not (tool._runnable or isinstance(tool.args_schema, type)):
             why = unknown_tool(name, self.tools) if tool is None else f"The tool {name} cannot be run here."
             return error_result(self.call, f"Error: {why}")
-        try:
-            prepared = tool._prepare(request.tool_call["args"], request.runtime, self.run.blocking)
+        changed = {} if args == self.call["args"] else {"args": await self.run.admit.arguments(tool.name, args)}
+        earlier = self._returned_before(tool.name, changed.get("args"))
+        try:  # Arguments that were good when the tool ran, such as a date to come, need not be so now.
+            prepared = None if earlier else tool._prepare(args, request.runtime, self.run.blocking)
         except ToolArgumentError as error:
             return error_result(self.call, f"Error: {error}")
         self.refused = False
-        return self._instead(tool) or await self._attempt(tool, prepared, request.tool_call["args"])
+        if rehearsing.get():
+            raise WouldRun
+        self.unaccounted = False
+        if earlier:
+            self.to_replay = [event for event in self.to_replay if event is not earlier]
+            self.returns += 1
+            return replayed(earlier)
+        return self._instead(tool) or await self._attempt(tool, prepared, changed)
+
+    def _returned_before(self, name: str, args: JSON | None) -> JSON | None:
+        """The logged return that stands for this attempt, if the wrappers are going over old ground."""
+        returned = [event for event in self.to_replay if event["name"] == name]
+        if same := [event for event in returned if event.get("args") == args]:
+            return same[0]
+        raised = any((event["name"], event.get("args")) == (name, args) for event in self.raised)
+        return returned[0] if returned and not raised else None  # A wrapper may add something new each time.
 
     def _instead(self, tool: BaseTool) -> ToolMessage | None:
-        """The result to give rather than run the tool again, if an earlier attempt may have taken effect."""
-        attempts = self._attempts
-        repeatable = tool.idempotent and attempts.last.get("name") == tool.name
-        if repeatable or not (attempts.in_doubt or attempts.timed_out):
+        """The result to give rather than run the tool, if an earlier attempt may have taken effect."""
+        attempts, veto = self._attempts, self.run.journal.vetoes.get(self.id)
+        if veto and veto not in self.scope.heard and not attempts.started:  # Whatever asked has since been removed.
+            return error_result(self.call, "A reviewer did not approve this call, so it was not run.")
+        if self.to_replay and not tool.idempotent:  # Another attempt has taken effect, as a fallback for this one.
+            return self._ask(self.to_replay[0], tool)
+        is_same = attempts.last.get("name") == tool.name
+        if (is_same and tool.idempotent) or not (attempts.in_doubt or attempts.timed_out):
             return None
         if attempts.started != self.crashed_at:
             return error_result(self.call, f"Error: {attempts.last['name']} did not finish in time. {UNKNOWN}")
-        if getattr(tool, "keeps_own_log", False):
-            return None
-        call = {"tool_call_id": self.id, "name": attempts.last["name"]}
-        (decision,) = interrupt(
-            {"type": "tool_in_doubt", **call, "args": attempts.last.get("args", self.call["args"])},
-            key=f"{self.id}/doubt/{attempts.started}",
-            reviews=[{**call, "allowed_decisions": ["approve", "respond", "reject"]}],  # type: ignore[typeddict-item]
-        )
+        return None if is_same and getattr(tool, "keeps_own_log", False) else self._ask(attempts.last, tool)
+
+    def _ask(self, attempt: JSON, tool: BaseTool) -> ToolMessage | None:
+        """Have a person say whether `tool` runs in spite of an earlier `attempt`."""
+        call = {"tool_call_id": self.id, "name": attempt["name"], "args": attempt.get("args", self.call["args"])}
+        review = Review(tool_call_id=self.id, name=attempt["name"], allowed_decisions=["approve", "respond", "reject"])
+        key = f"{self.id}/doubt/{self._attempts.started}"
+        (decision,) = interrupt({"type": "tool_in_doubt", **call}, key=key, reviews=[review])
         if decision["type"] == "respond":
             return ToolMessage(decision["message"], tool_call_id=self.id, name=tool.name)
         told = f"It was interrupted, and a reviewer chose not to run it again. {UNKNOWN} {decision['message'] or ''}"
         return None if decision["type"] == "approve" else error_result(self.call, told.strip())
 
-    async def _attempt(self, tool: BaseTool, prepared: Any, args: JSON) -> ToolMessage | Command:
-        run, restarted = self.run, self._attempts.started > 0
-        changed = {} if args == self.call["args"] else {"args": await run.admit.arguments(tool.name, args)}
+    async def _attempt(self, tool: BaseTool, prepared: Any, changed: JSON) -> ToolMessage | Command:
+        run = self.run
         shown = {"tool_name": tool.name, "input": changed.get("args", self.call["args"])}
         run.channel.send("tools", {"event": "tool-started", "tool_call_id": self.id, **shown})
         await run.channel.drain()
         await run.save("tool_started", call=self.id, name=tool.name, **changed)
         try:
-            with entered(Scope(run, f"{self.id}/{self.returns}", in_tool=True, restarted=restarted)):
+            with entered(Scope(run, f"{self.id}/{self.returns}", in_tool=True)):
                 finished, output = await self._within_timeout(tool, prepared)
         except (Exception, Pause) as error:
             await run.save("tool_ended", call=self.id, outcome="paused" if isinstance(error, Pause) else "raised")
@@ -147,10 +168,10 @@ class CallRunner:
             self.run.journal.record("tool_ended", **ended, **(fields := await self._admit(output)))
             self.admitted = copy.copy(output), fields
         except Exception:
-            # Raised from here, it would look to a retrying wrapper like a failure of the tool. It is met again
-            # outside the wrappers.
-            withheld = error_result(self.call, f"{tool.name} ran, but its result could not be kept. Do not repeat it.")
-            withheld.id = self.run.journal.derive("withheld", self.id)
+            # Raised from here, it would look to a retrying wrapper like a failure of the tool, and so would an
+            # error result. It is met again outside the wrappers.
+            text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
+            withheld = ToolMessage(text, tool_call_id=self.id, id=self.run.journal.derive("withheld", self.id))
             self.run.journal.record("tool_ended", **ended, update={"messages": [withheld]})
         await self.run.flush()
 

@@ -47,21 +47,26 @@ class ToolStep:
     async def close(self, answered: set[str]) -> None:
         """Answer the open calls without running any, because the conversation has moved on."""
         self.calls = [call for call in self.calls if call["id"] not in answered or call["id"] in self.journal.results]
-        for call in self.calls:
-            attempts = self.journal.attempts.get(call["id"])
-            if call["id"] in self.journal.results:
-                continue
-            if attempts and attempts.returned:
-                update = attempts.returned[-1]["update"]
-                if any(getattr(m, "tool_call_id", None) == call["id"] for m in update.get("messages", ())):
-                    with suppress(Exception):
-                        self.journal.record("tool_result", call=call["id"], update=update)
-                        continue
-            text = f"This call did not finish. {UNKNOWN}" if attempts else "This call was not run: the user moved on."
-            update = await self.run.admit.update({"messages": [error_result(call, call.get("error", text))]})
-            self.journal.record("tool_result", call=call["id"], update=update)
+        updates = {
+            call["id"]: await self._closing(call) for call in self.calls if call["id"] not in self.journal.results
+        }
+        for call_id, update in updates.items():
+            self.journal.record("tool_result", call=call_id, update=update)
         if self.calls:
             self.journal.record("step", step="tools", update={}, calls=[c["id"] for c in self.calls], next=None)
+
+    async def _closing(self, call: Any) -> JSON:
+        """The update that answers `call`: what its tool returned, or else why there is nothing."""
+        attempts = self.journal.attempts.get(call["id"])
+        if attempts and attempts.returned and not attempts.in_doubt:
+            update: JSON = attempts.returned[-1]["update"]
+            if any(getattr(message, "tool_call_id", None) == call["id"] for message in update.get("messages", ())):
+                with suppress(Exception):
+                    self.journal.check(update)
+                    return update
+        not_run = call.get("error", "This call was not run: the user moved on.")
+        text = f"This call did not finish. {UNKNOWN}" if attempts else not_run
+        return await self.run.admit.update({"messages": [error_result(call, text)]})
 
     async def _find_tools(self) -> None:
         run, offered = self.run, self.journal.offered

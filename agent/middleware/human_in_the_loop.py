@@ -2,8 +2,11 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from itertools import compress
+from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from toolcall import BaseTool, ToolMessage, convert_to_messages
 from toolcall._json import JSON, dumps, omit, without_none
@@ -11,10 +14,11 @@ from toolcall.messages import ToolCall
 from toolcall.wire.names import digest
 
 from ..bridge import Handler
-from ..pauses import Review, interrupt
+from ..pauses import Pause, Review, WouldRun, interrupt, rehearsal
 from ..types import Command, ToolCallRequest
 from .base import AgentMiddleware, inline, require_tools
 
+T = TypeVar("T")
 Decision = Literal["approve", "edit", "reject", "respond"]
 DECISIONS: list[Decision] = ["approve", "edit", "reject", "respond"]
 _EARLIER_FLAGS: dict[str, list[Decision]] = {
@@ -22,6 +26,8 @@ _EARLIER_FLAGS: dict[str, list[Decision]] = {
     "allow_edit": ["edit"],
     "allow_respond": ["reject", "respond"],
 }
+# The gates that calls have come through, each with its call's runtime.
+_passed: ContextVar[Sequence[tuple["HumanInTheLoopMiddleware", object]]] = ContextVar("passed", default=())
 
 
 class InterruptOnConfig(TypedDict, total=False):
@@ -83,60 +89,69 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
         # A wrapper may add arguments to a reviewed call. Any other change needs a review of its own.
         is_as_reviewed = reviewed["name"] == call["name"] and reviewed["args"].items() <= call["args"].items()
         is_open = decision is None or (decision["type"] == "approve" and not is_as_reviewed)
-        if is_open and await self._needs_review(request):
-            (decision,), reviewed = await self._ask([request]), call
-        return await (handler(request) if decision is None else self._act(decision, reviewed, request, handler))
+        if is_open and call["name"] in self.interrupt_on:
+            if (checked := _checked(request)) is None:
+                # A bad call goes back to the model, not to a person. But a wrapper further in may yet mend it.
+                with suppress(WouldRun), rehearsal():
+                    return await handler(request)
+            if checked is None or await self._needs_review(checked):
+                (decision,), reviewed = await self._ask([request]), call
+        token = _passed.set([*_passed.get(), (self, request.runtime)])
+        try:
+            return await (handler(request) if decision is None else self._act(decision, reviewed, request, handler))
+        finally:
+            _passed.reset(token)
 
     async def _batch_decision(self, request: ToolCallRequest) -> tuple[JSON | None, ToolCall]:
+        if not (calls := [call for call in request.batch if call["name"] in self.interrupt_on]):
+            return None, request.tool_call
         tools = {tool.name: tool for tool in (*request.runtime.tools, request.tool) if tool is not None}
-        siblings = [request.override(tool_call=call, tool=tools.get(call["name"])) for call in request.batch]
-        gated = [sibling for sibling in siblings if await self._needs_review(sibling)]
+        siblings = [request.override(tool_call=call, tool=tools.get(call["name"])) for call in calls]
+
+        async def choose() -> list[bool]:
+            return [(checked := _checked(s)) is not None and await self._needs_review(checked) for s in siblings]
+
+        gated = list(compress(siblings, await self._once(request, f"batch/{_fingerprint(calls)}", choose)))
         for sibling, decision in zip(gated, await self._ask(gated) if gated else [], strict=True):
             if sibling.tool_call["id"] == request.runtime.tool_call_id:
                 return decision, sibling.tool_call
         return None, request.tool_call
 
     async def _needs_review(self, request: ToolCallRequest) -> bool:
-        call = request.tool_call
-        if (config := self.interrupt_on.get(call["name"])) is None:
-            return False
-        try:
-            args = request.tool._check(call["args"])[0] if request.tool else call["args"]
-        except ValueError:
-            return False  # It cannot run as it is, so it goes back to the model, not to a person.
-        if "when" not in config:
-            return True
-        # Remembered, so that a rejection stands even if `when` would say otherwise after the pause.
-        notes, key = request.runtime.notes(self, "run"), _fingerprint([call])
+        when = self.interrupt_on[request.tool_call["name"]].get("when")
+
+        async def judge() -> bool:
+            return when is None or bool(await request.runtime.call(when, request))
+
+        return when is None or await self._once(request, _fingerprint([request.tool_call]), judge)
+
+    async def _once(self, request: ToolCallRequest, key: str, find: Callable[[], Awaitable[T]]) -> T:
+        """What `find` first gave, so that parallel calls agree, and a rejection stands if `when` changes its mind."""
+        notes = request.runtime.notes(self, "run")
         if key not in notes:
-            checked = request.override(tool_call={**call, "args": args})
-            verdict = bool(await request.runtime.call(config["when"], checked))
+            found = await find()
             with notes.lock:
                 if key not in notes:
-                    notes[key] = verdict
-        return bool(notes[key])
+                    notes[key] = found
+        return notes[key]  # type: ignore[no-any-return]
 
-    async def _ask(self, requests: list[ToolCallRequest]) -> list[JSON]:
-        actions, reviews = [], []
+    async def _ask(self, requests: list[ToolCallRequest], *, may_edit: bool = True) -> list[JSON]:
+        key = f"{self.name}/{may_edit}/{_fingerprint([request.tool_call for request in requests])}"
+        with suppress(Pause):  # A description may be costly, and is not needed once there is an answer.
+            return list(interrupt(None, key=key))
+        actions, configs, reviews = [], [], []
         for request in requests:
             call, config = request.tool_call, self.interrupt_on[request.tool_call["name"]]
+            allowed = [kind for kind in config["allowed_decisions"] if may_edit or kind != "edit"] or ["reject"]
+            limits: Any = without_none(allowed_decisions=allowed, args_schema=config.get("args_schema"))
             actions.append({"name": call["name"], "args": call["args"], "description": await self._describe(request)})
-            review: Review = {
-                "tool_call_id": call["id"],
-                "name": call["name"],
-                "allowed_decisions": [*config["allowed_decisions"]],
-            }
-            if "args_schema" in config:
-                review["args_schema"] = config["args_schema"]
-            reviews.append(review)
-        value: JSON = {"type": "tool_approval", "tool_call_id": reviews[0]["tool_call_id"], **actions[0]}
-        if self.interrupt_mode == "batched":
-            configs = [
-                {"action_name": review["name"], **omit(dict(review), "name", "tool_call_id")} for review in reviews
-            ]
-            value = {"action_requests": actions, "review_configs": configs}
-        key = f"{self.name}/{_fingerprint([request.tool_call for request in requests])}"
-        return list(interrupt(value, key=key, reviews=reviews))
+            configs.append({"action_name": call["name"], **limits})
+            parameters = {"parameters": request.tool.parameters} if request.tool and "edit" in allowed else {}
+            reviews.append({"tool_call_id": call["id"], "name": call["name"], **limits, **parameters})
+        value: JSON = {"action_requests": actions, "review_configs": configs}
+        if self.interrupt_mode == "per_call":
+            value = {"type": "tool_approval", "tool_call_id": reviews[0]["tool_call_id"], **actions[0]}
+        return list(interrupt(value, key=key, reviews=cast("list[Review]", reviews)))
 
     async def _describe(self, request: ToolCallRequest) -> str:
         call = request.tool_call
@@ -162,12 +177,32 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
             return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
         edit = decision["edited_action"]
         added = omit(call["args"], *reviewed["args"]) if edit["name"] == call["name"] else {}
-        result = await handler(request.override(tool_call={**call, **edit, "args": added | edit["args"]}))
+        edited = request.override(tool_call={**call, **edit, "args": added | edit["args"]})
+        for gate, runtime in _passed.get():  # Those further out have not seen the call as it is now.
+            if gate is not self and runtime is request.runtime and edit["name"] in gate.interrupt_on:
+                checked = _checked(edited)
+                if checked is None or await gate._needs_review(checked):
+                    (verdict,) = await gate._ask([edited], may_edit=False)
+                    if verdict["type"] != "approve":
+                        return await gate._act(verdict, reviewed, edited, handler)
+        result = await handler(edited)
         if self.edit_notice is None:
             return result
         return _with_notice(
             result, call["id"], f"{self.edit_notice} It ran as {edit['name']}({dumps(edit['args'])}).\n\n"
         )
+
+
+def _checked(request: ToolCallRequest) -> ToolCallRequest | None:
+    """`request` with its arguments as the tool would read them, or `None` if it would refuse them."""
+    call = request.tool_call
+    with suppress(ValueError):
+        return (
+            request.override(tool_call={**call, "args": request.tool._check(call["args"])[0]})
+            if request.tool
+            else request
+        )
+    return None
 
 
 def _fingerprint(calls: list[ToolCall]) -> str:

@@ -1,15 +1,15 @@
 """Opening the journal that a run writes to: a stored thread's, an outer run's, or one of its own."""
 
 import asyncio
-import json
+import uuid
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 from toolcall._concurrency import start_thread
-from toolcall.wire.names import digest
 
+from ..errors import ThreadBusyError
 from ..pauses import Scope
 from ..state import StateSchema
 from .codec import Classes, Codec
@@ -73,18 +73,26 @@ class Threads:
         if not parent.stored:
             return self.journal()
         with parent.lock:
-            earlier = parent.children.get(outer.name, {})
-            asked = digest(json.dumps(input, default=repr), 12)
-            key = f"{asked}/{outer.children[asked]}"
-            if len(earlier) == 1 and outer.restarted and not outer.children:  # The prompt may hold the time.
-                key = next(iter(earlier))
-            outer.children[key.partition("/")[0]] += 1
+            logs, asked = parent.children.get(outer.name, {}), parent.derive("input", input)[:12]
+            unclaimed = [key for key in logs if key not in outer.children]
+            # A prompt may differ after a restart, as when it holds the time. Runs then take their logs in order.
+            same = [key for key in unclaimed if key.startswith(asked)]
+            if not same and any(key.startswith(asked) and by != asked for key, by in outer.children.items()):
+                raise RuntimeError("This tool has started again and run its agents in another order. Keep one order.")
+            key = next(iter(same or unclaimed), f"{asked}/{uuid.uuid4().hex[:8]}")
+            outer.children[key] = asked
+            events, reviewed = logs.get(key, []).copy(), parent.reviewed.copy()
 
-        def append(_: int, events: list[str]) -> None:
-            parent.record("child", scope=outer.name, key=key, events=events)
+        def append(position: int, events: list[str]) -> None:
+            with parent.lock:
+                if len(parent.children.get(outer.name, {}).get(key, ())) != position:
+                    raise ThreadBusyError("This run inside a tool has been overtaken, as after the tool's timeout.")
+                parent.record("child", scope=outer.name, key=key, events=events)
             parent.flush()
 
-        return self.journal(earlier.get(key, []).copy(), append)
+        journal = self.journal(events, append)
+        journal.reserve(reviewed)
+        return journal
 
 
 async def uninterrupted(work: Callable[[], T], in_place: bool) -> T:

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
 from typing import Any, get_args, get_origin
@@ -14,10 +15,10 @@ from typing_extensions import is_typeddict
 
 from toolcall import BaseMessage
 from toolcall._json import JSON
-from toolcall.messages.serialize import from_json, message_from_json, message_to_json, to_json
+from toolcall.messages.serialize import TAG, from_json, message_from_json, message_to_json, to_json
 from toolcall.tools.hints import resolved
 
-_CLASS = "$class"
+_CONTAINERS = {kind.__name__: kind for kind in (tuple, set, frozenset, dict)}
 Classes = Mapping[str, type]
 
 
@@ -69,9 +70,8 @@ class Codec:
         try:
             if key == "messages":
                 return [self._write_message(message) for message in value]
-            classes = self._classes.get(key, {})
-            return to_json(value, partial(_tagged, classes=classes, lenient=key == "structured_response"))
-        except (TypeError, ValueError, RecursionError) as error:
+            return _written(value, self._classes.get(key, {}), lenient=key == "structured_response")
+        except Exception as error:  # A model's own serializer may raise anything.
             raise TypeError(f"Cannot store the state key {key!r}: {error}") from error
 
     def _write_message(self, message: BaseMessage) -> Any:
@@ -83,7 +83,7 @@ class Codec:
 
     def _read(self, key: str, value: Any) -> Any:
         if key != "messages":
-            return _rebuilt(from_json(value), self._classes.get(key, {}))
+            return _rebuilt(value, self._classes.get(key, {}), lenient=key == "structured_response")
         messages = []
         for written in value:
             if not isinstance(written, str):
@@ -111,28 +111,47 @@ def _plain(value: Any) -> Any:
         raise TypeError(f"{type(value).__name__} has no JSON form. Pass such objects as context instead.") from None
 
 
-def _tagged(value: Any, classes: Classes, lenient: bool) -> Any:
+def _undeclared(value: Any) -> Any:
+    raise TypeError(f"{type(value).__name__} is not a model, dataclass or enum that its type in state_schema names.")
+
+
+def _written(value: Any, classes: Classes, lenient: bool) -> Any:
+    """As `to_json`, with a tag on each instance of `classes`. If `lenient`, it need not come back the same."""
     cls: Any = type(value)
+    inner = partial(_written, classes=classes, lenient=lenient)
+    if cls in classes.values():
+        fields = _adapter(cls).dump_python(value, round_trip=True, by_alias=False, serialize_as_any=True)
+        tagged = {TAG: "class", "name": cls.__name__, "value": to_json(fields, _plain)}
+        if not lenient and _rebuilt(tagged, classes, lenient) != value:
+            raise TypeError(f"this {cls.__name__} would not be the same when read back.")
+        return tagged
     if isinstance(value, dict):
-        return dict(value)
-    if classes.get(cls.__name__) is not cls:
-        if lenient:
-            return _plain(value)
-        raise TypeError(f"{cls.__name__} is not a model, dataclass or enum that the key's type in state_schema names.")
-    fields = to_json(_adapter(cls).dump_python(value, round_trip=True, by_alias=False, serialize_as_any=True), _plain)
-    tagged = {_CLASS: cls.__name__, "fields": from_json(fields)}
-    if not lenient and _rebuilt(tagged, classes) != value:
-        raise TypeError(f"this {cls.__name__} would not be the same when read back.")
-    return tagged
+        if TAG not in value and all(type(key) is str for key in value):
+            return {key: inner(item) for key, item in value.items()}
+        return {TAG: "dict", "value": [[inner(key), inner(item)] for key, item in value.items()]}
+    if cls in (list, tuple, set, frozenset):
+        items = [inner(item) for item in value]
+        return items if cls is list else {TAG: cls.__name__, "value": items}
+    return to_json(value, _plain if lenient or isinstance(value, BaseMessage) else _undeclared)
 
 
-def _rebuilt(value: Any, classes: Classes) -> Any:
-    if isinstance(value, dict) and value.keys() == {_CLASS, "fields"}:
-        cls = classes.get(value[_CLASS])
-        fields = value["fields"]
-        return fields if cls is None else _adapter(cls).validate_python(fields, strict=False, by_name=True)
-    if isinstance(value, dict):
-        return {key: _rebuilt(item, classes) for key, item in value.items()}
-    if type(value) in (list, tuple, set, frozenset):
-        return type(value)(_rebuilt(item, classes) for item in value)
-    return value
+def _rebuilt(written: Any, classes: Classes, lenient: bool) -> Any:
+    """The inverse of `_written`. An instance of a class that is not in `classes` comes back as its plain fields."""
+    inner = partial(_rebuilt, classes=classes, lenient=lenient)
+    match written:
+        case list():
+            return [inner(item) for item in written]
+        case {"$toolcall": "class", "name": name, "value": fields}:
+            # An old answer that its schema now refuses must not close the whole thread.
+            with suppress(*[ValueError] * lenient):
+                if name in classes:
+                    return _adapter(classes[name]).validate_python(from_json(fields), strict=False, by_name=True)
+            return from_json(fields)
+        case {"$toolcall": kind, "value": items} if kind in _CONTAINERS:
+            items = inner(items)
+            with suppress(TypeError):  # Plain fields cannot be keys or members of a set.
+                return _CONTAINERS[kind](items)
+            return items
+        case dict() if TAG not in written:
+            return {key: inner(item) for key, item in written.items()}
+    return from_json(written)

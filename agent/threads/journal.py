@@ -20,13 +20,14 @@ from .codec import Codec
 
 @dataclass
 class Attempts:
-    """What has happened to one call of the current tools step."""
+    """What has happened to one call of the current tools step. `last` is the event of the latest start."""
 
     started: int = 0
     ended: int = 0
     timed_out: bool = False
     last: JSON = field(default_factory=dict)
     returned: list[JSON] = field(default_factory=list)
+    raised: list[JSON] = field(default_factory=list)
 
     @property
     def in_doubt(self) -> bool:
@@ -43,6 +44,8 @@ class Journal:
         steps: How many steps there have been in the thread.
         results: The finished calls of the current tools step, which join `values` when it ends.
         waiting: For each paused task, the ids of the interrupts that it raised.
+        vetoes: For each call that a reviewer did not approve as it stood, the id of that interrupt.
+        reviewed: The ids of the calls that have been asked about, which no later call may have.
         strikes: How many replies in a row had nothing usable.
         offered: The names of the tools that the last reply could call, if not the agent's own.
     """
@@ -63,6 +66,7 @@ class Journal:
         self.offered: list[str] | None = None
         self.message_ids: set[Any] = set()
         self.call_owners: dict[str, str | None] = {}
+        self.reviewed: set[str] = set()
         self.notes: dict[str, dict[str, JSON]] = {"thread": {}, "run": {}}
         self._clear_step()
 
@@ -81,7 +85,7 @@ class Journal:
         for text in texts:
             try:
                 self._apply(event := self._codec.read(text))
-            except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
                 raise ThreadStoreError(
                     f"Event {self.saved} of the thread is damaged, or does not fit the agent's state_schema: {error!r}"
                 ) from error
@@ -142,12 +146,13 @@ class Journal:
 
     def open_calls(self) -> list[Any]:
         """The calls of the latest reply that no message answers."""
-        answered = set()
-        for message in reversed(self.values["messages"]):
-            if isinstance(message, AIMessage):
-                return [call for call in all_calls(message) if call["id"] not in answered]
-            answered.add(getattr(message, "tool_call_id", None))
-        return []
+        return _open_calls(self.values)
+
+    def reserve(self, call_ids: Iterable[str]) -> None:
+        """Keep later calls from taking these ids, so that a stale decision never names one of them."""
+        for call_id in call_ids:
+            self.reviewed.add(call_id)
+            self.call_owners.setdefault(call_id, None)
 
     def _with_results(self, call_ids: list[str]) -> JSON:
         updates = [self.results[call_id]["update"] for call_id in call_ids if call_id in self.results]
@@ -162,6 +167,7 @@ class Journal:
         self.pending: dict[str, Interrupt] = {}
         self.waiting: dict[str, list[str]] = {}
         self.answers: JSON = {}
+        self.vetoes: dict[str, str] = {}
         self.children: dict[str, dict[str, list[str]]] = {}
         self.held_before = False
 
@@ -191,6 +197,37 @@ class Journal:
         self.next, self.last_step, self.steps = event["next"], step, self.steps + 1
         self._clear_step()
 
+    def _edit(self, update: JSON) -> None:
+        if not (self.results or self.waiting):
+            return self._update(self.values, update)
+        before, values = {call["id"]: call for call in self.open_calls()}, self.values
+        after = {call["id"]: call for call in _open_calls(self.schema.apply(values, update, self.message_ids))}
+        # The tools step will never end for these, so what they returned joins the state now.
+        closed = [call_id for call_id in before if call_id in self.results and call_id not in after]
+        for call_id in closed:
+            self._update(self.values, self.results.pop(call_id)["update"])
+        self._update(self.values, update)
+        # An answer to a question about a call that has since changed must not be taken.
+        for call_id in (call_id for call_id, call in before.items() if after.get(call_id) != call):
+            self.vetoes.pop(call_id, None)
+            for key in self.waiting.pop(call_id, ()):
+                self.pending.pop(key, None)
+        return None
+
+    def _pause(self, task: str, interrupts: list[Interrupt]) -> None:
+        self.pending |= {asked.id: asked for asked in interrupts}
+        self.waiting[task] = [asked.id for asked in interrupts]
+        self.reserve(call_id for asked in interrupts for call_id in asked.tool_call_ids)
+
+    def _resume(self, answers: JSON) -> None:
+        self.answers |= answers
+        for asked in filter(None, [self.pending.pop(key, None) for key in answers]):
+            for call_id, decision in zip(asked.tool_call_ids, answers[asked.id] if asked.reviews else (), strict=True):
+                if decision["type"] == "approve":
+                    self.vetoes.pop(call_id, None)
+                else:
+                    self.vetoes[call_id] = asked.id
+
     def _apply(self, event: JSON) -> None:
         match event:
             case {"event": "step"}:
@@ -202,20 +239,19 @@ class Journal:
             case {"event": "tool_ended", "call": call_id, "outcome": outcome}:
                 attempts = self.attempts[call_id]
                 attempts.ended, attempts.timed_out = attempts.started, outcome == "timed_out"
-                attempts.returned += [event] if outcome == "returned" else []
+                if outcome in ("returned", "raised"):
+                    getattr(attempts, outcome).append(attempts.last | event)
             case {"event": "tool_result", "call": call_id, "update": update}:
                 self.schema.apply(self.values, update, self.message_ids)  # Fails now if it ever would.
                 self.results[call_id] = event
             case {"event": "note", "scope": scope, "owner": owner, "key": key, "value": value}:
                 self.notes[scope].setdefault(owner, {})[key] = value
             case {"event": "pause", "task": task, "interrupts": interrupts}:
-                self.pending |= {asked["id"]: Interrupt(**asked) for asked in interrupts}
-                self.waiting[task] = [asked["id"] for asked in interrupts]
+                self._pause(task, [Interrupt(**asked) for asked in interrupts])
             case {"event": "resume", "answers": answers}:
-                self.answers |= answers
-                self.pending = {key: asked for key, asked in self.pending.items() if key not in answers}
+                self._resume(answers)
             case {"event": "edit", "update": update}:
-                self._update(self.values, update)
+                self._edit(update)
             case {"event": "child", "scope": scope, "key": key, "events": events}:
                 self.children.setdefault(scope, {}).setdefault(key, []).extend(events)
             case {"event": "route", "next": step}:
@@ -226,3 +262,12 @@ class Journal:
                 self.uid = uid
             case _:
                 raise ValueError(f"unknown event {event!r:.100}")
+
+
+def _open_calls(values: JSON) -> list[Any]:
+    answered = set()
+    for message in reversed(values["messages"]):
+        if isinstance(message, AIMessage):
+            return [call for call in all_calls(message) if call["id"] not in answered]
+        answered.add(getattr(message, "tool_call_id", None))
+    return []

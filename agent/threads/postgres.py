@@ -11,40 +11,54 @@ from typing import Any
 
 from ..errors import ThreadStoreError
 from .saver import Append, LocalHolds, busy, check_version, thread_key
-from .sql import SETUP, Query, SqlSaver
+from .sql import NOT_SET_UP, SETUP, Query, SqlSaver
 
 # So that the server frees the locks of a machine that has vanished within about half a minute.
 _KEEP_ALIVE = "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
 _LOCK_ID = "hashtextextended(current_schema() || %s, 0)"
+# A query, since to_regclass can answer from a cache that is older than the wait for the lock.
+_IS_SET_UP = "SELECT 1 FROM pg_tables WHERE tablename = 'toolcall_format' AND schemaname = current_schema()"
 _IS_ALIVE = "SELECT 1 FROM pg_stat_get_activity(?)"
 
 
 class _Connections:
     """One process's pool, and the one connection that holds all of its threads' advisory locks."""
 
-    def __init__(self, url: str, max_connections: int, timeout: float) -> None:
+    def __init__(self, url: str, max_connections: int, timeout: float, read_only: bool) -> None:
         import psycopg
         from psycopg_pool import ConnectionPool
 
-        self._connect = partial(psycopg.connect, url, autocommit=True, connect_timeout=max(2, int(timeout)))
+        options: Any = {"client_encoding": "utf8", "connect_timeout": max(2, int(timeout))}
+        self._connect = partial(psycopg.connect, url, autocommit=True, **options)
+        self._settings = f"{_KEEP_ALIVE}; SET lock_timeout = {max(1, int(timeout * 1000))}"
+        self._settings += "; SET default_transaction_read_only = on" if read_only else ""
         self.holds, self.lock = LocalHolds(), threading.Lock()
-        self.holder = self._new_holder()
+        self.holder = self._configured(self._connect())
         try:
             with self.holder.transaction():
                 self.holder.execute(f"SELECT pg_advisory_xact_lock({_LOCK_ID})", ["setup"])
-                if self.holder.execute("SELECT 1 WHERE to_regclass('toolcall_format') IS NULL").fetchall():
+                if not self.holder.execute(_IS_SET_UP).fetchall():
+                    if read_only:
+                        raise psycopg.DatabaseError(NOT_SET_UP)
                     self.holder.execute(";".join(SETUP))
                 check_version(self.holder.execute("SELECT version FROM toolcall_format").fetchall(), "The database")
         except BaseException:
             self.holder.close()
             raise
-        check = ConnectionPool.check_connection
-        self.pool = ConnectionPool(url, min_size=1, max_size=max_connections, timeout=timeout, check=check, open=True)
+        self.pool = ConnectionPool(
+            url,
+            kwargs={"autocommit": True, **options},
+            configure=self._configured,
+            check=ConnectionPool.check_connection,
+            min_size=1,
+            max_size=max_connections,
+            timeout=timeout,
+            open=True,
+        )
 
-    def _new_holder(self) -> Any:
-        holder = self._connect()
-        holder.execute(_KEEP_ALIVE)
-        return holder
+    def _configured(self, connection: Any) -> Any:
+        connection.execute(self._settings)
+        return connection
 
     def try_lock(self, key: str) -> Any:
         """The connection that now holds `key`, or `None` if another does."""
@@ -56,7 +70,7 @@ class _Connections:
                 taken = self.holder.execute(statement, [key]).fetchall()
             except psycopg.OperationalError:
                 self.holder.close()
-                self.holder = self._new_holder()
+                self.holder = self._configured(self._connect())
                 taken = self.holder.execute(statement, [key]).fetchall()
             return self.holder if taken else None
 
@@ -75,9 +89,10 @@ class PostgresSaver(SqlSaver):
         url: A libpq connection string or URL.
         max_connections: The size of the pool. Any number of runs share it, beside one connection for their locks.
         timeout: The seconds to wait for a connection or for a locked table.
+        read_only: Never create or change the tables.
     """
 
-    def __init__(self, url: str, *, max_connections: int = 10, timeout: float = 10.0) -> None:
+    def __init__(self, url: str, *, max_connections: int = 10, timeout: float = 10.0, read_only: bool = False) -> None:
         try:
             import psycopg
             import psycopg_pool  # noqa: F401
@@ -85,7 +100,7 @@ class PostgresSaver(SqlSaver):
             advice = "In a checkout of toolcall, run: pip install '.[postgres]'"
             raise ImportError(f"PostgresSaver needs the 'postgres' extra ({error}). {advice}") from error
         self._error = psycopg.Error
-        self._open, self._timeout = partial(_Connections, url, max_connections, timeout), timeout
+        self._open = partial(_Connections, url, max_connections, timeout, read_only)
         self._by_process: dict[int, _Connections] = {}
         self._lock = threading.Lock()
 
@@ -102,7 +117,8 @@ class PostgresSaver(SqlSaver):
                 if (pid := os.getpid()) not in self._by_process:
                     self._by_process[pid] = self._open()
                     weakref.finalize(self, self._by_process[pid].close, pid)
-            yield self._by_process[pid]
+                connections = self._by_process[pid]
+            yield connections
         except self._error as error:
             # libpq quotes a connection string that it cannot parse, password and all.
             unparsed = type(error).__name__ == "ProgrammingError" and error.sqlstate is None
@@ -111,20 +127,19 @@ class PostgresSaver(SqlSaver):
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Query]:
-        with self._connected() as connections, connections.pool.connection() as connection:
+        with self._connected() as connections, connections.pool.connection() as connection, connection.transaction():
 
             def query(statement: Any, *values: Any) -> list[Any]:
                 cursor = connection.execute(statement.replace("?", "%s"), values)
                 return cursor.fetchall() if cursor.description else []
 
-            query("SELECT set_config('lock_timeout', ?, true)", f"{int(self._timeout * 1000)}ms")
             yield query
 
     @contextmanager
     def _hold(self, thread_id: str) -> Iterator[Append]:
         key = thread_key(thread_id)
         with self._connected() as connections, connections.holds.hold(thread_id):
-            for delay in (0.02, 0.05, None):  # The server takes a moment to notice that a worker was killed.
+            for delay in (0.01, 0.04, 0.2, None):  # The server takes a moment to notice that a worker was killed.
                 if holder := connections.try_lock(key):
                     break
                 if delay is None:

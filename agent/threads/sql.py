@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ..errors import ThreadStoreError
 from .saver import FORMAT_VERSION, Saver, in_sequence, lost, thread_key
 
 Query = Callable[..., list[Any]]
@@ -17,6 +18,8 @@ SETUP = (
     "CREATE TABLE toolcall_events"
     " (thread TEXT NOT NULL, seq INTEGER NOT NULL, event TEXT NOT NULL, PRIMARY KEY (thread, seq))",
 )
+NOT_SET_UP = "it holds no toolcall threads"
+_INSERT = "INSERT INTO toolcall_events VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq"
 
 
 class SqlSaver(Saver):
@@ -29,7 +32,11 @@ class SqlSaver(Saver):
     def list_threads(self) -> list[str]:
         """The ids of the stored threads."""
         with self._transaction(write=False) as query:
-            return sorted(json.loads(row[0]) for row in query("SELECT id FROM toolcall_threads"))
+            rows = query("SELECT id FROM toolcall_threads")
+        try:
+            return sorted(json.loads(row[0]) for row in rows)
+        except (ValueError, TypeError) as error:
+            raise ThreadStoreError(f"The list of threads is damaged: {error}") from error
 
     def _read(self, thread_id: str) -> list[str]:
         with self._transaction(write=False) as query:
@@ -46,7 +53,8 @@ class SqlSaver(Saver):
             if position == 0:
                 query("INSERT INTO toolcall_threads VALUES (?, ?) ON CONFLICT DO NOTHING", key, json.dumps(thread_id))
             for seq, event in enumerate(events, position):
-                query("INSERT INTO toolcall_events VALUES (?, ?, ?)", key, seq, event)
+                if not query(_INSERT, key, seq, event):
+                    raise lost(thread_id)
 
     def _delete(self, thread_id: str) -> None:
         with self._transaction(write=True) as query:

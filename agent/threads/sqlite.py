@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import ThreadStoreError
 from .saver import Append, busy, check_version, thread_key
-from .sql import SETUP, Query, SqlSaver
+from .sql import NOT_SET_UP, SETUP, Query, SqlSaver
 
 _IS_SET_UP = "SELECT 1 FROM sqlite_master WHERE name = 'toolcall_format'"
 
@@ -59,7 +59,9 @@ class SqliteSaver(SqlSaver):
         connection = sqlite3.connect(uri, self._timeout, isolation_level=None, check_same_thread=False, uri=True)
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
-            if not self._read_only and not connection.execute(_IS_SET_UP).fetchall():
+            if not connection.execute(_IS_SET_UP).fetchall():
+                if self._read_only:
+                    raise sqlite3.DatabaseError(NOT_SET_UP)
                 _set_up(connection)
             check_version(connection.execute("SELECT version FROM toolcall_format").fetchall(), str(self.path))
             connection.execute("PRAGMA synchronous = FULL")  # A tool's start must be on disk before it runs.

@@ -1,0 +1,183 @@
+"""Real worker processes for test_processes.py, forked from this one, which has no threads. Prints what it saw."""
+
+import json
+import multiprocessing
+import os
+import random
+import signal
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+from toolcall import tool
+from toolcall.agent import Command, InMemorySaver, ResumeError, ThreadBusyError, ToolRuntime, create_agent
+
+from .kit import CONFIG, GO, Bank, Plan, build, call, decide, gate, opened, results
+
+fork = multiprocessing.get_context("fork")
+TRACED = ("tool_call.py", "tool_step.py", "journal.py", "sql.py", "run.py", "access.py", "workers.py")
+AMOUNTS = [1, 2, 3, 4, 5, 6]
+
+
+def write(path, line):
+    with open(path, "a") as file:
+        file.write(json.dumps(line) + "\n")
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def in_process(work, *args):
+    def guarded():
+        try:
+            work(*args)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+
+    process = fork.Process(target=guarded)
+    process.start()
+    return process
+
+
+def finished(process):
+    process.join()
+    return process.exitcode
+
+
+def shop(saver, ledger):
+    """Six payments: alone, side by side, behind approval, and in a nested agent."""
+
+    @tool
+    def pay(amount: int, runtime: ToolRuntime) -> str:
+        """Pay."""
+        effect = ["paid", amount, runtime.idempotency_key]
+        write(ledger, effect)
+        return f"paid {amount}"
+
+    big = gate(when=lambda request: request.tool_call["args"]["amount"] in (4, 6))
+    inner = create_agent(Plan([call("e", 5)], [call("f", 6)]), [pay], middleware=[big], name="inner")
+    delegate = {"name": "inner", "args": {"task": "Pay"}, "id": "o"}
+    replies = [call("a", 1)], [call("b", 2), call("c", 3)], [call("d", 4)], [delegate]
+    return build([pay, inner.as_tool()], *replies, saver=saver, middleware=[big])
+
+
+def drive(agent, config, ledger, honest):
+    """Finish a thread from wherever it is. A reviewer who is not `honest` runs every call in doubt again."""
+    input = None if agent.get_state(config).values else GO
+    while True:
+        for update in agent.stream(input, config):
+            for message in (update.get("tools") or {}).get("messages", ()):
+                write(ledger, ["result", message.text])
+        if not (pending := agent.get_state(config).interrupts):
+            return
+        answers = {asked.id: {"type": "approve"} for asked in pending}
+        for asked in (asked for asked in pending if asked.value.get("type") == "tool_in_doubt"):
+            amount = asked.value["args"]["amount"]
+            write(ledger, ["doubt", amount])
+            if honest and ["paid", amount] in [line[:2] for line in read(ledger)]:
+                answers[asked.id] = {"type": "respond", "message": f"paid {amount}"}
+        input = Command(resume=answers)
+
+
+def traced(on_line):
+    """Call `on_line` with the place before each line that the loop, the log, the database code or the tool runs."""
+
+    def trace(frame, event, _):
+        name = os.path.basename(frame.f_code.co_filename)
+        if name not in TRACED or frame.f_code.co_name in ("write", "read", "drive"):
+            return None
+        if event == "line":
+            on_line(f"{frame.f_code.co_name} {name}:{frame.f_lineno}")
+        return trace
+
+    threading.settrace(trace)
+    sys.settrace(trace)
+
+
+def work(database, ledger, thread, honest=True, on_line=None):
+    agent = shop(opened(database), ledger)
+    if on_line:
+        traced(on_line)
+    drive(agent, {"configurable": {"thread_id": thread}}, ledger, honest)
+    sys.settrace(None)
+    write(ledger, ["final", results(agent.get_state({"configurable": {"thread_id": thread}}).values)])
+
+
+def kill_at(place, visit):
+    visits = iter(range(10**9))
+
+    def on_line(here):
+        if here == place and next(visits) == visit:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    return on_line
+
+
+def survey(database, folder):
+    places = []
+    work(database, folder / "survey", "survey", on_line=places.append)
+    write(folder / "places", places.copy())
+
+
+def choose(places, count):
+    """A third of the points are in the tool, and each of the rest is on a different line of the library."""
+    rng, lines = random.Random(6), sorted(set(places))
+    in_tool = [(place, visit) for place in lines if place.startswith("pay ") for visit in range(len(AMOUNTS))]
+    points = rng.sample(in_tool, min(len(in_tool), count // 3))
+    # How often a line runs can depend on how parallel calls interleave, so the last few visits are left out.
+    others = rng.sample([place for place in lines if "workers.py" not in place], len(lines) // 2)
+    return points + [(place, rng.randrange(max(1, places.count(place) * 3 // 4))) for place in others]
+
+
+def kills(database, folder, count):
+    assert finished(in_process(survey, database, folder)) == 0
+    report = []
+    for number, point in enumerate(choose(read(folder / "places")[0], count)):
+        ledger, honest = folder / f"ledger-{number}", number % 2 == 0
+        status = finished(in_process(work, database, ledger, str(number), honest, kill_at(*point)))
+        assert status in (0, -signal.SIGKILL)
+        if status:
+            write(ledger, ["killed"])
+            assert finished(in_process(work, database, ledger, str(number), honest)) == 0, point
+            report.append({"point": point, "honest": honest, "ledger": read(ledger)})
+        if len(report) == count:
+            break
+    return report
+
+
+def approvals(database, folder, count):
+    ledger, barrier = folder / "ledger", fork.Barrier(count)
+
+    def send(input, config):
+        agent = shop(opened(database), ledger)
+        barrier.wait()
+        try:
+            agent.invoke(input, config)
+            write(ledger, ["accepted"])
+        except (ThreadBusyError, ResumeError):
+            write(ledger, ["refused"])
+
+    # First each on a thread of its own, in a database that none of them has set up.
+    starts = [in_process(send, GO, {"configurable": {"thread_id": n}}) for n in ["t", *range(1, count)]]
+    assert list(map(finished, starts)) == [0] * count
+    report = []
+    for call_id in "df":
+        ledger.unlink()
+        senders = [in_process(send, decide("approve", call_id), CONFIG) for _ in range(count)]
+        assert list(map(finished, senders)) == [0] * count
+        report.append(read(ledger))
+    return report
+
+
+if __name__ == "__main__":
+    job, database, folder, count = sys.argv[1:]
+    opened(database)  # Imports the driver, and connects to nothing.
+    shop(InMemorySaver(), folder)
+    build(Bank().tools, [call("a")], middleware=[gate()]).invoke(GO, CONFIG)
+    __import__("filelock").FileLock  # noqa: B018
+    assert threading.active_count() == 1
+    print(json.dumps({"kills": kills, "approvals": approvals}[job](database, Path(folder), int(count))))
