@@ -19,7 +19,7 @@ from .factory import Agent, create_agent
 from .pauses import Interrupt, interrupt
 from .prompts import ChatPromptTemplate, MessagesPlaceholder
 from .runtime import Runtime, get_stream_writer
-from .state import AgentState, PrivateStateAttr
+from .state import AgentState, PrivateStateAttr, add_messages
 from .store import InMemoryStore
 from .structured_output import AutoStrategy, MultipleStructuredOutputsError, ProviderStrategy, ToolStrategy
 from .threads.postgres import PostgresSaver
@@ -58,6 +58,7 @@ __all__ = [
     "ToolRuntime",
     "ToolStrategy",
     "ToolTimeoutError",
+    "add_messages",
     "create_agent",
     "create_tool_calling_agent",
     "get_stream_writer",

@@ -3,13 +3,14 @@
 import asyncio
 import contextvars
 import inspect
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from toolcall._concurrency import is_async, run_blocking, start_on_loop, start_thread, wait
+from toolcall._concurrency import is_async, loop_depth, run_blocking, start_on_loop, start_thread
 
 Handler = Callable[[Any], Awaitable[Any]]
 
@@ -17,12 +18,30 @@ Handler = Callable[[Any], Awaitable[Any]]
 async def call_wrapper(wrapper: Callable[..., Any], request: Any, inner: Handler, blocking: bool) -> Any:
     """Call `wrapper(request, handler)`. What is inside it runs where the caller is: its thread, or its loop."""
     if is_async(wrapper):
-        return _serve_from_thread(wrapper, request, inner) if blocking else await wrapper(request, inner)
+        try:
+            return _serve_from_thread(wrapper, request, inner) if blocking else await wrapper(request, inner)
+        except BaseExceptionGroup as group:
+            if group.subgroup(Exception):
+                raise
+            raise group.exceptions[0] from None  # A pause, which a TaskGroup in the wrapper has boxed.
+    serving: Callable[[Any], Any]
+
+    def begin(request: Any, handler: Callable[[Any], Any]) -> Any:
+        nonlocal serving
+        serving = handler
+        return wrapper(request, lambda request: serving(request))
+
+    async def finish(_: Any, handler: Handler) -> Any:
+        nonlocal serving
+        serving = handler
+        return await result
+
     if blocking:
-        result = wrapper(request, lambda request: run_blocking(inner(request)))
+        result = begin(request, lambda request: run_blocking(inner(request)))
     else:
-        result = await _serve_from_loop(wrapper, request, inner)
-    return await wait(result, blocking) if inspect.isawaitable(result) else result
+        result = await _serve_from_loop(begin, request, inner)
+    # A `def` may hand over to an `async def`, as a decorator or `super()` does. Its handler then changes kind.
+    return await call_wrapper(finish, request, inner, blocking) if inspect.isawaitable(result) else result
 
 
 async def _settle(future: Future[Any], inner: Handler, request: Any) -> None:
@@ -33,22 +52,38 @@ async def _settle(future: Future[Any], inner: Handler, request: Any) -> None:
 
 
 def _serve_from_thread(wrapper: Callable[..., Any], request: Any, inner: Handler) -> Any:
-    jobs: SimpleQueue[tuple[Future[Any], contextvars.Context, Any] | None] = SimpleQueue()
+    jobs: SimpleQueue[Callable[[], BaseException | None] | None] = SimpleQueue()
+    busy, depth = threading.Lock(), loop_depth.get()
+    beside: list[Future[Any]] = []
 
     async def handler(request: Any) -> Any:
         future: Future[Any] = Future()
-        jobs.put((future, contextvars.copy_context(), request))
+        context, on_caller = contextvars.copy_context(), busy.acquire(blocking=False)
+        context.run(loop_depth.set, depth)  # The wrapper only awaits, so what is inside it can share its loop.
+
+        async def serve(request: Any) -> Any:
+            try:
+                return await inner(request)
+            finally:
+                if on_caller:
+                    busy.release()
+
+        def job() -> BaseException | None:
+            context.run(run_blocking, _settle(future, serve, request))
+            return future.exception()
+
+        future.set_running_or_notify_cancel()
+        jobs.put(job) if on_caller else beside.append(start_thread(job))
         return await asyncio.wrap_future(future)
 
     outcome = start_on_loop(wrapper(request, handler))
     outcome.add_done_callback(lambda _: jobs.put(None))
     try:
         while job := jobs.get():
-            future, context, asked = job
-            if future.set_running_or_notify_cancel():
-                context.run(run_blocking, _settle(future, inner, asked))
-                if isinstance(error := future.exception(), KeyboardInterrupt | SystemExit):
-                    raise error
+            if isinstance(error := job(), KeyboardInterrupt | SystemExit):
+                raise error
+        for thread in beside:
+            thread.exception()
         return outcome.result()
     finally:
         outcome.cancel()

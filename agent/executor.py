@@ -43,12 +43,18 @@ class ToolCallingAgent:
 
 
 def create_tool_calling_agent(
-    llm: BaseChatModel | str, tools: Iterable[ToolLike], prompt: ChatPromptTemplate
+    model: BaseChatModel | str | None = None,
+    tools: Iterable[ToolLike] = (),
+    prompt: ChatPromptTemplate | None = None,
+    *,
+    llm: BaseChatModel | str | None = None,
 ) -> ToolCallingAgent:
-    """The `agent` of an `AgentExecutor`. The prompt needs an `agent_scratchpad` placeholder."""
+    """The `agent` of an `AgentExecutor`. The prompt needs an `agent_scratchpad` placeholder. `llm` is `model`."""
+    if not isinstance(prompt, ChatPromptTemplate):
+        raise TypeError(f"prompt must come from ChatPromptTemplate.from_messages([...]), not be {prompt!r:.80}.")
     if not any(isinstance(part, MessagesPlaceholder) and part.variable_name == SCRATCHPAD for part in prompt.messages):
         raise ValueError(f'The prompt needs a place for calls and results: ("placeholder", "{{{SCRATCHPAD}}}").')
-    return ToolCallingAgent(as_model(llm), as_tools(tools), prompt)
+    return ToolCallingAgent(as_model(llm if model is None else model), as_tools(tools), prompt)
 
 
 class AgentExecutor(Runnable):
@@ -58,7 +64,7 @@ class AgentExecutor(Runnable):
         agent: What to run.
         tools: The tools to run; by default the agent's.
         verbose: Print each reply and result.
-        max_iterations: The most model calls, or `None` for no limit.
+        max_iterations: The most model calls. With `None`, only the config's `recursion_limit` ends a loop.
         return_intermediate_steps: Add `"intermediate_steps"`, a list of `(AgentAction, value)`.
         handle_parsing_errors: Has no effect: an invalid call always goes back to the model.
     """
@@ -87,7 +93,7 @@ class AgentExecutor(Runnable):
         prompt = self.agent.prompt.format_messages(**{**input, SCRATCHPAD: [mark]})
         at = prompt.index(mark)
         execution = _Execution(self, prompt[:at], prompt[at + 1 :], {})
-        config = {"recursion_limit": float("inf"), **(config or {})}
+        config = {"recursion_limit": None if self.max_iterations is None else 2 * self.max_iterations, **(config or {})}
         messages = (await self._loop._invoke({"messages": []}, config, {"context": execution}, blocking))["messages"]
         results = {
             m.tool_call_id: execution.values.get(m.tool_call_id, m.text) for m in messages if isinstance(m, ToolMessage)

@@ -13,7 +13,7 @@ from toolcall.tools.forms import ToolLike, as_tools
 
 from .as_tool import AgentTool
 from .cache import InMemoryCache
-from .context import as_context, explain_missing_context
+from .context import as_context, explain_wrong_context
 from .graph import Graph
 from .middleware.base import AgentMiddleware
 from .pauses import Pause, Scope, current, entered
@@ -50,6 +50,7 @@ class Agent(Runnable):
         interrupt_before: Steps, such as `"tools"`, to stop before.
         interrupt_after: Steps to stop after.
         name: Stamped on each reply.
+        debug: Print each step's update.
         cache: Answers a model request that has been made before.
         max_invalid_replies: After this many replies in a row with no usable call or answer, the run raises.
     """
@@ -69,18 +70,19 @@ class Agent(Runnable):
         interrupt_before: Sequence[str] | None = None,
         interrupt_after: Sequence[str] | None = None,
         name: str | None = None,
+        debug: bool = False,
         cache: InMemoryCache | None = None,
         max_invalid_replies: int = 3,
     ) -> None:
-        middleware = list(middleware)
+        middleware = list(middleware or ())
         self.model, self.system_message = as_model(model), as_system_message(system_prompt)
         self.stack = Stack(middleware)
-        self.tools = as_tools([*as_tools(tools or ()), *(tool for item in middleware for tool in item.tools)])
+        self.tools = as_tools([*as_tools(tools or ()), *(tool for item in middleware for tool in item.tools or ())])
         self.tools_by_name = {tool.name: tool for tool in self.tools if isinstance(tool, BaseTool)}
         self.response_format = as_strategy(response_format)
         self.schema = StateSchema(filter(None, [*(item.state_schema for item in middleware), state_schema]))
         self.context_schema, self.checkpointer, self.store = context_schema, checkpointer, store
-        self.name, self.cache, self.max_invalid_replies = name, cache, max_invalid_replies
+        self.name, self.debug, self.cache, self.max_invalid_replies = name, debug, cache, max_invalid_replies
         self.interrupt_before, self.interrupt_after = tuple(interrupt_before or ()), tuple(interrupt_after or ())
         hints = self.schema.hints | {"structured_response": [self.response_format and self.response_format.schema]}
         self._threads = Threads(checkpointer, self.schema, {key: declared_classes(hints[key]) for key in hints})
@@ -169,7 +171,8 @@ class Agent(Runnable):
     async def _run(
         self, input: Any, config: Config, context: Any, channel: Channel, blocking: bool, as_tool: bool = False
     ) -> JSON:
-        if not isinstance(input, Mapping | Command | None):
+        all_dropped = isinstance(input, Mapping) and input and input.keys().isdisjoint(self.schema.hints)
+        if all_dropped or not isinstance(input, Mapping | Command | None):
             raise TypeError(f'An agent takes a dict, as in {{"messages": "Hello"}}; not {input!r:.80}.')
         outer = current.get()
         outer = outer if outer and outer.in_tool and (as_tool or self.checkpointer is None) else None
@@ -182,8 +185,8 @@ class Agent(Runnable):
             try:
                 await run.begin(input)
                 await run.proceed()
-            except Exception as error:
-                explain_missing_context(error, self.context_schema, context)
+            except BaseException as error:
+                explain_wrong_context(error, self.context_schema, context)
                 with suppress(Exception):
                     error.agent_state = run.result()  # type: ignore[attr-defined]
                 raise

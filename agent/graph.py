@@ -59,7 +59,8 @@ def _targets(agent: "Agent", step: str) -> list[str | None]:
         return [again, finish] if ends else [again]
     targets = [stack.following(step)]
     if targets == ["tools"]:
-        has_tools = agent.tools_by_name or stack.hooks["wrap_model_call"] or stack.hooks["wrap_tool_call"]
+        may_add = any(not hook.label.endswith(".dynamic_prompt") for hook in stack.hooks["wrap_model_call"])
+        has_tools = agent.tools_by_name or may_add or stack.hooks["wrap_tool_call"]
         repeats = agent.response_format or len(agent.tools) > len(agent.tools_by_name)  # A retry, or a paused turn.
         targets = [*(["tools"] if has_tools else []), *([again] if repeats else []), finish]
     for jump in stack.state_hooks[step].jumps if step in stack.state_hooks else ():

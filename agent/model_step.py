@@ -31,17 +31,17 @@ class ModelStep:
 
     def __init__(self, run: "Run") -> None:
         self.run, self.stream = run, ReplyStream(run)
-        self.updates: list[JSON] = []
+        self.updates: dict[str, JSON] = {}
         self.ids: set[str] = set()
         self.offered: dict[Any, dict[str, BaseTool]] = {}
-        self.verdicts: dict[Any, Verdict] = {}
+        self.verdicts: dict[Any, tuple[Verdict, Any]] = {}
 
     async def __call__(self) -> None:
         """Run the step."""
         run = self.run
         try:
             response = await self._wrapped(self._call, run.journal.values)
-            await self._commit(response)
+            await self._commit(await self._judged(response) if self.verdicts else response)
         except ProviderError as error:
             self.stream.void()
             if error.kind != "malformed_tool_call":
@@ -68,7 +68,7 @@ class ModelStep:
 
     async def _wrapped(self, innermost: Any, values: JSON) -> Any:
         run, agent = self.run, self.run.agent
-        request = ModelRequest[Any](
+        request: ModelRequest = ModelRequest(
             model=agent.model,
             messages=values["messages"].copy(),
             system_message=agent.system_message,
@@ -80,10 +80,12 @@ class ModelStep:
         return await agent.stack.wrap("wrap_model_call", innermost, self._checked, run.blocking)(request)
 
     def _checked(self, result: Any, label: str) -> ModelResponse[Any]:
+        self.updates.pop(label, None)  # That of an earlier try.
         if isinstance(result, ExtendedModelResponse):
             if result.command is not None and result.command.goto:
                 raise ValueError(f'{label} cannot jump. Return "jump_to" from after_model instead.')
-            self.updates += [result.command.update] if result.command and result.command.update else []
+            if result.command and result.command.update:
+                self.updates[label] = result.command.update
             result = result.model_response
         if isinstance(result, AIMessage):
             return ModelResponse([result])
@@ -108,7 +110,9 @@ class ModelStep:
         if strategy is None:
             return ModelResponse([reply])
         # The answer is read from the filtered reply, so that it holds nothing that a filter removes.
-        return self.verdicts.setdefault(reply.id, strategy._read(await self.run.admit.message(reply)))
+        verdict = strategy._read(await self.run.admit.message(reply))
+        self.verdicts[reply.id] = verdict, strategy
+        return verdict
 
     async def _reply(self, model: BaseChatModel, messages: list[BaseMessage]) -> AIMessage:
         run, cache = self.run, self.run.agent.cache
@@ -126,12 +130,17 @@ class ModelStep:
 
     async def _streamed(self, model: BaseChatModel, messages: list[BaseMessage], config: JSON) -> AIMessage:
         attempt = None
-        async with aclosing(model._batches(messages, config, {}, True, self.run.blocking)) as batches:
-            async for batch in batches:
-                attempt = attempt or self.stream.begin(self._unused(batch[0].id))
-                if reply := finished_reply(batch[-1]):
-                    reply.id, batch[-1] = attempt.id, last_chunk(AIMessage())
-                await self.stream.send(attempt, batch)
+        try:
+            async with aclosing(model._batches(messages, config, {}, True, self.run.blocking)) as batches:
+                async for batch in batches:
+                    attempt = attempt or self.stream.begin(self._unused(batch[0].id))
+                    if reply := finished_reply(batch[-1]):
+                        reply.id, batch[-1] = attempt.id, last_chunk(AIMessage())
+                    await self.stream.send(attempt, batch)
+        except BaseException:
+            if attempt is not None:
+                self.stream.abandon(attempt)  # Now, since a retry may be a long wait away.
+            raise
         assert reply is not None
         return reply
 
@@ -142,11 +151,21 @@ class ModelStep:
         self.ids.add(message_id)
         return message_id
 
+    async def _judged(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        """A wrapper that rebuilds a response may leave its answer out, which is then read again from the reply."""
+        assert response.reply is not None
+        verdict, strategy = self.verdicts.get(response.reply.id, (None, None))
+        if verdict is None or verdict is response or response.structured_response is not None:
+            return response
+        again: Verdict = strategy._read(await self.run.admit.message(response.reply))  # type: ignore[union-attr]
+        again.result += [m for m in response.result if m is not response.reply and m not in verdict.result[1:]]
+        return again
+
     async def _commit(self, response: ModelResponse[Any]) -> None:
         run, journal = self.run, self.run.journal
         assert response.reply is not None
         offered = self.offered.get(response.reply.id, next(reversed(self.offered.values()), None))
-        verdict = self.verdicts.get(response.reply.id)
+        verdict = response if isinstance(response, Verdict) else None
         messages = [copy.copy(message) for message in convert_to_messages(response.result)]
         for message in messages:
             message.id = None if message.id in journal.message_ids else message.id
@@ -159,8 +178,12 @@ class ModelStep:
             message.id = new_message_id() if self.stream.is_void(message.id) else message.id
         if response.structured_response is not None or (verdict and verdict.accepted):
             update["structured_response"] = response.structured_response
-        extra = [await run.admit.update(update) for update in self.updates]
+        extra = [await run.admit.update(update) for update in self.updates.values()]
         run.dynamic_tools = offered or {}
+        # After a pause, the agent's own tool must not run in place of a wrapper's of the same name.
+        replaced = any(run.agent.tools_by_name.get(name, tool) is not tool for name, tool in run.dynamic_tools.items())
+        if replaced != journal.notes["run"].get("model", {}).get("replaced_tools", False):
+            journal.record("note", owner="model", scope="run", key="replaced_tools", value=replaced)
         narrowed = offered is not None and offered.keys() != run.agent.tools_by_name.keys()
         await run.commit(
             "model",

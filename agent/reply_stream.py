@@ -32,8 +32,9 @@ class ReplyStream:
 
     def begin(self, message_id: str) -> Attempt:
         """Start a try, which takes the place of any before it."""
-        self.void()
-        self._attempts.append(attempt := Attempt(message_id))
+        with self._run.journal.lock:  # A wrapper may call its handler from several threads.
+            self.void()
+            self._attempts.append(attempt := Attempt(message_id))
         return attempt
 
     async def send(self, attempt: Attempt, chunks: list[AIMessageChunk]) -> None:
@@ -49,20 +50,25 @@ class ReplyStream:
                     raise TypeError(f"{hook.label} must return None, a chunk or a list of chunks, not {given!r:.80}.")
                 passed += [item for item in given if not item.chunk_position] + [chunk] * bool(chunk.chunk_position)
             chunks = passed
-        for chunk in chunks:
-            if not chunk.chunk_position and not attempt.void:
-                chunk.id, chunk.name, attempt.shown = attempt.id, run.agent.name, True
-                attempt.text.append(chunk.text)
-                run.show(chunk, "model")
+        with run.journal.lock:
+            for chunk in chunks:
+                if not chunk.chunk_position and not attempt.void:
+                    chunk.id, chunk.name, attempt.shown = attempt.id, run.agent.name, True
+                    attempt.text.append(chunk.text)
+                    run.show(chunk, "model")
         await run.channel.drain()
 
     def void(self, keep: Attempt | None = None) -> None:
         """Tell the reader that the chunks so far, but for those of `keep`, are not part of the conversation."""
         for attempt in self._attempts:
-            if attempt is not keep and not attempt.void:
-                attempt.void = True
-                if attempt.shown:
-                    self._run.show(AIMessageChunk(id=attempt.id), "model", void=True)
+            if attempt is not keep:
+                self.abandon(attempt)
+
+    def abandon(self, attempt: Attempt) -> None:
+        """Tell the reader to drop one try's chunks."""
+        if attempt.shown and not attempt.void:
+            self._run.show(AIMessageChunk(id=attempt.id), "model", void=True)
+        attempt.void = True
 
     def is_void(self, message_id: Any) -> bool:
         """Whether the reader has been told to drop what came under this id."""
@@ -76,6 +82,7 @@ class ReplyStream:
     def finish(self, messages: list[BaseMessage]) -> None:
         """Send the last chunk of each stored reply, after the whole of one that was not streamed."""
         streamed = {attempt.id for attempt in self._attempts if attempt.shown and not attempt.void}
+        self._attempts.clear()  # What is stored stands, even if the run now fails.
         for message in messages:
             if isinstance(message, AIMessage):
                 if message.id not in streamed:

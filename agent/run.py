@@ -7,7 +7,7 @@ from toolcall import AIMessage, BaseMessage, ToolMessage
 from toolcall._concurrency import running_loop
 from toolcall._json import JSON
 from toolcall.errors import StructuredOutputValidationError
-from toolcall.messages.types import all_calls
+from toolcall.messages.types import all_calls, printable
 
 from .admission import Admission
 from .decisions import match_answers
@@ -67,7 +67,8 @@ class Run:
     async def proceed(self) -> None:
         """Run steps until there are none, or something pauses."""
         journal, agent = self.journal, self.agent
-        limit = self.runtime.config.get("recursion_limit", DEFAULT_RECURSION_LIMIT)
+        limit = self.runtime.config.get("recursion_limit")
+        limit = DEFAULT_RECURSION_LIMIT if limit is None else limit
         steps = hooks = 0
         while (step := self._next_step()) is not None and not self.is_waiting(step):
             await self.channel.drain()
@@ -82,12 +83,18 @@ class Run:
                 )
             try:
                 with entered(Scope(self, step)):
-                    await (self._hook(hook) if hook else ModelStep(self)() if step == "model" else ToolStep(self)())
+                    await (self._hook(hook) if hook else ModelStep(self)() if step == "model" else self._tools())
             except Pause as pause:
                 return await self.pause(step, pause)
             if step in agent.interrupt_after:
                 break
         return None
+
+    async def _tools(self) -> None:
+        replaced = self.journal.notes["run"].get("model", {}).get("replaced_tools")
+        if replaced and not self.dynamic_tools and self.journal.open_calls():
+            self.dynamic_tools = await ModelStep(self).tools_on_offer()  # The reply came before a pause.
+        await ToolStep(self)()
 
     def _next_step(self) -> str | None:
         step, stack = self.journal.next, self.agent.stack
@@ -100,14 +107,15 @@ class Run:
         journal, reply = self.journal, self.journal.last_reply()
         if journal.open_calls():
             return "tools"
-        goes_on = journal.strikes or (reply and (all_calls(reply) or reply.response_metadata.get("paused")))
+        sent_back = journal.strikes and reply and reply is not journal.values["messages"][-1]
+        goes_on = sent_back or (reply and (all_calls(reply) or reply.response_metadata.get("paused")))
         answered = "structured_response" in journal.values
         return self.agent.stack.first("before_model" if goes_on and not answered else "after_agent")
 
     async def _hook(self, hook: Hook) -> None:
         given = await hook.call(detached(self.journal.values), self.runtime, blocking=self.blocking)
         if isinstance(given, Command):
-            given = {**(given.update or {}), "jump_to": given.goto and given.goto.strip("_")}
+            given = {"jump_to": given.goto and given.goto.strip("_"), **(given.update or {})}
         if not isinstance(given, Mapping | None):
             raise TypeError(f"{hook.label} returned {given!r:.80}. Return a dict of state updates, or None.")
         following = self.agent.stack.following(hook.label)
@@ -205,6 +213,8 @@ class Run:
 
     def show_update(self, step: str, update: JSON) -> None:
         """Send a step's update to the `"updates"` stream."""
+        if self.agent.debug:
+            print(printable(f"[{step}] {self.agent.schema.public(update) or None}"))
         if "updates" in self.channel.modes:
             self.channel.send("updates", {step: self.agent.schema.public(update) or None})
 

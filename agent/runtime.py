@@ -1,6 +1,6 @@
 """What a run offers its hooks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
@@ -73,7 +73,7 @@ class Runtime(Generic[ContextT]):
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a `def` or `async def` that may block, under `invoke` or `ainvoke`. For `@inline` hooks."""
-        return await call(function, *args, blocking=_blocking())
+        return await call_hook(function, args, _blocking())
 
     async def ask(self, model: BaseChatModel | Any, messages: MessagesLike, **options: Any) -> AIMessage | Any:
         """Call a model on the side, under `invoke` or `ainvoke`. The reply is not streamed or stored."""
@@ -83,6 +83,13 @@ class Runtime(Generic[ContextT]):
 @dataclass(kw_only=True)
 class CallRuntime(ToolRuntime[Any, Any], Runtime[Any]):
     """The `ToolRuntime` of a call in an agent, which has all that a `Runtime` has."""
+
+
+def call_hook(function: Callable[..., Any], args: Sequence[Any], blocking: bool) -> Awaitable[Any]:
+    """Call a hook or a callback: in place if it is `@inline`, and otherwise where it can block no event loop."""
+    if getattr(function, "inline", None) is True:
+        return resolve(function(*args))
+    return call(function, *args, blocking=blocking)
 
 
 def _blocking() -> bool:

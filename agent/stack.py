@@ -3,16 +3,17 @@
 import difflib
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from toolcall._concurrency import call, is_async, resolve
+from toolcall._concurrency import is_async
 
 from .bridge import Handler, call_wrapper
 from .derived_hooks import DERIVED
 from .middleware.base import AgentMiddleware
+from .runtime import call_hook
 
 PHASES = ("before_agent", "before_model", "model", "after_model", "tools", "after_agent")
 JUMPS = {"end": "after_agent", "model": "before_model", "tools": "tools"}
@@ -36,12 +37,9 @@ class Hook:
         declared = (getattr(holder, "can_jump_to", None) or () for holder in (self.sync, self.twin, self.owner))
         return tuple(dict.fromkeys(jump for jumps in declared for jump in jumps))
 
-    async def call(self, *args: Any, blocking: bool) -> Any:
+    def call(self, *args: Any, blocking: bool) -> Awaitable[Any]:
         """Run a state hook or a filter."""
-        function = self.sync if blocking else self.twin
-        if getattr(function, "inline", False):
-            return await resolve(function(*args))
-        return await call(function, *args, blocking=blocking)
+        return call_hook(self.sync if blocking else self.twin, args, blocking)
 
     def around(self, inner: Handler, check: Callable[[Any, str], Any], blocking: bool) -> Handler:
         """`inner` inside this wrapper. `check` reads what the wrapper returns."""
@@ -106,16 +104,18 @@ def _hooks(owner: AgentMiddleware[Any, Any], name: str) -> list[Hook]:
     spellings: dict[str, Callable[..., Any]] = {name: lambda function, label: function, **DERIVED.get(name, {})}
     for spelling, adapt in spellings.items():
         label = f"{owner.name}.{spelling}"
-        defined = [function for twin in (spelling, f"a{spelling}") if (function := _defined(owner, twin))]
-        if defined:
+        if defined := _defined(owner, spelling):
             hooks.append(Hook(owner, label, *map(partial(adapt, label=label), (defined[0], defined[-1]))))
     return hooks
 
 
-def _defined(owner: Any, name: str) -> Callable[..., Any] | None:
-    function = getattr(owner, name, None)
-    inherited = getattr(function, "__func__", function) is getattr(AgentMiddleware, name, None)
-    return function if callable(function) and not inherited else None
+def _defined(owner: Any, name: str) -> list[Callable[..., Any]]:
+    """The hook and its async twin. A subclass that overrides only one of them replaces both."""
+    for holder in (owner, *type(owner).__mro__):
+        found = [getattr(owner, twin) for twin in (name, f"a{name}") if twin in vars(holder)]
+        if found and holder is not AgentMiddleware:
+            return list(filter(callable, found))
+    return []
 
 
 def _check(item: Any) -> None:

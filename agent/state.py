@@ -2,13 +2,14 @@
 
 import copy
 import sys
+import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Annotated, Any, Generic, NotRequired, Required, get_args, get_origin
 
 from typing_extensions import TypedDict, TypeVar
 
-from toolcall import BaseMessage, RemoveMessage
+from toolcall import BaseMessage, RemoveMessage, convert_to_messages
 from toolcall._json import JSON
 from toolcall.messages import REMOVE_ALL_MESSAGES
 from toolcall.tools.hints import resolved
@@ -42,7 +43,7 @@ class StateSchema:
         self.reducers: dict[str, Callable[[Any, Any], Any]] = {}
         self.private: set[str] = set()
         self._empty: dict[str, Callable[[], Any]] = {}
-        for cls in dict.fromkeys(classes):
+        for cls in dict.fromkeys(get_origin(cls) or cls for cls in classes):
             if not (isinstance(cls, type) and issubclass(cls, dict)):
                 raise TypeError(f"state_schema must be a TypedDict, such as a subclass of AgentState; not {cls!r}.")
             own = {k: v for k, v in cls.__annotations__.items() if k != "messages"}
@@ -84,6 +85,15 @@ class StateSchema:
 def detached(values: JSON) -> JSON:
     """A copy whose lists and dicts can be changed without changing the state."""
     return {key: value.copy() if type(value) in (list, dict, set) else value for key, value in values.items()}
+
+
+def add_messages(left: Any, right: Any) -> list[BaseMessage]:
+    """The reducer that `messages` always has, for use on other keys."""
+    history, new = ([copy.copy(m) for m in convert_to_messages(side or [])] for side in (left, right))
+    previous = ""
+    for message in history + new:  # Derived, since a stored thread is added up again at each read.
+        previous = message.id = message.id or uuid.uuid5(uuid.NAMESPACE_OID, previous).hex
+    return _merge(history, new, {message.id for message in history})
 
 
 def _merge(history: list[BaseMessage], new: list[BaseMessage], known_ids: set[Any]) -> list[BaseMessage]:

@@ -28,7 +28,7 @@ class Command(ToolOutput, Generic[T]):
     goto: str | None = None
 
 
-def as_model(model: BaseChatModel | str) -> BaseChatModel:
+def as_model(model: BaseChatModel | str | None) -> BaseChatModel:
     """The model that an object or a model string stands for."""
     if not isinstance(model, str | BaseChatModel):
         raise TypeError(f'A model is a BaseChatModel or a string such as "openai:gpt-5", not {model!r:.80}.')
@@ -71,6 +71,9 @@ class ModelRequest(Generic[T]):
             raise ValueError("Pass system_prompt or system_message, not both.")
         if "system_prompt" in fields:
             fields["system_message"] = fields.pop("system_prompt")
+        if unknown := fields.keys() - vars(self).keys():
+            name = min(unknown)
+            raise TypeError(f"A request has no {name!r}. For a setting, pass model_settings={{{name!r}: ...}}.")
         readers: JSON = {"system_message": as_system_message, "model": as_model, "tools": as_tools}
         return replace(self, **{name: readers[name](v) if name in readers else v for name, v in fields.items()})
 

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ T = TypeVar("T")
 _END: Any = object()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _loops_lock = threading.Lock()
-_loop_depth = contextvars.ContextVar("toolcall_loop_depth", default=0)
+loop_depth = contextvars.ContextVar("toolcall_loop_depth", default=0)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
@@ -89,23 +90,29 @@ def start_thread(function: Callable[[], T]) -> Future[T]:
     return future
 
 
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(KeyboardInterrupt, SystemExit):  # These stop a loop, though the task's waiter gets them too.
+            loop.run_forever()
+
+
 def start_on_loop(work: Awaitable[T]) -> Future[T]:
     """Run `work` on a background event loop, which lives on so that users' async clients stay usable.
 
     Async code that calls back into a sync API blocks its loop, so each level of such nesting has its own.
     """
-    depth = _loop_depth.get()
+    depth = loop_depth.get()
     with _loops_lock:
         if depth not in _loops:
             _loops[depth] = asyncio.new_event_loop()
-            threading.Thread(target=_loops[depth].run_forever, name="toolcall-loop", daemon=True).start()
+            threading.Thread(target=_keep_running, args=(_loops[depth],), name="toolcall-loop", daemon=True).start()
     future: Future[T] = Future()
 
     async def nested() -> None:
-        _loop_depth.set(depth + 1)
+        loop_depth.set(depth + 1)
         try:
             settle = partial(future.set_result, await work)
-        except BaseException as error:  # SystemExit would otherwise end the shared loop.
+        except BaseException as error:
             settle = partial(future.set_exception, error)
         if future.set_running_or_notify_cancel():
             settle()
@@ -162,7 +169,10 @@ async def iterate(items: Iterable[T] | AsyncIterable[T], blocking: bool) -> Asyn
 
 
 async def gather(jobs: Sequence[Callable[[], Awaitable[T]]], limit: int | None, blocking: bool) -> list[T | Exception]:
-    """Run `jobs`, at most `limit` at a time, and give each one's result or exception, in order."""
+    """Run `jobs`, at most `limit` at a time, and give each one's result or exception, in order.
+
+    No job sees the context variables that another sets.
+    """
     if limit is not None and limit < 1:
         raise ValueError(f"max_concurrency must be at least 1, not {limit}.")
     results: list[Any] = [None] * len(jobs)
@@ -175,7 +185,10 @@ async def gather(jobs: Sequence[Callable[[], Awaitable[T]]], limit: int | None, 
             except IndexError:
                 return
             try:
-                results[position] = await job()
+                if blocking:
+                    results[position] = contextvars.copy_context().run(run_blocking, job())
+                else:
+                    results[position] = await (job() if len(jobs) == len(workers) else asyncio.ensure_future(job()))
             except Exception as error:
                 results[position] = error
             except BaseException:

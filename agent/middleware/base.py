@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, overload
+from typing import Any, Generic, Literal, Protocol, overload
 
 from typing_extensions import TypeVar
 
@@ -11,7 +11,7 @@ from toolcall._json import JSON
 from toolcall.tools.runtime import ContextT
 
 from ..runtime import Runtime
-from ..state import AgentState
+from ..state import AgentState, ResponseT
 from ..types import ModelRequest, ToolCallRequest
 
 StateT = TypeVar("StateT", default=AgentState)
@@ -19,7 +19,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 Jump = Literal["end", "model", "tools"]
 
 
-class AgentMiddleware(Generic[StateT, ContextT]):
+class _Default:
+    """An attribute's default that only instances see, so that a dataclass does not take it for a field's."""
+
+    def __init__(self, of: Callable[[Any], Any]) -> None:
+        self._of = of
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            raise AttributeError(f"Only an instance of {owner.__name__} has this attribute.")
+        return self._of(instance)
+
+
+class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     """Override any of the hooks, each with `def` or `async def`. One definition serves `invoke` and `ainvoke`.
 
     An async twin with the prefix `a`, such as `abefore_model`, is preferred under `ainvoke` if there is one.
@@ -31,21 +43,10 @@ class AgentMiddleware(Generic[StateT, ContextT]):
         tool_layer: A `wrap_tool_call` with a higher layer is inside all those with a lower, whatever their order.
     """
 
+    name: str = _Default(lambda self: type(self).__name__)  # type: ignore[assignment]
+    tools: Sequence[Any] = _Default(lambda self: ())  # type: ignore[assignment]
     state_schema: Any = None
-    tools: Sequence[Any] = ()
     tool_layer: int = 0
-
-    if TYPE_CHECKING:
-        name: str
-    else:
-
-        def __init_subclass__(cls, **kwargs: Any) -> None:
-            super().__init_subclass__(**kwargs)
-            # A subclass is called by its own name, unless it or a parent chose one.
-            if "name" not in vars(cls) and cls.name in (parent.__name__ for parent in cls.__mro__):
-                cls.name = cls.__name__
-
-        name = "AgentMiddleware"
 
     def check_tools(self, tools: Sequence[BaseTool]) -> None:
         """Called when an agent is built. Raise if a setting names a tool that is not there."""
@@ -114,6 +115,8 @@ def require_tools(setting: str, names: Iterable[str], tools: Sequence[BaseTool])
 
 class _FunctionMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, hook: str, function: Callable[..., Any], **settings: Any) -> None:
+        if not callable(function):
+            raise TypeError(f"@{hook} takes a function, and its settings by keyword; not {function!r:.80}.")
         vars(self).update({hook: function, "name": getattr(function, "__name__", hook), "__doc__": function.__doc__})
         vars(self).update({key: value for key, value in settings.items() if value is not None})
 

@@ -1,0 +1,70 @@
+"""Runs an agent in each of the ways that a user can. Every reply in these tests is scripted."""
+
+import asyncio
+import functools
+
+import pytest
+
+from toolcall import AIMessage, tool
+
+sync_and_async = pytest.mark.parametrize("way", ["invoke", "ainvoke"])
+both_streams = pytest.mark.parametrize("way", ["stream", "astream"])
+every_way = pytest.mark.parametrize("way", ["invoke", "ainvoke", "stream", "astream"])
+THREAD = {"configurable": {"thread_id": "t"}}
+PATIENCE = 20  # Seconds until a wait counts as a hang.
+
+
+@tool
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+def calls(*names, text="", **args):
+    return AIMessage(text, tool_calls=[{"name": name, "args": args} for name in names])
+
+
+def texts(state):
+    return [message.text for message in state["messages"]]
+
+
+def run(agent, way, input="Hi", config=None, **options):
+    """The final state."""
+    input = {"messages": input} if isinstance(input, str) else input
+    if way.endswith("stream"):
+        return streamed(agent, way, "values", input, config, **options)[-1]
+    result = getattr(agent, way)(input, config, **options)
+    return result if way == "invoke" else asyncio.run(result)
+
+
+def streamed(agent, way, mode, input=None, config=None, *, each=None, **options):
+    """The items of a stream. It is closed early if `each(item)` is true."""
+    stream, items = getattr(agent, way)(input or {"messages": "Hi"}, config, stream_mode=mode, **options), []
+
+    async def read():
+        async for item in stream:
+            items.append(item)
+            if each and each(item):
+                break
+        await stream.aclose()
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    if way == "astream":
+        asyncio.run(read())
+        return items
+    for item in stream:
+        items.append(item)
+        if each and each(item):
+            break
+    stream.close()
+    return items
+
+
+def as_kind(kind, function):
+    """`function` as a `def` or as an `async def` that really needs a loop."""
+
+    async def twin(*args, **kwargs):
+        await asyncio.sleep(0)
+        return function(*args, **kwargs)
+
+    return function if kind == "def" else functools.wraps(function)(twin)

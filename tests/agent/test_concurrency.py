@@ -1,0 +1,263 @@
+"""Threads, loops, context variables and cancellation."""
+
+import asyncio
+import contextvars
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from toolcall import AIMessage, BaseChatModel, tool
+from toolcall.agent import create_agent
+from toolcall.agent.middleware import (
+    before_agent,
+    before_model,
+    dynamic_prompt,
+    inline,
+    wrap_model_call,
+    wrap_tool_call,
+)
+from toolcall.testing import ScriptedModel
+
+from .driving import PATIENCE, add, as_kind, calls, every_way, run, sync_and_async, texts
+
+variable = contextvars.ContextVar("variable", default="")
+
+
+class Model(BaseChatModel):
+    def __init__(self, answer):
+        self.answer = answer
+
+    def _generate(self, messages, **options):
+        return self.answer(messages)
+
+
+def passing(decorator, kind, name, before=lambda: None, after=lambda: None):
+    def sync(request, handler):
+        before()
+        try:
+            return handler(request)
+        finally:
+            after()
+
+    async def twin(request, handler):
+        before()
+        try:
+            return await handler(request)
+        finally:
+            after()
+
+    return decorator(name=name)(sync if kind == "def" else twin)
+
+
+@pytest.fixture(autouse=True)
+def no_thread_is_left():
+    before = set(threading.enumerate())
+    yield
+    for thread in set(threading.enumerate()) - before:
+        if thread.name != "toolcall-loop":
+            thread.join(PATIENCE)
+            assert not thread.is_alive()
+
+
+@pytest.mark.parametrize("way", ["invoke", "ainvoke"])
+async def test_sync_code_runs_on_the_callers_thread_but_never_on_its_loop(way):
+    threads = []
+
+    def note(*_):
+        threads.append(threading.current_thread())
+
+    middleware = [
+        before_model(note),
+        passing(wrap_model_call, "async", "outer"),
+        passing(wrap_model_call, "def", "inner", note),
+        dynamic_prompt(lambda request: note() or "Prompt"),
+    ]
+    agent = create_agent(Model(lambda _: note() or AIMessage("ok")), middleware=middleware)
+    state = agent.invoke({"messages": "Hi"}) if way == "invoke" else await agent.ainvoke({"messages": "Hi"})
+    assert texts(state) == ["Hi", "ok"]
+    assert [thread is threading.current_thread() for thread in threads] == [way == "invoke"] * 4
+
+
+@sync_and_async
+def test_inline_hooks_run_in_place(way):
+    threads = []
+    hook = before_model(name="a")(inline(lambda *_: threads.append(threading.current_thread())))
+    prompt = dynamic_prompt(inline(lambda _: threads.append(threading.current_thread()) or "Prompt"))
+    run(create_agent(ScriptedModel(["ok"]), middleware=[hook, prompt]), way)
+    assert threads == [threading.current_thread()] * 2
+
+
+@every_way
+def test_all_async_code_of_a_run_shares_one_loop(way):
+    loops = []
+
+    def note(*_):
+        loops.append(asyncio.get_running_loop())
+
+    look = tool("look", description="Look.")(as_kind("async", lambda: note()))
+    middleware = [before_agent(as_kind("async", note)), *(passing(wrap_tool_call, "async", n, note) for n in "ab")]
+    run(create_agent(ScriptedModel([calls("look"), "ok"]), [look], middleware=middleware), way)
+    assert loops == [loops[0]] * 4
+
+
+@every_way
+@pytest.mark.parametrize("kinds", ["def def def", "async def async", "def async def", "async async async"])
+def test_context_variables_carry_through(way, kinds):
+    *wrappers, last = kinds.split()
+    read = tool("read", description="Read.")(as_kind(last, lambda: variable.get()))
+    middleware = [
+        passing(wrap_tool_call, kind, name, lambda name=name: variable.set(variable.get() + name))
+        for name, kind in zip("ab", wrappers, strict=True)
+    ]
+    for limit in (None, 1):
+        context = contextvars.copy_context()
+        context.run(variable.set, "caller ")
+        agent = create_agent(ScriptedModel([calls("read", "read"), calls("read"), "ok"]), [read], middleware=middleware)
+        state = context.run(run, agent, way, config={"max_concurrency": limit})
+        assert [m.text for m in state["messages"] if m.type == "tool"] == ["caller ab"] * 3
+
+
+@pytest.mark.parametrize("way", ["batch", "abatch"])
+def test_runs_of_a_batch_do_not_see_each_others_variables(way):
+    @before_agent
+    @inline
+    def remember(state, runtime):
+        variable.set(variable.get() + state["messages"][0].text)
+
+    agent = create_agent(Model(lambda _: AIMessage(variable.get())), middleware=[remember])
+    states = getattr(agent, way)([{"messages": text} for text in "abc"], {"max_concurrency": 1})
+    assert [texts(state)[1] for state in (states if way == "batch" else asyncio.run(states))] == list("abc")
+
+
+@every_way
+@pytest.mark.parametrize("kind", ["def", "async"])
+def test_a_handler_may_be_called_concurrently(way, kind):
+    together = threading.Barrier(3, timeout=PATIENCE)
+
+    def answer(messages):
+        together.wait()
+        return AIMessage(messages[0].text)
+
+    def sync(request, handler):
+        with ThreadPoolExecutor(3) as pool:
+            return list(pool.map(handler, [request.override(system_prompt=text) for text in "abc"]))[1]
+
+    async def twin(request, handler):
+        return (await asyncio.gather(*(handler(request.override(system_prompt=text)) for text in "abc")))[1]
+
+    agent = create_agent(Model(answer), middleware=[wrap_model_call(sync if kind == "def" else twin)])
+    assert texts(run(agent, way)) == ["Hi", "b"]
+
+
+async def test_500_runs_at_once_through_nested_sync_wrappers():
+    everyone = threading.Barrier(500, timeout=120)
+
+    @tool
+    def echo(word: str) -> str:
+        """Wait for every other run."""
+        everyone.wait()
+        return word + variable.get()
+
+    model = Model(lambda sent: calls("echo", word=sent[0].text) if len(sent) == 1 else AIMessage(sent[-1].text))
+    wrappers = [passing(d, "def", f"{d.__name__}{n}") for d in (wrap_model_call, wrap_tool_call) for n in range(3)]
+    agent = create_agent(model, [echo], middleware=wrappers)
+
+    async def one(number):
+        variable.set(f"/{number}")
+        return texts(await agent.ainvoke({"messages": str(number)}))[-1]
+
+    assert await asyncio.gather(*map(one, range(500))) == [f"{number}/{number}" for number in range(500)]
+
+
+@pytest.mark.parametrize("way", ["ainvoke", "astream"])
+@pytest.mark.parametrize("kind", ["def", "async"])
+async def test_cancelling_unwinds_everything(way, kind):
+    started, unwound, errors = asyncio.Semaphore(0), threading.Semaphore(0), []
+
+    @tool
+    async def hang() -> None:
+        """Never return."""
+        started.release()
+        await asyncio.Event().wait()
+
+    async def go():
+        try:
+            if way == "ainvoke":
+                await agent.ainvoke({"messages": "Hi"})
+            else:
+                _ = [item async for item in agent.astream({"messages": "Hi"})]
+        except asyncio.CancelledError as error:
+            errors.append(error)
+            raise
+
+    middleware = [passing(wrap_tool_call, kind, name, after=unwound.release) for name in "ab"]
+    model = ScriptedModel([calls("hang", "hang")])
+    agent = create_agent(model, [hang], middleware=middleware)
+    task = asyncio.ensure_future(go())
+    await started.acquire(), await started.acquire()
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled() and asyncio.all_tasks() == {asyncio.current_task()}
+    assert all(unwound.acquire(timeout=PATIENCE) for _ in range(4))
+    if way == "ainvoke":
+        assert len(errors[0].agent_state["messages"]) == 2
+
+
+async def test_cancelling_waits_for_a_tool_that_has_a_timeout():
+    started, tidied = asyncio.Event(), []
+
+    @tool(timeout=PATIENCE)
+    async def hang() -> None:
+        """Never return, and take a while to tidy up."""
+        started.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            for _ in range(20):
+                await asyncio.sleep(0)
+            tidied.append(True)
+
+    task = asyncio.ensure_future(create_agent(ScriptedModel([calls("hang")]), [hang]).ainvoke({"messages": "Hi"}))
+    await started.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    assert tidied and asyncio.all_tasks() == {asyncio.current_task()}
+
+
+@pytest.mark.parametrize("way", ["invoke", "stream"])
+@pytest.mark.parametrize("kind", ["def", "async"])
+def test_ctrl_c_passes_through_wrappers_with_the_state(way, kind):
+    unwound = threading.Event()
+    middleware = [passing(wrap_model_call, kind, "w", after=unwound.set)]
+    agent = create_agent(ScriptedModel([calls("add", a=1, b=2), KeyboardInterrupt]), [add], middleware=middleware)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        run(agent, way)
+    assert texts(caught.value.agent_state) == ["Hi", "", "3"] and unwound.is_set()
+
+
+def test_an_exit_in_a_task_leaves_the_background_loop_usable():
+    @tool
+    async def leave() -> None:
+        """Exit from a task."""
+        await asyncio.ensure_future(as_kind("async", sys.exit)())
+
+    for _ in range(2):
+        with pytest.raises(SystemExit):
+            run(create_agent(ScriptedModel([calls("leave")]), [leave]), "invoke")
+
+
+@every_way
+def test_async_code_may_invoke_another_agent_synchronously(way):
+    def nested(depth):
+        @tool
+        async def ask() -> str:
+            """Ask the next agent."""
+            return texts(nested(depth - 1).invoke({"messages": "Hi"}))[2] + "!" if depth else "deep"
+
+        return create_agent(
+            ScriptedModel([calls("ask"), "ok"]), [ask], middleware=[passing(wrap_tool_call, "async", "w")]
+        )
+
+    assert texts(run(nested(2), way))[2] == "deep!!"

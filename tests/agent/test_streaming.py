@@ -1,0 +1,160 @@
+"""The stream modes, void chunks, and leaving early."""
+
+import functools
+import operator
+import threading
+
+import pytest
+
+from toolcall import AIMessage, AIMessageChunk, ProviderError, tool
+from toolcall.agent import StructuredOutputValidationError, ToolRuntime, create_agent, get_stream_writer
+from toolcall.agent.middleware import AgentMiddleware, before_model, wrap_model_call
+from toolcall.testing import PROVIDERS, CutStream, FakeProvider, ScriptedModel
+
+from .driving import PATIENCE, add, both_streams, calls, streamed
+
+through = wrap_model_call(name="through")(lambda request, handler: handler(request))
+
+
+def standing(items):
+    """What a reader is left with once it has dropped the void chunks, and how often it was told to."""
+    chunks, voids = {}, 0
+    for message, metadata in items:
+        if metadata.get("void"):
+            voids += 1
+            del chunks[message.id]
+        else:
+            chunks.setdefault(message.id, []).append(message)
+    return [functools.reduce(operator.add, parts) for parts in chunks.values()], voids
+
+
+@both_streams
+def test_each_mode(way):
+    @tool
+    def report(runtime: ToolRuntime) -> str:
+        """Report progress."""
+        runtime.stream_writer("one")
+        get_stream_writer()("two")
+        return "done"
+
+    def items(mode):
+        idle = before_model(name="idle")(lambda state, runtime: None)
+        model = ScriptedModel([calls("report"), "All finished"])
+        return streamed(create_agent(model, [report], middleware=[idle, through], name="bot"), way, mode)
+
+    updates = items("updates")
+    assert [next(iter(item)) for item in updates] == [
+        "idle.before_model",
+        "model",
+        "tools",
+        "idle.before_model",
+        "model",
+    ]
+    assert updates[0] == {"idle.before_model": None} and updates[2]["tools"]["messages"][0].text == "done"
+    assert [len(state["messages"]) for state in items("values")] == [1, 2, 3, 4]
+    assert items(["custom"]) == [("custom", "one"), ("custom", "two")]
+    started, finished = items("tools")
+    assert (started["event"], started["tool_name"], started["input"]) == ("tool-started", "report", {})
+    assert (finished["event"], finished["output"].text) == ("tool-finished", "done")
+    messages = items("messages")
+    assert [m.text for m, _ in messages[-5:]] == ["done", "All ", "fini", "shed", ""]
+    assert [metadata["langgraph_node"] for _, metadata in messages[-6:-3]] == ["model", "tools", "model"]
+    assert (messages[-1][0].chunk_position, messages[-2][0].name) == ("last", "bot")
+    with pytest.raises(ValueError, match="Unknown stream_mode 'debug'"):
+        items("debug")
+
+
+@both_streams
+def test_items_arrive_while_a_tool_is_still_running(way):
+    heard = threading.Event()
+
+    @tool
+    def slow(runtime: ToolRuntime) -> bool:
+        """Wait until the reader has heard."""
+        runtime.stream_writer("working")
+        return heard.wait(PATIENCE)
+
+    agent = create_agent(ScriptedModel([calls("slow"), "ok"]), [slow])
+    items = streamed(agent, way, ["custom", "values"], each=lambda item: item[0] == "custom" and heard.set())
+    assert items[-1][1]["messages"][2].text == "true"
+
+
+@both_streams
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_half_streamed_reply_is_declared_void(way, provider):
+    log = []
+
+    @wrap_model_call
+    def retry(request, handler):
+        try:
+            return handler(request)
+        except ProviderError:
+            request.runtime.stream_writer("retrying")
+            return handler(request)
+
+    with FakeProvider([CutStream("The first answer " * 5, after=99), calls("add", text="So", a=1, b=2), "3"]) as fake:
+        agent = create_agent(fake.model(provider), [add], middleware=[retry])
+        items = streamed(agent, way, ["messages", "custom", "values"], each=log.append)
+    kept, voids = standing(item for mode, item in items if mode == "messages")
+    stored = items[-1][1]["messages"][1:]
+    assert [(m.id, m.text) for m in kept] == [(m.id, m.text) for m in stored] and voids == 1
+    assert kept[0].tool_calls == stored[0].tool_calls != []
+    assert log[log.index(("custom", "retrying")) - 1][1][1]["void"]
+
+
+@both_streams
+@pytest.mark.parametrize(
+    ("choose", "text", "voids"),
+    [
+        (lambda ask: AIMessage("Own"), "Own", 0),
+        (lambda ask: [ask(), ask()][0], "First", 2),
+        (lambda ask: [ask(), ask()][1], "Second", 1),
+        (lambda ask: AIMessage("Edited", id=ask().result[0].id), "Edited", 1),
+    ],
+)
+def test_the_reader_ends_with_what_is_stored(way, choose, text, voids):
+    wrapper = wrap_model_call(lambda request, handler: choose(lambda: handler(request)))
+    items = streamed(
+        create_agent(ScriptedModel(["First", "Second"]), middleware=[wrapper]), way, ["messages", "values"]
+    )
+    (kept,), told = standing(item for mode, item in items if mode == "messages")
+    assert (kept.text, kept.id, told) == (text, items[-1][1]["messages"][-1].id, voids)
+
+
+@both_streams
+def test_a_stored_reply_stands_though_the_run_then_fails(way):
+    items = []
+    agent = create_agent(ScriptedModel(["Prose"]), response_format=int, max_invalid_replies=1)
+    with pytest.raises(StructuredOutputValidationError):
+        streamed(agent, way, "messages", each=items.append)
+    assert [message.text for message in standing(items)[0]] == ["Prose"]
+
+
+@both_streams
+@pytest.mark.parametrize("by_chunk", [False, True])
+def test_filters_see_a_reply_before_the_reader(way, by_chunk):
+    class Shout(AgentMiddleware):
+        def filter_message(self, message, runtime):
+            return AIMessage(message.text.upper()) if message.type == "ai" else None
+
+    class ShoutLate(Shout):
+        def filter_stream(self, chunk, held, runtime):
+            earlier, held["text"] = held.get("text"), chunk.text
+            return [AIMessageChunk(earlier.upper())] if earlier else []
+
+    agent = create_agent(ScriptedModel(["be quiet"]), middleware=[ShoutLate() if by_chunk else Shout()])
+    shown = [message.text for message, _ in streamed(agent, way, "messages")]
+    assert shown == (["BE Q", "UIET", ""] if by_chunk else ["BE QUIET", ""])
+
+
+@both_streams
+@pytest.mark.parametrize("mode", ["messages", "updates", "tools"])
+def test_closing_a_stream_stops_the_run(way, mode):
+    paid, before = [], set(threading.enumerate())
+    pay = tool("pay", description="Pay.")(lambda: paid.append(1))
+    model = ScriptedModel([calls("pay", "pay", text="I will pay now"), "Paid"])
+    streamed(create_agent(model, [pay], middleware=[through]), way, mode, each=lambda item: True)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(PATIENCE)
+        assert not thread.is_alive()
+    assert (paid, len(model.requests)) == ([], 1)
