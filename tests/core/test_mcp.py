@@ -13,7 +13,7 @@ import pytest
 
 from toolcall import AIMessage
 from toolcall.agent import create_agent
-from toolcall.agent.middleware import wrap_tool_call
+from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 from toolcall.mcp import MCPTools
 from toolcall.testing import ScriptedModel
 from toolcall.tools import ToolArgumentError, ToolException
@@ -194,7 +194,7 @@ async def test_calls_from_threads_and_tasks_overlap():
 @pytest.mark.parametrize("args", [{"do": "die"}, {"do": "hang"}, {"error": {"code": -32603, "message": "Oops"}}])
 def test_a_call_in_doubt_is_not_repeated_by_a_retrying_wrapper(args, mode):
     with MCPTools(command(), timeout=0.5 if args == {"do": "hang"} else 60) as [tool]:
-        result = agent_result(tool, args, mode, middleware=[three_tries])
+        result = agent_result(tool, args, mode, middleware=[three_tries, ToolRetryMiddleware()])
     assert (result.status, "outcome is unknown" in result.text, noted("calls")) == ("error", True, ["act"])
 
 
