@@ -1,0 +1,86 @@
+"""What the front-end tests share: a real server on loopback, and a small agent that pays."""
+
+import json
+import os
+import socket
+import threading
+from contextlib import contextmanager
+
+import pytest
+import uvicorn
+
+from toolcall import AIMessage, tool
+from toolcall.agent import InMemorySaver, create_agent
+from toolcall.agent.middleware import HumanInTheLoopMiddleware
+from toolcall.testing import ScriptedModel
+
+PATIENCE = 60
+THREAD = {"configurable": {"thread_id": "t"}}
+
+
+def need(found, what):
+    if not found:
+        stop = pytest.fail if os.environ.get("TOOLCALL_REQUIRE_BROWSER") else pytest.skip
+        stop(f"{what} is missing. Install it with: . .ci/browser")
+    return found
+
+
+@contextmanager
+def serving(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join(PATIENCE)
+
+
+def anyone(request, thread_id):
+    return True
+
+
+def pays(*amounts, text="", **fields):
+    calls = [{"name": "pay", "args": {"amount": amount}, "id": f"c{amount}"} for amount in amounts]
+    return AIMessage(text, tool_calls=calls, **fields)
+
+
+def payer(replies, *middleware, review=None, during=lambda: None, **settings):
+    """An agent, and the list of what it has paid."""
+    paid = []
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        paid.append(amount)
+        during()
+        return f"paid {amount}"
+
+    model = ScriptedModel(replies) if isinstance(replies, list) else replies
+    gate = [HumanInTheLoopMiddleware({"pay": review})] if review else []
+    settings.setdefault("checkpointer", InMemorySaver())
+    return create_agent(model, [pay], middleware=[*middleware, *gate], **settings), paid
+
+
+def user(text="Pay", id="u1"):
+    return {"id": id, "role": "user", "content": text}
+
+
+def body(*messages, **fields):
+    return {"threadId": "t", "runId": "r", "messages": list(messages), **fields}
+
+
+def answer(interrupt, **payload):
+    return {"interruptId": interrupt["id"], "status": "resolved", "payload": payload}
+
+
+def cancel(interrupt):
+    return {"interruptId": interrupt["id"], "status": "cancelled"}
+
+
+def events(response):
+    assert response.status_code == 200, response.text
+    return [json.loads(frame.removeprefix("data: ")) for frame in response.text.split("\n\n") if frame]
