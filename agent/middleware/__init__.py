@@ -18,19 +18,59 @@ from .base import (
     wrap_model_call,
     wrap_tool_call,
 )
+from .context_editing import ClearToolUsesEdit, ContextEditingMiddleware
+from .errors import (
+    LimitExceededError,
+    ModelCallLimitExceededError,
+    PIIDetectionError,
+    RunStoppedError,
+    TokenLimitExceededError,
+    ToolCallLimitExceededError,
+)
 from .human_in_the_loop import HumanInTheLoopMiddleware, InterruptOnConfig
+from .model_call_limit import ModelCallLimitMiddleware
+from .model_fallback import ModelFallbackMiddleware
+from .model_retry import ModelRetryMiddleware
+from .pii import PIIMatch, PIIMiddleware
+from .prompt_caching import PromptCachingMiddleware
+from .summarization import SummarizationMiddleware
+from .token_limit import TokenLimitMiddleware
+from .tool_call_limit import ToolCallLimitMiddleware
+from .tool_error import ToolErrorMiddleware
+from .tool_retry import ToolRetryMiddleware
+from .tool_selector import LLMToolSelectorMiddleware
 
 __all__ = [
     "AgentMiddleware",
     "AgentState",
+    "ClearToolUsesEdit",
+    "ContextEditingMiddleware",
     "ExtendedModelResponse",
     "HumanInTheLoopMiddleware",
     "InterruptOnConfig",
+    "LLMToolSelectorMiddleware",
+    "LimitExceededError",
+    "ModelCallLimitExceededError",
+    "ModelCallLimitMiddleware",
+    "ModelFallbackMiddleware",
     "ModelRequest",
     "ModelResponse",
+    "ModelRetryMiddleware",
+    "PIIDetectionError",
+    "PIIMatch",
+    "PIIMiddleware",
     "PrivateStateAttr",
+    "PromptCachingMiddleware",
+    "RunStoppedError",
     "Runtime",
+    "SummarizationMiddleware",
+    "TokenLimitExceededError",
+    "TokenLimitMiddleware",
+    "ToolCallLimitExceededError",
+    "ToolCallLimitMiddleware",
     "ToolCallRequest",
+    "ToolErrorMiddleware",
+    "ToolRetryMiddleware",
     "after_agent",
     "after_model",
     "before_agent",

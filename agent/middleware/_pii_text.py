@@ -1,0 +1,105 @@
+"""Takes one kind of value out of text."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from ._pii_detectors import MARK, Detector, Span, mask_other
+from .errors import PIIDetectionError
+
+if TYPE_CHECKING:
+    from ..runtime import Notes
+
+
+class Scrubber:
+    """One middleware's work on one message or stream.
+
+    Args:
+        detects: Look for new values. Otherwise only those that already have a placeholder are replaced.
+        vault: For `"tokenize"`, each placeholder's real value.
+    """
+
+    def __init__(self, pii_type: str, strategy: str, detector: Detector, detects: bool, vault: "Notes") -> None:
+        self.pii_type, self.strategy, self.detector, self.detects = pii_type, strategy, detector, detects
+        self._vault, self.replaced = vault, 0
+        self.placeholders = {value: placeholder for placeholder, value in vault.items()}
+        self._spellings = {detector.plain(value) for value in self.placeholders}
+        own_mask = r"|\*{4}(?:\w{4})?" if strategy == "mask" and detector.mask is mask_other else ""
+        self.marks = re.compile(MARK + own_mask)
+
+    def find(self, text: str) -> list[Span]:
+        """What to replace, in order and without overlaps. What has been replaced already is left alone."""
+        found = [
+            (start, end)
+            for start, end in self.detector.find(text)
+            if self.detects or self.detector.plain(text[start:end]) in self._spellings
+        ]
+        if not (spans := _merged([*found, *self._known(text)])):
+            return []
+        unmarked = self.marks.sub(lambda mark: "\0" * len(mark[0]), text)
+        return [part for span in spans for part in self._around_marks(unmarked, span)]
+
+    def replace(self, text: str, spans: list[Span], start: int = 0, end: int | None = None) -> str:
+        """`text[start:end]` with `spans`, which are inside it, replaced."""
+        if spans and self.strategy == "block":
+            matches = [{"type": self.pii_type, "value": text[a:b], "start": a, "end": b} for a, b in spans]
+            raise PIIDetectionError(self.pii_type, matches)
+        self.replaced += len(spans)
+        parts = []
+        for first, last in spans:
+            parts += [text[start:first], self._stand_in(text[first:last])]
+            start = last
+        return "".join([*parts, text[start:end]])
+
+    def plain_text(self, text: str) -> str:
+        """`text` without the values."""
+        for _ in range(4):  # Taking one value out can lay bare another, and a second pass must find nothing.
+            if not (spans := self.find(text)):
+                break
+            text = self.replace(text, spans)
+        return text
+
+    def _known(self, text: str) -> Iterator[Span]:
+        """Values with a placeholder, even where the detector would not see them, but not inside a word or number."""
+        for value in [value for value in self.placeholders if value in text]:
+            start = text.find(value)
+            while start >= 0:
+                end = start + len(value)
+                edges = (text[start - 1 : start] + value[0], value[-1] + text[end : end + 1])
+                if not any(len(e) == 2 and (e.isdigit() or (e.isalpha() and len(value) < 8)) for e in edges):
+                    yield start, end
+                start = text.find(value, end)
+
+    def _around_marks(self, unmarked: str, span: Span) -> list[Span]:
+        if unmarked.find("\0", *span) < 0:
+            return [span]
+        parts = [part for part in re.compile("[^\0]+").finditer(unmarked, *span) if re.search(r"\w", part[0])]
+        if self.strategy == "tokenize":  # A placeholder is never put inside another, so any order restores both.
+            return [part.span() for part in parts if len(part[0]) > 3]
+        return [(parts[0].start(), parts[-1].end())] if parts else []
+
+    def _stand_in(self, value: str) -> str:
+        if self.strategy == "redact":
+            return f"[REDACTED_{self.pii_type.upper()}]"
+        if self.strategy == "mask":
+            return self.detector.mask(value)
+        if self.strategy == "hash":
+            return f"<{self.pii_type}_hash:{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:8]}>"
+        with self._vault.lock:
+            if len(self._vault) != len(self.placeholders):  # A concurrent tool call has added some.
+                self.placeholders = {known: placeholder for placeholder, known in self._vault.items()}
+            if value not in self.placeholders:
+                placeholder = f"<{self.pii_type}_token:{len(self._vault) + 1}>"
+                self._vault[placeholder], self.placeholders[value] = value, placeholder
+            return self.placeholders[value]
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        elif start < end:
+            merged.append((start, end))
+    return merged

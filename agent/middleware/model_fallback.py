@@ -1,0 +1,55 @@
+"""Asks another model when one fails."""
+
+from collections.abc import Callable
+from typing import Any
+
+from toolcall import BaseChatModel
+
+from ..types import ModelRequest, ModelResponse, as_model
+from ._retry import is_mendable
+from ._settings import ErrorTest, error_test
+from .base import AgentMiddleware, inline
+from .errors import NOT_FAILURES
+
+
+class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
+    """Sends a failed request to each of these models in turn. Every call starts again from the agent's own.
+
+    If all fail, the last failure stands, unless an earlier one is a `context_overflow` or `malformed_tool_call`,
+    which a summarizer or the loop can still put right.
+
+    Args:
+        first_model: A model or a model string, of any provider.
+        additional_models: The ones to try after it.
+        fallback_on: Exception types, or a function of the exception.
+    """
+
+    def __init__(
+        self,
+        first_model: BaseChatModel | str,
+        *additional_models: BaseChatModel | str,
+        fallback_on: ErrorTest = (Exception,),
+    ) -> None:
+        self.models = [as_model(model) for model in (first_model, *additional_models)]
+        self.fallback_on = error_test("fallback_on", fallback_on)
+
+    @inline
+    async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
+        """Try each model until one replies."""
+        mendable = None
+        for model in (request.model, *self.models):
+            try:
+                response = await handler(request.override(model=model))
+            except NOT_FAILURES:
+                raise
+            except Exception as error:
+                response = ModelResponse([], error=error)
+            if response.error is None:
+                return response
+            if mendable is None and is_mendable(response.error):
+                mendable = response.error
+            if not await request.runtime.call(self.fallback_on, response.error):
+                break
+        if mendable is None and response.result:  # An inner retry has worded the failure as a reply.
+            return response
+        raise mendable or response.error

@@ -1,0 +1,24 @@
+"""Has the provider cache the prompt."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from ..types import ModelRequest
+from ._settings import one_of
+from .base import AgentMiddleware, inline
+
+
+class PromptCachingMiddleware(AgentMiddleware[Any, Any]):
+    """Sets cache marks for the providers that need them, and changes no other provider's request.
+
+    Args:
+        ttl: How long the provider keeps the prompt. A custom model gets it as the option `prompt_cache`.
+    """
+
+    def __init__(self, ttl: Literal["5m", "1h"] = "5m") -> None:
+        self.ttl = one_of("ttl", ttl, "5m", "1h")
+
+    @inline
+    async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
+        """Put the setting on the request, so that it holds for whichever model takes it."""
+        return await handler(request.override(model_settings={"prompt_cache": self.ttl, **request.model_settings}))

@@ -1,0 +1,64 @@
+"""Turns a tool's exception into a result that the model can read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from toolcall import BaseTool, ToolMessage
+
+from ..types import ToolCallRequest
+from ._settings import function, tool_names
+from .base import AgentMiddleware, inline, require_tools
+from .errors import NOT_FAILURES
+
+OnError = Callable[[Exception, ToolCallRequest], Any]
+
+
+class ToolErrorMiddleware(AgentMiddleware[Any, Any]):
+    """Lets a run go on after a tool raises. The model sees only what `on_error` says.
+
+    Args:
+        on_error: `f(exception, request)`, sync or async. It gives the error result's content, or `None` to raise.
+        aon_error: Used in its place under `ainvoke`.
+        tools: The tools to cover, or their names. By default all.
+    """
+
+    def __init__(
+        self,
+        on_error: OnError | None = None,
+        *,
+        aon_error: OnError | None = None,
+        tools: Iterable[BaseTool | str] | None = None,
+    ) -> None:
+        if on_error is None and aon_error is None:
+            raise ValueError("Pass on_error, such as lambda error, request: f'The tool failed: {error}'.")
+        self.on_error = function("on_error", on_error) or aon_error
+        self.aon_error = function("aon_error", aon_error) or on_error
+        self.tool_names = None if tools is None else tool_names("tools", tools)
+        if self.tool_names is not None:
+            self.name = f"{self.name}[{','.join(self.tool_names)}]"
+
+    def check_tools(self, tools: Sequence[BaseTool]) -> None:
+        """Refuse a name that is no tool's."""
+        require_tools(f"{self.name}'s tools", self.tool_names or (), tools)
+
+    @inline
+    async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Give an exception to `on_error`."""
+        return await self._guarded(request, handler, self.on_error)
+
+    @inline
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Give an exception to `aon_error`."""
+        return await self._guarded(request, handler, self.aon_error)
+
+    async def _guarded(self, request: ToolCallRequest, handler: Callable[..., Any], on_error: Any) -> Any:
+        call = request.tool_call
+        try:
+            return await handler(request)
+        except NOT_FAILURES:
+            raise
+        except Exception as error:
+            is_covered = self.tool_names is None or call["name"] in self.tool_names
+            if not is_covered or (content := await request.runtime.call(on_error, error, request)) is None:
+                raise
+            return ToolMessage(content, tool_call_id=call["id"], name=call["name"], status="error")

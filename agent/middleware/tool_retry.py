@@ -1,0 +1,51 @@
+"""Runs a tool again when it raises."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from toolcall import BaseTool, ToolMessage
+
+from ..errors import ToolTimeoutError
+from ..types import ToolCallRequest
+from ._retry import Retrying, failure_text
+from ._settings import tool_names
+from .base import inline, require_tools
+
+
+class ToolRetryMiddleware(Retrying):
+    """Retries a tool that raises. When the tries run out, the model gets an error result.
+
+    A tool that timed out may yet take effect, so it is retried only if it is idempotent. That goes for a
+    `TimeoutError` that the tool raises itself too, unless you pass a `retry_on` that accepts it.
+
+    Args:
+        tools: The tools to retry, or their names. By default all.
+        settings: As for `ModelRetryMiddleware`.
+    """
+
+    def __init__(self, *, tools: Iterable[BaseTool | str] | None = None, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.tool_names = None if tools is None else tool_names("tools", tools)
+        if self.tool_names is not None:
+            self.name = f"{self.name}[{','.join(self.tool_names)}]"
+
+    def check_tools(self, tools: Sequence[BaseTool]) -> None:
+        """Refuse a name that is no tool's."""
+        require_tools(f"{self.name}'s tools", self.tool_names or (), tools)
+
+    @inline
+    async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Try until there is a result."""
+        is_covered = self.tool_names is None or request.tool_call["name"] in self.tool_names
+        return await (self._try(request, handler) if is_covered else handler(request))
+
+    def _is_repeatable(self, request: ToolCallRequest, error: Exception) -> bool:
+        is_idempotent = isinstance(error, ToolTimeoutError) or (request.tool is not None and request.tool.idempotent)
+        return is_idempotent or self.retry_on is not None or not isinstance(error, TimeoutError)
+
+    def _stand_in(self, request: ToolCallRequest, error: Exception, attempts: int, text: str | None) -> Any:
+        call = request.tool_call
+        if text is None:
+            text = failure_text(f"Tool {call['name']!r}", error, attempts)
+            text += "" if self._is_repeatable(request, error) else "\nIt may have taken effect. Check before a repeat."
+        return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
