@@ -88,8 +88,18 @@ def entered(scope: Scope) -> Iterator[None]:
     token = current.set(scope)
     try:
         yield
+    except BaseExceptionGroup as group:  # A pause inside a task group is still a pause.
+        if group.split(Pause)[1] is not None:
+            raise
+        raise Pause(*_questions(group)) from None
     finally:
         current.reset(token)
+
+
+def _questions(error: Any) -> list[Interrupt]:
+    if isinstance(error, Pause):
+        return list(error.interrupts)
+    return [asked for inner in error.exceptions for asked in _questions(inner)]
 
 
 def running(function: str) -> Scope:

@@ -23,7 +23,7 @@ Classes = Mapping[str, type]
 
 
 def declared_classes(hints: Iterable[Any], found: dict[str, type] | None = None) -> Classes:
-    """The models, dataclasses and enums that `hints` mention, and their subclasses, by name."""
+    """The models, dataclasses and enums that `hints` mention, with their subclasses and fields, by name."""
     found = {} if found is None else found
     for hint in hints:
         cls = get_origin(hint) or hint
@@ -33,9 +33,15 @@ def declared_classes(hints: Iterable[Any], found: dict[str, type] | None = None)
                 declared_classes(resolved(cls.__annotations__, vars(sys.modules[cls.__module__])).values(), found)
             elif issubclass(cls, BaseModel | Enum) or dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"):
                 found[cls.__name__] = cls
-                declared_classes(type.__subclasses__(cls), found)
+                declared_classes([*type.__subclasses__(cls), *_field_types(cls).values()], found)
         declared_classes(get_args(hint), found)
     return found
+
+
+def _field_types(cls: Any) -> JSON:
+    if issubclass(cls, BaseModel):
+        return {name: field.annotation for name, field in cls.model_fields.items()}
+    return {field.name: field.type for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
 
 
 class Codec:
@@ -120,11 +126,7 @@ def _written(value: Any, classes: Classes, lenient: bool) -> Any:
     cls: Any = type(value)
     inner = partial(_written, classes=classes, lenient=lenient)
     if cls in classes.values():
-        fields = _adapter(cls).dump_python(value, round_trip=True, by_alias=False, serialize_as_any=True)
-        tagged = {TAG: "class", "name": cls.__name__, "value": to_json(fields, _plain)}
-        if not lenient and _rebuilt(tagged, classes, lenient) != value:
-            raise TypeError(f"this {cls.__name__} would not be the same when read back.")
-        return tagged
+        return _instance(value, classes, lenient)
     if isinstance(value, dict):
         if TAG not in value and all(type(key) is str for key in value):
             return {key: inner(item) for key, item in value.items()}
@@ -135,6 +137,21 @@ def _written(value: Any, classes: Classes, lenient: bool) -> Any:
     return to_json(value, _plain if lenient or isinstance(value, BaseMessage) else _undeclared)
 
 
+def _instance(value: Any, classes: Classes, lenient: bool) -> JSON:
+    cls: Any = type(value)
+    tag = {TAG: "class", "name": cls.__name__}
+    with suppress(TypeError, ValueError):
+        fields = _adapter(cls).dump_python(value, round_trip=True, by_alias=False, serialize_as_any=True)
+        tagged = {**tag, "value": to_json(fields, _plain)}
+        if lenient or _rebuilt(tagged, classes, lenient) == value:
+            return tagged
+    # A dump forgets which subclass a field holds, and cannot have a set of models.
+    tagged = {**tag, "value": _written({name: getattr(value, name) for name in _field_types(cls)}, classes, True)}
+    if not lenient and _rebuilt(tagged, classes, lenient) != value:
+        raise TypeError(f"this {cls.__name__} would not be the same when read back.")
+    return tagged
+
+
 def _rebuilt(written: Any, classes: Classes, lenient: bool) -> Any:
     """The inverse of `_written`. An instance of a class that is not in `classes` comes back as its plain fields."""
     inner = partial(_rebuilt, classes=classes, lenient=lenient)
@@ -142,11 +159,12 @@ def _rebuilt(written: Any, classes: Classes, lenient: bool) -> Any:
         case list():
             return [inner(item) for item in written]
         case {"$toolcall": "class", "name": name, "value": fields}:
+            fields = inner(fields)
             # An old answer that its schema now refuses must not close the whole thread.
             with suppress(*[ValueError] * lenient):
                 if name in classes:
-                    return _adapter(classes[name]).validate_python(from_json(fields), strict=False, by_name=True)
-            return from_json(fields)
+                    return _adapter(classes[name]).validate_python(fields, strict=False, by_name=True)
+            return fields
         case {"$toolcall": kind, "value": items} if kind in _CONTAINERS:
             items = inner(items)
             with suppress(TypeError):  # Plain fields cannot be keys or members of a set.

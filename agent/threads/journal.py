@@ -99,6 +99,8 @@ class Journal:
                 raise self.failure
             if not self.uid and kind != "thread":
                 self.record("thread", uid=uuid.uuid4().hex)
+            if kind == "pause":  # The calls of a batch share one question, which is written once.
+                fields["interrupts"] = [i["id"] if i["id"] in self.pending else i for i in fields["interrupts"]]
             event = {"event": kind, **fields}
             text = self._codec and self._codec.write(event)
             self._apply(event)
@@ -247,7 +249,7 @@ class Journal:
             case {"event": "note", "scope": scope, "owner": owner, "key": key, "value": value}:
                 self.notes[scope].setdefault(owner, {})[key] = value
             case {"event": "pause", "task": task, "interrupts": interrupts}:
-                self._pause(task, [Interrupt(**asked) for asked in interrupts])
+                self._pause(task, [self.pending[i] if isinstance(i, str) else Interrupt(**i) for i in interrupts])
             case {"event": "resume", "answers": answers}:
                 self._resume(answers)
             case {"event": "edit", "update": update}:

@@ -45,6 +45,7 @@ class _Connections:
         except BaseException:
             self.holder.close()
             raise
+        _open_here.add(self)
         self.pool = ConnectionPool(
             url,
             kwargs={"autocommit": True, **options},
@@ -78,6 +79,22 @@ class _Connections:
         if os.getpid() == owner:
             self.pool.close()
             self.holder.close()
+
+
+_open_here: weakref.WeakSet[_Connections] = weakref.WeakSet()
+
+
+def _let_go() -> None:
+    """A forked child would otherwise keep its parent's holds alive after the parent had been killed."""
+    for connections in _open_here:
+        if not connections.holder.closed:
+            with open(os.devnull) as nothing:  # Closing the connection would end the parent's session too.
+                os.dup2(nothing.fileno(), connections.holder.fileno(), inheritable=False)
+    _open_here.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_let_go)
 
 
 class PostgresSaver(SqlSaver):

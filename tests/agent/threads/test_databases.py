@@ -216,6 +216,13 @@ def test_show_makes_no_tables(database):
         show_threads(database)
 
 
+def test_a_batch_question_is_stored_once(database):
+    with opened(database) as saver:
+        agent = build(Bank().tools, [call(id) for id in "abc"], saver=saver, middleware=[gate()])
+        assert agent.invoke(GO, CONFIG)["__interrupt__"] == list(agent.get_state(CONFIG).interrupts)
+    assert str(events(database)).count("action_requests") == 1
+
+
 def test_storage_grows_with_what_was_added(tmp_path):
     measure = runpy.run_path(str(HERE.parents[2] / "benchmarks/threads.py"))["measure"]
     short, long = (measure(str(tmp_path / f"{steps}.db"), steps)["bytes"] for steps in (20, 200))

@@ -57,6 +57,22 @@ def test_every_kind_of_hook_can_pause_and_no_wrapper_catches_it(run):
     assert results(state) == ["ONE TWO"]
 
 
+def test_a_pause_leaves_a_task_group(run):
+    async def ask():
+        return interrupt("Sure?")
+
+    @tool
+    async def pay(amount: int) -> str:
+        """Pay."""
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(ask())
+        return task.result()
+
+    agent = build([pay], [call("a")])
+    assert asked(run(agent, GO)).value == "Sure?"
+    assert results(run(agent, Command(resume="Yes"))) == ["Yes"]
+
+
 def test_pausing_and_resuming_need_a_checkpointer(run):
     agent = create_agent(Plan([call("a")]), Bank().tools, middleware=[gate()])
     for input in (GO, decide("approve", "a")):

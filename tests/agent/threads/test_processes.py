@@ -53,5 +53,9 @@ def test_eight_processes_send_one_approval(database, tmp_path):
         assert (ledger.count(["accepted"]), ledger.count(["refused"])) == (1, 7)
 
 
+def test_a_forked_child_does_not_keep_a_dead_workers_hold(database, tmp_path):
+    assert workers("orphan", database, tmp_path, 1) == "tool_in_doubt"
+
+
 def test_the_refund_example():
     assert "Refunded" in python("examples/refund_approval.py")

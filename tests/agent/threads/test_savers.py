@@ -40,6 +40,10 @@ class Order(BaseModel):
     tags: set[str]
 
 
+class Gift(Line):
+    to: str
+
+
 class State(AgentState):
     order: Order | None
     colours: set[Colour]
@@ -169,6 +173,13 @@ def test_state_comes_back_as_its_declared_types(saver, run):
     values = run(build([], saver=saver, state_schema=State), GO | {"log": [POINT]})
     assert {key: values[key] for key in VALUES} == VALUES | {"log": [POINT, POINT]}
     assert build([], saver=saver).get_state(CONFIG).values["colours"] == {"red"}
+
+
+def test_a_model_keeps_the_subclasses_in_its_fields():
+    order = Order(lines=[Gift(Price=1, colour=Colour.RED, at=POINT, to="Ada")], scan=b"", tags=set())
+    agent = build([], state_schema=State)
+    agent.invoke(GO | {"order": order}, CONFIG)
+    assert agent.get_state(CONFIG).values["order"] == order
 
 
 @pytest.mark.parametrize("bad", [threading.Lock(), [POINT]], ids=["no JSON form", "not declared"])

@@ -124,7 +124,7 @@ def survey(database, folder):
 
 
 def choose(places, count):
-    """A third of the points are in the tool, and each of the rest is on a different line of the library."""
+    """Up to a third of the points are in the tool, and each of the rest is on a different line of the library."""
     rng, lines = random.Random(6), sorted(set(places))
     in_tool = [(place, visit) for place in lines if place.startswith("pay ") for visit in range(len(AMOUNTS))]
     points = rng.sample(in_tool, min(len(in_tool), count // 3))
@@ -173,6 +173,27 @@ def approvals(database, folder, count):
     return report
 
 
+def orphan(database, folder, _):
+    """Kill a worker whose tool has forked a child, and carry on while the child lives."""
+    wait, release = os.pipe()
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        worker = os.getpid()
+        if os.fork() == 0:
+            os.close(release)
+            os.kill(worker, signal.SIGKILL)
+        os.read(wait, 1)
+        os._exit(0)
+
+    if (pid := os.fork()) == 0:
+        build([pay], [call("a")], saver=opened(database)).invoke(GO, CONFIG)
+    os.waitpid(pid, 0)
+    with opened(database) as saver:
+        return build([pay], saver=saver).invoke(None, CONFIG)["__interrupt__"][0].value["type"]
+
+
 if __name__ == "__main__":
     job, database, folder, count = sys.argv[1:]
     opened(database)  # Imports the driver, and connects to nothing.
@@ -180,4 +201,4 @@ if __name__ == "__main__":
     build(Bank().tools, [call("a")], middleware=[gate()]).invoke(GO, CONFIG)
     __import__("filelock").FileLock  # noqa: B018
     assert threading.active_count() == 1
-    print(json.dumps({"kills": kills, "approvals": approvals}[job](database, Path(folder), int(count))))
+    print(json.dumps(globals()[job](database, Path(folder), int(count))))
