@@ -52,7 +52,7 @@ class ChatDecoder(Decoder):
         self._announced: set[Part] = set()
         self._thought: Part | None = None
         self._text: Part | None = None
-        self._refused = False
+        self._refused = self._is_chat = False
 
     def whole(self, body: JSON) -> None:
         """Read a completion."""
@@ -73,6 +73,7 @@ class ChatDecoder(Decoder):
         if not self.reply.id or event.get("usage") or "x_groq" in event:
             self._header(event)
         choices = event.get("choices")
+        self._is_chat |= choices is not None
         if not choices and event.get("object") == "error":
             raise failure(event)
         for choice in choices or ():
@@ -89,8 +90,8 @@ class ChatDecoder(Decoder):
                 self._finish(choice)
 
     def done(self) -> None:
-        """Not every host sends a finish reason, so this ends the reply too."""
-        self.reply.ended = True
+        """Not every host sends a finish reason, so this ends the reply too, unless it was on another wire."""
+        self.reply.ended = self._is_chat
 
     def close(self) -> None:
         """A refusal comes with an ordinary finish reason."""

@@ -2,18 +2,18 @@
 
 import base64
 import os
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolcall._json import JSON, MAX_REPLY_BYTES, encode, omit, sendable
+from toolcall._json import JSON, MAX_REPLY_BYTES, omit, sendable
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.adapter import jsonable
-from toolcall.wire.transport import safe_headers
+from toolcall.wire.http import read_body, safe_headers, too_large
 
 _headers: ContextVar[JSON] = ContextVar("toolcall_bedrock_headers")
-_TOO_LARGE = f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB."
 
 
 class BedrockTransport(Transport):
@@ -88,7 +88,7 @@ class BedrockTransport(Transport):
             raise ProviderError(f"The reply is not in this provider's format ({error!r}).") from error
         headers = answer["ResponseMetadata"]["HTTPHeaders"]
         if int(headers.get("content-length", 0)) > MAX_REPLY_BYTES:
-            raise ProviderError(_TOO_LARGE, "server", retryable=False)
+            raise too_large()
         if not request.stream:
             yield Response(200, safe_headers(headers), jsonable(omit(answer, "ResponseMetadata")))
             return
@@ -97,14 +97,28 @@ class BedrockTransport(Transport):
                 yield Response(200, safe_headers(headers), f"a body of type {headers.get('content-type')}")
                 return
             yield Response(200, safe_headers(headers), streamed=True, interrupt=lambda: events._raw_stream.shutdown())
-            size = 0
-            try:
-                for event in map(jsonable, events):
-                    if (size := size + len(encode(event))) > MAX_REPLY_BYTES:
-                        raise ProviderError(_TOO_LARGE, "server", retryable=False)
-                    yield [event]
-            except exceptions.EventStreamError as error:
-                yield [{"error": _reported(error)}]
+            for batch in _event_batches(events._raw_stream):
+                yield batch
+
+
+def _event_batches(raw: Any) -> Iterator[list[JSON]]:
+    """The events of each read. boto3's own iterator gives one at a time, slowly, and drops what it does not know."""
+    from botocore.eventstream import EventStreamBuffer
+
+    frames, size = EventStreamBuffer(), 0
+    while data := raw.read1(1 << 16):
+        if (size := size + len(data)) > MAX_REPLY_BYTES:
+            raise too_large()
+        frames.add_data(data)
+        yield [_event(frame.headers, read_body(frame.payload)) for frame in frames]
+
+
+def _event(headers: JSON, payload: Any) -> JSON:
+    if headers.get(":message-type") == "event":
+        # "p" is padding.
+        return {headers.get(":event-type", ""): omit(payload, "p") if isinstance(payload, dict) else payload}
+    message = payload.get("message") if isinstance(payload, dict) else headers.get(":error-message")
+    return {"error": {"type": headers.get(":exception-type") or headers.get(":error-code"), "message": message}}
 
 
 def _reported(error: Any) -> JSON:

@@ -3,9 +3,18 @@
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from toolcall._json import sendable, without_none
+from toolcall._json import dumps, sendable, without_none
 from toolcall.wire import Exchange, Request, Response, Transport
-from toolcall.wire.transport import read_body, read_response, safe_headers
+from toolcall.wire.http import read_body, read_response, roomy_client, safe_headers
+
+_ENCODED = "toolcall_encoded_body"
+
+
+class _Unwrapping:
+    """Lets a body pass through the SDK as one string. Walking it there would cost more than all the rest of a call."""
+
+    def build_request(self, *args: Any, json: Any = None, **fields: Any) -> Any:
+        return super().build_request(*args, **{**fields, "content": json[_ENCODED]})  # type: ignore[misc]
 
 
 class CohereTransport(Transport):
@@ -19,7 +28,7 @@ class CohereTransport(Transport):
         import cohere
         import httpx
 
-        options = {"httpx_client": httpx.Client() if blocking else httpx.AsyncClient(), **self.client_options}
+        options = {"httpx_client": roomy_client(httpx, blocking, _Unwrapping), **self.client_options}
         make = cohere.ClientV2 if blocking else cohere.AsyncClientV2
         return make(api_key=self.key(), base_url=self.base_url or self.provider.base_url, **options)
 
@@ -31,7 +40,9 @@ class CohereTransport(Transport):
         """Send `request`, and read the raw response."""
         from cohere.core.api_error import ApiError
 
-        body = sendable({**request.body, "stream": request.stream})
+        body = {**request.body, "stream": request.stream}
+        is_ours = self._given_client is None and "httpx_client" not in self.client_options
+        body = {_ENCODED: dumps(body)} if is_ours else sendable(body)
         options = without_none(
             additional_body_parameters=body, additional_headers=request.headers, timeout=self.timeout
         )

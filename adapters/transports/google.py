@@ -9,7 +9,7 @@ from toolcall._concurrency import resolve
 from toolcall._json import JSON, sendable, without_none
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
-from toolcall.wire.transport import read_response, safe_headers
+from toolcall.wire.http import read_response, roomy_client, safe_headers
 
 
 class GeminiTransport(Transport):
@@ -24,7 +24,7 @@ class GeminiTransport(Transport):
         import httpx2
         from google import genai
 
-        own = {"httpx_client": httpx2.Client()} if blocking else {"httpx_async_client": httpx2.AsyncClient()}
+        own = {"httpx_client" if blocking else "httpx_async_client": roomy_client(httpx2, blocking)}
         http: Any = {**without_none(base_url=self.base_url), **own, **self.client_options.get("http_options", {})}
         client = genai.Client(**{**self.credentials(), **self.client_options, "http_options": http})
         vars(client)["_own_http"] = own.popitem()[1]

@@ -9,7 +9,7 @@ from typing import Any
 from toolcall._concurrency import resolve
 from toolcall._json import encode
 from toolcall.wire import Exchange, Request, Transport
-from toolcall.wire.transport import read_response, refused
+from toolcall.wire.http import read_response, refused, roomy_client
 
 
 class _RawHttp:
@@ -58,13 +58,16 @@ class MistralTransport(Transport):
 
     def connect(self, blocking: bool) -> Any:
         """A `Mistral` client."""
+        import httpx2
         from mistralai.client import Mistral
 
-        return Mistral(api_key=self.key(), server_url=self.base_url, **self.client_options)
+        options = {"client" if blocking else "async_client": roomy_client(httpx2, blocking), **self.client_options}
+        return Mistral(api_key=self.key(), server_url=self.base_url, **options)
 
     def disconnect(self, client: Any, blocking: bool) -> Any:
         """Close the half of the client that was used."""
-        return (client.__exit__ if blocking else client.__aexit__)(None, None, None)
+        config = client.sdk_configuration
+        return config.client.close() if blocking else config.async_client.aclose()
 
     def is_async(self, client: Any) -> None:
         """Either."""

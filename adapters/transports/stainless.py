@@ -7,7 +7,7 @@ from typing import Any
 from toolcall._concurrency import resolve
 from toolcall._json import JSON, encode, sendable
 from toolcall.wire import Exchange, Request, Transport
-from toolcall.wire.transport import read_response, refused
+from toolcall.wire.http import read_response, refused
 
 
 class StainlessTransport(Transport):

@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from toolcall import get_adapter
 from toolcall.messages.types import all_calls
 from toolcall.wire import failure
+from toolcall.wire.http import read_body
 from toolcall.wire.sse import looks_like_events
-from toolcall.wire.transport import read_body
 
 from ._io import BadInput, as_bad_input, read
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.adapters.wires import WIRES, adapter, call, objects, reply_from
-from toolcall import AIMessage
+from toolcall import AIMessage, get_adapter
 from toolcall.adapters import fakes
 from toolcall.errors import ProviderError
 
@@ -244,3 +244,9 @@ def test_an_unknown_bedrock_block_and_a_gateways_zero_usage():
     start = {"type": "message_start", "message": {"usage": {"input_tokens": 9, "output_tokens": 1}}}
     delta = {"type": "message_delta", "usage": {"input_tokens": 0, "output_tokens": 5}}
     assert read("anthropic", [start, delta, {"type": "message_stop"}]).usage_metadata["total_tokens"] == 14
+
+
+def test_another_wires_stream_is_not_an_empty_reply():
+    with pytest.raises(ProviderError) as raised:
+        get_adapter("openai-chat").parse_stream([{"type": "message-end"}, "[DONE]"])
+    assert raised.value.kind == "incomplete_stream"

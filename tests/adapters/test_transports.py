@@ -292,6 +292,8 @@ async def test_leaving_a_stream_closes_its_connection(provider, how):
 
 @every_provider
 def test_one_model_serves_successive_event_loops_and_leaks_nothing(provider, recwarn, caplog):
+    gc.collect()  # What earlier tests left, perhaps on the same port.
+    recwarn.clear()
     kept = []
 
     async def leave_a_stream_open(model):
@@ -379,7 +381,7 @@ async def test_lone_surrogates_and_nan_do_not_spoil_a_request(provider):
 @every_provider
 @pytest.mark.parametrize("way", ["invoke", "astream"])
 async def test_the_limit_on_a_reply(provider, way, monkeypatch, pauses):
-    monkeypatch.setattr("toolcall.wire.transport.MAX_REPLY_BYTES", 1000)
+    monkeypatch.setattr("toolcall.wire.http.MAX_REPLY_BYTES", 1000)
     monkeypatch.setattr("toolcall.adapters.transports.bedrock.MAX_REPLY_BYTES", 1000)
     with FakeProvider([TEXT * 20]) as fake:
         error = await failure(fake.model(provider), way)

@@ -252,3 +252,14 @@ def test_trimming_by_the_rough_count():
     assert trim_messages(HISTORY, max_tokens=budget) == HISTORY[2:]
     assert trim_messages(HISTORY, max_tokens=budget - 1) == HISTORY[5:]
     assert trim_messages([], max_tokens=1) == []
+
+
+def test_calls_and_results_in_anthropic_style_dicts_are_kept():
+    use = {"type": "tool_use", "id": "a", "name": "add", "input": {"a": 1}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "no", "is_error": True}
+    given = [{"role": "assistant", "content": ["Adding.", use]}, {"role": "user", "content": [result, "Again."]}]
+    assert convert_to_messages(given) == [
+        AIMessage("Adding.", tool_calls=[{"name": "add", "args": {"a": 1}, "id": "a"}]),
+        ToolMessage("no", tool_call_id="a", status="error"),
+        HumanMessage("Again."),
+    ]

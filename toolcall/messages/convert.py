@@ -31,7 +31,31 @@ def convert_to_messages(messages: MessagesLike) -> list[BaseMessage]:
     )
     is_one = is_pair or isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable)
     items: Any = [messages] if is_one else messages
-    return [item if type(item) in _READY else _message(item) for item in items]
+    converted: list[BaseMessage] = []
+    for item in items:
+        if type(item) in _READY:
+            converted.append(item)
+        else:
+            converted += map(_message, _unblocked(item))
+    return converted
+
+
+def _unblocked(item: Any) -> list[Any]:
+    """Anthropic's dicts hold calls and results among their blocks. This moves them to where OpenAI's have them."""
+    if not isinstance(item, Mapping) or not isinstance(item.get("content"), list):
+        return [item]
+    blocks, calls, results = [], list(item.get("tool_calls") or ()), []
+    for block in item["content"]:
+        match block:
+            case {"type": "tool_use", "id": call_id, "name": name, "input": args}:
+                if all(call.get("id") != call_id for call in calls):
+                    calls.append({"id": call_id, "function": {"name": name, "arguments": args}})
+            case {"type": "tool_result", "tool_use_id": call_id}:
+                status: Any = "error" if block.get("is_error") else "success"
+                results.append(ToolMessage(block.get("content"), tool_call_id=call_id, status=status))
+            case _:
+                blocks.append(block)
+    return results if results and not blocks else [*results, {**item, "content": blocks, "tool_calls": calls}]
 
 
 def _message(item: Any) -> BaseMessage:

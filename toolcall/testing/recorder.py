@@ -16,7 +16,8 @@ from .._json import encode, loads
 from ..errors import ProviderError
 from ..wire import Exchange as Items
 from ..wire import Request, Response, Transport
-from ..wire.transport import Interceptor, interceptors, safe_headers
+from ..wire.http import safe_headers
+from ..wire.transport import Interceptor, interceptors
 from .fixture import Exchange, Failure, Fixture, FixtureError, load, save
 from .matching import Matcher
 from .scrubbing import Patterns, Scrubber, listed, map_text

@@ -5,7 +5,7 @@ import ipaddress
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,13 +14,10 @@ from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from .._concurrency import call, iterate, iterate_blocking, resolve, sleep
-from .._json import JSON, MAX_REPLY_BYTES, loads
+from .._json import JSON
 from ..errors import ProviderError
 from .profile import Provider
 from .registry import providers
-from .sse import EventSplitter, looks_like_events, split_events
-
-SAFE_HEADERS = ("content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id", "x-amzn-requestid")
 
 
 @dataclass(frozen=True)
@@ -256,56 +253,3 @@ def _is_network_error(error: Exception) -> bool:
     names = {"OSError", "APIConnectionError", "RequestError", "HTTPClientError", "ConnectionError", "HTTPError"}
     names |= {"TransportError", "ParserError"}
     return any(cls.__name__ in names for cls in type(error).__mro__)
-
-
-def safe_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """The response headers that are of use and hold no secret."""
-    return {name: headers[name] for name in SAFE_HEADERS if name in headers}
-
-
-def read_body(data: bytes) -> Any:
-    """A body as JSON, or else as text."""
-    try:
-        return loads(data.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError:
-        return data.decode(errors="replace")
-
-
-async def read_response(response: Any, blocking: bool) -> Exchange:
-    """The exchange in an unread `httpx` or `httpx2` response, which is closed afterwards."""
-    source = response.iter_bytes() if blocking else response.aiter_bytes()
-    headers = safe_headers(response.headers)
-    splitter, start, size = None, bytearray(), 0
-    try:
-        async for data in _each(source) if blocking else source:
-            if (size := size + len(data)) > MAX_REPLY_BYTES:
-                raise ProviderError(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB.", "server", retryable=False)
-            if splitter is None:
-                start += data
-                # The body decides, not its label: hosts mislabel, and answer a request for a stream with JSON.
-                if response.status_code >= 300 or not looks_like_events(start):
-                    continue
-                splitter, data = EventSplitter(), bytes(start)
-                yield Response(response.status_code, headers, streamed=True)
-            if events := splitter.feed(data):
-                yield events
-        if splitter is not None:
-            yield splitter.finish()
-        elif "event-stream" in headers.get("content-type", "") and not start.lstrip().startswith((b"{", b"<")):
-            yield Response(response.status_code, headers, streamed=True)
-            yield split_events(bytes(start))
-        else:
-            yield Response(response.status_code, headers, read_body(bytes(start)))
-    finally:
-        await resolve(source.close() if blocking else source.aclose())
-        await resolve(response.close() if blocking else response.aclose())
-
-
-async def _each(items: Iterable[bytes]) -> AsyncIterable[bytes]:
-    for item in items:
-        yield item
-
-
-def refused(response: Any, cause: BaseException) -> Response:
-    """The `Response` for an HTTP error that an SDK has read and raised as `cause`."""
-    return Response(response.status_code, safe_headers(response.headers), read_body(response.content), cause=cause)
