@@ -18,6 +18,7 @@ from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from ._pii_stream import JsonStream
 from ._pii_text import Scrubber
+from ._transcript import MEDIA
 
 _WRITTEN_AS_TEXT = (int, float, Decimal, IPv4Address, IPv6Address, PurePath, AnyUrl, NameEmail)
 _TEXT_FILE = re.compile(r"text/|application/([^;]*\+)?(json|xml|yaml)", re.I)
@@ -25,7 +26,7 @@ _TEXT_FILE = re.compile(r"text/|application/([^;]*\+)?(json|xml|yaml)", re.I)
 _NOT_CONTENT = {
     *("type", "id", "call_id", "tool_use_id", "file_id", "origin", "model", "model_name", "mime_type", "base64"),
     *("signature", "thoughtSignature", "thought_signature", "encrypted_content", "encrypted_index", "redactedContent"),
-    *("cache_control", "created", "system_fingerprint"),
+    *("cache_control", "provider", "adjustments"),
 }
 
 
@@ -55,9 +56,9 @@ def rewritten(value: Any, change: Callable[[str], str], skip: Container[str] = (
     is_same = True
     for key, item in fields.items():
         name = key if key in skip else rewritten(key, change)
-        result[f"{name} ({len(result) + 1})" if name in result else name] = now = (
-            item if key in skip else rewritten(item, change, skip, inside)
-        )
+        # A provider-side call's arguments are content, whatever their keys.
+        now = item if key in skip else rewritten(item, change, () if key in ("input", "args") else skip, inside)
+        result[f"{name} ({len(result) + 1})" if name in result else name] = now  # Two keys may now be the same.
         is_same = is_same and name is key and now is item
     return value if is_same else result
 
@@ -92,6 +93,8 @@ class MessageScrubber:
 
     def _json(self, text: str) -> str:
         """Escapes are read, since they can hide a value or seem a part of it. Clean text keeps its spelling."""
+        if "\\" not in text and not self._scrubber.find(text):
+            return text
         before = self._scrubber.replaced
         scrubbed = JsonStream(self._scrubber).feed(text, last=True)
         return self._scrubber.plain_text(text if self._scrubber.replaced == before else scrubbed)
@@ -110,14 +113,15 @@ class MessageScrubber:
         return blocks
 
     def _block(self, block: Any) -> Any:
-        if block["type"] in ("image", "file", "audio", "video"):
+        if block["type"] in MEDIA:
             if "url" in block and (url := self._text(block["url"])) != block["url"]:
                 return {"type": "text", "text": f"[{block['type']}: {url}]"}
             if "base64" in block and _TEXT_FILE.match(block["mime_type"]):
                 text = base64.b64decode(block["base64"]).decode("utf-8-sig", "replace")
                 if (new := self._text(text)) != text:
                     block = {**block, "base64": base64.b64encode(new.encode()).decode()}
-        return rewritten(block, self._text, _NOT_CONTENT)
+        is_known = block["type"] in (*MEDIA, "text", "reasoning", "thinking", "tool_call", "native")
+        return rewritten(block, self._text, _NOT_CONTENT if is_known else {"type"})
 
 
 def _is_json(text: str) -> bool:

@@ -30,6 +30,8 @@ class TextStream:
 
     def feed(self, piece: str, last: bool = False) -> str:
         """What can be shown now that `piece` has come."""
+        if not piece and not (last and self._size):
+            return ""
         self._held.append(piece)
         self._size += len(piece)
         undecided = 0 if last else self._open_end.match(piece[::-1]).end()  # type: ignore[union-attr]
@@ -101,14 +103,15 @@ class ReplyScrubber:
         self._scrubber = scrubber
         self._reasoning, self._text = TextStream(scrubber), TextStream(scrubber)
         self._json: JsonStream | None = None
-        self._has_text = False
+        self._opening = ""
         self._calls: dict[Any, JsonStream] = {}
 
     def feed(self, chunk: AIMessageChunk) -> list[AIMessageChunk]:
         """The chunks to send in place of `chunk`."""
         last, text, pieces = bool(chunk.chunk_position), chunk.text, chunk.tool_call_chunks
-        if not self._has_text and text.strip():  # A structured answer may come as text.
-            self._has_text, self._json = True, JsonStream(self._scrubber) if text.lstrip()[0] == "{" else None
+        if len(self._opening) < 2:  # A structured answer may come as text.
+            self._opening += "".join(text.split())
+            self._json = JsonStream(self._scrubber) if self._opening.startswith('{"') else None
         # Reasoning is over when the text starts, and text when the calls do, so each keeps its place in the stream.
         reasoning = self._reasoning.feed(chunk.reasoning, last or (not chunk.reasoning and bool(text or pieces)))
         text_is_over = last or (not text and bool(pieces))

@@ -9,7 +9,7 @@ from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from toolcall.messages import count_tokens_approximately
 
 _CHARACTERS_PER_TOKEN = 4
-_MEDIA = ("image", "file", "audio", "video")
+MEDIA = ("image", "file", "audio", "video")
 _SPEAKERS = {"human": "User", "ai": "Assistant", "system": "System"}
 
 
@@ -48,7 +48,7 @@ def _entries(message: BaseMessage) -> Iterator[tuple[str, list[Any]]]:
     if message.text or not isinstance(message, AIMessage):
         yield f"{speaker}: {message.text}", []
     for block in () if isinstance(message.content, str) else message.content:
-        if block["type"] in _MEDIA:
+        if block["type"] in MEDIA:
             yield f"{speaker}: [the attached {block['type']}]", [block]
         elif block["type"] not in ("text", "reasoning", "tool_call", "native"):
             yield f"{speaker}: {_json(block)}", []

@@ -1,0 +1,91 @@
+"""A support agent with approval, PII placeholders, summaries, limits and a fallback to another provider.
+
+It needs no key. The replies are scripted, and are served on this machine in each provider's own format.
+For real models, pass model strings such as "anthropic:claude-sonnet-4-5" to `support_agent`.
+"""
+
+from toolcall import AIMessage, tool
+from toolcall.agent import Command, InMemorySaver, create_agent
+from toolcall.agent.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    ModelFallbackMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    ToolCallLimitMiddleware,
+)
+from toolcall.testing import FakeProvider, HttpError
+
+refunds = []
+
+
+@tool(idempotent=True)
+def find_orders(email: str) -> list[dict]:
+    """List a customer's orders."""
+    return [{"order": order, "email": email, "dollars": 40, "card": "4111 1111 1111 1111"} for order in ("A1", "A2")]
+
+
+@tool
+def refund(order: str, email: str) -> str:
+    """Refund an order, and mail the receipt."""
+    refunds.append((order, email))
+    return f"Refunded {order}. The receipt went to {email}."
+
+
+def support_agent(model, fallback):
+    return create_agent(
+        model,
+        [find_orders, refund],
+        system_prompt="You are a shop's support agent. Pass placeholders such as <email_token:1> to tools unchanged.",
+        middleware=[
+            PIIMiddleware("email", strategy="tokenize", apply_to_tool_results=True),
+            PIIMiddleware("credit_card", strategy="mask", apply_to_tool_results=True),
+            SummarizationMiddleware(fallback, trigger=("messages", 8), keep=("messages", 2)),
+            ModelCallLimitMiddleware(run_limit=10),
+            ToolCallLimitMiddleware(tool_name="refund", thread_limit=1),
+            ModelFallbackMiddleware(fallback),
+            HumanInTheLoopMiddleware({"refund": True}),
+        ],
+        checkpointer=InMemorySaver(),
+    )
+
+
+SCRIPT = [
+    AIMessage(tool_calls=[{"name": "find_orders", "args": {"email": "<email_token:1>"}}]),
+    HttpError(529, "Overloaded"),
+    AIMessage(tool_calls=[{"name": "refund", "args": {"order": o, "email": "<email_token:1>"}} for o in ("A1", "A2")]),
+    "I have refunded A1. I cannot make a second refund in this conversation.",
+    "<email_token:1> asked for refunds of A1 and A2. A1 was refunded. A2 was not, as it was over the limit.",
+    "Yes, A1 has been refunded.",
+]
+
+
+def main():
+    print("The models' replies are scripted. No provider is called.\n")
+    thread = {"configurable": {"thread_id": "ticket-1"}}
+    with FakeProvider(SCRIPT) as server:
+        agent = support_agent(server.model("anthropic", max_retries=0), server.model("openai"))
+
+        state = agent.invoke({"messages": "I am amy@example.com. Please refund both my orders."}, thread)
+        (action,) = state["__interrupt__"][0].value["action_requests"]
+        print(f"Approving {action['name']}({action['args']})")
+        assert refunds == []
+
+        state = agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), thread)
+        for message in state["messages"]:
+            message.pretty_print()
+
+        state = agent.invoke({"messages": "Did that go through?"}, thread)
+        print("\nAfter one more question, the older messages have been summarized:")
+        for message in state["messages"]:
+            message.pretty_print()
+
+    assert refunds == [("A1", "amy@example.com")]
+    assert "over the limit" in state["messages"][0].text and len(state["messages"]) == 4
+    assert [request.wire for request in server.requests[1:3]] == ["anthropic", "openai-responses"]
+    sent = str([request.body for request in server.requests])
+    assert "amy@example.com" not in sent and "4111 1111" not in sent
+
+
+if __name__ == "__main__":
+    main()
