@@ -1,19 +1,20 @@
 """Turns a tool's exception into a result that the model can read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
 
 from ..types import ToolCallRequest
-from ._settings import function, tool_names
-from .base import AgentMiddleware, inline, require_tools
+from ._settings import function
+from ._some_tools import ForSomeTools
+from .base import inline
 from .errors import NOT_FAILURES
 
 OnError = Callable[[Exception, ToolCallRequest], Any]
 
 
-class ToolErrorMiddleware(AgentMiddleware[Any, Any]):
+class ToolErrorMiddleware(ForSomeTools):
     """Lets a run go on after a tool raises. The model sees only what `on_error` says.
 
     Args:
@@ -33,13 +34,7 @@ class ToolErrorMiddleware(AgentMiddleware[Any, Any]):
             raise ValueError("Pass on_error, such as lambda error, request: f'The tool failed: {error}'.")
         self.on_error = function("on_error", on_error) or aon_error
         self.aon_error = function("aon_error", aon_error) or on_error
-        self.tool_names = None if tools is None else tool_names("tools", tools)
-        if self.tool_names is not None:
-            self.name = f"{self.name}[{','.join(self.tool_names)}]"
-
-    def check_tools(self, tools: Sequence[BaseTool]) -> None:
-        """Refuse a name that is no tool's."""
-        require_tools(f"{self.name}'s tools", self.tool_names or (), tools)
+        self._narrow(tools)
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
@@ -58,7 +53,6 @@ class ToolErrorMiddleware(AgentMiddleware[Any, Any]):
         except NOT_FAILURES:
             raise
         except Exception as error:
-            is_covered = self.tool_names is None or call["name"] in self.tool_names
-            if not is_covered or (content := await request.runtime.call(on_error, error, request)) is None:
+            if not self._is_for(request) or (content := await request.runtime.call(on_error, error, request)) is None:
                 raise
             return ToolMessage(content, tool_call_id=call["id"], name=call["name"], status="error")

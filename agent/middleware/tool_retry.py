@@ -1,6 +1,6 @@
 """Runs a tool again when it raises."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
@@ -8,11 +8,11 @@ from toolcall import BaseTool, ToolMessage
 from ..errors import ToolTimeoutError
 from ..types import ToolCallRequest
 from ._retry import Retrying, failure_text
-from ._settings import tool_names
-from .base import inline, require_tools
+from ._some_tools import ForSomeTools
+from .base import inline
 
 
-class ToolRetryMiddleware(Retrying):
+class ToolRetryMiddleware(Retrying, ForSomeTools):
     """Retries a tool that raises. When the tries run out, the model gets an error result.
 
     A tool that timed out may yet take effect, so it is retried only if it is idempotent. That goes for a
@@ -25,19 +25,12 @@ class ToolRetryMiddleware(Retrying):
 
     def __init__(self, *, tools: Iterable[BaseTool | str] | None = None, **settings: Any) -> None:
         super().__init__(**settings)
-        self.tool_names = None if tools is None else tool_names("tools", tools)
-        if self.tool_names is not None:
-            self.name = f"{self.name}[{','.join(self.tool_names)}]"
-
-    def check_tools(self, tools: Sequence[BaseTool]) -> None:
-        """Refuse a name that is no tool's."""
-        require_tools(f"{self.name}'s tools", self.tool_names or (), tools)
+        self._narrow(tools)
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Try until there is a result."""
-        is_covered = self.tool_names is None or request.tool_call["name"] in self.tool_names
-        return await (self._try(request, handler) if is_covered else handler(request))
+        return await (self._try(request, handler) if self._is_for(request) else handler(request))
 
     def _is_repeatable(self, request: ToolCallRequest, error: Exception) -> bool:
         is_idempotent = isinstance(error, ToolTimeoutError) or (request.tool is not None and request.tool.idempotent)
