@@ -1,5 +1,6 @@
 """Matching what a caller resumes with to the pending questions, and checking it before anything is stored."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -123,6 +124,7 @@ def _edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
     if name != review["name"] and name not in list(tools):
         raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
     try:
+        json.dumps(args, allow_nan=False, default=repr)
         if name == review["name"] and "args_schema" in review:
             args = Schema(review["args_schema"]).read(args)[0]
         if name in tools:

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from toolcall import BaseChatModel, BaseTool, SystemMessage
 from toolcall._concurrency import call, run_blocking
-from toolcall._json import JSON
+from toolcall._json import JSON, omit
+from toolcall._workers import reusing_threads
 from toolcall.chat_models.base import Config, Runnable
 from toolcall.tools.forms import ToolLike, as_tools
 
@@ -183,8 +184,9 @@ class Agent(Runnable):
                 journal.record("resume", answers={key: answers[key] for key in journal.pending if key in answers})
                 input = None
             try:
-                await run.begin(input)
-                await run.proceed()
+                with reusing_threads():
+                    await run.begin(input)
+                    await run.proceed()
             except BaseException as error:
                 explain_wrong_context(error, self.context_schema, context)
                 with suppress(Exception):
@@ -210,9 +212,12 @@ class Agent(Runnable):
                 yield journal
 
     def _new_run(self, journal: Journal, config: Config, context: Any, channel: Channel, blocking: bool) -> Run:
+        config = dict(config or ())
+        if config.get("configurable"):  # A checkpoint_id names the moment before the run, so hooks must not get it.
+            config["configurable"] = omit(dict(config["configurable"]), "checkpoint_id")
         runtime = Runtime(
             context=as_context(context, self.context_schema),
-            config=dict(config or ()),
+            config=config,
             store=self.store,
             stream_writer=partial(channel.send, "custom"),
             tools=tuple(self.tools_by_name.values()),

@@ -45,13 +45,7 @@ class Run:
         journal, schema = self.journal, self.agent.schema
         with entered(Scope(self, "input")):
             if isinstance(input, Command):
-                if input.resume is not NO_ANSWER:
-                    answers = match_answers(input.resume, journal.pending, self.agent.tools_by_name)
-                    answers = {key: await self.admit.answer(answer) for key, answer in answers.items()}
-                if input.update:
-                    journal.record("edit", update=await self.admit.update(input.update))
-                if input.resume is not NO_ANSWER:
-                    journal.record("resume", answers=answers)
+                await self._resume(input)
             elif input is not None:
                 hidden = {*schema.private, "structured_response"}
                 update = await self.admit.update({key: value for key, value in input.items() if key not in hidden})
@@ -63,6 +57,18 @@ class Run:
                 raise ValueError('There is no run to continue on this thread. Start one with {"messages": ...}.')
         await self.flush()
         self._show_state()
+
+    async def _resume(self, command: Command) -> None:
+        journal, answers = self.journal, {}
+        if command.resume is not NO_ANSWER:
+            given = match_answers(command.resume, journal.pending, self.agent.tools_by_name)
+            answers = {key: await self.admit.answer(answer) for key, answer in given.items()}
+        update = await self.admit.update(command.update)
+        journal.check(update, answers=answers)
+        if update:
+            journal.record("edit", update=update)
+        if answers:
+            journal.record("resume", answers=answers)
 
     async def proceed(self) -> None:
         """Run steps until there are none, or something pauses."""

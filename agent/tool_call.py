@@ -184,8 +184,11 @@ class CallRunner:
             task = asyncio.ensure_future(tool._finish(prepared, self.id, False))
             try:
                 done, _ = await asyncio.wait([task], timeout=tool.timeout)
-            finally:
+            except asyncio.CancelledError:
                 task.cancel()
+                await asyncio.wait([task])
+                raise
+            task.cancel()
             return (True, task.result()) if done else (False, None)
 
         return await wait(limited(), blocking)

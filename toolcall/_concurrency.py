@@ -16,6 +16,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from ._workers import start_job
+
 T = TypeVar("T")
 
 _END: Any = object()
@@ -62,7 +64,7 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 async def resolve(value: Awaitable[T] | T) -> T:
     """`value`, awaited if it needs to be."""
-    return await value if inspect.isawaitable(value) else value
+    return await value if hasattr(value, "__await__") else value
 
 
 async def sleep(seconds: float, blocking: bool) -> None:
@@ -71,22 +73,23 @@ async def sleep(seconds: float, blocking: bool) -> None:
 
 
 def start_thread(function: Callable[[], T]) -> Future[T]:
-    """Run `function` on a new thread, with the current context variables.
+    """Run `function` on a thread of its own at once, with the current context variables.
 
-    There is no pool: nested wrappers wait on each other, so a bounded one would deadlock.
+    It never waits for a free one: nested wrappers wait on each other, so a bounded pool would deadlock.
     """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
+    context = contextvars.copy_context()
 
-    def work() -> None:
+    def job() -> Callable[[], None]:
         try:
-            future.set_result(function())
+            return partial(future.set_result, context.run(function))
         except StopIteration as error:  # An asyncio future cannot hold one, and its waiter would hang.
-            future.set_exception(RuntimeError(f"{function!r} raised {error!r}"))
+            return partial(future.set_exception, RuntimeError(f"{function!r} raised {error!r}"))
         except BaseException as error:
-            future.set_exception(error)
+            return partial(future.set_exception, error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), name="toolcall", daemon=True).start()
+    start_job(job)
     return future
 
 

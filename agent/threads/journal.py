@@ -108,12 +108,12 @@ class Journal:
                 self._codec.keep()
                 self.unsaved.append(text)
 
-    def check(self, update: JSON) -> None:
-        """Raise now if `update` could not be applied or stored, before other events are recorded with it."""
+    def check(self, update: JSON, **fields: Any) -> None:
+        """Raise now if these could not be applied or stored, before other events are recorded with it."""
         with self.lock:
             self.schema.apply(self.values, update, self.message_ids)
             if self._codec is not None:
-                self._codec.write({"update": update})
+                self._codec.write({"update": update, **fields})
 
     def flush(self) -> None:
         """Store what has been recorded. After one failure nothing more is recorded, so no retry can hide a gap."""

@@ -115,9 +115,9 @@ class History:
 
     def _reply(self, message: AIMessage, position: int, results: dict[tuple[int, int], ToolMessage]) -> None:
         asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        calls = [self._call(call) for call in asked]
+        calls = list(map(self._call, asked))
         if isinstance(message.content, str):
-            blocks = [*self._content(message), *calls]
+            blocks = self._content(message) + calls if message.content else calls.copy()
         else:
             blocks = self._arranged(message.content, [call["id"] for call in asked], calls)
         own = message.response_metadata.get("origin") in self.origins
@@ -128,8 +128,10 @@ class History:
         if calls:
             moved: list[Block] = []
             answers = [self._result(call, asked[n], results.get((position, n)), moved) for n, call in enumerate(calls)]
-            placed = {id(call): answer for call, answer in zip(calls, answers, strict=True)}
-            self.turns.append(Turn("tool", [placed[id(block)] for block in blocks if block["type"] == "tool_call"]))
+            if not isinstance(message.content, str):  # The calls stand in the order of their marks.
+                placed = {answer["id"]: answer for answer in answers}
+                answers = [placed[block["id"]] for block in blocks if block["type"] == "tool_call"]
+            self.turns.append(Turn("tool", answers))
             if moved:
                 self._add("user", moved)
 

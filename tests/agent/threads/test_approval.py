@@ -251,3 +251,16 @@ def test_changing_a_call_with_update_state_withdraws_its_question(mode):
     assert (shown(agent.invoke(None, CONFIG)), bank.paid) == ([("pay", {"amount": 900})], [])
     agent.update_state(CONFIG, {"messages": [ToolMessage("By hand", tool_call_id="a")]})
     assert (results(agent.invoke(None, CONFIG)), bank.paid) == (["By hand"], [])
+
+
+def test_an_edit_cannot_make_an_amount_nan(run):
+    @tool
+    def pay(amount: float) -> str:
+        """Pay."""
+        return f"paid {amount}"
+
+    agent = build([pay], [call("a")], middleware=[gate()])
+    run(agent, GO)
+    with pytest.raises(ResumeError, match="refused"):
+        run(agent, edit("a", amount=float("nan")))
+    assert run(agent, edit("a", amount=2.5))["messages"][2].text.endswith("paid 2.5")

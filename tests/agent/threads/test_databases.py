@@ -12,6 +12,7 @@ from pydantic import BaseModel, field_validator
 
 from toolcall import tool
 from toolcall.agent import PostgresSaver, SqliteSaver, ThreadBusyError, ThreadStoreError, create_agent
+from toolcall.agent.cli import main
 from toolcall.agent.cli._io import BadInput
 from toolcall.agent.cli.show_thread import is_thread_database, show_threads
 
@@ -198,8 +199,8 @@ def test_show_lists_threads_and_prints_pending_calls(database, capsys):
         build(Bank(Crash).tools, [call("z", 9)], saver=saver).invoke(GO, {"configurable": {"thread_id": "x\n"}})
     before = events(database)
     assert is_thread_database(database) and not is_thread_database(__file__)
-    for thread_id in (None, "t", "x\n"):
-        show_threads(database, thread_id)
+    for options in ([], ["--thread", "t"], ["--thread", "x\n"]):
+        assert main(["show", str(database), *options]) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert '2 threads "t" 2 messages, paused on 1 question "x\\n" 2 messages, unfinished, at tools' in printed
     assert f"interrupt {question.id} pending pay(amount=1) tool_call_id a: approve, edit, reject, respond" in printed

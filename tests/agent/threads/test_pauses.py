@@ -330,3 +330,16 @@ def test_agents_that_swap_places_are_an_error_rather_than_a_repeat():
     with pytest.raises(RuntimeError, match="another order"):
         agent.invoke(decide("approve", "a"), CONFIG)
     assert bank.paid == ["note 1", 1, "note 1"]
+
+
+def test_an_answer_that_cannot_be_stored_leaves_its_update_out_too(run):
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        return interrupt("Sure?")
+
+    agent = build([pay], [call("a")])
+    before = run(agent, GO)["messages"]
+    with pytest.raises(TypeError, match="no JSON form"):
+        run(agent, Command(update={"messages": "More"}, resume=object()))
+    assert agent.get_state(CONFIG).values["messages"] == before
