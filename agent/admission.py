@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from toolcall import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
 from toolcall._json import JSON
 from toolcall.messages.types import all_calls
+from toolcall.tracing import without_content
 from toolcall.wire.names import fresh_id
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ class Admission:
         if isinstance(message, RemoveMessage):
             return message
         for hook in self._filters:
-            filtered = await hook.call(message, self._run.runtime, blocking=self._run.blocking)
+            with without_content():
+                filtered = await hook.call(message, self._run.runtime, blocking=self._run.blocking)
             if filtered is None or filtered is message:
                 continue
             if not isinstance(filtered, BaseMessage) or filtered.type != message.type:

@@ -20,6 +20,7 @@ from .middleware.base import AgentMiddleware
 from .pauses import Pause, Scope, current, entered
 from .run import Run
 from .runtime import Runtime
+from .spans import traced_run
 from .stack import Stack
 from .state import StateSchema
 from .streaming import Channel, Stream
@@ -177,8 +178,10 @@ class Agent(Runnable):
             raise TypeError(f'An agent takes a dict, as in {{"messages": "Hello"}}; not {input!r:.80}.')
         outer = current.get()
         outer = outer if outer and outer.in_tool and (as_tool or self.checkpointer is None) else None
-        async with self._journal(input, config, outer, as_tool, blocking) as journal:
-            run = self._new_run(journal, config, context, channel, blocking)
+        async with (
+            self._journal(input, config, outer, as_tool, blocking) as journal,
+            traced_run(run := self._new_run(journal, config, context, channel, blocking), input),
+        ):
             if outer and journal.steps:  # The tool has started again, and so this carries on.
                 answers = outer.run.journal.answers
                 journal.record("resume", answers={key: answers[key] for key in journal.pending if key in answers})

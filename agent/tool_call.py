@@ -15,6 +15,7 @@ from toolcall.wire.toolset import unknown_tool
 from .errors import ToolTimeoutError
 from .pauses import Pause, Review, Scope, WouldRun, entered, interrupt, rehearsing
 from .runtime import CallRuntime
+from .spans import traced_attempt
 from .state import detached
 from .threads.journal import Attempts
 from .types import Command, ToolCallRequest
@@ -144,7 +145,8 @@ class CallRunner:
         await run.save("tool_started", call=self.id, name=tool.name, **changed)
         try:
             with entered(Scope(run, f"{self.id}/{self.returns}", in_tool=True)):
-                finished, output = await self._within_timeout(tool, prepared)
+                work = self._within_timeout(tool, prepared)
+                finished, output = await traced_attempt(work, run, tool.name, self.id, shown["input"])
         except (Exception, Pause) as error:
             await run.save("tool_ended", call=self.id, outcome="paused" if isinstance(error, Pause) else "raised")
             if isinstance(error, Exception) and "tools" in run.channel.modes:

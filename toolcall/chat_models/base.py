@@ -6,6 +6,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from .. import tracing
 from .._concurrency import call, gather, iterate, iterate_blocking, run_blocking
 from .._json import JSON
 from .._streams import next_inner
@@ -200,7 +201,9 @@ class BaseChatModel(Runnable):
                     taken.add(made["id"])
                 for failed in message.invalid_tool_calls:
                     taken.add(failed["id"])
-        return self._answer(messages, self._with(options), taken, stream, blocking)
+        options = self._with(options)
+        batches = self._answer(messages, options, taken, stream, blocking)
+        return tracing.model_call(batches, self, messages, options, stream, blocking)
 
     async def _answer(
         self, messages: list[BaseMessage], options: JSON, taken: Container[str], stream: bool, blocking: bool

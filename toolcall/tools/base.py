@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, overload
 from pydantic import PydanticUserError
 from pydantic_core import to_jsonable_python
 
+from .. import tracing
 from .._concurrency import call, run_blocking
 from .._json import JSON
 from ..messages import ToolMessage
@@ -161,7 +162,8 @@ class BaseTool:
             input, call_id = input["args"], input.get("id") or ""
         elif isinstance(input, str) and self.args:
             input = {next(iter(self.args)): input}
-        return await self._finish(self._prepare(input, runtime, blocking), call_id, blocking)
+        work = self._finish(self._prepare(input, runtime, blocking), call_id, blocking)
+        return await tracing.tool_call(work, self.name, call_id, input, blocking)
 
     async def _finish(self, prepared: Callable[[], Any], call_id: str | None, blocking: bool) -> Any:
         artifact = None
