@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs fixtures bench
+.PHONY: demo test lint docs fixtures bench soak
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/toolcall demo
@@ -19,6 +19,14 @@ docs: .venv/.ready
 
 fixtures: .venv/.ready
 	$(BIN)/python fixtures/make_demo.py
+
+bench: .venv/.ready
+	$(BIN)/python benchmarks/wires.py
+	$(BIN)/python benchmarks/agent_loop.py
+	$(BIN)/python benchmarks/threads.py
+
+soak: .venv/.ready
+	$(BIN)/python benchmarks/soak.py
 
 # The demo has an environment of its own because it needs no extras.
 .venv-demo/.ready: pyproject.toml constraints.txt
