@@ -1,5 +1,7 @@
 """The errors that a run raises. Any exception that ends a run has the state so far as `agent_state`."""
 
+from toolcall.tools import OutcomeUnknownError
+
 
 class GraphRecursionError(RecursionError):
     """The run took more model and tool steps than `recursion_limit` allows."""
@@ -13,7 +15,7 @@ class InvalidUpdateError(ValueError):
     """A state update cannot be applied."""
 
 
-class ToolTimeoutError(TimeoutError):
+class ToolTimeoutError(OutcomeUnknownError, TimeoutError):
     """An idempotent tool ran out of time. A wrapper may try it again; otherwise the model is told."""
 
 

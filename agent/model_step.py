@@ -126,6 +126,7 @@ class ModelStep:
             reply.id = self._unused(reply.id)
         if cache and not reply.invalid_tool_calls and "cached" not in reply.response_metadata:
             cache._put(key, reply, model)
+        await run.report_usage(reply, run.blocking)
         return reply
 
     async def _streamed(self, model: BaseChatModel, messages: list[BaseMessage], config: JSON) -> AIMessage:

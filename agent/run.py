@@ -1,5 +1,6 @@
 """The loop: take an input, then run steps until the end or a pause."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -189,6 +190,12 @@ class Run:
             ) from None
         if pause.interrupts:
             await self.save("pause", task=task, interrupts=[dict(vars(asked)) for asked in pause.interrupts])
+
+    async def report_usage(self, reply: Any, blocking: bool) -> None:
+        """Tell every `on_usage` what a model's `reply` cost, if it says."""
+        if usage := getattr(reply, "usage_metadata", None):
+            for hook in self.agent.stack.hooks["on_usage"]:
+                await hook.call(copy.deepcopy(usage), self.runtime, blocking=blocking)
 
     def is_waiting(self, task: str) -> bool:
         """Whether `task` paused, and none of its questions has been answered."""

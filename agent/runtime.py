@@ -4,9 +4,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
-from toolcall import AIMessage, BaseChatModel, BaseTool
+from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
 from toolcall._concurrency import call, resolve, running_loop, sleep
 from toolcall._json import JSON
+from toolcall.chat_models.structured import StructuredModel
 from toolcall.messages.convert import MessagesLike
 from toolcall.tools.runtime import ContextT, ToolRuntime
 
@@ -77,7 +78,16 @@ class Runtime(Generic[ContextT]):
 
     async def ask(self, model: BaseChatModel | Any, messages: MessagesLike, **options: Any) -> AIMessage | Any:
         """Call a model on the side, under `invoke` or `ainvoke`. The reply is not streamed or stored."""
-        return await resolve((model.invoke if _blocking() else model.ainvoke)(messages, **options))
+        if isinstance(model, StructuredModel):  # Its reply has a cost even if it holds no answer.
+            return model._answer(await self.ask(model._model, messages, **options))
+        reply = await resolve((model.invoke if _blocking() else model.ainvoke)(messages, **options))
+        await running("runtime").run.report_usage(reply, _blocking())
+        return reply
+
+    async def filter(self, message: BaseMessage) -> BaseMessage:
+        """`message` after every `filter_message`, for one that is used before it is stored. For `@inline` hooks."""
+        filtered: BaseMessage = await running("runtime").run.admit.message(message)
+        return filtered
 
 
 @dataclass(kw_only=True)

@@ -45,21 +45,17 @@ async def _run_span(to: Destination, run: "Run", input: Any) -> AsyncIterator[No
             span.keep("gen_ai.output.messages", [reply], replies)
 
 
-async def traced_attempt(
-    attempt: Awaitable[tuple[bool, Any]], run: "Run", name: str, call_id: str, args: Any
-) -> tuple[bool, Any]:
-    """Whether `attempt` finished in time and what it gave, in a span if tracing is on."""
+async def traced_attempt(attempt: Awaitable[Any], run: "Run", name: str, call_id: str, args: Any) -> Any:
+    """What `attempt` gives, in a span if tracing is on."""
     if (to := destination()) is None:
         return await attempt
     async with _pausable(span := tool_span(to, name, call_id, args, run.blocking)):
-        finished, output = await attempt
-        if not finished:
-            span.attributes["error.type"] = "timeout"
-        elif not isinstance(output, Command):
+        output = await attempt
+        if not isinstance(output, Command):
             span.keep_result([output])
         elif isinstance(output.update, Mapping) and isinstance(messages := output.update.get("messages"), list):
             span.keep_result(m for m in messages if isinstance(m, ToolMessage) and m.tool_call_id == call_id)
-    return finished, output
+    return output
 
 
 @asynccontextmanager

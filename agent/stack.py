@@ -17,7 +17,7 @@ from .runtime import call_hook
 
 PHASES = ("before_agent", "before_model", "model", "after_model", "tools", "after_agent")
 JUMPS = {"end": "after_agent", "model": "before_model", "tools": "tools"}
-_HOOKS = [*(phase for phase in PHASES if "_" in phase), *DERIVED, "filter_message", "filter_stream"]
+_HOOKS = [*(phase for phase in PHASES if "_" in phase), *DERIVED, "filter_message", "filter_stream", "on_usage"]
 _NAMES = [*_HOOKS, *(name for derived in DERIVED.values() for name in derived)]
 _HOOK_LIKE = re.compile(r"a?((before|after|wrap)_?(model|tool|agent)|on_model_call)", re.IGNORECASE)
 
@@ -38,7 +38,7 @@ class Hook:
         return tuple(dict.fromkeys(jump for jumps in declared for jump in jumps))
 
     def call(self, *args: Any, blocking: bool) -> Awaitable[Any]:
-        """Run a state hook or a filter."""
+        """Run any hook but a wrapper."""
         return call_hook(self.sync if blocking else self.twin, args, blocking)
 
     def around(self, inner: Handler, check: Callable[[Any, str], Any], blocking: bool) -> Handler:

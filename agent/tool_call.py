@@ -9,7 +9,7 @@ from toolcall import BaseTool, ToolMessage
 from toolcall._concurrency import wait
 from toolcall._json import JSON
 from toolcall.messages import ToolCall
-from toolcall.tools import ToolArgumentError
+from toolcall.tools.base import UNKNOWN, OutcomeUnknownError, ToolArgumentError
 from toolcall.wire.toolset import unknown_tool
 
 from .errors import ToolTimeoutError
@@ -22,8 +22,6 @@ from .types import Command, ToolCallRequest
 
 if TYPE_CHECKING:
     from .run import Run
-
-UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
 
 
 def error_result(call: Any, text: str) -> ToolMessage:
@@ -39,7 +37,7 @@ class CallRunner:
         self.scope, earlier = Scope(run, self.id), self._attempts
         self.crashed_at = earlier.started if earlier.in_doubt else None
         self.to_replay, self.raised = earlier.returned.copy(), earlier.raised.copy()
-        self.unaccounted = earlier.in_doubt or earlier.timed_out or bool(earlier.returned)
+        self.unaccounted = earlier.in_doubt or earlier.unknown or bool(earlier.returned)
         self.returns = 0
         self.refused = False
         self.admitted: tuple[Any, JSON] | None = None
@@ -61,7 +59,7 @@ class CallRunner:
         try:
             with entered(self.scope):
                 output = await run.agent.stack.wrap("wrap_tool_call", self._handle, _checked, run.blocking)(request)
-        except ToolTimeoutError as error:
+        except OutcomeUnknownError as error:
             output = error_result(self.call, f"Error: {error}")
         if self.unaccounted and isinstance(output, ToolMessage) and output.status == "error":
             # Refused this time, as by a limit or a check of its arguments, it must not read as never having run.
@@ -120,10 +118,10 @@ class CallRunner:
         if self.to_replay and not tool.idempotent:  # Another attempt has taken effect, as a fallback for this one.
             return self._ask(self.to_replay[0], tool)
         is_same = attempts.last.get("name") == tool.name
-        if (is_same and tool.idempotent) or not (attempts.in_doubt or attempts.timed_out):
+        if (is_same and tool.idempotent) or not (attempts.in_doubt or attempts.unknown):
             return None
         if attempts.started != self.crashed_at:
-            return error_result(self.call, f"Error: {attempts.last['name']} did not finish in time. {UNKNOWN}")
+            return error_result(self.call, f"Error: {attempts.last['name']} gave no result. {UNKNOWN}")
         return None if is_same and getattr(tool, "keeps_own_log", False) else self._ask(attempts.last, tool)
 
     def _ask(self, attempt: JSON, tool: BaseTool) -> ToolMessage | None:
@@ -146,19 +144,18 @@ class CallRunner:
         try:
             with entered(Scope(run, f"{self.id}/{self.returns}", in_tool=True)):
                 work = self._within_timeout(tool, prepared)
-                finished, output = await traced_attempt(work, run, tool.name, self.id, shown["input"])
+                output = await traced_attempt(work, run, tool.name, self.id, shown["input"])
+        except OutcomeUnknownError as error:
+            await run.save("tool_ended", call=self.id, outcome="unknown")
+            if tool.idempotent:
+                raise
+            return error_result(self.call, f"Error: {error}")
         except (Exception, Pause) as error:
             await run.save("tool_ended", call=self.id, outcome="paused" if isinstance(error, Pause) else "raised")
             if isinstance(error, Exception) and "tools" in run.channel.modes:
                 text = await run.admit.error_text(error)
                 run.channel.send("tools", {"event": "tool-error", "tool_call_id": self.id, "message": text})
             raise
-        if not finished:
-            await run.save("tool_ended", call=self.id, outcome="timed_out")
-            late = f"{tool.name} timed out after {tool.timeout:g} seconds. {UNKNOWN}"
-            if tool.idempotent:
-                raise ToolTimeoutError(late)
-            return error_result(self.call, f"Error: {late}")
         self.returns += 1
         await self._keep(tool, output)
         return _checked(output, f"The tool {tool.name}")
@@ -177,12 +174,12 @@ class CallRunner:
             self.run.journal.record("tool_ended", **ended, update={"messages": [withheld]})
         await self.run.flush()
 
-    async def _within_timeout(self, tool: BaseTool, prepared: Any) -> tuple[bool, Any]:
+    async def _within_timeout(self, tool: BaseTool, prepared: Any) -> Any:
         blocking = self.run.blocking
         if tool.timeout is None:
-            return True, await tool._finish(prepared, self.id, blocking)
+            return await tool._finish(prepared, self.id, blocking)
 
-        async def limited() -> tuple[bool, Any]:
+        async def limited() -> Any:
             task = asyncio.ensure_future(tool._finish(prepared, self.id, False))
             try:
                 done, _ = await asyncio.wait([task], timeout=tool.timeout)
@@ -191,7 +188,9 @@ class CallRunner:
                 await asyncio.wait([task])
                 raise
             task.cancel()
-            return (True, task.result()) if done else (False, None)
+            if not done:
+                raise ToolTimeoutError(f"{tool.name} timed out after {tool.timeout:g} seconds.")
+            return task.result()
 
         return await wait(limited(), blocking)
 

@@ -10,11 +10,12 @@ from toolcall._concurrency import gather
 from toolcall._json import JSON
 from toolcall.messages import ToolCall
 from toolcall.messages.arguments import parse_arguments
+from toolcall.tools.base import UNKNOWN
 
 from .errors import InvalidToolCallsError, InvalidUpdateError
 from .model_step import ModelStep
 from .pauses import Pause
-from .tool_call import UNKNOWN, CallRunner, error_result
+from .tool_call import CallRunner, error_result
 
 if TYPE_CHECKING:
     from .run import Run

@@ -17,7 +17,7 @@ from ._mcp_connection import Connection, InDoubt, NotRun, explain, over_http, ov
 from .messages import ToolMessage
 from .messages.content import Block, text_block
 from .messages.types import printable
-from .tools import BaseTool, ToolException, ToolRuntime
+from .tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
 
 __all__ = ["MCPTools"]
 
@@ -25,7 +25,6 @@ T = TypeVar("T")
 
 # Another kind of file would have the provider refuse every later request of the conversation.
 _READABLE = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
-_UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
 
 
 class MCPTools:
@@ -158,29 +157,25 @@ class _ServerTool(BaseTool):
     def __init__(self, send: Callable[..., Any], remote_name: str, annotations: JSON, settings: JSON) -> None:
         super().__init__(**settings)
         self._send, self._remote_name, self.annotations = send, remote_name, annotations
-        self._in_doubt: dict[str, ToolMessage] = {}
 
     async def _arun(self, /, **arguments: Any) -> Any:
         return await self.ainvoke(arguments)
 
     def _prepare(self, args: Any, runtime: ToolRuntime[Any, Any] | None, blocking: bool) -> Callable[[], Any]:
-        return partial(self._ask, self._check(args)[0], runtime.idempotency_key if runtime else "")
+        return partial(self._ask, self._check(args)[0], bool(runtime and runtime.idempotency_key))
 
-    async def _ask(self, arguments: JSON, key: str) -> ToolMessage:
-        if key in self._in_doubt:  # A wrapper is trying again because of the error result.
-            return self._in_doubt[key]
+    async def _ask(self, arguments: JSON, in_agent: bool) -> ToolMessage:
         # An agent keeps the time itself, and logs the call as in doubt, so its limit must come first.
-        timeout = self.timeout and self.timeout + (1 if key else 0)
+        timeout = self.timeout and self.timeout + (1 if in_agent else 0)
         try:
             return _read_result(await self._send(self._remote_name, arguments, timeout))
         except NotRun as error:
             return ToolMessage(f"Error: {self.name} did not run: {error}", tool_call_id="", status="error")
         except InDoubt as error:
-            text = f"Error: {self.name} gave no result: {str(error).rstrip('.')}. {_UNKNOWN}"
-            result = ToolMessage(text, tool_call_id="", status="error")
-            if key and not self.idempotent:
-                self._in_doubt[key] = result
-            return result
+            unknown = OutcomeUnknownError(f"{self.name} gave no result: {error}")
+            if in_agent:
+                raise unknown from error
+            return ToolMessage(f"Error: {unknown}", tool_call_id="", status="error")
 
     async def _finish(self, prepared: Callable[[], Any], call_id: str | None, blocking: bool) -> Any:
         result = copy.copy(await call(prepared, blocking=blocking))

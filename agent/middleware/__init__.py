@@ -27,7 +27,6 @@ from .errors import (
     TokenLimitExceededError,
     ToolCallLimitExceededError,
 )
-from .filtering import apply_filters
 from .human_in_the_loop import HumanInTheLoopMiddleware, InterruptOnConfig
 from .model_call_limit import ModelCallLimitMiddleware
 from .model_fallback import ModelFallbackMiddleware
@@ -74,7 +73,6 @@ __all__ = [
     "ToolRetryMiddleware",
     "after_agent",
     "after_model",
-    "apply_filters",
     "before_agent",
     "before_model",
     "dynamic_prompt",

@@ -59,4 +59,5 @@ class Limit(AgentMiddleware[Any, Any]):
     def _count(self, runtime: Runtime[Any], amount: int) -> None:
         for scope in _SCOPES:
             notes = runtime.notes(self, scope)
-            notes["count"] = notes.get("count", 0) + amount
+            with notes.lock:
+                notes["count"] = notes.get("count", 0) + amount

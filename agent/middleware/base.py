@@ -85,6 +85,9 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         `"last"`: return whatever was held back then.
         """
 
+    def on_usage(self, usage: JSON, runtime: Runtime[ContextT]) -> Any:
+        """Sees the `usage_metadata` of each reply, even one that a wrapper discards or that `runtime.ask` got."""
+
 
 def hook_config(*, can_jump_to: Sequence[Jump] | None = None) -> Callable[[F], F]:
     """Declare where a state hook may send the run by returning `"jump_to"`."""
@@ -99,7 +102,7 @@ def hook_config(*, can_jump_to: Sequence[Jump] | None = None) -> Callable[[F], F
 def inline(hook: F) -> F:
     """Mark a hook as needing no thread and no event loop of its own, which makes it nearly free.
 
-    It must not block, and may await only its handler and `runtime.sleep`, `runtime.call` and `runtime.ask`.
+    It must not block, and may await only its handler and the runtime's `sleep`, `call`, `ask` and `filter`.
     An inline wrapper is `async def`.
     """
     vars(hook)["inline"] = True

@@ -14,7 +14,6 @@ from ._settings import earlier, function, one_of, whole
 from ._transcript import pieces
 from .base import AgentMiddleware, inline
 from .errors import NOT_FAILURES
-from .filtering import apply_filters
 
 Size = tuple[Literal["tokens", "messages", "fraction"], float]
 Trigger = Size | Mapping[str, float]
@@ -115,7 +114,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
             at = next((n for n, message in enumerate(request.messages) if message.id in gone), None)
             if at is None or (summary := await self._summary(old, request.runtime)) is None:
                 raise
-        sent = await apply_filters(summary)  # It reaches the model before it reaches the log.
+        sent = await request.runtime.filter(summary)  # It reaches the model before it reaches the log.
         shorter = [*request.messages[:at], sent, *(m for m in request.messages[at:] if m.id not in gone)]
         response = await handler(request.override(messages=shorter))
         return ExtendedModelResponse(response, Command(update=_update(old, summary)))

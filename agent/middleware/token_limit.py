@@ -1,11 +1,10 @@
 """Bounds the tokens that an agent uses."""
 
-from collections.abc import Callable
 from typing import Any
 
-from toolcall.errors import StructuredOutputValidationError
+from toolcall._json import JSON
 
-from ..types import ModelRequest
+from ..runtime import Runtime
 from ._limits import Limit
 from .base import inline
 from .errors import TokenLimitExceededError
@@ -14,7 +13,7 @@ from .errors import TokenLimitExceededError
 class TokenLimitMiddleware(Limit):
     """Makes no further model call once the reported `total_tokens` add up to a limit. The last call may pass it.
 
-    It counts every reply that comes through it, so list it after any middleware that discards replies.
+    Replies that a wrapper discards count too, as do summaries, tool selection and any other `runtime.ask`.
 
     Args:
         thread_limit: The tokens for a thread.
@@ -25,17 +24,6 @@ class TokenLimitMiddleware(Limit):
     _subject, _error = "Token", TokenLimitExceededError
 
     @inline
-    async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
-        """Count what the call used."""
-        replies = []
-        try:
-            response = await handler(request)
-            replies = response.result
-            return response
-        except StructuredOutputValidationError as error:
-            replies = [error.ai_message]
-            raise
-        finally:
-            usages = filter(None, (getattr(reply, "usage_metadata", None) for reply in replies))
-            if used := sum(usage["total_tokens"] for usage in usages):
-                self._count(request.runtime, used)
+    def on_usage(self, usage: JSON, runtime: Runtime[Any]) -> None:
+        """Count what a call used."""
+        self._count(runtime, usage["total_tokens"])

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
+from toolcall.tools import OutcomeUnknownError
 
-from ..errors import ToolTimeoutError
 from ..types import ToolCallRequest
 from ._retry import Retrying, failure_text
 from ._some_tools import ForSomeTools
@@ -33,7 +33,7 @@ class ToolRetryMiddleware(Retrying, ForSomeTools):
         return await (self._try(request, handler) if self._is_for(request) else handler(request))
 
     def _is_repeatable(self, request: ToolCallRequest, error: Exception) -> bool:
-        is_idempotent = isinstance(error, ToolTimeoutError) or (request.tool is not None and request.tool.idempotent)
+        is_idempotent = isinstance(error, OutcomeUnknownError) or (request.tool is not None and request.tool.idempotent)
         return is_idempotent or self.retry_on is not None or not isinstance(error, TimeoutError)
 
     def _stand_in(self, request: ToolCallRequest, error: Exception, attempts: int, text: str | None) -> Any:

@@ -24,7 +24,7 @@ class Attempts:
 
     started: int = 0
     ended: int = 0
-    timed_out: bool = False
+    unknown: bool = False
     last: JSON = field(default_factory=dict)
     returned: list[JSON] = field(default_factory=list)
     raised: list[JSON] = field(default_factory=list)
@@ -237,10 +237,10 @@ class Journal:
             case {"event": "tool_started", "call": call_id}:
                 attempts = self.attempts.setdefault(call_id, Attempts())
                 attempts.ended, attempts.started = attempts.started, attempts.started + 1
-                attempts.last, attempts.timed_out = event, False
+                attempts.last, attempts.unknown = event, False
             case {"event": "tool_ended", "call": call_id, "outcome": outcome}:
                 attempts = self.attempts[call_id]
-                attempts.ended, attempts.timed_out = attempts.started, outcome == "timed_out"
+                attempts.ended, attempts.unknown = attempts.started, outcome == "unknown"
                 if outcome in ("returned", "raised"):
                     getattr(attempts, outcome).append(attempts.last | event)
             case {"event": "tool_result", "call": call_id, "update": update}:

@@ -247,7 +247,7 @@ def test_error_results_and_timeouts_mark_only_the_tool(app):
         await asyncio.Event().wait()
 
     run(create_agent(ScriptedModel([calling("refuse"), calling("slow"), "Done"]), [refuse, slow]), "invoke")
-    assert outcomes(app.named("execute_tool")) == [(None, "tool_error", False), (None, "timeout", False)]
+    assert outcomes(app.named("execute_tool")) == [(None, "tool_error", False), (None, "ToolTimeoutError", False)]
     assert outcomes(app.named("invoke_agent")) == [(None, None, True)]
 
 

@@ -110,7 +110,9 @@ class StructuredModel(Runnable):
             self._model = model.bind_tools([self._format.tool], tool_choice={"name": self._format.tool.name})
 
     async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
-        reply = await self._model._invoke(input, config, options, blocking)
+        return self._answer(await self._model._invoke(input, config, options, blocking))
+
+    def _answer(self, reply: AIMessage) -> Any:
         try:
             parsed = self._read(reply)
         except StructuredOutputValidationError as error:

@@ -22,10 +22,18 @@ from .schema import Schema
 from .signature import Signature, describe_properties, docstring_of, read_docstring, underlying
 
 _BLOCK_KEYS = {"type", "text", "url", "base64", "mime_type", "filename", "file_id", "image_url", "source", "detail"}
+UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
 
 
 class ToolException(Exception):
     """Raised by a tool to report a failure. With `handle_tool_error` it becomes an error result for the model."""
+
+
+class OutcomeUnknownError(Exception):
+    """Raised by a tool that cannot tell whether it took effect. An agent treats it as it does a timeout."""
+
+    def __init__(self, reason: str = "The tool gave no result") -> None:
+        super().__init__(f"{str(reason).removesuffix(UNKNOWN).rstrip('. ')}. {UNKNOWN}")  # A copy has it already.
 
 
 class ToolArgumentError(ValueError):

@@ -6,9 +6,11 @@ from toolcall import AIMessage, ProviderError, tool
 from toolcall.agent import InMemorySaver, SqliteSaver, create_agent
 from toolcall.agent.middleware import (
     HumanInTheLoopMiddleware,
+    LLMToolSelectorMiddleware,
     ModelCallLimitExceededError,
     ModelCallLimitMiddleware,
     ModelRetryMiddleware,
+    SummarizationMiddleware,
     TokenLimitExceededError,
     TokenLimitMiddleware,
     ToolCallLimitExceededError,
@@ -79,16 +81,30 @@ def test_tokens(run):
     assert len(model.requests) == 4
 
 
-def test_tokens_of_a_discarded_reply_count(run):
+@pytest.mark.parametrize("order", [list, reversed])
+def test_tokens_of_a_discarded_reply_count(run, order):
     @wrap_model_call
     def second_thoughts(request, handler):
         handler(request)
         return handler(request)
 
     limit = TokenLimitMiddleware(run_limit=50, exit_behavior="error")
-    agent, _, _ = build([costing(60, AIMessage("No.")), pays(1)], second_thoughts, limit)
+    agent, _, _ = build([costing(60, AIMessage("No.")), pays(1)], *order([second_thoughts, limit]))
     with pytest.raises(TokenLimitExceededError, match="60/50"):
         run(agent)
+
+
+def test_tokens_of_summaries_and_tool_selection_count(run):
+    unreadable, choice = costing(7, AIMessage("Hm.")), costing(20, AIMessage('{"tools": ["pay"]}'))
+    agent, _, _ = build(
+        repeat(costing(100, pays(1))),
+        SummarizationMiddleware(
+            ScriptedModel([costing(3000, AIMessage("Paid."))]), trigger=("messages", 5), keep=("messages", 2)
+        ),
+        LLMToolSelectorMiddleware(ScriptedModel([unreadable, choice])),
+        TokenLimitMiddleware(run_limit=1000),
+    )
+    assert last(run(agent)) == "Token limit reached: run limit (3227/1000)."
 
 
 @pytest.mark.parametrize("exit_behavior", ["continue", "end", "error"])

@@ -15,8 +15,10 @@ from toolcall.agent.middleware import (
     RunStoppedError,
     ToolErrorMiddleware,
     ToolRetryMiddleware,
+    wrap_tool_call,
 )
 from toolcall.testing import PROVIDERS, CutStream, FakeProvider, FixtureMismatchError, ScriptedModel
+from toolcall.tools import OutcomeUnknownError
 
 from .support import approve, calls, last, payer, pays, results
 
@@ -207,6 +209,23 @@ def test_a_timed_out_tool_is_retried_only_if_idempotent(run, idempotent, expecte
     own, tries = failing(*[TimeoutError()] * 3, idempotent=idempotent)
     assert results(run(working(own, ToolRetryMiddleware())))[0].status == "error"
     assert len(tries) == expected
+
+
+@pytest.mark.parametrize(("idempotent", "expected"), [(True, 3), (False, 1)])
+def test_an_unknown_outcome_is_retried_only_if_idempotent(run, idempotent, expected):
+    @wrap_tool_call
+    def again_after_an_error_result(request, handler):
+        result = handler(request)
+        return handler(request) if result.status == "error" and not idempotent else result
+
+    work, tries = failing(*[OutcomeUnknownError("The bank hung up")] * 4, idempotent=idempotent)
+    (result,) = results(run(working(work, again_after_an_error_result, ToolRetryMiddleware(retry_on=Exception))))
+    assert (result.status, len(tries)) == ("error", expected) and "outcome is unknown" in result.text
+
+
+def test_an_unknown_outcome_does_not_end_the_run(run):
+    (result,) = results(run(working(failing(OutcomeUnknownError("The bank hung up"), idempotent=True)[0])))
+    assert result.text.startswith("Error: The bank hung up. Its outcome is unknown")
 
 
 def test_pauses_pass_through(run):
