@@ -28,12 +28,12 @@ class StainlessTransport(Transport):
         options = {"headers": dict(request.headers), "max_retries": 0, "follow_redirects": False}
         # A user's Azure, Vertex or Bedrock client reads the body to make the path, so it needs the dict.
         body = {"body": sendable(request.body)} if self._given_client else {"content": encode(request.body)}
+        # The SDK is quicker to read a whole URL than to join a path to its own.
+        url = request.path if self._given_client else f"{str(client.base_url).rstrip('/')}/{request.path.lstrip('/')}"
         if self.timeout is not None:
             options["timeout"] = self.timeout
         try:
-            response = await resolve(
-                client.post(request.path, cast_to=httpx2.Response, stream=True, options=options, **body)
-            )
+            response = await resolve(client.post(url, cast_to=httpx2.Response, stream=True, options=options, **body))
         except Exception as error:
             if not isinstance(getattr(error, "response", None), httpx2.Response):
                 raise

@@ -89,7 +89,7 @@ class AIMessageChunk(AIMessage):
     """
 
     __slots__ = ("_count", "_log")
-    _log: _Log
+    _log: list[Delta]  # A `_Log` in a sum. Most single chunks are only added, and need no total.
     _count: int
 
     def __init__(
@@ -122,7 +122,7 @@ class AIMessageChunk(AIMessage):
         log, count = self._log, self._count
         if count == 1 or len(log) != count:
             log = _Log(log[:count])
-        log += other._log[: other._count]
+        log += other._log if other._count == 1 else other._log[: other._count]
         total = _new(AIMessageChunk)
         total._log, total._count = log, count + other._count
         total.id, total.name = self.id or other.id, self.name or other.name
@@ -211,6 +211,8 @@ class AIMessageChunk(AIMessage):
 
     def _total(self) -> _Total:
         log, count = self._log, self._count
+        if not isinstance(log, _Log):
+            log = self._log = _Log(log)
         total = getattr(log, "total", None)
         if total is None:
             total = log.total = _Total()
@@ -229,7 +231,7 @@ _new = object.__new__
 def make_chunk(delta: Delta, message_id: str | None) -> AIMessageChunk:
     """A chunk, without the constructor's conversions: streams make thousands."""
     chunk = _new(AIMessageChunk)
-    chunk._log, chunk._count, chunk.id, chunk.name = _Log((delta,)), 1, message_id, None
+    chunk._log, chunk._count, chunk.id, chunk.name = [delta], 1, message_id, None
     return chunk
 
 

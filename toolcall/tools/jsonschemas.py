@@ -59,12 +59,34 @@ def tidy(schema: JSON) -> JSON:
 
 def check_against_metaschema(schema: JSON) -> None:
     """Raise `ValueError` unless `schema` is valid JSON Schema."""
+    if is_plainly_valid(schema):  # Most are, and importing jsonschema adds a tenth to a program's start.
+        return
     from jsonschema import Draft202012Validator, SchemaError
 
     try:
         Draft202012Validator.check_schema(schema, format_checker=None)  # type: ignore[arg-type]
     except SchemaError as error:
         raise ValueError(f"it is not valid JSON Schema at {error.json_path}: {error.message:.200}") from None
+
+
+def is_plainly_valid(node: Any) -> bool:
+    """Whether `node` is valid and has only the commonest keywords. `False` proves nothing."""
+    if not isinstance(node, dict):
+        return isinstance(node, bool)
+    return all(_is_plain(key, value) for key, value in node.items())
+
+
+def _is_plain(keyword: str, value: Any) -> bool:
+    match keyword, value:
+        case "type", "string" | "integer" | "number" | "boolean" | "object" | "array" | "null":
+            return True
+        case ("description" | "format", str()) | ("enum", list()) | ("default" | "const", _):
+            return True
+        case "required", list():
+            return all(isinstance(name, str) for name in value) and len(set(value)) == len(value)
+        case "properties", dict():
+            return all(map(is_plainly_valid, value.values()))
+    return keyword in ("items", "additionalProperties") and is_plainly_valid(value)
 
 
 def expanded_size(root: JSON) -> int:

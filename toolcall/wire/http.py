@@ -10,6 +10,8 @@ from .sse import EventSplitter, looks_like_events, split_events
 from .transport import Exchange, Response
 
 SAFE_HEADERS = ("content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id", "x-amzn-requestid")
+# With hundreds of events alive at once, the garbage collector costs nearly as much as all the parsing.
+_SLICE = 4096
 
 
 def roomy_client(httpx: Any, blocking: bool, *mixins: type) -> Any:
@@ -52,8 +54,9 @@ async def read_response(response: Any, blocking: bool) -> Exchange:
                     continue
                 splitter, data = EventSplitter(), bytes(start)
                 yield Response(response.status_code, headers, streamed=True)
-            if events := splitter.feed(data):
-                yield events
+            for at in range(0, len(data), _SLICE):
+                if events := splitter.feed(data[at : at + _SLICE]):
+                    yield events
         if splitter is not None:
             yield splitter.finish()
         elif "event-stream" in headers.get("content-type", "") and not start.lstrip().startswith((b"{", b"<")):
