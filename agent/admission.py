@@ -1,6 +1,7 @@
 """What happens to everything on its way into the log: it is converted, given ids and filtered."""
 
 import copy
+import itertools
 import uuid
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -15,17 +16,17 @@ if TYPE_CHECKING:
     from .run import Run
 
 
-def new_message_id() -> str:
-    """An id for a message that has none. It never goes to a provider."""
-    return uuid.uuid4().hex
-
-
 class Admission:
     """One run's door to its journal."""
 
     def __init__(self, run: "Run") -> None:
         self._run = run
         self._filters = run.agent.stack.hooks["filter_message"]
+        self._id_numbers = itertools.count(uuid.uuid4().int)  # Drawn once, since a system call lets other threads in.
+
+    def new_id(self) -> str:
+        """An id for a message that has none. It never goes to a provider."""
+        return f"{next(self._id_numbers):032x}"
 
     async def update(self, update: Mapping[str, Any] | None) -> JSON:
         """`update` with only its declared keys, and its messages ready to store. The caller's are not changed."""
@@ -81,7 +82,7 @@ class Admission:
     def _identified(self, message: BaseMessage, renamed: dict[str, list[str]], taken: set[str]) -> BaseMessage:
         """A copy with an id, whose calls have ids that are unique in the thread."""
         message = copy.copy(message)
-        message.id = message.id or new_message_id()
+        message.id = message.id or self.new_id()
         if isinstance(message, ToolMessage) and renamed.get(message.tool_call_id):
             message.tool_call_id = renamed[message.tool_call_id].pop(0)
         if not isinstance(message, AIMessage):

@@ -11,7 +11,6 @@ from toolcall.messages.chunks import finished_reply, last_chunk
 from toolcall.messages.types import all_calls
 from toolcall.tools.forms import as_tools
 
-from .admission import new_message_id
 from .cache import request_key
 from .reply_stream import ReplyStream
 from .state import detached
@@ -148,7 +147,7 @@ class ModelStep:
     def _unused(self, message_id: str | None) -> str:
         """A reply must never replace an earlier message, though hosts and caches repeat their ids."""
         if not message_id or message_id in self.ids or message_id in self.run.journal.message_ids:
-            message_id = new_message_id()
+            message_id = self.run.admit.new_id()
         self.ids.add(message_id)
         return message_id
 
@@ -176,7 +175,7 @@ class ModelStep:
         messages = update["messages"]
         self.stream.reconcile(messages)
         for message in messages:
-            message.id = new_message_id() if self.stream.is_void(message.id) else message.id
+            message.id = run.admit.new_id() if self.stream.is_void(message.id) else message.id
         if response.structured_response is not None or (verdict and verdict.accepted):
             update["structured_response"] = response.structured_response
         extra = [await run.admit.update(update) for update in self.updates.values()]

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -53,9 +54,8 @@ class CallRunner:
         key = run.journal.derive("call", self.id)
         runtime = CallRuntime(**vars(run.runtime), state=state, tool_call_id=self.id, idempotency_key=key)
         tool = self.tools.get(self.call["name"])
-        request = ToolCallRequest(
-            tool_call=copy.deepcopy(self.call), tool=tool, state=state, runtime=runtime, batch=batch
-        )
+        call = copy.deepcopy(self.call) if run.agent.stack.hooks["wrap_tool_call"] else self.call  # They may edit it.
+        request = ToolCallRequest(tool_call=call, tool=tool, state=state, runtime=runtime, batch=batch)
         try:
             with entered(self.scope):
                 output = await run.agent.stack.wrap("wrap_tool_call", self._handle, _checked, run.blocking)(request)
@@ -65,7 +65,7 @@ class CallRunner:
             # Refused this time, as by a limit or a check of its arguments, it must not read as never having run.
             output = error_result(self.call, f"{output.text}\nThis call was started once before. {UNKNOWN}")
         # The filters have seen this very result if no wrapper changed it.
-        unchanged = self.admitted is not None and _same(self.admitted[0], output)
+        unchanged = self.admitted is not None and _same(self.admitted[0], _parts(output))
         fields = self.admitted[1] if self.admitted and unchanged else await self._admit(output)
         answers = [m for m in fields["update"].get("messages", ()) if getattr(m, "tool_call_id", None) == self.id]
         if len(answers) != 1:
@@ -165,7 +165,7 @@ class CallRunner:
         ended = {"call": self.id, "outcome": "returned", "name": tool.name}
         try:
             self.run.journal.record("tool_ended", **ended, **(fields := await self._admit(output)))
-            self.admitted = copy.copy(output), fields
+            self.admitted = _parts(output), fields
         except Exception:
             # Raised from here, it would look to a retrying wrapper like a failure of the tool, and so would an
             # error result. It is met again outside the wrappers.
@@ -198,8 +198,9 @@ class CallRunner:
         if isinstance(output, ToolMessage):
             answer = copy.copy(output)
             answer.tool_call_id, answer.name = self.id, output.name or self.call["name"]
-            answer.id = None if answer.id in self.run.journal.message_ids else answer.id
-            return {"update": await self.run.admit.update({"messages": [answer]})}
+            if not answer.id or answer.id in self.run.journal.message_ids:
+                answer.id = self.run.admit.new_id()
+            return {"update": {"messages": [await self.run.admit.message(answer)]}}
         if output.goto not in (None, "end", "__end__", "model"):
             raise ValueError(f'A tool\'s Command can go to "end" or "model", not to {output.goto!r}.')
         update = await self.run.admit.update(output.update)
@@ -216,11 +217,16 @@ def replayed(event: JSON) -> ToolMessage | Command:
     return copy.copy(event["update"]["messages"][0])  # type: ignore[no-any-return]
 
 
-def _same(kept: Any, output: Any) -> bool:
-    """Compared by identity, since an artifact may not support `==`. Blocks can be edited in place, so never those."""
-    if not isinstance(output, ToolMessage) or not isinstance(kept, ToolMessage) or not isinstance(output.content, str):
-        return False
-    return all(getattr(kept, name) is getattr(output, name) for name in ("content", "status", "artifact", "name", "id"))
+def _parts(output: Any) -> tuple[Any, ...]:
+    """What a wrapper could replace in a result. Nothing for blocks or a `Command`, which can be edited in place."""
+    if isinstance(output, ToolMessage) and isinstance(output.content, str):
+        return output.content, output.status, output.artifact, output.name, output.id
+    return ()
+
+
+def _same(kept: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
+    """Compared by identity, since an artifact may not support `==`."""
+    return bool(kept and now) and all(map(operator.is_, kept, now))
 
 
 def _checked(output: Any, label: str) -> ToolMessage | Command:

@@ -77,7 +77,7 @@ class Journal:
 
     def derive(self, *parts: object) -> str:
         """An id that is the same for the same `parts` in this thread, and differs in any other."""
-        return hashlib.sha256(ascii((self.uid, *parts)).encode()).hexdigest()[:32]
+        return hashlib.blake2b(ascii((self.uid, *parts)).encode(), digest_size=16).hexdigest()
 
     def replay(self, texts: Iterable[str]) -> Iterator[JSON]:
         """Add up stored events, giving each after it is applied."""

@@ -26,6 +26,8 @@ _READY = frozenset(ROLES.values())
 
 def convert_to_messages(messages: MessagesLike) -> list[BaseMessage]:
     """Turn a string, or a list of messages, OpenAI-style dicts, `(role, text)` pairs and strings, into messages."""
+    if type(messages) is list and _READY.issuperset(map(type, messages)):
+        return messages.copy()
     is_pair = (
         isinstance(messages, tuple) and len(messages) == 2 and isinstance(messages[0], str) and messages[0] in ROLES
     )

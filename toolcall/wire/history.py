@@ -53,18 +53,15 @@ class History:
         """Fill `system` and `turns`."""
         results, strays = _pair(messages, self.notes)
         for position, message in enumerate(messages):
-            if message.name and not isinstance(message, ToolMessage):
+            if isinstance(message, ToolMessage):
+                if position in strays:  # Any other has gone in after its call.
+                    self._stray(message)
+                continue
+            if message.name:
                 lossy = isinstance(message, HumanMessage)  # The model can no longer tell speakers apart.
                 self.notes.note("message_name", f"The name on a {message.type} message is left out.", lossy=lossy)
             if isinstance(message, AIMessage):
                 self._reply(message, position, results)
-            elif isinstance(message, ToolMessage):
-                if position in strays:
-                    self.notes.note(
-                        "stray_result", f"The result for {message.tool_call_id!r} has no call: sent as text."
-                    )
-                    label = f"{'Error from' if message.status == 'error' else 'Result of'} an earlier call"
-                    self._add("user", [text_block(f"[{label} to {message.name or 'a tool'}]"), *self._content(message)])
             elif isinstance(message, SystemMessage):
                 self._instruction(self._content(message))
             elif isinstance(message, HumanMessage):
@@ -93,6 +90,11 @@ class History:
             self.turns[-1].blocks.extend(blocks)
             return
         self.turns.append(Turn(role, blocks))
+
+    def _stray(self, message: ToolMessage) -> None:
+        self.notes.note("stray_result", f"The result for {message.tool_call_id!r} has no call: sent as text.")
+        label = f"{'Error from' if message.status == 'error' else 'Result of'} an earlier call"
+        self._add("user", [text_block(f"[{label} to {message.name or 'a tool'}]"), *self._content(message)])
 
     def _filler(self, role: Role, text: str) -> None:
         self.notes.note("turn_order", f"The {role} turn {text!r} is added, as turns must alternate.")
