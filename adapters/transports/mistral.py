@@ -61,13 +61,16 @@ class MistralTransport(Transport):
         import httpx2
         from mistralai.client import Mistral
 
-        options = {"client" if blocking else "async_client": roomy_client(httpx2, blocking), **self.client_options}
-        return Mistral(api_key=self.key(), server_url=self.base_url, **options)
+        half = "client" if blocking else "async_client"
+        options = {half: roomy_client(httpx2, blocking), **self.client_options}
+        client = Mistral(api_key=self.key(), server_url=self.base_url, **options)
+        # The SDK forgets it when a dropped client is collected, which comes before `disconnect`.
+        vars(client)["_half_in_use"] = getattr(client.sdk_configuration, half)
+        return client
 
     def disconnect(self, client: Any, blocking: bool) -> Any:
         """Close the half of the client that was used."""
-        config = client.sdk_configuration
-        return config.client.close() if blocking else config.async_client.aclose()
+        return client._half_in_use.close() if blocking else client._half_in_use.aclose()
 
     def is_async(self, client: Any) -> None:
         """Either."""

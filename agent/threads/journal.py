@@ -76,8 +76,8 @@ class Journal:
         return self._append is not None
 
     def derive(self, *parts: object) -> str:
-        """An id that is the same for the same `parts` in this thread, and differs in any other."""
-        return hashlib.blake2b(ascii((self.uid, *parts)).encode(), digest_size=16).hexdigest()
+        """An id for `parts` in this thread and no other. How it is made is part of the stored format."""
+        return hashlib.sha256(ascii((self.uid, *parts)).encode()).hexdigest()[:32]
 
     def replay(self, texts: Iterable[str]) -> Iterator[JSON]:
         """Add up stored events, giving each after it is applied."""

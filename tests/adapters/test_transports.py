@@ -291,6 +291,18 @@ async def test_leaving_a_stream_closes_its_connection(provider, how):
 
 
 @every_provider
+async def test_a_model_that_is_dropped_in_a_running_loop_hangs_up(provider, caplog):
+    with raw_server() as server:
+        server.answer = http(200, json.dumps(fakes.render(wire_of(provider), TEXT)).encode())
+        await model_at(server.url, provider).ainvoke("Go.")
+        await asyncio.sleep(0)
+        gc.collect()
+        assert await asyncio.to_thread(server.hung_up.wait, 10)
+        gc.collect()  # A task that failed says so when it is collected.
+    assert not [record for record in caplog.records if record.name == "asyncio"]
+
+
+@every_provider
 def test_one_model_serves_successive_event_loops_and_leaks_nothing(provider, recwarn, caplog):
     gc.collect()  # What earlier tests left, perhaps on the same port.
     recwarn.clear()

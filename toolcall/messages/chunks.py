@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from itertools import chain
 from typing import Any, Literal, TypedDict
 
 from .._json import JSON, dumps
@@ -10,8 +11,9 @@ from .preview import Preview
 from .types import AIMessage, ContentLike, FinishReason, InvalidToolCall, ToolCall, UsageMetadata
 
 Fragment = tuple[Any, str | None, str | None, str]  # index, id, name, arguments
-# Text, reasoning, call fragments, and a message that is either the finished reply or a carrier of metadata.
-Delta = tuple[str, str, tuple[Fragment, ...], AIMessage | None, bool]
+# Text, reasoning, a message, whether that is the finished reply or only carries metadata, and then the fields of any
+# fragments. It is flat because the garbage collector soon stops visiting a tuple of plain values, but not nested ones.
+Delta = tuple[str, str, AIMessage | None, bool, *tuple[Any, ...]]
 
 
 class ToolCallChunk(TypedDict):
@@ -56,12 +58,13 @@ class _Total:
 
     def add(self, deltas: list[Delta]) -> None:
         self.count += len(deltas)
-        for text, reasoning, fragments, message, self.finished in deltas:
+        for delta in deltas:
+            text, reasoning, message, self.finished = delta[:4]
             if text:
                 self.text.append(text)
             if reasoning:
                 self.reasoning.append(reasoning)
-            for index, call_id, name, arguments in fragments:
+            for index, call_id, name, arguments in (delta[4:],) if len(delta) == 8 else _fragments(delta):
                 call = self.open.get(index)
                 if call is None or (index is None and name):
                     call = self.open[index] = _OpenCall(index)
@@ -113,7 +116,8 @@ class AIMessageChunk(AIMessage):
             *((c.get("index"), c.get("id"), c.get("name"), c.get("args") or "") for c in tool_call_chunks),
             *((None, c.get("id"), c["name"], dumps(c["args"])) for c in tool_calls),
         )
-        self._log = _Log([(parts.text, parts.reasoning, fragments, AIMessage(**metadata) if metadata else None, False)])
+        carrier = AIMessage(**metadata) if metadata else None
+        self._log = [(parts.text, parts.reasoning, carrier, False, *chain.from_iterable(fragments))]
         self._count, self.id, self.name = 1, id, name
 
     def __add__(self, other: "AIMessageChunk") -> "AIMessageChunk":
@@ -165,7 +169,7 @@ class AIMessageChunk(AIMessage):
     @property
     def tool_call_chunks(self) -> list[ToolCallChunk]:
         """The pieces of calls in this chunk; in a sum, one for each call."""
-        fragments: Iterable[Fragment] = self._log[0][2]
+        fragments = _fragments(self._log[0])
         if self._count > 1:
             fragments = [(c.index, c.id or None, c.name or None, "".join(c.pieces)) for c in self._total().calls]
         return [{"name": n, "args": a, "id": i, "index": x, "type": "tool_call_chunk"} for x, i, n, a in fragments]
@@ -207,7 +211,7 @@ class AIMessageChunk(AIMessage):
     @property
     def chunk_position(self) -> Literal["last"] | None:
         """`"last"` on the chunk that finishes a stream, and on a sum that ends with it."""
-        return "last" if self._log[self._count - 1][4] else None
+        return "last" if self._log[self._count - 1][3] else None
 
     def _total(self) -> _Total:
         log, count = self._log, self._count
@@ -237,17 +241,17 @@ def make_chunk(delta: Delta, message_id: str | None) -> AIMessageChunk:
 
 def last_chunk(reply: AIMessage) -> AIMessageChunk:
     """The chunk that finishes the stream of `reply`."""
-    return _restore([("", "", (), reply, True)], reply.id, reply.name)
+    return _restore([("", "", reply, True)], reply.id, reply.name)
 
 
 def closing_chunks(rest: list[AIMessageChunk], reply: AIMessage, begun: bool) -> list[AIMessageChunk]:
     """The end of a stream. The last chunk never comes alone, since only a sum shows the reply's content."""
-    return [*(rest if rest or begun else [make_chunk(("", "", (), None, False), reply.id)]), last_chunk(reply)]
+    return [*(rest if rest or begun else [make_chunk(("", "", None, False), reply.id)]), last_chunk(reply)]
 
 
 def finished_reply(chunk: AIMessageChunk) -> AIMessage | None:
     """The whole reply, if `chunk` is the last of its stream."""
-    _, _, _, message, last = chunk._log[chunk._count - 1]
+    message, last = chunk._log[chunk._count - 1][2:4]
     return message if last else None
 
 
@@ -260,6 +264,10 @@ def _restore(deltas: list[Delta], message_id: str | None, name: str | None) -> A
     chunk = _new(AIMessageChunk)
     chunk._log, chunk._count, chunk.id, chunk.name = _Log(deltas), len(deltas), message_id, name
     return chunk
+
+
+def _fragments(delta: tuple[Any, ...]) -> list[Fragment]:
+    return [delta[at : at + 4] for at in range(4, len(delta), 4)]
 
 
 def _compact(pieces: list[str]) -> str:

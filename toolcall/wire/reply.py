@@ -8,7 +8,7 @@ from .._json import JSON, MAX_ARGUMENT_BYTES, MAX_CALLS, well_formed, without_no
 from ..errors import ProviderError
 from ..messages import AIMessage, AIMessageChunk, UsageMetadata
 from ..messages.arguments import TOO_LARGE, parse_arguments
-from ..messages.chunks import Fragment, make_chunk
+from ..messages.chunks import make_chunk
 from ..messages.content import Block
 from ..messages.types import Fault, FinishReason
 from .names import fresh_id
@@ -104,7 +104,7 @@ class Reply:
         call.id = call.id or fresh_id(f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
         self._ids.add(call.id)
         call.name = well_formed(str(name)) if name else call.name
-        self._emit("", "", ((call.index, call.id, self._own_name(call), ""),))
+        self._emit("", "", call.index, call.id, self._own_name(call), "")
 
     def write_arguments(self, call: Part, arguments: Any) -> None:
         """Add argument text to a call, or give it arguments that the wire has already parsed."""
@@ -127,9 +127,9 @@ class Reply:
             part.size += len(text)
             if part.size > MAX_ARGUMENT_BYTES:
                 return
-            self.chunks.append(make_chunk(("", "", ((part.index, None, None, text),), None, False), self.id))
+            self.chunks.append(make_chunk(("", "", None, False, part.index, None, None, text), self.id))
         elif part.kind != "native":
-            self._emit(*((text, "") if part.kind == "text" else ("", text)), ())
+            self._emit(*((text, "") if part.kind == "text" else ("", text)))
         part.pieces.append(text)
 
     def rewrite(self, part: Part, whole: Any) -> None:
@@ -227,8 +227,8 @@ class Reply:
     def _own_name(self, call: Part) -> str:
         return self._toolset.own_names.get(call.name, call.name)
 
-    def _emit(self, text: str, reasoning: str, fragments: tuple[Fragment, ...]) -> None:
-        self.chunks.append(make_chunk((text, reasoning, fragments, None, False), self.id))
+    def _emit(self, text: str, reasoning: str, *fragment: Any) -> None:
+        self.chunks.append(make_chunk((text, reasoning, None, False, *fragment), self.id))
 
 
 def _paired(text: str) -> str:
