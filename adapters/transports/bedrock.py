@@ -1,19 +1,18 @@
 """`boto3`, for Bedrock."""
 
-import base64
 import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolcall._json import JSON, MAX_REPLY_BYTES, omit, sendable
+from toolcall._json import JSON, MAX_REPLY_BYTES, encode, omit
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.adapter import jsonable
 from toolcall.wire.http import read_body, safe_headers, too_large
 
-_headers: ContextVar[JSON] = ContextVar("toolcall_bedrock_headers")
+_sending: ContextVar[Request] = ContextVar("toolcall_bedrock_request")
 
 
 class BedrockTransport(Transport):
@@ -63,12 +62,12 @@ class BedrockTransport(Transport):
         """Call `converse` or `converse_stream`."""
         from botocore import exceptions
 
-        client.meta.events.register("before-sign", _add_headers, unique_id="toolcall-headers")
+        client.meta.events.register("before-sign", _fill_in, unique_id="toolcall-request")
         context = copy_context()
-        context.run(_headers.set, dict(request.headers))
+        context.run(_sending.set, request)
         try:
             call = client.converse_stream if request.stream else client.converse
-            answer = context.run(call, modelId=request.model, **_with_bytes(sendable(request.body)))
+            answer = context.run(call, modelId=request.model)
         except exceptions.ClientError as error:
             meta = error.response["ResponseMetadata"]
             yield Response(meta["HTTPStatusCode"], safe_headers(meta["HTTPHeaders"]), _reported(error), cause=error)
@@ -125,22 +124,9 @@ def _reported(error: Any) -> JSON:
     return {"type": error.response["Error"].get("Code"), "message": error.response["Error"].get("Message")}
 
 
-def _add_headers(request: Any, **_: Any) -> None:
-    for name, value in _headers.get({}).items():
-        request.headers[name] = value
-
-
-def _with_bytes(body: JSON) -> JSON:
-    """boto3 wants binary fields as bytes, and encodes them itself."""
-
-    def block(fields: JSON) -> JSON:
-        ((kind, value),) = fields.items()
-        if kind in ("image", "document") and "bytes" in value["source"]:
-            value = {**value, "source": {"bytes": base64.b64decode(value["source"]["bytes"])}}
-        elif kind == "reasoningContent" and "redactedContent" in value:
-            value = {"redactedContent": base64.b64decode(value["redactedContent"])}
-        elif kind == "toolResult":
-            value = {**value, "content": [block(part) for part in value.get("content", ())]}
-        return {kind: value}
-
-    return {**body, "messages": [{**m, "content": [block(b) for b in m["content"]]} for m in body["messages"]]}
+def _fill_in(request: Any, **_: Any) -> None:
+    """Put the body in just before it is signed. As arguments, boto3 would walk it twice and refuse new fields."""
+    if ours := _sending.get(None):
+        request.data = encode(ours.body)
+        for name, value in ours.headers.items():
+            request.headers[name] = value

@@ -1,8 +1,10 @@
 """Keys, and users' own SDK clients."""
 
 import logging
+import re
 import sys
 import traceback
+from contextlib import suppress
 
 import httpx2
 import pytest
@@ -10,6 +12,7 @@ from pydantic import SecretStr
 
 from tests.adapters.test_transports import ODD_HISTORY, STREAMED, TEXT, WHOLE, ask, assert_clean, failure, pay
 from toolcall import ProviderError, init_chat_model
+from toolcall._json import encode
 from toolcall.testing import PROVIDERS, FakeProvider, HttpError, StreamError
 
 KEY = "sk-secret-0123456789"
@@ -51,6 +54,24 @@ def test_bedrock_signs_or_sends_its_key():
     signed, bearer = (request.headers for request in fake.requests)
     assert signed["authorization"].startswith("AWS4-HMAC-SHA256")
     assert (signed["x-trace"], bearer["authorization"]) == ("t1", f"Bearer {KEY}")
+
+
+def test_bedrock_signs_the_whole_body_even_with_a_field_that_boto3_does_not_know():
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+    from botocore.credentials import Credentials
+
+    options = {"aws_access_key_id": "id", "aws_secret_access_key": KEY, "region_name": "eu-west-1"}
+    with FakeProvider([TEXT]) as fake, suppress(ProviderError):  # The fake may refuse the field.
+        fake.model("bedrock", api_key=None, client_options=options).invoke("Gö.", extra_body={"brandNew": 1})
+    (sent,) = fake.requests
+    assert (sent.body["messages"][0]["content"], sent.body["brandNew"]) == ([{"text": "Gö."}], 1)
+    names, signature = re.search(r"SignedHeaders=(\S+), Signature=(\w+)", sent.headers["authorization"]).groups()
+    headers = {name: sent.headers[name] for name in names.split(";")}
+    request = AWSRequest("POST", f"http://{headers['host']}{sent.path}", headers, encode(sent.body))
+    request.context["timestamp"] = headers["x-amz-date"]
+    signer = SigV4Auth(Credentials("id", KEY), "bedrock", "eu-west-1")
+    assert signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request) == signature
 
 
 @pytest.mark.parametrize("way", ["invoke", "astream"])
