@@ -12,6 +12,8 @@ from typing import Any
 
 from toolcall._concurrency import is_async, loop_depth, run_blocking, start_on_loop, start_thread
 
+from .pauses import current
+
 Handler = Callable[[Any], Awaitable[Any]]
 
 
@@ -29,7 +31,12 @@ async def call_wrapper(wrapper: Callable[..., Any], request: Any, inner: Handler
     def begin(request: Any, handler: Callable[[Any], Any]) -> Any:
         nonlocal serving
         serving = handler
-        return wrapper(request, lambda request: serving(request))
+        context = contextvars.copy_context()
+
+        def serve(request: Any) -> Any:  # A thread of the wrapper's own pool does not know that it is in a run.
+            return serving(request) if current.get() else context.copy().run(serving, request)
+
+        return wrapper(request, serve)
 
     async def finish(_: Any, handler: Handler) -> Any:
         nonlocal serving

@@ -23,6 +23,10 @@ class ResumeError(ValueError):
     """An answer to a pause was refused. Nothing was stored, so a corrected one can be sent."""
 
 
+class NoCheckpointerError(RuntimeError):
+    """A run paused that could never be resumed."""
+
+
 class ThreadBusyError(RuntimeError):
     """Another run holds this thread, or has taken it from this one."""
 

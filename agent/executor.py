@@ -20,6 +20,7 @@ from .runtime import Runtime
 from .types import ModelRequest, ToolCallRequest, as_model
 
 SCRATCHPAD = "agent_scratchpad"
+_EXECUTION = "toolcall_execution"
 STOPPED = "Agent stopped due to iteration limit or time limit."
 
 
@@ -94,7 +95,8 @@ class AgentExecutor(Runnable):
         at = prompt.index(mark)
         execution = _Execution(self, prompt[:at], prompt[at + 1 :], {})
         config = {"recursion_limit": None if self.max_iterations is None else 2 * self.max_iterations, **(config or {})}
-        messages = (await self._loop._invoke({"messages": []}, config, {"context": execution}, blocking))["messages"]
+        start = {"messages": [], "input": input}  # Inside a tool, the input tells one run's log from another's.
+        messages = (await self._loop._invoke(start, config | {_EXECUTION: execution}, options, blocking))["messages"]
         results = {
             m.tool_call_id: execution.values.get(m.tool_call_id, m.text) for m in messages if isinstance(m, ToolMessage)
         }
@@ -118,20 +120,20 @@ class _Execution:
     values: JSON
 
 
-class _Scratchpad(AgentMiddleware[Any, _Execution]):
+class _Scratchpad(AgentMiddleware[Any, Any]):
     """The state's messages are the scratchpad, and the rest of the prompt goes around them."""
 
     @inline
     @hook_config(can_jump_to=["end"])
-    def before_model(self, state: JSON, runtime: Runtime[_Execution]) -> JSON | None:
-        limit = runtime.context.executor.max_iterations
+    def before_model(self, state: JSON, runtime: Runtime[Any]) -> JSON | None:
+        limit = runtime.config[_EXECUTION].executor.max_iterations
         if limit is not None and sum(isinstance(message, AIMessage) for message in state["messages"]) >= limit:
             return {"messages": [AIMessage(STOPPED)], "jump_to": "end"}
         return None
 
     @inline
-    async def wrap_model_call(self, request: ModelRequest[_Execution], handler: Handler) -> Any:
-        execution = request.runtime.context
+    async def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> Any:
+        execution = request.runtime.config[_EXECUTION]
         response = await handler(request.override(messages=[*execution.before, *request.messages, *execution.after]))
         if execution.executor.verbose:
             response.reply.pretty_print()
@@ -139,7 +141,7 @@ class _Scratchpad(AgentMiddleware[Any, _Execution]):
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        execution, call_id = request.runtime.context, request.tool_call["id"]
+        execution, call_id = request.runtime.config[_EXECUTION], request.tool_call["id"]
         if (tool := request.tool) is not None:
             # The steps hold what the function returned, not its text.
             watched = copy.copy(tool)

@@ -177,11 +177,17 @@ class Agent(Runnable):
         if all_dropped or not isinstance(input, Mapping | Command | None):
             raise TypeError(f'An agent takes a dict, as in {{"messages": "Hello"}}; not {input!r:.80}.')
         outer = current.get()
-        outer = outer if outer and outer.in_tool and (as_tool or self.checkpointer is None) else None
+        # A task that a tool has left running still has that tool's scope.
+        is_nested = outer and outer.in_tool and not outer.ended and (as_tool or self.checkpointer is None)
+        outer = outer if is_nested else None
+        if outer and context is None and self.context_schema in (None, outer.run.agent.context_schema):
+            context = outer.run.runtime.context
         async with (
             self._journal(input, config, outer, as_tool, blocking) as journal,
             traced_run(run := self._new_run(journal, config, context, channel, blocking), input),
         ):
+            if outer and self.store is None:
+                run.runtime.store = outer.run.runtime.store
             if outer and journal.steps:  # The tool has started again, and so this carries on.
                 answers = outer.run.journal.answers
                 journal.record("resume", answers={key: answers[key] for key in journal.pending if key in answers})
@@ -197,17 +203,18 @@ class Agent(Runnable):
                 raise
             if journal.pending and outer:
                 raise Pause(*journal.pending.values())
-            if journal.pending:
-                channel.send("updates", {"__interrupt__": tuple(journal.pending.values())})
-                channel.send("values", run.result())
-            return run.result()
+        if journal.pending:  # Said once the thread is free, since the reader may answer at once.
+            channel.send("updates", {"__interrupt__": tuple(journal.pending.values())})
+            channel.send("values", run.result())
+        return run.result()
 
     @asynccontextmanager
     async def _journal(
         self, input: Any, config: Config, outer: Scope | None, as_tool: bool, blocking: bool
     ) -> AsyncIterator[Journal]:
         if outer is not None:
-            yield self._threads.within(outer, input)
+            with self._threads.within(outer, input, (config or {}).get("run_key")) as journal:
+                yield journal
         elif isinstance(input, Mapping) and (as_tool or self.checkpointer is None):
             yield self._threads.journal()
         else:
@@ -215,7 +222,7 @@ class Agent(Runnable):
                 yield journal
 
     def _new_run(self, journal: Journal, config: Config, context: Any, channel: Channel, blocking: bool) -> Run:
-        config = dict(config or ())
+        config = omit(dict(config or ()), "run_key")
         if config.get("configurable"):  # A checkpoint_id names the moment before the run, so hooks must not get it.
             config["configurable"] = omit(dict(config["configurable"]), "checkpoint_id")
         runtime = Runtime(

@@ -4,7 +4,7 @@ import copy
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, HumanMessage, ProviderError, convert_to_messages
+from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, ProviderError, convert_to_messages
 from toolcall._concurrency import resolve
 from toolcall._json import JSON
 from toolcall.messages.chunks import finished_reply, last_chunk
@@ -15,7 +15,7 @@ from .cache import request_key
 from .reply_stream import ReplyStream
 from .state import detached
 from .structured_output import Verdict, as_strategy
-from .types import ExtendedModelResponse, ModelRequest, ModelResponse, as_model
+from .types import ExtendedModelResponse, ModelRequest, ModelResponse, as_model, correction
 
 if TYPE_CHECKING:
     from .run import Run
@@ -45,7 +45,7 @@ class ModelStep:
             self.stream.void()
             if error.kind != "malformed_tool_call":
                 raise
-            told = HumanMessage(f"Your tool call was rejected and did not run. Fix it and try again. {error}")
+            told = correction(f"Your tool call was rejected and did not run. Fix it and try again. {error}")
             update = await run.admit.update({"messages": [told]})
             await run.commit("model", update, run.agent.stack.first("before_model"), strike=error)
         except BaseException:
@@ -100,7 +100,8 @@ class ModelStep:
         if strategy := as_strategy(request.response_format):
             strategy = strategy._choose(model, bool(tools))
             options = strategy._request(tools, request.tool_choice)
-        kept = {name: model._options[name] for name in ("strict", "parallel_tool_calls") if name in model._options}
+        bound = {**self.run.agent.model._options, **model._options}  # A fallback must not allow what the first forbade.
+        kept = {name: bound[name] for name in ("strict", "parallel_tool_calls") if name in bound}
         options = {**kept, **options, **request.model_settings}
         model = model.bind_tools(options.pop("tools"), **options) if options["tools"] else model.bind(**options)
         messages = convert_to_messages([*filter(None, [request.system_message]), *request.messages])

@@ -57,12 +57,15 @@ class Scope:
 
     Attributes:
         heard: The ids of the interrupts whose answers it has been given.
+        is_agent: The tool is an agent, and so has just one run inside it.
         children: The keys of the logs that it has opened for agents of its own, and a digest of each one's input.
     """
 
     run: "Run"
     name: str
     in_tool: bool = False
+    is_agent: bool = False
+    ended: bool = False
     asked: int = 0
     heard: set[str] = field(default_factory=set)
     children: dict[str, str] = field(default_factory=dict)
@@ -93,6 +96,7 @@ def entered(scope: Scope) -> Iterator[None]:
             raise
         raise Pause(*_questions(group)) from None
     finally:
+        scope.ended = True
         current.reset(token)
 
 

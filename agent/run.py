@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from toolcall import AIMessage, BaseMessage, ToolMessage
 from toolcall._concurrency import running_loop
-from toolcall._json import JSON
+from toolcall._json import JSON, omit
 from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls, printable
 
 from .admission import Admission
 from .decisions import match_answers
-from .errors import GraphRecursionError, InvalidToolCallsError
+from .errors import GraphRecursionError, InvalidToolCallsError, NoCheckpointerError
 from .model_step import ModelStep
 from .pauses import Pause, Scope, entered
 from .runtime import Runtime
@@ -61,6 +61,8 @@ class Run:
 
     async def _resume(self, command: Command) -> None:
         journal, answers = self.journal, {}
+        if command.goto:
+            raise ValueError("An input cannot use goto. To skip the open calls, send a new message.")
         if command.resume is not NO_ANSWER:
             given = match_answers(command.resume, journal.pending, self.agent.tools_by_name)
             answers = {key: await self.admit.answer(answer) for key, answer in given.items()}
@@ -120,7 +122,13 @@ class Run:
         return self.agent.stack.first("before_model" if goes_on and not answered else "after_agent")
 
     async def _hook(self, hook: Hook) -> None:
-        given = await hook.call(detached(self.journal.values), self.runtime, blocking=self.blocking)
+        journal = self.journal
+        latest = {m.id: m for m in (journal.last_reply(), *journal.values["messages"][-1:]) if m and journal.stored}
+        before = {key: _fingerprint(message) for key, message in latest.items()}
+        given = await hook.call(detached(journal.values), self.runtime, blocking=self.blocking)
+        # An edit in place holds in this process, so it must hold in the one that resumes.
+        if edited := [message for key, message in latest.items() if _fingerprint(message) != before[key]]:
+            journal.record("edit", update=await self.admit.update({"messages": edited}))
         if isinstance(given, Command):
             given = {"jump_to": given.goto and given.goto.strip("_"), **(given.update or {})}
         if not isinstance(given, Mapping | None):
@@ -135,7 +143,7 @@ class Run:
             is_last_phase = jump == "end" and hook.label.endswith(".after_agent")
             following = None if is_last_phase else self.agent.stack.first(JUMPS[jump])
         update = await self.admit.update(given)
-        known = self.journal.message_ids
+        known = journal.message_ids
         new = [m for m in update.get("messages", ()) if isinstance(m, AIMessage | ToolMessage) and m.id not in known]
 
         def show() -> None:
@@ -184,7 +192,7 @@ class Run:
     async def pause(self, task: str, pause: Pause) -> None:
         """Log the questions that `task` is waiting on."""
         if not self.journal.stored:
-            raise RuntimeError(
+            raise NoCheckpointerError(
                 "The run paused, but could never be resumed. Build the agent with a checkpointer, "
                 'such as checkpointer=InMemorySaver(), and pass {"configurable": {"thread_id": ...}}.'
             ) from None
@@ -214,8 +222,10 @@ class Run:
 
     def result(self) -> JSON:
         """The public state, and the pending questions if there are any."""
-        pending = list(self.journal.pending.values())
-        return self.agent.schema.public(self.journal.state()) | ({"__interrupt__": pending} if pending else {})
+        state, pending = self.journal.state(), list(self.journal.pending.values())
+        if self.journal.next == "tools":  # An answer does not stand until the calls beside it have succeeded.
+            state = omit(state, "structured_response")
+        return self.agent.schema.public(state) | ({"__interrupt__": pending} if pending else {})
 
     def show(self, message: BaseMessage, step: str, **metadata: Any) -> None:
         """Send a message or chunk to the `"messages"` stream."""
@@ -234,3 +244,8 @@ class Run:
     def _show_state(self) -> None:
         if "values" in self.channel.modes:
             self.channel.send("values", self.agent.schema.public(self.journal.state()))
+
+
+def _fingerprint(message: BaseMessage) -> object:
+    content = message.content
+    return content if isinstance(content, str) else repr(content), repr(getattr(message, "tool_calls", None))

@@ -18,6 +18,7 @@ from .runtime import call_hook
 PHASES = ("before_agent", "before_model", "model", "after_model", "tools", "after_agent")
 JUMPS = {"end": "after_agent", "model": "before_model", "tools": "tools"}
 _HOOKS = [*(phase for phase in PHASES if "_" in phase), *DERIVED, "filter_message", "filter_stream", "on_usage"]
+_HOOKS += ["screen_tool_call"]
 _NAMES = [*_HOOKS, *(name for derived in DERIVED.values() for name in derived)]
 _HOOK_LIKE = re.compile(r"a?((before|after|wrap)_?(model|tool|agent)|on_model_call)", re.IGNORECASE)
 
@@ -63,7 +64,9 @@ class Stack:
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"Two middleware are named {twice[0]!r}. Remove one, or give it another .name.")
         self.hooks = {name: [hook for item in middleware for hook in _hooks(item, name)] for name in _HOOKS}
-        self.hooks["wrap_tool_call"].sort(key=lambda hook: hook.owner.tool_layer)
+        by_layer = partial(sorted, key=lambda hook: hook.owner.tool_layer)
+        screens, wrappers = self.hooks.pop("screen_tool_call"), self.hooks["wrap_tool_call"]
+        self.hooks["wrap_tool_call"] = [*by_layer(screens), *by_layer(wrappers)]
         self.hooks["after_model"].reverse()
         self.hooks["after_agent"].reverse()
         self.state_hooks = {hook.label: hook for phase in PHASES for hook in self.hooks.get(phase, ())}

@@ -5,13 +5,13 @@ import typing
 from collections.abc import Callable
 from typing import Any, Generic
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, HumanMessage, ToolMessage
+from toolcall import AIMessage, BaseChatModel, BaseMessage, ToolMessage
 from toolcall._json import JSON
 from toolcall.chat_models.structured import AnswerFormat
 from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls
 
-from .types import ModelResponse, T
+from .types import ModelResponse, T, correction
 
 __all__ = [
     "AutoStrategy",
@@ -65,7 +65,7 @@ class _Strategy(Generic[T]):
         told: list[BaseMessage] = [
             ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error") for call in calls
         ]
-        verdict = Verdict([reply, *(told or [HumanMessage(text)])])
+        verdict = Verdict([reply, *(told or [correction(text)])])
         verdict.rejected = error
         return verdict
 

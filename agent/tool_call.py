@@ -10,7 +10,7 @@ from toolcall import BaseTool, ToolMessage
 from toolcall._concurrency import wait
 from toolcall._json import JSON
 from toolcall.messages import ToolCall
-from toolcall.tools.base import UNKNOWN, OutcomeUnknownError, ToolArgumentError
+from toolcall.tools.base import UNKNOWN, BadReturnError, OutcomeUnknownError, ToolArgumentError
 from toolcall.wire.toolset import unknown_tool
 
 from .errors import ToolTimeoutError
@@ -35,8 +35,14 @@ class CallRunner:
 
     def __init__(self, run: "Run", call: ToolCall, tools: dict[str, BaseTool]) -> None:
         self.run, self.call, self.tools, self.id = run, call, tools, call["id"]
-        self.scope, earlier = Scope(run, self.id), self._attempts
+        # An answer given about a call is not one about that call as it is after an edit.
+        revision, earlier = run.journal.revisions[self.id], self._attempts
+        self.scope = Scope(run, f"{self.id}~{revision}" if revision else self.id)
         self.crashed_at = earlier.started if earlier.in_doubt else None
+        # A wrapper that starts again would repeat its failed attempt before it heard the answer to its question.
+        confirms = earlier.questioned or run.runtime.config.get("confirm_retries")
+        self.failed_at = earlier.started if confirms and earlier.last.get("outcome") == "raised" else None
+        self.bad_return: Exception | None = None
         self.to_replay, self.raised = earlier.returned.copy(), earlier.raised.copy()
         self.unaccounted = earlier.in_doubt or earlier.unknown or bool(earlier.returned)
         self.returns = 0
@@ -61,6 +67,8 @@ class CallRunner:
                 output = await run.agent.stack.wrap("wrap_tool_call", self._handle, _checked, run.blocking)(request)
         except OutcomeUnknownError as error:
             output = error_result(self.call, f"Error: {error}")
+        if self.bad_return is not None:
+            raise self.bad_return
         if self.unaccounted and isinstance(output, ToolMessage) and output.status == "error":
             # Refused this time, as by a limit or a check of its arguments, it must not read as never having run.
             output = error_result(self.call, f"{output.text}\nThis call was started once before. {UNKNOWN}")
@@ -117,6 +125,8 @@ class CallRunner:
             return error_result(self.call, "A reviewer did not approve this call, so it was not run.")
         if self.to_replay and not tool.idempotent:  # Another attempt has taken effect, as a fallback for this one.
             return self._ask(self.to_replay[0], tool)
+        if attempts.started == self.failed_at and not (tool.idempotent or getattr(tool, "keeps_own_log", False)):
+            return self._ask(attempts.last, tool)
         is_same = attempts.last.get("name") == tool.name
         if (is_same and tool.idempotent) or not (attempts.in_doubt or attempts.unknown):
             return None
@@ -141,10 +151,13 @@ class CallRunner:
         run.channel.send("tools", {"event": "tool-started", "tool_call_id": self.id, **shown})
         await run.channel.drain()
         await run.save("tool_started", call=self.id, name=tool.name, **changed)
+        name = f"{self.scope.name}/{self.returns}" + (f"/{tool.name}" if tool.name != self.call["name"] else "")
         try:
-            with entered(Scope(run, f"{self.id}/{self.returns}", in_tool=True)):
+            with entered(Scope(run, name, in_tool=True, is_agent=getattr(tool, "keeps_own_log", False))):
                 work = self._within_timeout(tool, prepared)
                 output = await traced_attempt(work, run, tool.name, self.id, shown["input"])
+        except BadReturnError as error:
+            self.bad_return, output = error, self._withheld(tool)
         except OutcomeUnknownError as error:
             await run.save("tool_ended", call=self.id, outcome="unknown")
             if tool.idempotent:
@@ -169,10 +182,12 @@ class CallRunner:
         except Exception:
             # Raised from here, it would look to a retrying wrapper like a failure of the tool, and so would an
             # error result. It is met again outside the wrappers.
-            text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
-            withheld = ToolMessage(text, tool_call_id=self.id, id=self.run.journal.derive("withheld", self.id))
-            self.run.journal.record("tool_ended", **ended, update={"messages": [withheld]})
+            self.run.journal.record("tool_ended", **ended, update={"messages": [self._withheld(tool)]})
         await self.run.flush()
+
+    def _withheld(self, tool: BaseTool) -> ToolMessage:
+        text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
+        return ToolMessage(text, tool_call_id=self.id, id=self.run.journal.derive("withheld", self.id))
 
     async def _within_timeout(self, tool: BaseTool, prepared: Any) -> Any:
         blocking = self.run.blocking

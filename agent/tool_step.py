@@ -113,9 +113,15 @@ class ToolStep:
         if results and all(result.get("refused") for result in results):
             strike = InvalidToolCallsError(f"The last error was: {results[-1]['update']['messages'][-1].text}")
         direct = bool(results) and all(result.get("direct") for result in results)
-        over = direct or any(r.get("goto") == "end" for r in results) or "structured_response" in self.journal.state()
+        answered = "structured_response" in self.journal.state()
+        statuses = (getattr(message, "status", None) for result in results for message in result["update"]["messages"])
+        # The model wrote its answer before it could know that a call beside it would fail.
+        is_stale = "structured_response" in self.journal.values and "error" in statuses
+        dropped: JSON = {"drops_answer": True} if is_stale else {}
+        over = direct or any(result.get("goto") == "end" for result in results) or (answered and not dropped)
         following = run.agent.stack.first("after_agent" if over else "before_model")
-        await run.commit("tools", {}, following, strike=None if over else strike, calls=[c["id"] for c in self.calls])
+        ids = [call["id"] for call in self.calls]
+        await run.commit("tools", {}, following, strike=None if over else strike, calls=ids, **dropped)
 
 
 def _runnable(call: JSON) -> ToolCall | None:

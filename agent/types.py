@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 from typing_extensions import TypeVar
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, SystemMessage, init_chat_model
+from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, HumanMessage, SystemMessage, init_chat_model
 from toolcall._json import JSON
 from toolcall.messages import ToolCall
 from toolcall.tools.forms import as_tools
 from toolcall.tools.runtime import ToolOutput
+
+from .pauses import running
 
 if TYPE_CHECKING:
     from .runtime import CallRuntime, Runtime
@@ -120,6 +122,12 @@ class ToolCallRequest:
     runtime: "CallRuntime"
     batch: Sequence[ToolCall] = ()
 
+    @property
+    def has_returned(self) -> bool:
+        """Whether a tool has already run to its end for this call, whatever a wrapper has raised since."""
+        attempts = running("has_returned").run.journal.attempts.get(self.runtime.tool_call_id or "")
+        return bool(attempts and attempts.last.get("outcome") == "returned")
+
     def override(self, **fields: Any) -> Self:
         """A copy with some fields changed. Renaming the call without giving a `tool` finds the agent's of that name."""
         name = fields.get("tool_call", self.tool_call)["name"]
@@ -128,3 +136,8 @@ class ToolCallRequest:
         elif fields.get("tool") is not None:
             fields["tool"] = as_tools([fields["tool"]])[0]
         return replace(self, **fields)
+
+
+def correction(text: str) -> HumanMessage:
+    """What the loop tells the model in the user's turn, marked so that a front end can leave it out."""
+    return HumanMessage(text, additional_kwargs={"written_by": "agent"})

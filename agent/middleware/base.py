@@ -40,7 +40,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         name: Must be unique in an agent. By default the class's name.
         state_schema: Keys to add to the agent's state.
         tools: Tools to add to the agent's.
-        tool_layer: A `wrap_tool_call` with a higher layer is inside all those with a lower, whatever their order.
+        tool_layer: A tool wrapper with a higher layer is inside all of its kind with a lower, whatever their order.
     """
 
     name: str = _Default(lambda self: type(self).__name__)  # type: ignore[assignment]
@@ -69,6 +69,10 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Runs around each tool call. Returns a `ToolMessage` or a `Command`."""
+        return handler(request)
+
+    def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Like `wrap_tool_call`, but outside all of those, so that it sees each call as the model made it."""
         return handler(request)
 
     def filter_message(self, message: BaseMessage, runtime: Runtime[ContextT]) -> Any:

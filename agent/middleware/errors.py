@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import ThreadBusyError, ThreadStoreError
+from ..errors import NoCheckpointerError, ThreadBusyError, ThreadStoreError
 
 
 class RunStoppedError(Exception):
@@ -51,5 +51,5 @@ class PIIDetectionError(RunStoppedError):
         return f"Blocked a message that holds {len(self.matches)} value(s) of the type {self.pii_type}."
 
 
-NOT_FAILURES = (RunStoppedError, ThreadBusyError, ThreadStoreError)
+NOT_FAILURES = (RunStoppedError, NoCheckpointerError, ThreadBusyError, ThreadStoreError)
 """What passes through a wrapper without being the fault of the model or tool inside it."""

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from itertools import compress
 from typing import Any, Literal, TypedDict, TypeVar, cast
 
@@ -26,8 +27,8 @@ _EARLIER_FLAGS: dict[str, list[Decision]] = {
     "allow_edit": ["edit"],
     "allow_respond": ["reject", "respond"],
 }
-# The gates that calls have come through, each with its call's runtime.
-_passed: ContextVar[Sequence[tuple["HumanInTheLoopMiddleware", object]]] = ContextVar("passed", default=())
+# For each gate that a call has come through, by the call's idempotency key: what was approved there, if anything.
+_passed: ContextVar[Mapping[tuple["HumanInTheLoopMiddleware", object], ToolCall | None]] = ContextVar("passed")
 
 
 class InterruptOnConfig(TypedDict, total=False):
@@ -47,7 +48,7 @@ class InterruptOnConfig(TypedDict, total=False):
 
 
 class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
-    """Pauses before the tools in `interrupt_on`. The gate is at the tool itself, so no jump or retry gets past it.
+    """Pauses before the tools in `interrupt_on`. No jump, retry or other wrapper gets past the gate.
 
     Args:
         interrupt_on: For each tool's name, `True`, `False` or an `InterruptOnConfig`.
@@ -80,31 +81,13 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
         require_tools(f"{self.name}'s interrupt_on", self._must_exist, tools)
 
     @inline
-    async def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        """Get a decision, and act on it."""
-        if request.tool is not None and request.tool.name != request.tool_call["name"]:
-            request = request.override(tool_call={**request.tool_call, "name": request.tool.name}, tool=request.tool)
-        call = request.tool_call
-        decision, reviewed = await self._batch_decision(request) if self.interrupt_mode == "batched" else (None, call)
-        # A wrapper may add arguments to a reviewed call. Any other change needs a review of its own.
-        is_as_reviewed = reviewed["name"] == call["name"] and reviewed["args"].items() <= call["args"].items()
-        is_open = decision is None or (decision["type"] == "approve" and not is_as_reviewed)
-        if is_open and call["name"] in self.interrupt_on:
-            if (checked := _checked(request)) is None:
-                # A bad call goes back to the model, not to a person. But a wrapper further in may yet mend it.
-                with suppress(WouldRun), rehearsal():
-                    return await handler(request)
-            if checked is None or await self._needs_review(checked):
-                (decision,), reviewed = await self._ask([request]), call
-        token = _passed.set([*_passed.get(), (self, request.runtime)])
-        try:
-            return await (handler(request) if decision is None else self._act(decision, reviewed, request, handler))
-        finally:
-            _passed.reset(token)
-
-    async def _batch_decision(self, request: ToolCallRequest) -> tuple[JSON | None, ToolCall]:
-        if not (calls := [call for call in request.batch if call["name"] in self.interrupt_on]):
-            return None, request.tool_call
+    async def screen_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        """Review the call that the model made, before any wrapper can act on it."""
+        if request.tool_call not in request.batch:  # Edited at a gate further out.
+            handler = partial(self.wrap_tool_call, handler=handler)
+        batch = request.batch if self.interrupt_mode == "batched" else [request.tool_call]
+        if not (calls := [call for call in batch if call["name"] in self.interrupt_on]):
+            return await self._let_through(None, request, handler)
         tools = {tool.name: tool for tool in (*request.runtime.tools, request.tool) if tool is not None}
         siblings = [request.override(tool_call=call, tool=tools.get(call["name"])) for call in calls]
 
@@ -114,8 +97,34 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
         gated = list(compress(siblings, await self._once(request, f"batch/{_fingerprint(calls)}", choose)))
         for sibling, decision in zip(gated, await self._ask(gated) if gated else [], strict=True):
             if sibling.tool_call["id"] == request.runtime.tool_call_id:
-                return decision, sibling.tool_call
-        return None, request.tool_call
+                return await self._act(decision, request, handler, sibling.tool_call)
+        return await self._let_through(None, request, handler)
+
+    @inline
+    async def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        """Review the call again if a wrapper has made it a different one."""
+        if request.tool is not None and request.tool.name != request.tool_call["name"]:
+            request = request.override(tool_call={**request.tool_call, "name": request.tool.name}, tool=request.tool)
+        call, approved = request.tool_call, _passed.get({}).get((self, request.runtime.idempotency_key))
+        # A wrapper may add arguments to an approved call. Any other change needs a review of its own.
+        is_as_approved = (
+            approved and approved["name"] == call["name"] and approved["args"].items() <= call["args"].items()
+        )
+        if not is_as_approved and call["name"] in self.interrupt_on:
+            if (checked := _checked(request)) is None:
+                # A bad call goes back to the model, not to a person. But a wrapper further in may yet mend it.
+                with suppress(WouldRun), rehearsal():
+                    return await handler(request)
+            if checked is None or await self._needs_review(checked):
+                return await self._act((await self._ask([request]))[0], request, handler, call)
+        return await self._let_through(approved, request, handler)
+
+    async def _let_through(self, approved: ToolCall | None, request: ToolCallRequest, handler: Handler) -> Any:
+        token = _passed.set({**_passed.get({}), (self, request.runtime.idempotency_key): copy.deepcopy(approved)})
+        try:
+            return await handler(request)
+        finally:
+            _passed.reset(token)
 
     async def _needs_review(self, request: ToolCallRequest) -> bool:
         when = self.interrupt_on[request.tool_call["name"]].get("when")
@@ -162,10 +171,10 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
         names = list(inspect.signature(description).parameters)
         return str(await request.runtime.call(description, *map(given.get, names if {*names} == {*given} else given)))
 
-    async def _act(self, decision: JSON, reviewed: ToolCall, request: ToolCallRequest, handler: Handler) -> Any:
+    async def _act(self, decision: JSON, request: ToolCallRequest, handler: Handler, reviewed: ToolCall) -> Any:
         call = request.tool_call
         if decision["type"] == "approve":
-            return await handler(request)
+            return await self._let_through(reviewed, request, handler)
         if decision["type"] == "respond":
             return ToolMessage(decision["message"], tool_call_id=call["id"], name=call["name"])
         if decision["type"] == "reject":
@@ -176,15 +185,16 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
             )
             return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
         edit = decision["edited_action"]
-        added = omit(call["args"], *reviewed["args"]) if edit["name"] == call["name"] else {}
-        edited = request.override(tool_call={**call, **edit, "args": added | edit["args"]})
-        for gate, runtime in _passed.get():  # Those further out have not seen the call as it is now.
-            if gate is not self and runtime is request.runtime and edit["name"] in gate.interrupt_on:
+        edited = request.override(tool_call={**call, **edit})
+        handler = partial(self._let_through, edited.tool_call, handler=handler)
+        for gate, key in _passed.get({}):  # Those further out have not seen the call as it is now.
+            if gate is not self and key == request.runtime.idempotency_key and edit["name"] in gate.interrupt_on:
                 checked = _checked(edited)
                 if checked is None or await gate._needs_review(checked):
                     (verdict,) = await gate._ask([edited], may_edit=False)
+                    handler = partial(gate._act, verdict, handler=handler, reviewed=edited.tool_call)
                     if verdict["type"] != "approve":
-                        return await gate._act(verdict, reviewed, edited, handler)
+                        return await handler(edited)
         result = await handler(edited)
         if self.edit_notice is None:
             return result

@@ -50,6 +50,14 @@ class ToolCallLimitMiddleware(Limit):
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Refuse the call, or pass it on in a batch without the refused ones."""
+        return await self._limit(request, handler)
+
+    @inline
+    async def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """The same, before a reviewer is asked."""
+        return await self._limit(request, handler)
+
+    async def _limit(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         call, call_id = request.tool_call, request.runtime.tool_call_id
         limited = [sibling["id"] for sibling in request.batch if self.tool_name in (None, sibling["name"])]
         # An outer wrapper may have turned this call into one of the limited tool.

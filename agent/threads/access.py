@@ -1,10 +1,9 @@
 """Opening the journal that a run writes to: a stored thread's, an outer run's, or one of its own."""
 
 import asyncio
-import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
 from toolcall._concurrency import start_thread
@@ -17,6 +16,7 @@ from .journal import Journal
 from .saver import Append, Saver
 
 T = TypeVar("T")
+_KEYED = "key-"
 
 
 class Threads:
@@ -53,7 +53,7 @@ class Threads:
         def take() -> Journal:
             append = holding.enter_context(saver._hold(thread_id))
             journal = self.journal(saver._read(thread_id), append)
-            if config["configurable"].get("checkpoint_id") not in (None, str(journal.steps)):
+            if config["configurable"].get("checkpoint_id") not in (None, journal.checkpoint_id):
                 raise ValueError(
                     "The thread has moved on since this checkpoint_id. Going back would repeat side effects, "
                     "so read its state again, or leave the checkpoint_id out."
@@ -67,19 +67,15 @@ class Threads:
         finally:
             await uninterrupted(holding.close, in_place)
 
-    def within(self, outer: Scope, input: Any) -> Journal:
-        """The journal of a run inside a tool. It is kept in the outer thread, so the tool can start again safely."""
+    @contextmanager
+    def within(self, outer: Scope, input: Any, run_key: Any) -> Iterator[Journal]:
+        """The journal of a run inside a tool. It is kept in the outer run, so the tool can start again safely."""
         parent = outer.run.journal
-        if not parent.stored:
-            return self.journal()
         with parent.lock:
-            logs, asked = parent.children.get(outer.name, {}), parent.derive("input", input)[:12]
-            unclaimed = [key for key in logs if key not in outer.children]
-            # A prompt may differ after a restart, as when it holds the time. Runs then take their logs in order.
-            same = [key for key in unclaimed if key.startswith(asked)]
-            if not same and any(key.startswith(asked) and by != asked for key, by in outer.children.items()):
-                raise RuntimeError("This tool has started again and run its agents in another order. Keep one order.")
-            key = next(iter(same or unclaimed), f"{asked}/{uuid.uuid4().hex[:8]}")
+            asked = parent.derive("input", input)[:12] if run_key is None else _KEYED + parent.derive("key", run_key)
+            logs = parent.children.get(outer.name, {})
+            new = f"{asked}/{list(outer.children.values()).count(asked)}"
+            key = _earlier_log({k: log for k, log in logs.items() if k not in outer.children}, asked, outer) or new
             outer.children[key] = asked
             events, reviewed = logs.get(key, []).copy(), parent.reviewed.copy()
 
@@ -90,9 +86,34 @@ class Threads:
                 parent.record("child", scope=outer.name, key=key, events=events)
             parent.flush()
 
-        journal = self.journal(events, append)
-        journal.reserve(reviewed)
-        return journal
+        if parent.stored:
+            journal = self.journal(events, append)
+            journal.reserve(reviewed)
+            yield journal
+            return
+        # Taken out while in use, since an attempt that timed out may still be going when the next begins.
+        kept, place = parent.unstored_children, (self, outer.name, outer.is_agent or key)
+        journal = kept.pop(place, None) or self.journal()
+        try:
+            yield journal
+        finally:
+            if journal.call_owners:  # Otherwise there is nothing to repeat.
+                kept[place] = journal
+
+
+def _earlier_log(unclaimed: dict[str, list[str]], asked: str, outer: Scope) -> str | None:
+    """The key of the log that this run wrote before its tool started again, if there is one."""
+    if same := [key for key in unclaimed if outer.is_agent or key.startswith(asked)]:
+        return same[0]
+    acted = ('{"event":"tool_started"', '{"event":"pause"')
+    unmatched = (event for key, log in unclaimed.items() if not key.startswith(_KEYED) for event in log)
+    # It may be an earlier run under a new prompt, or a new run. To guess is to repeat a side effect or to skip one.
+    if not asked.startswith(_KEYED) and any(event.startswith(acted) for event in unmatched):
+        raise RuntimeError(
+            "This tool has started again, and has given an agent an input that it did not give before. "
+            'Name each run, so that it can find its log: agent.invoke(input, {"run_key": "refund-7"}).'
+        )
+    return None
 
 
 async def uninterrupted(work: Callable[[], T], in_place: bool) -> T:

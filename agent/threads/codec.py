@@ -2,14 +2,16 @@
 
 import dataclasses
 import json
+import re
 import sys
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 from typing_extensions import is_typeddict
 
@@ -18,7 +20,9 @@ from toolcall._json import JSON
 from toolcall.messages.serialize import TAG, from_json, message_from_json, message_to_json, to_json
 from toolcall.tools.hints import resolved
 
-_CONTAINERS = {kind.__name__: kind for kind in (tuple, set, frozenset, dict)}
+_CONTAINERS: JSON = {kind.__name__: kind for kind in (tuple, set, frozenset, dict, OrderedDict)}
+_CONTAINERS["Counter"] = lambda pairs: Counter(dict(pairs))
+_OUTDATED = re.compile(r".*_(future|past)|value_error|assertion_error")
 Classes = Mapping[str, type]
 
 
@@ -127,10 +131,12 @@ def _written(value: Any, classes: Classes, lenient: bool) -> Any:
     inner = partial(_written, classes=classes, lenient=lenient)
     if cls in classes.values():
         return _instance(value, classes, lenient)
-    if isinstance(value, dict):
-        if TAG not in value and all(type(key) is str for key in value):
+    if cls in (dict, Counter, OrderedDict):
+        if cls is dict and TAG not in value and all(type(key) is str for key in value):
             return {key: inner(item) for key, item in value.items()}
-        return {TAG: "dict", "value": [[inner(key), inner(item)] for key, item in value.items()]}
+        return {TAG: cls.__name__, "value": [[inner(key), inner(item)] for key, item in value.items()]}
+    if isinstance(value, dict) and lenient:
+        return inner(dict(value))
     if cls in (list, tuple, set, frozenset):
         items = [inner(item) for item in value]
         return items if cls is list else {TAG: cls.__name__, "value": items}
@@ -140,16 +146,32 @@ def _written(value: Any, classes: Classes, lenient: bool) -> Any:
 def _instance(value: Any, classes: Classes, lenient: bool) -> JSON:
     cls: Any = type(value)
     tag = {TAG: "class", "name": cls.__name__}
+    # Field by field, since a dump forgets which class each holds. The dump serves what the class converts itself.
     with suppress(TypeError, ValueError):
-        fields = _adapter(cls).dump_python(value, round_trip=True, by_alias=False, serialize_as_any=True)
-        tagged = {**tag, "value": to_json(fields, _plain)}
-        if lenient or _rebuilt(tagged, classes, lenient) == value:
+        tagged = {**tag, "value": _written({name: getattr(value, name) for name in _field_types(cls)}, classes, True)}
+        if _field_types(cls) and _rebuilt(tagged, classes, lenient) == value:
             return tagged
-    # A dump forgets which subclass a field holds, and cannot have a set of models.
-    tagged = {**tag, "value": _written({name: getattr(value, name) for name in _field_types(cls)}, classes, True)}
+    fields = _adapter(cls).dump_python(value, round_trip=True, by_alias=False, serialize_as_any=True)
+    tagged = {**tag, "value": to_json(fields, _plain)}
     if not lenient and _rebuilt(tagged, classes, lenient) != value:
         raise TypeError(f"this {cls.__name__} would not be the same when read back.")
     return tagged
+
+
+def _validated(cls: type, fields: Any, lenient: bool) -> Any:
+    try:
+        return _adapter(cls).validate_python(fields, strict=False, by_name=True)
+    except ValidationError as error:
+        # It passed when it was stored. A check such as "is still to come" must not close the thread later.
+        is_outdated = all(_OUTDATED.fullmatch(fault["type"]) for fault in error.errors())
+        if lenient or not is_outdated or not isinstance(fields, dict):
+            raise
+    if issubclass(cls, BaseModel):
+        return cls.model_construct(**fields)
+    value: Any = object.__new__(cls)
+    for name in _field_types(cls).keys() & fields.keys():
+        object.__setattr__(value, name, fields[name])
+    return value
 
 
 def _rebuilt(written: Any, classes: Classes, lenient: bool) -> Any:
@@ -163,7 +185,7 @@ def _rebuilt(written: Any, classes: Classes, lenient: bool) -> Any:
             # An old answer that its schema now refuses must not close the whole thread.
             with suppress(*[ValueError] * lenient):
                 if name in classes:
-                    return _adapter(classes[name]).validate_python(fields, strict=False, by_name=True)
+                    return _validated(classes[name], fields, lenient)
             return fields
         case {"$toolcall": kind, "value": items} if kind in _CONTAINERS:
             items = inner(items)

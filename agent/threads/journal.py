@@ -4,6 +4,7 @@ import hashlib
 import threading
 import uuid
 from asyncio import CancelledError
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,11 +21,17 @@ from .codec import Codec
 
 @dataclass
 class Attempts:
-    """What has happened to one call of the current tools step. `last` is the event of the latest start."""
+    """What has happened to one call of the current tools step.
+
+    Attributes:
+        last: The latest attempt: the fields of its start, and of its end if it has one.
+        questioned: That attempt raised, and a wrapper then paused with a question of its own.
+    """
 
     started: int = 0
     ended: int = 0
     unknown: bool = False
+    questioned: bool = False
     last: JSON = field(default_factory=dict)
     returned: list[JSON] = field(default_factory=list)
     raised: list[JSON] = field(default_factory=list)
@@ -46,6 +53,9 @@ class Journal:
         waiting: For each paused task, the ids of the interrupts that it raised.
         vetoes: For each call that a reviewer did not approve as it stood, the id of that interrupt.
         reviewed: The ids of the calls that have been asked about, which no later call may have.
+        spent: The ids of the calls that have, or may have, taken effect in an earlier step.
+        revisions: How often each open call has been changed while it waited.
+        edits: How many updates there have been since the last step.
         strikes: How many replies in a row had nothing usable.
         offered: The names of the tools that the last reply could call, if not the agent's own.
     """
@@ -67,6 +77,7 @@ class Journal:
         self.message_ids: set[Any] = set()
         self.call_owners: dict[str, str | None] = {}
         self.reviewed: set[str] = set()
+        self.spent: set[str] = set()
         self.notes: dict[str, dict[str, JSON]] = {"thread": {}, "run": {}}
         self._clear_step()
 
@@ -147,8 +158,13 @@ class Journal:
         return next((m for m in reversed(self.values["messages"]) if isinstance(m, AIMessage)), None)
 
     def open_calls(self) -> list[Any]:
-        """The calls of the latest reply that no message answers."""
-        return _open_calls(self.values)
+        """The calls of the latest reply that no message answers. Removing its result does not open a spent one."""
+        return [call for call in _open_calls(self.values) if call["id"] not in self.spent]
+
+    @property
+    def checkpoint_id(self) -> str:
+        """Names the thread's present state."""
+        return f"{self.steps}.{self.edits}" if self.edits else str(self.steps)
 
     def reserve(self, call_ids: Iterable[str]) -> None:
         """Keep later calls from taking these ids, so that a stale decision never names one of them."""
@@ -171,6 +187,9 @@ class Journal:
         self.answers: JSON = {}
         self.vetoes: dict[str, str] = {}
         self.children: dict[str, dict[str, list[str]]] = {}
+        self.unstored_children: dict[object, Journal] = {}
+        self.revisions: Counter[str] = Counter()
+        self.edits = 0
         self.held_before = False
 
     def _update(self, values: JSON, update: JSON) -> None:
@@ -187,7 +206,7 @@ class Journal:
     def _step(self, event: JSON) -> None:
         step, calls = event["step"], event.get("calls", [])
         values = self._with_results(calls)
-        if step in ("input", "model"):
+        if step in ("input", "model") or event.get("drops_answer"):
             values = {key: value for key, value in values.items() if key != "structured_response"}
         self._update(values, event["update"])
         for call_id in calls:
@@ -196,10 +215,12 @@ class Journal:
             self.offered, self.strikes = event.get("offered"), event.get("strikes", 0)
         if step == "input":
             self.notes["run"] = {}
+        self.spent.update(key for key, was in self.attempts.items() if was.returned or was.unknown or was.in_doubt)
         self.next, self.last_step, self.steps = event["next"], step, self.steps + 1
         self._clear_step()
 
     def _edit(self, update: JSON) -> None:
+        self.edits += 1
         if not (self.results or self.waiting):
             return self._update(self.values, update)
         before, values = {call["id"]: call for call in self.open_calls()}, self.values
@@ -212,6 +233,7 @@ class Journal:
         # An answer to a question about a call that has since changed must not be taken.
         for call_id in (call_id for call_id, call in before.items() if after.get(call_id) != call):
             self.vetoes.pop(call_id, None)
+            self.revisions[call_id] += 1
             for key in self.waiting.pop(call_id, ()):
                 self.pending.pop(key, None)
         return None
@@ -219,6 +241,9 @@ class Journal:
     def _pause(self, task: str, interrupts: list[Interrupt]) -> None:
         self.pending |= {asked.id: asked for asked in interrupts}
         self.waiting[task] = [asked.id for asked in interrupts]
+        tried = self.attempts.get(task)
+        if tried and tried.last.get("outcome") == "raised" and not all(asked.reviews for asked in interrupts):
+            tried.questioned = True
         self.reserve(call_id for asked in interrupts for call_id in asked.tool_call_ids)
 
     def _resume(self, answers: JSON) -> None:
@@ -237,12 +262,13 @@ class Journal:
             case {"event": "tool_started", "call": call_id}:
                 attempts = self.attempts.setdefault(call_id, Attempts())
                 attempts.ended, attempts.started = attempts.started, attempts.started + 1
-                attempts.last, attempts.unknown = event, False
+                attempts.last, attempts.unknown, attempts.questioned = event, False, False
             case {"event": "tool_ended", "call": call_id, "outcome": outcome}:
                 attempts = self.attempts[call_id]
                 attempts.ended, attempts.unknown = attempts.started, outcome == "unknown"
+                attempts.last = attempts.last | event
                 if outcome in ("returned", "raised"):
-                    getattr(attempts, outcome).append(attempts.last | event)
+                    getattr(attempts, outcome).append(attempts.last)
             case {"event": "tool_result", "call": call_id, "update": update}:
                 self.schema.apply(self.values, update, self.message_ids)  # Fails now if it ever would.
                 self.results[call_id] = event

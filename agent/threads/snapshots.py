@@ -37,7 +37,7 @@ def snapshot(journal: Journal, thread_id: str) -> StateSnapshot:
         values=journal.schema.public(journal.state()) if journal.uid else {},
         next=(journal.next,) if journal.next else (),
         interrupts=tuple(journal.pending.values()),
-        config={"configurable": {"thread_id": thread_id, "checkpoint_id": str(journal.steps)}},
+        config={"configurable": {"thread_id": thread_id, "checkpoint_id": journal.checkpoint_id}},
         metadata={"step": journal.steps, "source": journal.last_step},
     )
 

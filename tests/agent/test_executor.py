@@ -1,6 +1,7 @@
 """`AgentExecutor` and its prompts."""
 
 import itertools
+from dataclasses import dataclass
 
 import pytest
 
@@ -10,6 +11,7 @@ from toolcall.agent import (
     ChatPromptTemplate,
     GraphRecursionError,
     MessagesPlaceholder,
+    create_agent,
     create_tool_calling_agent,
 )
 from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
@@ -94,3 +96,13 @@ def test_a_looping_model_is_stopped(way):
 def test_mistakes(attempt, told):
     with pytest.raises((TypeError, ValueError), match=told):
         attempt()
+
+
+def test_an_executor_leaves_the_context_to_its_tools():
+    @dataclass
+    class Customer:
+        name: str = "Amy"
+
+    inner = create_agent(ScriptedModel(["Hello."]), context_schema=Customer, name="inner").as_tool()
+    agent = create_tool_calling_agent(ScriptedModel([calls("inner", task="Greet"), "Done."]), [inner], PROMPT)
+    assert AgentExecutor(agent).invoke({"input": "Hi"}, context=Customer())["output"] == "Done."

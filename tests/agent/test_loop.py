@@ -24,7 +24,7 @@ from toolcall.agent import (
     add_messages,
     create_agent,
 )
-from toolcall.agent.middleware import after_agent, after_model, before_model, dynamic_prompt
+from toolcall.agent.middleware import after_agent, after_model, before_model, dynamic_prompt, wrap_model_call
 from toolcall.testing import FakeProvider, ScriptedModel
 
 from .driving import PATIENCE, THREAD, add, as_kind, calls, every_way, run, sync_and_async, texts
@@ -291,3 +291,11 @@ def test_the_graph_has_only_edges_that_can_be_taken():
         "g_before_model>end",
         "model>end",
     }
+
+
+def test_another_model_keeps_the_limits_that_were_bound_to_the_agents():
+    other = ScriptedModel(["Hi"])
+    swap = wrap_model_call(lambda request, handler: handler(request.override(model=other)))
+    first = ScriptedModel().bind_tools([add], parallel_tool_calls=False)
+    run(create_agent(first, [add], middleware=[swap]), "invoke")
+    assert other.requests[0].options["parallel_tool_calls"] is False

@@ -133,3 +133,11 @@ def test_a_wrapper_can_ask_for_an_answer_or_give_its_own_reply(way):
     assert state["structured_response"] == Total(cents=3)
     block = wrap_model_call(lambda request, handler: AIMessage("Blocked"))
     assert list(run(create_agent(ScriptedModel(), response_format=Total, middleware=[block]), way)) == ["messages"]
+
+
+@sync_and_async
+@pytest.mark.parametrize(("b", "cents"), [(2, 3), ("bad", 0)])
+def test_an_answer_stands_only_if_the_calls_beside_it_succeed(way, b, cents):
+    both = AIMessage(tool_calls=[*calls("add", a=1, b=b).tool_calls, *calls("Total", cents=3).tool_calls])
+    agent = create_agent(ScriptedModel([both, calls("Total", cents=0)]), [add], response_format=ToolStrategy(Total))
+    assert run(agent, way)["structured_response"] == Total(cents=cents)

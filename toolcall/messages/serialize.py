@@ -4,12 +4,14 @@ import base64
 import json
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from .._json import JSON
 from .chunks import as_message
@@ -20,10 +22,26 @@ TAG = "$toolcall"
 
 _CLASSES = {kind.type: kind for kind in (SystemMessage, HumanMessage, AIMessage, ToolMessage, RemoveMessage)}
 _KEPT_WHEN_EMPTY = frozenset({"id", "name", "artifact", "tool_call_id", "usage_metadata"})
+
+
+def _write_datetime(value: datetime) -> str:
+    """With its zone's name, as RFC 9557 has it, since an offset alone is wrong across daylight saving."""
+    zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
+    return value.isoformat() + (f"[{zone}]" if zone else "")
+
+
+def _read_datetime(text: str) -> datetime:
+    moment, _, zone = text.removesuffix("]").partition("[")
+    value = datetime.fromisoformat(moment)
+    with suppress(ZoneInfoNotFoundError):  # The offset still gives the instant.
+        return value.astimezone(ZoneInfo(zone)) if zone else value
+    return value
+
+
 # The only types that loading ever builds: a tag is a key here, never a name to import.
 _CODECS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     bytes: (lambda value: base64.b64encode(value).decode(), partial(base64.b64decode, validate=True)),
-    datetime: (datetime.isoformat, datetime.fromisoformat),
+    datetime: (_write_datetime, _read_datetime),
     date: (date.isoformat, date.fromisoformat),
     time: (time.isoformat, time.fromisoformat),
     timedelta: (lambda value: [value.days, value.seconds, value.microseconds], lambda parts: timedelta(*parts)),

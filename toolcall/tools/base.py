@@ -36,6 +36,10 @@ class OutcomeUnknownError(Exception):
         super().__init__(f"{str(reason).removesuffix(UNKNOWN).rstrip('. ')}. {UNKNOWN}")  # A copy has it already.
 
 
+class BadReturnError(TypeError):
+    """The function ran to its end, but what it returned makes no result."""
+
+
 class ToolArgumentError(ValueError):
     """The arguments do not fit the tool's schema, so it did not run."""
 
@@ -186,7 +190,7 @@ class BaseTool:
             return value
         if status == "success" and self.response_format == "content_and_artifact":
             if not isinstance(value, tuple) or len(value) != 2:
-                raise TypeError(f"The tool {self.name!r} must return a pair (content, artifact).")
+                raise BadReturnError(f"The tool {self.name!r} must return a pair (content, artifact).")
             value, artifact = value
         if call_id is None:
             return value

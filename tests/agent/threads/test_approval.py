@@ -1,4 +1,5 @@
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydantic import Field
@@ -159,10 +160,59 @@ def test_the_gate_holds(run, mode, order, decision, other, made, amount):
     assert bank.paid == [amount] * (decision == "approve")
 
 
+@wrap_tool_call
+def run_elsewhere(request, handler):
+    return request.tool.invoke(request.tool_call, runtime=request.runtime)
+
+
+@modes
 @orders
-def test_a_call_rewritten_after_its_batch_was_approved_is_asked_about_again(order):
+@pytest.mark.parametrize(
+    ("decision", "paid"), [(decide("approve", "a"), [1]), (edit("a", amount=5), [5]), (decide("reject", "a"), [])]
+)
+def test_a_wrapper_that_runs_the_call_itself_waits_for_the_decision(run, mode, order, decision, paid):
     bank = Bank()
-    agent = build(bank.tools, [call("a")], middleware=[gate(), rewriting({"args": {"amount": 9}})][::order])
+    agent = build(bank.tools, [call("a")], middleware=[gate(mode), run_elsewhere][::order])
+    assert (shown(run(agent, GO)), bank.paid) == ([("pay", {"amount": 1})], [])
+    assert ("__interrupt__" in run(agent, decision), bank.paid) == (False, paid)
+
+
+@modes
+def test_a_gated_call_that_is_sent_to_an_ungated_tool_is_still_reviewed(run, mode):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[rewriting({"name": "note"}), gate(mode)])
+    assert (shown(run(agent, GO)), bank.paid) == ([("pay", {"amount": 1})], [])
+    assert results(run(agent, decide("approve", "a"))) == ["noted"]
+
+
+@modes
+def test_the_second_gate_sees_an_edit_from_the_first_before_any_wrapper_does(mode):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[run_elsewhere, gate(mode, "clerk"), gate(mode, "manager")])
+    agent.invoke(GO, CONFIG)
+    state, seen = agent.invoke(edit("a", amount=900), CONFIG), []
+    while "__interrupt__" in state:
+        seen += shown(state)
+        state = agent.invoke(decide("approve", "a"), CONFIG)
+    assert (seen[-1], bank.paid) == (("pay", {"amount": 900}), [900])
+
+
+def test_the_gate_works_inside_a_wrapper_with_a_thread_pool(run):
+    @wrap_tool_call
+    def pooled(request, handler):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(handler, request).result(timeout=30)
+
+    agent = build(Bank().tools, [call("a")], middleware=[gate(), pooled])
+    run(agent, GO)
+    assert results(run(agent, decide("approve", "a"))) == ["paid 1"]
+
+
+@modes
+@orders
+def test_a_call_rewritten_after_it_was_approved_is_asked_about_again(mode, order):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[gate(mode), rewriting({"args": {"amount": 9}})][::order])
     agent.invoke(GO, CONFIG)
     assert (shown(agent.invoke(decide("approve", "a"), CONFIG)), bank.paid) == ([("pay", {"amount": 9})], [])
 

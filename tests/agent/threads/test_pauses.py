@@ -6,15 +6,13 @@ import threading
 
 import pytest
 
-from toolcall import AIMessage, ToolMessage, tool
+from toolcall import AIMessage, RemoveMessage, ToolMessage, tool
 from toolcall.agent import AgentState, Command, ResumeError, ToolRuntime, create_agent, interrupt
 from toolcall.agent.middleware import after_model, before_model, wrap_model_call, wrap_tool_call
 from toolcall.testing import FakeProvider
 
 from .kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, gate, results
 from .test_approval import stubborn
-
-DELEGATE = [{"name": "inner", "args": {"task": "Pay"}, "id": "o"}]
 
 
 @wrap_tool_call
@@ -274,64 +272,6 @@ def test_a_thread_moves_between_providers(route):
     assert (state["messages"][-1].text, bank.paid, len(fake.requests)) == ("Done", [1], 3)
 
 
-def nested(bank, *middleware):
-    return create_agent(Plan([call("n", name="note")], [call("a")]), bank.tools, middleware=middleware, name="inner")
-
-
-def test_a_nested_agent_pauses_crashes_and_carries_on(run):
-    bank = Bank(Crash)
-    agent = build([nested(bank, gate()).as_tool()], DELEGATE, middleware=[stubborn])
-    assert asked(run(agent, GO)).tool_call_ids == ["a"]
-    with pytest.raises(Crash):
-        run(agent, decide("approve", "a"))
-    doubt = asked(run(agent, None)).value
-    assert (doubt["type"], doubt["name"]) == ("tool_in_doubt", "pay")
-    assert results(run(agent, decide("respond", "a", message="Paid"))) == ["Done"]
-    assert bank.paid == ["note 1", 1]
-
-
-def test_a_stale_decision_does_not_fit_the_next_nested_run(run):
-    bank = Bank()
-    agent = build([nested(bank, gate()).as_tool()], DELEGATE, DELEGATE)
-    run(agent, GO)
-    run(agent, decide("approve", "a"))
-    with pytest.raises(ResumeError, match="not waiting"):
-        run(agent, decide("approve", "a"))
-    assert bank.paid.count(1) == 1
-
-
-def test_agents_in_a_tool_find_their_logs_though_their_prompts_change(run):
-    bank, clock = Bank(), itertools.count()
-
-    @tool
-    def inner(task: str) -> str:
-        """Run two agents."""
-        for agent in (nested(bank), nested(bank, gate())):
-            agent.invoke({"messages": f"{task} at {next(clock)}"})
-        return "both"
-
-    agent = build([inner], DELEGATE)
-    run(agent, GO)
-    assert results(run(agent, decide("approve", "a"))) == ["both"]
-    assert bank.paid == ["note 1", 1, "note 1", 1]
-
-
-def test_agents_that_swap_places_are_an_error_rather_than_a_repeat():
-    bank, orders = Bank(), iter(["ab", "cab"])
-
-    @tool
-    def inner(task: str) -> str:
-        """Run some agents."""
-        for prompt in next(orders):
-            nested(bank, *[gate()] * (prompt == "b")).invoke({"messages": prompt})
-
-    agent = build([inner], DELEGATE)
-    agent.invoke(GO, CONFIG)
-    with pytest.raises(RuntimeError, match="another order"):
-        agent.invoke(decide("approve", "a"), CONFIG)
-    assert bank.paid == ["note 1", 1, "note 1"]
-
-
 def test_an_answer_that_cannot_be_stored_leaves_its_update_out_too(run):
     @tool
     def pay(amount: int) -> str:
@@ -343,3 +283,111 @@ def test_an_answer_that_cannot_be_stored_leaves_its_update_out_too(run):
     with pytest.raises(TypeError, match="no JSON form"):
         run(agent, Command(update={"messages": "More"}, resume=object()))
     assert agent.get_state(CONFIG).values["messages"] == before
+
+
+def test_a_wrapper_that_asks_before_a_retry_never_retries_before_the_answer(run):
+    bank = Bank(OSError)
+
+    @wrap_tool_call
+    def escalate(request, handler):
+        try:
+            return handler(request)
+        except OSError:
+            return handler(request) if interrupt("Try again?") else ToolMessage("Gave up", tool_call_id="a")
+
+    agent = build(bank.tools, [call("a")], middleware=[escalate])
+    run(agent, GO)
+    assert (asked(run(agent, Command(resume=False))).value["type"], bank.paid) == ("tool_in_doubt", [1])
+    assert (results(run(agent, decide("approve", "a"))), bank.paid) == (["paid 1"], [1, 1])
+
+
+@pytest.mark.parametrize(("idempotent", "paid"), [(False, [1]), (True, [1, 1])])
+def test_confirm_retries_asks_before_a_call_that_raised_runs_again(run, idempotent, paid):
+    bank = Bank(OSError, idempotent=idempotent)
+    agent = build(bank.tools, [call("a")])
+    with pytest.raises(OSError):
+        run(agent, GO)
+    assert ("__interrupt__" in run(agent, None, CONFIG | {"confirm_retries": True})) != idempotent
+    assert bank.paid == paid
+
+
+def asking(name, done, fails=False):
+    @tool(name)
+    def ask(amount: int) -> str:
+        """Ask first."""
+        interrupt(f"{name} {amount}?")
+        if fails:
+            raise OSError
+        done.append(amount)
+        return "done"
+
+    return ask
+
+
+def test_a_fallback_tool_does_not_get_the_answer_that_was_meant_for_the_first(run):
+    done = []
+
+    @wrap_tool_call
+    def fall_back(request, handler):
+        try:
+            return handler(request)
+        except OSError:
+            return handler(request.override(tool=asking("loan", done)))
+
+    agent = build([asking("pay", done, fails=True)], [call("a")], middleware=[fall_back])
+    run(agent, GO)
+    assert (asked(run(agent, Command(resume=True))).value, done) == ("loan 1?", [])
+    assert (results(run(agent, Command(resume=True))), done) == (["done"], [1])
+
+
+def test_an_answer_does_not_fit_a_call_that_has_been_edited_since(run):
+    done = []
+    agent = build([asking("pay", done)], [call("a")])
+    state, before = run(agent, GO), agent.get_state(CONFIG).config
+    agent.update_state(CONFIG, {"messages": [AIMessage(id=state["messages"][1].id, tool_calls=[call("a", 900)])]})
+    with pytest.raises(ValueError, match="moved on"):
+        run(agent, None, before)
+    assert asked(run(agent, None)).value == "pay 900?"
+    with pytest.raises(ResumeError, match="not pending"):
+        run(agent, Command(resume={asked(state).id: True}))
+    with pytest.raises(ValueError, match="goto"):
+        run(agent, Command(goto="__end__"))
+    assert done == []
+
+
+def test_a_hooks_edit_in_place_outlasts_a_pause(run):
+    bank = Bank()
+
+    @after_model
+    def cap(state, runtime):
+        for made in state["messages"][-1].tool_calls:
+            made["args"]["amount"] = 100
+
+    agent = build(bank.tools, [call("a", 99000)], middleware=[cap], interrupt_before=["tools"])
+    run(agent, GO)
+    assert (results(run(agent, None)), bank.paid) == (["paid 100"], [100])
+
+
+def test_removing_its_result_does_not_run_a_call_again(run):
+    bank = Bank()
+
+    @after_model
+    def forget(state, runtime):
+        if state["messages"][-1].text == "Done" and len(bank.paid) == 1 and not forgotten:
+            forgotten.extend(RemoveMessage(message.id) for message in state["messages"][-2:])
+            return {"messages": forgotten}
+        return None
+
+    forgotten = []
+    assert run(build(bank.tools, [call("a")], middleware=[forget]), GO)["messages"][-1].text == "Done"
+    assert (len(forgotten), bank.paid) == (2, [1])
+
+
+def test_a_thread_is_free_when_its_stream_tells_of_a_pause(saver):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], saver=saver, middleware=[gate()])
+    for config in ({"configurable": {"thread_id": number}} for number in range(10)):
+        for update in agent.stream(GO, config):
+            if "__interrupt__" in update:
+                agent.invoke(decide("approve", "a"), config)
+    assert len(bank.paid) == 10

@@ -2,15 +2,17 @@
 
 import operator
 import threading
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from toolcall import tool
 from toolcall.agent import AgentState, Command, ResumeError, ThreadBusyError, interrupt
@@ -209,3 +211,37 @@ def test_parallel_pauses_are_answered_in_any_order(saver, run):
     assert asked(run(agent, Command(resume={ids[2]: "second"}))).id == ids[1]
     assert results(run(agent, Command(resume="first"))) == ["first", "paid 5", "second"]
     assert bank.paid == [5]
+
+
+class Hold(BaseModel):
+    line: Line
+    until: datetime
+
+    @field_validator("until")
+    @classmethod
+    def is_to_come(cls, until):
+        assert until > NOW[0]
+        return until
+
+
+NOW = [datetime(2030, 1, 1, tzinfo=UTC)]
+
+
+def test_a_stored_value_outlasts_a_check_that_it_has_since_outgrown(saver):
+    class Holding(AgentState):
+        hold: Hold
+        counts: Annotated[Counter, operator.add]
+
+    until = datetime(2030, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Oslo"))
+    hold, agent = Hold(line=VALUES["order"].lines[0], until=until), build([], saver=saver, state_schema=Holding)
+    for _ in range(2):
+        agent.update_state(CONFIG, {"hold": hold, "counts": Counter(a=1)})
+    with pytest.raises(TypeError, match="counts.*defaultdict"):
+        agent.update_state(CONFIG, {"counts": defaultdict(int)})
+    NOW.insert(0, datetime(2031, 1, 1, tzinfo=UTC))
+    try:
+        values = agent.get_state(CONFIG).values
+    finally:
+        NOW.pop(0)
+    assert (values["hold"], values["counts"]) == (hold, Counter(a=2))
+    assert (values["hold"].until.tzinfo, values["hold"].until.fold) == (until.tzinfo, 1)

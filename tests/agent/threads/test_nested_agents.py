@@ -1,0 +1,154 @@
+"""Agents that run inside another's tool."""
+
+import asyncio
+import itertools
+from contextlib import nullcontext
+
+import pytest
+
+from toolcall import ProviderError, tool
+from toolcall.agent import InMemoryStore, ResumeError, create_agent
+from toolcall.agent.middleware import ToolRetryMiddleware, before_agent, wrap_model_call, wrap_tool_call
+
+from .kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, gate, results
+from .test_approval import stubborn
+
+DELEGATE = [{"name": "inner", "args": {"task": "Pay"}, "id": "o"}]
+
+
+def nested(bank, *middleware):
+    return create_agent(Plan([call("n", name="note")], [call("a")]), bank.tools, middleware=middleware, name="inner")
+
+
+def test_a_nested_agent_pauses_crashes_and_carries_on(run):
+    bank = Bank(Crash)
+    agent = build([nested(bank, gate()).as_tool()], DELEGATE, middleware=[stubborn])
+    assert asked(run(agent, GO)).tool_call_ids == ["a"]
+    with pytest.raises(Crash):
+        run(agent, decide("approve", "a"))
+    doubt = asked(run(agent, None)).value
+    assert (doubt["type"], doubt["name"]) == ("tool_in_doubt", "pay")
+    assert results(run(agent, decide("respond", "a", message="Paid"))) == ["Done"]
+    assert bank.paid == ["note 1", 1]
+
+
+def test_a_stale_decision_does_not_fit_the_next_nested_run(run):
+    bank = Bank()
+    agent = build([nested(bank, gate()).as_tool()], DELEGATE, DELEGATE)
+    run(agent, GO)
+    run(agent, decide("approve", "a"))
+    with pytest.raises(ResumeError, match="not waiting"):
+        run(agent, decide("approve", "a"))
+    assert bank.paid.count(1) == 1
+
+
+def test_agents_in_a_tool_find_their_logs_by_key_though_their_prompts_change(run):
+    bank, clock = Bank(), itertools.count()
+
+    @tool
+    def inner(task: str) -> str:
+        """Run two agents."""
+        for key, agent in enumerate([nested(bank), nested(bank, gate())]):
+            agent.invoke({"messages": f"{task} at {next(clock)}"}, {"run_key": key})
+        return "both"
+
+    agent = build([inner], DELEGATE)
+    run(agent, GO)
+    assert results(run(agent, decide("approve", "a"))) == ["both"]
+    assert bank.paid == ["note 1", 1, "note 1", 1]
+
+
+def test_agents_that_swap_places_are_an_error_rather_than_a_repeat():
+    bank, orders = Bank(), iter(["ab", "cab"])
+
+    @tool
+    def inner(task: str) -> str:
+        """Run some agents."""
+        for prompt in next(orders):
+            nested(bank, *[gate()] * (prompt == "b")).invoke({"messages": prompt})
+
+    agent = build([inner], DELEGATE)
+    agent.invoke(GO, CONFIG)
+    with pytest.raises(RuntimeError, match="run_key"):
+        agent.invoke(decide("approve", "a"), CONFIG)
+    assert bank.paid == ["note 1", 1, "note 1"]
+
+
+@pytest.mark.parametrize("keyed", [True, False])
+def test_a_new_input_never_takes_the_log_of_an_old_one(keyed):
+    bank, queue = Bank(), ["old", "gated"]
+
+    @tool
+    def inner(task: str) -> str:
+        """Work through the queue."""
+        for item in queue.copy():
+            agent = nested(bank, *[gate()] * (item == "gated"))
+            agent.invoke({"messages": item}, {"run_key": item} if keyed else None)
+            queue.remove(item)
+
+    agent = build([inner], DELEGATE)
+    agent.invoke(GO, CONFIG)
+    queue.append("new")
+    with nullcontext() if keyed else pytest.raises(RuntimeError, match="run_key"):
+        agent.invoke(decide("approve", "a"), CONFIG)
+    assert (queue, bank.paid.count(1)) == (([], 3) if keyed else (["new"], 2))
+
+
+def test_an_agent_that_is_the_tool_carries_on_though_a_wrapper_changes_its_task(run):
+    bank, clock = Bank(), itertools.count()
+
+    @wrap_tool_call
+    def stamp(request, handler):
+        return handler(request.override(tool_call=request.tool_call | {"args": {"task": f"At {next(clock)}"}}))
+
+    agent = build([nested(bank, gate()).as_tool()], DELEGATE, middleware=[stamp])
+    run(agent, GO)
+    assert (results(run(agent, decide("approve", "a"))), bank.paid) == (["Done"], ["note 1", 1])
+
+
+def test_a_retry_carries_on_from_where_the_agent_failed_even_with_no_checkpointer(run):
+    bank, faults = Bank(), [ProviderError("Overloaded")]
+
+    @wrap_model_call
+    def fail_at_the_end(request, handler):
+        if 1 in bank.paid and faults:
+            raise faults.pop()
+        return handler(request)
+
+    retry = [ToolRetryMiddleware(initial_delay=0)]
+    agent = create_agent(Plan(DELEGATE), [nested(bank, fail_at_the_end).as_tool()], middleware=retry)
+    assert (results(run(agent, GO)), bank.paid, faults) == (["Done"], ["note 1", 1], [])
+    with pytest.raises(RuntimeError, match="checkpointer"):
+        run(create_agent(Plan(DELEGATE), [nested(bank, gate()).as_tool()], middleware=retry), GO)
+
+
+async def test_an_agent_in_a_task_that_outlives_its_tool_runs_by_itself():
+    bank, tasks, go = Bank(), [], asyncio.Event()
+
+    async def later():
+        await go.wait()
+        await nested(bank).ainvoke(GO)
+
+    @tool
+    async def inner(task: str) -> str:
+        """Start it."""
+        tasks.append(asyncio.create_task(later()))
+        return "started"
+
+    await build([inner], DELEGATE).ainvoke(GO, CONFIG)
+    go.set()
+    await tasks[0]
+    assert bank.paid == ["note 1", 1]
+
+
+def test_a_nested_agent_has_the_outer_store_and_context():
+    seen, store = [], InMemoryStore()
+    look = before_agent(lambda state, runtime: seen.append((runtime.store, runtime.context)))
+
+    @tool
+    def inner(task: str) -> str:
+        """Run it."""
+        return create_agent(Plan(), middleware=[look]).invoke(GO)["messages"][-1].text
+
+    build([inner], DELEGATE, store=store).invoke(GO, CONFIG, context={"user": 7})
+    assert seen == [(store, {"user": 7})]
