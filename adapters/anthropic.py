@@ -68,6 +68,8 @@ class AnthropicDecoder(Decoder):
             block, part = event["content_block"], self._parts.get(event.get("index"))
             if not (part and part.just_began(block.get("id"))):
                 self._parts[event.get("index")] = self._start(block)
+            elif block.get("input"):
+                self._inputs[part] = block["input"]
         elif kind == "content_block_stop" and (part := self._parts.get(event.get("index"))):
             part.closed = True
             if (given := self._inputs.pop(part, None)) and not part.pieces:
@@ -86,10 +88,12 @@ class AnthropicDecoder(Decoder):
         for part in self.reply.parts:
             if (given := self._inputs.get(part)) and not part.pieces:
                 self.reply.write_arguments(part, given)
-            part.cut_off = part.kind == "tool_call" and not part.closed and not part.pieces
             if part.kind == "native" and part.pieces and part.native is not None:
                 with suppress(ValueError):
                     part.native["input"] = parse_arguments(part.text)
+        self.reply.require_ends()
+        if self.reply.calls and self.reply.metadata.get("stop_reason") == "schema_enforcement_failed":
+            self.reply.calls[-1].cut_off = True  # The server gave up on it, whatever it looks like.
 
     def _start(self, block: JSON) -> Part:
         kind = block.get("type")

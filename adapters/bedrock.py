@@ -58,6 +58,8 @@ class BedrockDecoder(Decoder):
                 part, use = self._parts.get(fields.get("contentBlockIndex")), fields["start"].get("toolUse") or {}
                 if not (part and part.just_began(use.get("toolUseId"))):
                     self._parts[fields.get("contentBlockIndex")] = self._start(fields["start"])
+                else:
+                    self.reply.write_arguments(part, use.get("input") or None)
             elif kind == "contentBlockStop":
                 self._prose.pop(fields.get("contentBlockIndex"), None)
                 if part := self._parts.get(fields.get("contentBlockIndex")):
@@ -73,8 +75,8 @@ class BedrockDecoder(Decoder):
     def close(self) -> None:
         """Put a provider-side tool's streamed input where a whole reply has it."""
         self.reply.parts[:] = [part for part in self.reply.parts if part.kind != "native" or part.native]
+        self.reply.require_ends()
         for part in self.reply.parts:
-            part.cut_off = part.kind == "tool_call" and not part.closed and not part.pieces
             if part.native and "toolUse" in part.native:
                 with suppress(ValueError):
                     part.native["toolUse"].setdefault("input", parse_arguments(part.text))

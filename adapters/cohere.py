@@ -51,7 +51,9 @@ class CohereDecoder(Decoder):
             self._plan(event["delta"]["message"])
         elif kind == "tool-call-start":
             given, call = event["delta"]["message"]["tool_calls"], self._calls.get(index)
-            if not (call and call.just_began(given.get("id"))):
+            if call and call.just_began(given.get("id")):
+                self.reply.write_arguments(call, (given.get("function") or {}).get("arguments"))
+            else:
                 self._calls[index] = self._start(given)
         elif kind == "tool-call-end" and index in self._calls:
             self._calls[index].closed = True
@@ -60,6 +62,10 @@ class CohereDecoder(Decoder):
         elif kind == "message-end":
             self._end(event.get("delta") or {})
             self.reply.ended = True
+
+    def close(self) -> None:
+        """Every finished call has had its `tool-call-end`."""
+        self.reply.require_ends()
 
     def _plan(self, message: JSON) -> None:
         if plan := message.get("tool_plan"):

@@ -78,8 +78,8 @@ class GeminiDecoder(Decoder):
         if "functionCall" in part:
             self._call(part["functionCall"] or {}, signed)
         elif "text" not in part:
-            if part:
-                self.reply.add("native", native=part)
+            if part:  # A signature alone is not a block that the model wrote.
+                self.reply.add("native", native=part).closed = bool(omit(part, "thought", "thoughtSignature"))
         elif part["text"] or signed:
             kind = "reasoning" if part.get("thought") else "text"
             last = self.reply.parts[-1] if self.reply.parts else None
@@ -108,7 +108,7 @@ class GeminiDecoder(Decoder):
                 reply.rewrite(call, arguments.whole())
             elif given.get("args") and not call.pieces:
                 reply.write_arguments(call, given["args"])
-            call.cut_off, call.closed, self._open = arguments.broken, True, None
+            call.cut_off, call.closed, self._open = not arguments.complete, True, None
 
     def _continues(self, given: JSON) -> bool:
         """Whether a piece only restates the open call's name. As a call of its own, it would lack arguments."""

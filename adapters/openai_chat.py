@@ -9,13 +9,16 @@ from toolcall.messages.arguments import parse_value
 from toolcall.messages.content import Block, as_url
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Adapter, Decoder, Part, Profile, Prompt, Reply, WireTool, failure
+from toolcall.wire.reply import NO_ARGUMENTS
 
 from . import strict
 
 FINISH: dict[str, FinishReason] = {
-    **dict.fromkeys(("stop", "eos", "end_turn", "stop_sequence", "tool_calls", "tool_use", "function_call"), "stop"),
-    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
-    "content_filter": "content_filter",
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"), "stop"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "stop"),
+    **dict.fromkeys(("length", "model_length", "max_tokens", "max_output_tokens"), "length"),
+    "model_context_window_exceeded": "length",
+    **dict.fromkeys(("content_filter", "safety", "refusal", "guardrail_intervened"), "content_filter"),
 }
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -53,6 +56,8 @@ class ChatDecoder(Decoder):
         self._thought: Part | None = None
         self._text: Part | None = None
         self._refused = self._is_chat = False
+        self._restated: JSON = {}  # The whole message, which some hosts add to their closing chunk.
+        self._calls_at_end = 0  # How many had begun at the last end marker.
 
     def whole(self, body: JSON) -> None:
         """Read a completion."""
@@ -63,9 +68,7 @@ class ChatDecoder(Decoder):
         message = choice["message"] if choice.get("finish_reason") is None else choice.get("message") or {}
         self._content(message)
         for call in self._calls(message):
-            function = call.get("function") or call.get("custom") or {}
-            arguments = function.get("arguments", function.get("input"))
-            self.reply.add_call(call.get("id"), function.get("name"), arguments, _extra_content(call)).closed = True
+            self.reply.add_call(*_call_fields(call)).closed = True
         self._finish(choice)
 
     def event(self, event: JSON) -> None:
@@ -86,17 +89,38 @@ class ChatDecoder(Decoder):
                     self._fragment(fragment)
             elif choice.get("message") and not self.reply.parts:  # A whole reply, sent as one event.
                 self.whole(event)
+            else:
+                self._restated = choice.get("message") or self._restated
             if choice.get("finish_reason") or "error" in choice:
+                self._restated = choice.get("message") or self._restated
                 self._finish(choice)
 
     def done(self) -> None:
         """Not every host sends a finish reason, so this ends the reply too, unless it was on another wire."""
-        self.reply.ended = self._is_chat
+        self.reply.ended, self._calls_at_end = self._is_chat, len(self.reply.calls)
 
     def close(self) -> None:
-        """A refusal comes with an ordinary finish reason."""
-        if self._refused:
+        """Add what only a restated message has, and refuse an empty call that no end marker followed."""
+        late = self.reply.calls[self._calls_at_end :]
+        if self._restated:
+            self._take_restated(list(map(_call_fields, self._calls(self._restated))))
+        for call in late:
+            call.cut_off = not call.pieces and not call.closed
+        if self._refused:  # It comes with an ordinary finish reason.
             self.reply.finish = "content_filter"
+
+    def _take_restated(self, calls: list[tuple[Any, Any, Any, JSON | None]]) -> None:
+        streamed, listed = self.reply.calls.copy(), {call[0] for call in calls} - {""}
+        for call_id, name, arguments, native in calls:
+            # By id, or else by name and order: the ids may be missing or made anew.
+            same = [call for call in streamed if call_id and call.given_id == call_id]
+            same = same or [call for call in streamed if call.name == name and call.given_id not in listed]
+            if not same:
+                self.reply.add_call(call_id, name, arguments, native)
+                continue
+            streamed.remove(call := same[0])
+            if call.bare and call.name == name and arguments not in NO_ARGUMENTS:
+                self.reply.rewrite(call, arguments)
 
     def _header(self, body: JSON) -> None:
         self.reply.id = self.reply.id or body.get("id") or None
@@ -121,7 +145,7 @@ class ChatDecoder(Decoder):
             raise ProviderError("The provider rejected its model's tool call.", "malformed_tool_call")
         if reason and reason != "null" and self.reply.finish not in ("length", "content_filter"):
             self.reply.stop(reason, {reason: FINISH.get(reason.lower(), "other")})
-            self.reply.ended = True
+            self.reply.ended, self._calls_at_end = True, len(self.reply.calls)
 
     def _content(self, message: JSON) -> None:
         for field in _REASONING_FIELDS:
@@ -210,6 +234,13 @@ class ChatDecoder(Decoder):
         if (call_id and not call.given_id) or (name and name != call.name):
             reply.identify(call, call_id, name)
         return call
+
+
+def _call_fields(call: JSON) -> tuple[Any, Any, Any, JSON | None]:
+    """The id, name, arguments and native data of a whole call."""
+    function = call.get("function") or call.get("custom") or {}
+    arguments = function.get("arguments", function.get("input"))
+    return call.get("id"), function.get("name") or "", arguments, _extra_content(call)
 
 
 def _is_whole(call: Part) -> bool:

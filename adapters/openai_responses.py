@@ -7,6 +7,7 @@ from toolcall._json import JSON, dumps, omit, without_none
 from toolcall.messages.content import Block, as_url
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Adapter, Decoder, Part, Profile, Prompt, Reply, failure
+from toolcall.wire.reply import NO_ARGUMENTS
 
 from . import strict
 from .openai_chat import joined_text, json_schema_format, result_text
@@ -36,7 +37,8 @@ class ResponsesDecoder(Decoder):
         super().__init__(reply)
         self._parts: dict[Any, Part] = {}
         self._finished: dict[Any, JSON] = {}
-        self._unfinished: dict[Part, Any] = {}  # Calls that were only announced, with any arguments given then.
+        self._unfinished: set[Part] = set()  # Calls whose arguments have had no `done`.
+        self._spare: dict[Part, Any] = {}  # Arguments from a call's announcement or from the closing response.
         self._refused = False
 
     def whole(self, body: JSON) -> None:
@@ -54,9 +56,10 @@ class ResponsesDecoder(Decoder):
                 streamed.remove(same[0])
             if not (part := same[0] if same else self._open(item)).closed:
                 self._finish(part, item)
+                part.cut_off |= item.get("status") == "in_progress" and not part.pieces
+            elif part.name == item.get("name") and item.get("status") != "incomplete":
+                self._keep_spare(part, item)
         self.reply.stop((body.get("incomplete_details") or {}).get("reason") or body.get("status"), FINISH)
-        if self.reply.calls and self.reply.finish == "other":
-            self.reply.calls[-1].cut_off |= not self.reply.calls[-1].pieces
         usage = body.get("usage") or {}
         cache = usage.get("input_tokens_details") or {}
         self.reply.count(
@@ -79,7 +82,7 @@ class ResponsesDecoder(Decoder):
             self._announce(event.get("output_index"), event["item"])
         elif kind == "response.function_call_arguments.done":
             if part := self._find(event, "tool_call"):
-                self._unfinished.pop(part, None)
+                self._unfinished.discard(part)
                 self._complete(part, event.get("arguments"))
         elif kind == "response.output_item.done":
             item = event["item"]
@@ -99,10 +102,11 @@ class ResponsesDecoder(Decoder):
     def close(self) -> None:
         """Keep item ids only where reasoning makes them matter, and note which item each reasoning led to."""
         parts = self.reply.parts
-        for call, arguments in self._unfinished.items():
-            if not call.closed and not call.pieces:
-                self.reply.write_arguments(call, None if arguments == "{}" else arguments or None)
-                call.cut_off = not call.pieces
+        for call, arguments in self._spare.items():
+            if call.bare:
+                self.reply.rewrite(call, arguments)
+        for call in self._unfinished:
+            call.cut_off |= not call.closed and not call.pieces
         if self._refused:
             self.reply.finish = "content_filter"
         for part, follower in pairwise(parts):
@@ -122,11 +126,15 @@ class ResponsesDecoder(Decoder):
 
     def _announce(self, index: Any, item: JSON) -> None:
         part = self._parts.get(key := (index, item.get("id")))
-        if part and part.just_began(item.get("call_id")):
-            return
-        part = self._parts[key] = self._parts[index] = self._parts[item.get("id")] = self._open(item)
+        if not (part and part.just_began(item.get("call_id"))):
+            part = self._parts[key] = self._parts[index] = self._parts[item.get("id")] = self._open(item)
         if part.kind == "tool_call":
-            self._unfinished[part] = item.get("arguments")
+            self._unfinished.add(part)
+            self._keep_spare(part, item)
+
+    def _keep_spare(self, call: Part, item: JSON) -> None:
+        if item.get("arguments") not in NO_ARGUMENTS:
+            self._spare[call] = item["arguments"]
 
     def _find(self, event: JSON, kind: str, item: JSON | None = None) -> Part | None:
         """The open part that an event is about. Some hosts send no index, some no id, and some change the id."""
@@ -182,7 +190,7 @@ class ResponsesDecoder(Decoder):
             return
         if isinstance(whole, str) and whole.startswith(part.text):
             self.reply.write(part, whole[len(part.text) :])
-        else:
+        elif part.kind != "tool_call" or part.bare or whole not in NO_ARGUMENTS:
             self.reply.rewrite(part, whole)
 
 

@@ -30,6 +30,11 @@ class PartialArguments:
         self._in_string = False
         self._continuing: dict[str, _Pieces] = {}
 
+    @property
+    def complete(self) -> bool:
+        """Whether the arguments are known, with no string still promising more."""
+        return not self.broken and not self._continuing
+
     def add(self, argument: JSON) -> str:
         """Take one `partialArgs` entry, and give the JSON text that it adds."""
         try:

@@ -171,7 +171,8 @@ class Adapter(ABC):
         Pass the `tools` and options that the request was built with to have the calls checked and aliases undone.
         """
         decoder = self._standalone(tools, options)
-        decoder.read_whole(_plain(reply))
+        decoder.reply.source = body = _plain(reply)
+        decoder.read_whole(body)
         return decoder.message()
 
     def parse_stream(
@@ -181,7 +182,8 @@ class Adapter(ABC):
         decoder = self._standalone(tools, options)
         if isinstance(events, str | bytes):
             events = split_events(events.encode() if isinstance(events, str) else events)
-        decoder.read_events([_plain(event) for event in events])
+        decoder.reply.source = events = [_plain(event) for event in events]
+        decoder.read_events(events)
         return decoder.message()
 
     def prepare(

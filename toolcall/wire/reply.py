@@ -11,12 +11,14 @@ from ..messages.arguments import TOO_LARGE, parse_arguments
 from ..messages.chunks import make_chunk
 from ..messages.content import Block
 from ..messages.types import Fault, FinishReason
-from .names import fresh_id
+from .names import digest, fresh_id
 from .toolset import Toolset
 
 CUT_OFF = "The arguments were cut off before their end. Make the call again, shorter if it hit the token limit."
 
 REPEATED = "This repeats an earlier call in the same reply, id included, so only that one counts."
+ASTRAY = "This call has no arguments, as they came in another call of the same reply. Only that one counts."
+NO_ARGUMENTS = (None, {}, "", "{}", "null")  # Hosts also send these in place of arguments that come elsewhere.
 
 
 class Part:
@@ -24,7 +26,7 @@ class Part:
 
     Attributes:
         native: Data that must go back to the provider with this block.
-        closed: For a call, the wire has marked its end.
+        closed: The wire has marked its end.
         cut_off: For a call, the wire has said that it is unfinished.
     """
 
@@ -42,6 +44,11 @@ class Part:
         """Its text, or a call's arguments, so far."""
         return "".join(self.pieces) + ("\ufffd" if self.held else "")
 
+    @property
+    def bare(self) -> bool:
+        """Whether this call has no arguments so far."""
+        return self.size < 16 and self.text.strip() in NO_ARGUMENTS
+
     def just_began(self, call_id: Any) -> bool:
         """Whether this is the call `call_id` with nothing in it yet, so that a second start is the same event again."""
         return bool(call_id) and call_id == self.given_id and not self.pieces and not self.closed
@@ -56,6 +63,7 @@ class Reply:
         finish: The finish reason, in our words.
         ended: The wire's end marker has arrived.
         chunks: The chunks that have not been handed on yet.
+        source: The raw reply, if the request is unknown. It tells apart the ids made for replies that have none.
     """
 
     def __init__(self, toolset: Toolset, origin: str, taken: Container[str] = (), seed: str = "") -> None:
@@ -67,6 +75,7 @@ class Reply:
         self.parts: list[Part] = []
         self.calls: list[Part] = []
         self.chunks: list[AIMessageChunk] = []
+        self.source: Any = None
         self._toolset, self._origin, self._taken, self._seed = toolset, origin, taken, seed
         self._ids: set[str] = set()
         self._from_objects: set[Part] = set()
@@ -101,6 +110,8 @@ class Reply:
         if given and not call.given_id:
             call.given_id = given
             call.id = call.id if given in self._ids or given in self._taken else given
+        if self.source and not (call.id or self.id):
+            self._seed, self.source = digest(repr(self.source), 16), None
         call.id = call.id or fresh_id(f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
         self._ids.add(call.id)
         call.name = well_formed(str(name)) if name else call.name
@@ -157,6 +168,11 @@ class Reply:
             self.metadata["stop_reason"] = reason
             self.finish = meanings.get(reason, "other")
 
+    def require_ends(self) -> None:
+        """On a wire that marks the end of each call, one with neither arguments nor that mark was cut off."""
+        for call in self.calls:
+            call.cut_off |= not call.closed and not call.pieces
+
     def take(self) -> list[AIMessageChunk]:
         """The chunks made since the last time."""
         chunks, self.chunks = self.chunks, []
@@ -188,8 +204,10 @@ class Reply:
         return message
 
     def _read(self, call: Part, name: str, raw: str) -> tuple[JSON, Fault | None, str]:
-        stopped = self.finish in ("length", "content_filter")
-        last = call is self.parts[-1]
+        # An unknown finish reason may be a host's word for an ordinary end, so it casts doubt only on an empty call.
+        unknown = self.finish == "other" and not self.metadata.get("paused")
+        stopped = self.finish in ("length", "content_filter") or (unknown and call.bare)
+        last = stopped and not any(map(_shows_progress, self.parts[self.parts.index(call) + 1 :]))
         # Only a closing brace that the model itself wrote, or a later block, proves that it finished a call.
         unproven = last if call in self._from_objects else not raw.strip() and (last or not call.closed)
         if call.cut_off or (stopped and unproven):
@@ -199,11 +217,13 @@ class Reply:
                 raise ValueError(TOO_LARGE)
             args = parse_arguments(raw)
         except ValueError as error:
-            if stopped and last:
+            if last:
                 return {}, "cut_off", CUT_OFF
             return {}, "malformed", f"The arguments must be one JSON object, but they cannot be read: {error}."
         if not name:
             return {}, "malformed", "The call names no tool."
+        if not args and any(_has_arguments_of(call, other) for other in self.calls):
+            return {}, "malformed", ASTRAY
         return self._toolset.check(name, args, call.index)
 
     def _content(self) -> str | list[Block]:
@@ -229,6 +249,20 @@ class Reply:
 
     def _emit(self, text: str, reasoning: str, *fragment: Any) -> None:
         self.chunks.append(make_chunk((text, reasoning, None, False, *fragment), self.id))
+
+
+def _shows_progress(part: Part) -> bool:
+    """Whether the model itself began this block. Servers add empty ones after a cut."""
+    return part.kind == "tool_call" or (part.kind == "native" and part.closed) or bool(part.text.strip())
+
+
+def _has_arguments_of(call: Part, other: Part) -> bool:
+    """Whether `other` is `call` again, or a later piece that belongs to no call, and has arguments."""
+    if other.given_id:
+        same = other.given_id == call.given_id and other.name in (call.name, "")
+    else:
+        same = not other.name and other.index > call.index
+    return same and other is not call and not other.bare
 
 
 def _paired(text: str) -> str:
