@@ -101,7 +101,7 @@ class ModelStep:
             strategy = strategy._choose(model, bool(tools))
             options = strategy._request(tools, request.tool_choice)
         bound = {**self.run.agent.model._options, **model._options}  # A fallback must not allow what the first forbade.
-        kept = {name: bound[name] for name in ("strict", "parallel_tool_calls") if name in bound}
+        kept: JSON = {name: bound[name] for name in ("strict", "parallel_tool_calls") if name in bound}
         options = {**kept, **options, **request.model_settings}
         model = model.bind_tools(options.pop("tools"), **options) if options["tools"] else model.bind(**options)
         messages = convert_to_messages([*filter(None, [request.system_message]), *request.messages])

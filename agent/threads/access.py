@@ -93,7 +93,7 @@ class Threads:
             return
         # Taken out while in use, since an attempt that timed out may still be going when the next begins.
         kept, place = parent.unstored_children, (self, outer.name, outer.is_agent or key)
-        journal = kept.pop(place, None) or self.journal()
+        journal = kept.pop(place) if place in kept else self.journal()
         try:
             yield journal
         finally:
