@@ -1,4 +1,9 @@
-"""The pytest plugin. It stands outside the package so that a run which does not use it never imports `toolcall`."""
+"""The pytest plugin. It stands outside the package so that a run which does not use it never imports `toolcall`.
+
+Every pytest on the machine loads it, so it keeps to what pytest 6 has: no stash, and hook wrappers of the old style.
+"""
+
+from __future__ import annotations
 
 import hashlib
 import re
@@ -12,6 +17,7 @@ import pytest
 pytest.register_assert_rewrite("toolcall.testing.conformance")
 
 _RECORD = "--toolcall-record"
+_RUNNING = "_toolcall_test"  # The attribute of a marked item that holds its `_Test`.
 _OPTIONS = ("ignore", "scrub", "paced", "note")
 
 
@@ -46,9 +52,6 @@ class _Test:
             self.stack.__exit__(_NotPassedError, _NotPassedError(), None)
 
 
-_RUNNING = pytest.StashKey[_Test]()
-
-
 def pytest_addoption(parser: pytest.Parser) -> None:
     """Add the two switches."""
     group = parser.getgroup("toolcall")
@@ -73,46 +76,47 @@ def pytest_configure(config: pytest.Config) -> None:
         config.add_cleanup(stack.close)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, None]:
     """In a replay, keep the wider fixtures that a marked test sets up from going live."""
     if item.config.getoption(_RECORD) or not item.get_closest_marker("toolcall"):
-        return (yield)
+        yield
+        return
     from toolcall.testing import forbid_live_calls
 
     with forbid_live_calls():
-        return (yield)
+        yield
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     """Take note of a marked test."""
     if item.get_closest_marker("toolcall"):
         _options(item)
-        item.stash[_RUNNING] = _Test(item)
+        setattr(item, _RUNNING, _Test(item))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup(request: pytest.FixtureRequest) -> None:
     """Start the recording before a marked test's first function-scoped fixture."""
-    if test := request.node.stash.get(_RUNNING, None):
+    if test := getattr(request.node, _RUNNING, None):
         test.start()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Start the recording of a marked test that has no such fixture."""
-    if test := item.stash.get(_RUNNING, None):
+    if test := getattr(item, _RUNNING, None):
         test.start()
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     """Only a test that runs to its end and passes may write its fixture."""
-    report = yield
-    if test := item.stash.get(_RUNNING, None):
+    outcome = yield
+    if (test := getattr(item, _RUNNING, None)) and not outcome.excinfo:
+        report = outcome.get_result()
         test.passing &= report.passed
         test.finished |= report.when == "call"
-    return report
 
 
 def _options(item: pytest.Item) -> dict[str, Any]:
@@ -136,4 +140,5 @@ def _fixture_path(item: pytest.Item) -> Path:
     safe = re.sub(r"[^A-Za-z0-9_.\[\]-]", "_", name)[:100]
     if safe != name or item.name != item.name.lower():
         safe += "-" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    return item.path.parent / "recordings" / item.path.stem / f"{safe}.json"
+    file = Path(getattr(item, "path", None) or item.fspath)
+    return file.parent / "recordings" / file.stem / f"{safe}.json"

@@ -1,5 +1,10 @@
 """Runs pytest on small projects, whose "live" provider is a FakeProvider with a key of its own."""
 
+import runpy
+import sys
+from importlib.util import find_spec
+from types import SimpleNamespace
+
 import pytest
 
 from toolcall.testing import FakeProvider
@@ -118,3 +123,16 @@ def test_a_run_that_does_not_use_it_imports_nothing_of_toolcall(pytester):
         """
     )
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_it_loads_with_only_what_pytest_6_has(monkeypatch):
+    def hookimpl(*, hookwrapper=False, tryfirst=False):
+        return lambda function: function
+
+    source = find_spec("pytest_toolcall").origin
+    monkeypatch.setitem(sys.modules, "pytest", SimpleNamespace(hookimpl=hookimpl, register_assert_rewrite=str))
+    hooks, item = runpy.run_path(source), SimpleNamespace(get_closest_marker=lambda name: None)
+    hooks["pytest_runtest_setup"](item)
+    hooks["pytest_fixture_setup"](SimpleNamespace(node=item))
+    hooks["pytest_runtest_call"](item)
+    assert list(hooks["pytest_runtest_makereport"](item)) == [None]
