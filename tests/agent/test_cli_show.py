@@ -90,7 +90,7 @@ def test_a_fixture_cannot_drive_the_terminal_or_forge_a_line(path, capsys):
 
 
 def test_a_provider_that_is_not_installed(path, capsys):
-    exchange = {"provider": "acme", "wire": "acme", "model": "m", "request": {"log": ["Hi"]}, "status": 200}
+    exchange = {"provider": "acme", "wire": "acme", "model": "m", "request": {"log": ["Hi"]}, "status": 200, "body": {}}
     path.write_text(json.dumps({"format": "toolcall-fixture", "version": 1, "exchanges": [exchange]}))
     assert shown(capsys)[-2:] == [
         "request {'log': ['Hi']}",

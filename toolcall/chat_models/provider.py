@@ -1,20 +1,22 @@
 """A model behind a provider's API: build, send, retry, decode."""
 
+import copy
 import random
-from collections.abc import Container, Mapping
+from collections.abc import AsyncGenerator, Container, Generator, Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import Any, Self
 
 from .._concurrency import run_blocking, sleep
 from .._json import JSON
 from ..errors import ProviderError
-from ..messages import BaseMessage
+from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
+from ..messages.convert import MessagesLike
 from ..wire import Prompt, Provider, Request, Response, Transport, failure
 from ..wire.adapter import check_options
 from ..wire.registry import adapter_for, load
-from ..wire.transport import interceptors
-from .base import BaseChatModel, Batches
+from ..wire.transport import Interceptor, interceptors
+from .base import BaseChatModel, Batches, Config
 
 FIRST_RETRY_DELAY, LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
 
@@ -26,6 +28,8 @@ class ProviderChatModel(BaseChatModel):
         model_name: The provider's name for the model.
         provider: The prefix of its model string.
     """
+
+    _made_under: Interceptor | None = None
 
     def __init__(
         self,
@@ -58,6 +62,26 @@ class ProviderChatModel(BaseChatModel):
     def __repr__(self) -> str:
         return f"<model {self.provider}:{self.model_name}>"
 
+    def stream(
+        self, input: MessagesLike, config: Config = None, **options: Any
+    ) -> Generator[AIMessageChunk, None, None]:
+        """Give the reply in chunks, which add up to what `invoke` gives. Leaving early closes the connection."""
+        return BaseChatModel.stream(self._for_stream(), input, config, **options)
+
+    def astream(
+        self, input: MessagesLike, config: Config = None, **options: Any
+    ) -> AsyncGenerator[AIMessageChunk, None]:
+        """The async twin of `stream`."""
+        return BaseChatModel.astream(self._for_stream(), input, config, **options)
+
+    def _for_stream(self) -> Self:
+        """A stream sends nothing until it is read, by when the recording that it was made in may have ended."""
+        if not (innermost := interceptors[-1:]):
+            return self
+        model = copy.copy(self)
+        model._made_under = innermost[0]
+        return model
+
     def close(self) -> None:
         """Close the sync client's connections. The model can still be used afterwards."""
         run_blocking(self._transport.close(True))
@@ -76,6 +100,8 @@ class ProviderChatModel(BaseChatModel):
     async def _answer(
         self, messages: list[BaseMessage], options: JSON, taken: Container[str], stream: bool, blocking: bool
     ) -> Batches:
+        if self._made_under and self._made_under not in interceptors:
+            raise RuntimeError("This stream was made in a recording or guard that has ended. Read it inside the block.")
         prompt = self._adapter.prepare(self.model_name, self.profile, messages, options, stream, self._host)
         retries = 0
         while True:

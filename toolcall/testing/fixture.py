@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from .._json import JSON
 from ..errors import ErrorKind
 from ..messages.types import printable
+from ..wire.sse import DONE
 
 FORMAT, VERSION = "toolcall-fixture", 1
 RECORD_AGAIN = 'pytest --toolcall-record=record, or recording(path, "record")'
@@ -97,6 +98,8 @@ def save(path: str | os.PathLike[str], fixture: Fixture) -> None:
     exchanges = []
     for exchange in fixture.exchanges:
         fields = {name: value for name, value in exchange if value != Exchange.model_fields[name].default}
+        if exchange.status and exchange.events is None:
+            fields["body"] = exchange.body  # Even `null`, which is not the same as a body that was deleted.
         if exchange.failure:
             fields["failure"] = dict(exchange.failure)
         if order := [list(arguments) for arguments in _argument_objects([exchange.body, exchange.events])]:
@@ -138,7 +141,23 @@ def _parse(data: bytes) -> Fixture:
             _restore_order(exchange, exchange.pop("key_order", ()))
     except (LookupError, TypeError, AttributeError):
         raise ValueError(f'has no list of well-formed "exchanges". Record it with {RECORD_AGAIN}') from None
-    return Fixture.model_validate(document)
+    fixture = Fixture.model_validate(document)
+    for number, each in enumerate(fixture.exchanges):
+        if problem := _damage(each):
+            raise ValueError(f"is damaged at exchanges.{number}: {problem}. Record it with {RECORD_AGAIN}")
+    return fixture
+
+
+def _damage(exchange: Exchange) -> str | None:
+    """What an edit has broken that would otherwise replay as the provider's failure."""
+    if exchange.events is None:
+        lacks_body = exchange.status and exchange.status < 300 and "body" not in exchange.model_fields_set
+        return 'it has neither "body" nor "events"' if lacks_body else None
+    if exchange.body is not None:
+        return 'it has both "body" and "events"'
+    if any(isinstance(event, str) and event != DONE for event in exchange.events):
+        return f'each of its "events" must be an object, or "{DONE}"'
+    return None
 
 
 def _restore_order(exchange: JSON, key_order: list[list[str]]) -> None:

@@ -12,6 +12,8 @@ from .fixture import RECORD_AGAIN, Exchange
 from .scrubbing import SCRUBBED, Pattern, map_text
 
 _SHOWN_CHANGES, _CONTEXT = 6, 40
+# In JSON text. It ends where another argument or URL parameter could begin.
+_WORD = r'(?:[^\s\\",&]|\\[^nrt"])*'
 Leaves = dict[str, str]  # The JSON text of each plain value, by its path.
 
 
@@ -95,7 +97,7 @@ def _fits(recorded: str, asked: str) -> bool:
     """Any word may stand where a secret did, since a replay does not have the secret."""
     if recorded == asked or SCRUBBED not in recorded:
         return recorded == asked
-    return bool(re.fullmatch(r"(?:[^\s\\]|\\[^nrt])*".join(map(re.escape, recorded.split(SCRUBBED))), asked))
+    return bool(re.fullmatch(_WORD.join(map(re.escape, recorded.split(SCRUBBED))), asked))
 
 
 def _excerpt(text: str, start: int) -> str:

@@ -16,13 +16,19 @@ Pattern = re.Pattern[str]
 Patterns = str | Pattern | Iterable[str | Pattern]
 
 _SHORTEST = 8
-_PARAMETER = r"(?i)(?:[?&;]|\\u0026)(?:%s)=(?P<secret>(?:[\w%%+/=~-]|\\/|\.(?=\w)){%d,})"
+_PARAMETER = r"(?i)(?:[?&;]|\\u0026|%%3F|%%26)(?:%s)(?:=|%%3D)(?P<secret>(?:[\w%%+/=~-]|\\/|\.(?=\w)){%d,})"
+_HEADER = r"""(?i)\b(?:%s)[\\"']* ?[:=][\\"'\[ ]*%s"""  # As HTTP, JSON or a Python dict has it.
+_COOKIE = r"""[\w.-]+=[^\s\\"',;]*"""
 _SIGNING = r"(?:x-amz-|x-goog-)?(?:signature|credential|security-token)|sig|awsaccesskeyid|googleaccessid|key-pair-id"
 _ALWAYS = [
     re.compile(_PARAMETER % (_SIGNING, 1)),
     re.compile(_PARAMETER % (r"(?:access_|auth_)?token|(?:api[_-]?)?key|hmac|jwt", 16)),
     re.compile(r"://[^\s/:@\"]+:(?P<secret>[^\s/@\"<]+)@"),
-    re.compile(r"\bBearer (?P<secret>[\w.~+/-]{15,}[\w=]+)"),
+    re.compile(r"\b(?:Bearer |(?i:bearer) (?=\S*\d))(?P<secret>[\w.~+/-]{15,}[\w=]+)"),
+    # Only with a scheme, as a payment has an "authorization" too.
+    re.compile(_HEADER % ("authorization", r"(?:basic|bearer|token) (?P<secret>[\w.~+/-]{7,}[\w=]+)")),
+    re.compile(_HEADER % (r"api[_-]?key|x-auth-token|x-amz-security-token", r"(?P<secret>[\w.~+/-]{15,}[\w=]+)")),
+    re.compile(_HEADER % ("cookie", f"(?P<secret>{_COOKIE}(?:; ?{_COOKIE})*)")),
     re.compile(r"(?<![\w+/-])(?:sk-(?=[\w-]*[\d*])[\w*-]{20,}|AIza[\w-]{35}(?![\w+/-]))"),
 ]
 _CREDENTIAL = re.compile(r"(?i)auth|key$|token$|secret|cookie|password|session|signature")
@@ -31,6 +37,9 @@ _NOT_SETTINGS = ("messages", "input", "contents", "properties", "prompt_cache_ke
 _PIECES = {"text", "content", "delta", "arguments", "partial_json", "input", "stringValue", "tool_plan", "refusal"}
 _PIECES |= {"thinking", "reasoning", "reasoning_content", "summary"}
 _BLOCKS = ("index", "output_index", "content_index", "item_id", "contentBlockIndex", "jsonPath")
+_ARGUMENTS = ("input", "args", "arguments", "numberValue")
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"?|(-?\d[\d.eE+-]*)')
 
 
 class Scrubber:
@@ -62,7 +71,7 @@ class Scrubber:
     def value(self, value: Any) -> Any:
         """A copy of a JSON value, scrubbed."""
         patterns = [*self._literals(), *self._patterns]
-        return map_text(value, lambda text: _scrubbed([text], patterns)[0])
+        return map_text(_zeroed(value, patterns), lambda text: _scrubbed([text], patterns)[0])
 
     def events(self, events: list[Any]) -> list[Any]:
         """A copy of a stream, scrubbed even where a secret is split over several events."""
@@ -130,6 +139,16 @@ def _texts(value: Any, path: tuple[Any, ...], by_block: bool) -> Iterator[tuple[
                 yield from _texts(item, (*path, block, key), by_block)
 
 
+def _zeroed(value: Any, patterns: list[Pattern], in_arguments: bool = False) -> Any:
+    """A copy with 0 for each secret number in a call's parsed arguments. The wire's own numbers must stay."""
+    if isinstance(value, dict):
+        return {key: _zeroed(item, patterns, in_arguments or key in _ARGUMENTS) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_zeroed(item, patterns, in_arguments) for item in value]
+    is_secret = in_arguments and type(value) in (int, float) and any(p.search(str(value)) for p in patterns)
+    return 0 if is_secret else value
+
+
 def _scrubbed(pieces: list[str], patterns: list[Pattern]) -> list[str]:
     """`pieces` with each secret in their joined text replaced, in the piece where it starts."""
     text = "".join(pieces)
@@ -138,6 +157,9 @@ def _scrubbed(pieces: list[str], patterns: list[Pattern]) -> list[str]:
         return pieces
     hidden = {position for start, end in spans for position in range(start, end)}
     kept = [c if n not in hidden else "" if n - 1 in hidden else SCRUBBED for n, c in enumerate(text)]
+    for token in _STRING_OR_NUMBER.finditer(text) if _JSON_OBJECT.match(text) else ():
+        if token[1] and not hidden.isdisjoint(range(*token.span())):  # It has to stay a number for the text to parse.
+            kept[token.start() : token.end()] = ["0", *[""] * (len(token[1]) - 1)]
     scrubbed, start = [], 0
     for piece in pieces:
         scrubbed.append("".join(kept[start : start + len(piece)]))
