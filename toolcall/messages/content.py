@@ -2,6 +2,7 @@
 
 import base64
 import mimetypes
+import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -11,6 +12,7 @@ from .._json import JSON, omit, without_none
 Block = JSON
 Content = str | list[Block]
 MEDIA = ("image", "file", "audio", "video")
+CHARSET = re.compile(r'(?i);\s*charset="?([\w.:-]+)"?')
 
 
 def normalize(content: str | Iterable[str | Block] | None) -> Content:
@@ -85,6 +87,8 @@ def _media(block: Block) -> Block:
         header, _, data = block.pop("url")[5:].partition(",")
         block["base64"] = data if header.endswith(";base64") else unquote_to_bytes(data)
         block["mime_type"] = header.partition(";")[0] or "text/plain"
+        if charset := CHARSET.search(header):
+            block["mime_type"] += charset[0]
     if isinstance(block.get("base64"), bytes):
         block["base64"] = base64.b64encode(block["base64"]).decode()
     if "mime_type" not in block and (guess := mimetypes.guess_type(block.get("filename") or urlsplit(url).path)[0]):

@@ -79,11 +79,15 @@ def _from_fields(role: str, given: Mapping[str, Any]) -> BaseMessage:
     if role not in ROLES:
         raise ValueError(f"Unknown message role {role!r}. Use one of: {', '.join(ROLES)}.")
     kind = ROLES[role]
+    if any((given.get("function_call") or {}).values()):
+        raise ValueError('The legacy "function_call" is not read. Put the call in "tool_calls", with an id.')
     if not given.keys() & {"content", "tool_calls", "invalid_tool_calls", "refusal"}:
         raise ValueError(f'A message needs "content"; this one has only {list(given)}.')
     known = {field.name: given[field.name] for field in fields(kind) if given.get(field.name) is not None}
     if kind is ToolMessage and "tool_call_id" not in known:
         raise ValueError('A tool message needs the "tool_call_id" of the call that it answers.')
+    if kind is ToolMessage and given.get("is_error"):
+        known["status"] = "error"
     if kind is AIMessage:
         calls = [_call(call) for call in known.get("tool_calls", ())]
         known["tool_calls"] = [call for call in calls if "error" not in call]
@@ -94,11 +98,12 @@ def _from_fields(role: str, given: Mapping[str, Any]) -> BaseMessage:
 
 
 def _call(call: Mapping[str, Any]) -> Mapping[str, Any]:
-    if "function" not in call:
+    if "function" not in call and ("args" in call or "arguments" not in call):
         return call
-    arguments = call["function"].get("arguments")
+    function = call.get("function", call)
+    arguments = function.get("arguments")
     text = arguments if isinstance(arguments, str) else dumps(arguments)
-    named = {"name": call["function"].get("name"), "id": call.get("id")}
+    named = {"name": function.get("name"), "id": call.get("call_id") or call.get("id")}
     try:
         return {**named, "args": parse_arguments(text)}
     except ValueError as error:

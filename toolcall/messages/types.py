@@ -177,7 +177,7 @@ class ToolMessage(BaseMessage):
         BaseMessage.__init__(self, str(content) if isinstance(content, int | float) else content, **fields)
         if status not in ("success", "error"):
             raise ValueError(f'A ToolMessage\'s status is "success" or "error", not {status!r}.')
-        self.tool_call_id = tool_call_id
+        self.tool_call_id = str(tool_call_id)
         self.status = status
         self.artifact = artifact
 
@@ -207,6 +207,10 @@ def printable(text: str) -> str:
 
 def _call(call: Mapping[str, Any], kind: str, **defaults: Any) -> Any:
     whole = {"name": "", **defaults, "id": "", **{k: v for k, v in call.items() if v is not None}, "type": kind}
-    if not isinstance(whole["args"], type(defaults["args"])) or (kind == "tool_call" and not whole["name"]):
+    misplaced = "args" not in call and any(map(call.get, ("arguments", "input", "parameters")))
+    nameless = kind == "tool_call" and not whole["name"]
+    if misplaced or nameless or not isinstance(whole["args"], type(defaults["args"])):
         raise ValueError(f"A {kind} needs a name, and args as a {type(defaults['args']).__name__}; got {call!r:.200}.")
+    if type(whole["id"]) is not str:
+        whole["id"] = str(whole["id"])
     return whole

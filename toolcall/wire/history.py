@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from .._json import JSON, dumps, omit
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from ..messages.arguments import parse_arguments
-from ..messages.content import MEDIA, Block, text_block
+from ..messages.content import CHARSET, MEDIA, Block, text_block
 from .adjustments import Adjustments
 from .names import fresh_id
 from .profile import Profile
@@ -22,6 +22,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 NO_RESULT = "This call has no result. It is not known whether it ran."
 _BLANK = "Blank text is left out."
+_MISPLACED = "An assistant's message has a call in {} but not in its tool_calls, so it would be lost. Put it there."
 _THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
 _TEXTUAL = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 
@@ -117,6 +118,9 @@ class History:
 
     def _reply(self, message: AIMessage, position: int, results: dict[tuple[int, int], ToolMessage]) -> None:
         asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+        extra = message.additional_kwargs
+        if extra and not asked and (extra.get("tool_calls") or extra.get("function_call")):
+            raise ValueError(_MISPLACED.format("additional_kwargs"))
         calls = list(map(self._call, asked))
         if isinstance(message.content, str):
             blocks = self._content(message) + calls if message.content else calls.copy()
@@ -151,6 +155,8 @@ class History:
                 if at is not None:
                     blocks.append(call := waiting.pop(at)[1])
                     call |= {"native": block["native"]} if own else {}
+                elif "name" in block:  # A whole call, and not the mark of one that has been removed.
+                    raise ValueError(_MISPLACED.format("its content"))
             elif kind == "text":
                 if block["text"].strip():
                     blocks.append(block if own else omit(block, "native", "origin"))
@@ -239,8 +245,7 @@ class History:
         mime_type = _mime_type(block)
         label = block.get("filename") or block.get("url") or mime_type
         if "base64" in block and _TEXTUAL.fullmatch(mime_type) and not re.fullmatch(self.profile.media, mime_type):
-            self.notes.note("media", f"The file {label} is sent as text.")
-            return text_block(f"[File: {label}]\n{base64.b64decode(block['base64']).decode('utf-8-sig', 'replace')}")
+            return text_block(f"[File: {label}]\n{self._decoded(block, label)}")
         fits = re.fullmatch(self.profile.media, mime_type)
         if "url" in block:
             fits = fits and re.fullmatch(self.profile.media_urls, mime_type)
@@ -250,7 +255,19 @@ class History:
             return {**block, "mime_type": mime_type}
         way = "" if "base64" in block else " unless it is given as base64"
         self.notes.note("media", f"This model cannot take the {block['type']} {mime_type}{way}.", lossy=True)
-        return text_block(f"[An attachment ({label}) could not be included.]")
+        where = f", at {block['url']}" if block.get("url", label) != label else ""
+        return text_block(f"[An attachment ({label}{where}) could not be included.]")
+
+    def _decoded(self, file: Block, label: str) -> str:
+        data, declared = base64.b64decode(file["base64"]), CHARSET.search(file.get("mime_type", ""))
+        charset = declared[1] if declared else "UTF-8"
+        self.notes.note("media", f"The file {label} is sent as text.")
+        try:
+            return data.decode(charset).removeprefix("\ufeff")
+        except (LookupError, UnicodeError):
+            advice = 'Name its encoding, as in "text/csv; charset=cp1252".'
+            self.notes.note("media", f"The file {label} cannot all be read as {charset}. {advice}", lossy=True)
+            return data.decode("utf-8-sig", "replace")
 
 
 def _mime_type(block: Block) -> str:
