@@ -15,20 +15,31 @@ from toolcall import BaseMessage, BaseTool, convert_to_messages
 from toolcall._json import JSON
 from toolcall.messages import loads, serialize
 from toolcall.tools.forms import as_tools
+from toolcall.wire.adapter import SETTINGS
 from toolcall.wire.sse import looks_like_events, split_events
 
 from ._io import BadInput, as_bad_input, named, read
 
 _EXPECTED = "Expected a list of tools, an MCP tools/list result, or a list of messages."
 _DEFINES_A_TOOL = {"function", "parameters", "input_schema", "inputSchema", "properties"}
+_OPTIONS = (*SETTINGS, "tool_choice", "parallel_tool_calls")
+_ACCOUNTED_FOR = (*_OPTIONS, "tools", "messages", "input", "model", "stream", "nextCursor", "_meta")
 
 
 class Subject(NamedTuple):
-    """What is to be checked. `more` is set for an MCP listing that has further pages."""
+    """What is to be checked.
+
+    Attributes:
+        more: It is an MCP listing that has further pages.
+        options: A saved request's tool choice and common settings.
+        unread: Its other keys.
+    """
 
     tools: list[BaseTool | JSON]
     messages: list[BaseMessage]
     more: bool = False
+    options: Mapping[str, Any] = {}
+    unread: tuple[str, ...] = ()
 
 
 def load(source: str) -> Subject:
@@ -72,9 +83,12 @@ def _subject(value: Any) -> Subject:
             raise ValueError(f"It holds an error reply: {error!r:.200}")
         case {"result": result}:
             return _subject(result)
-        case {"tools": _} | {"messages": _}:
-            messages = convert_to_messages(_listed(value.get("messages")))
-            return Subject(_tools(_listed(value.get("tools"))), messages, bool(value.get("nextCursor")))
+        case {"tools": _} | {"messages": _} | {"input": _}:
+            messages = convert_to_messages(_listed(value.get("messages")) or value.get("input") or [])
+            options = {key: value[key] for key in _OPTIONS if value.get(key) is not None}
+            unread = tuple(key for key in value if key not in _ACCOUNTED_FOR)
+            tools = _tools(_listed(value.get("tools")))
+            return Subject(tools, messages, bool(value.get("nextCursor")), options, unread)
         case Mapping() if not (value.keys() & _DEFINES_A_TOOL or _is_message(value)):
             raise ValueError(_EXPECTED)
     items = [value] if isinstance(value, Mapping | BaseMessage) or callable(value) else _listed(value)

@@ -40,18 +40,22 @@ def run(options: Namespace) -> int:
     with as_bad_input():
         targets = {name: _target(name) for name in names}
         parts = [load(source) for source in options.sources]
-        subject = Subject(as_tools([t for p in parts for t in p.tools]), [m for p in parts for m in p.messages])
+        tools, messages = as_tools([t for p in parts for t in p.tools]), [m for p in parts for m in p.messages]
+        subject = Subject(tools, messages, options={key: value for p in parts for key, value in p.options.items()})
     report = {name: _findings(*target, subject, options.strict) for name, target in targets.items()}
     sizes = {"tool": len(subject.tools), "message": len(subject.messages)}
     held = " and ".join(counted(size, noun) for noun, size in sizes.items() if size)
     say(f"{held} in {', '.join(map(named, options.sources))}")
     if any(part.more for part in parts):
         say("The listing has a nextCursor: its later pages are not checked.")
+    if unread := [key for part in parts for key in part.unread]:
+        say(f"These keys are not checked: {', '.join(map(repr, unread))}.")
     _table(report)
     for outcome in OUTCOMES:
         _details(report, outcome)
     failed = sum(bool(findings[REFUSED] or findings[LOST]) for findings in report.values())
-    say(f"\nLost or refused on {failed} of {counted(len(report), 'provider')}." if failed else "\nNothing is lost.")
+    fine = "Nothing that was checked is lost." if unread else "Nothing is lost."
+    say(f"\nLost or refused on {failed} of {counted(len(report), 'provider')}." if failed else f"\n{fine}")
     return 1 if failed else 0
 
 
@@ -65,7 +69,8 @@ def _target(name: str) -> tuple[Provider, str]:
 def _findings(provider: Provider, model: str, subject: Subject, strict: bool) -> Findings:
     """Build the real request, and sort what the builder noted."""
     adapter, findings = adapter_for(provider), Findings({outcome: {} for outcome in OUTCOMES})
-    messages, options = subject.messages or [HumanMessage("Hello")], {"tools": subject.tools, "strict": strict or None}
+    messages = subject.messages or [HumanMessage("Hello")]
+    options = {**subject.options, "tools": subject.tools, "strict": strict or None}
     try:
         prompt = adapter.prepare(model, provider.profile(adapter.profile, model), messages, options, stream=False)
         adapter.body(prompt)

@@ -85,6 +85,15 @@ def test_a_provider_side_tool_is_lost_elsewhere(check):
     assert results(out) == {"gemini": "as is", "anthropic": "LOST"}
 
 
+def test_a_saved_request_is_checked_with_its_options(check):
+    request = {"model": "m", "input": HISTORY, **LISTING}
+    status, out, _ = check(request | {"tool_choice": "required"}, "-p", "gemini,ollama")
+    assert (status, out.splitlines()[0], results(out)["ollama"]) == (1, "1 tool and 3 messages in in.json", "LOST")
+    assert check(request | {"temperature": 0}, "-p", "anthropic")[0] == 1
+    status, out, _ = check(request | {"instructions": "Be brief."}, "-p", "gemini")
+    assert status == 0 and "not checked: 'instructions'" in out and "Nothing is lost" not in out
+
+
 def test_a_listing_with_more_pages_says_so(check):
     assert "later pages are not checked" in check({**LISTING, "nextCursor": "2"})[1]
 
@@ -129,7 +138,7 @@ def test_a_source_that_cannot_be_loaded(check, tmp_path, source, words):
         ([{"role": "user", "parts": [{"text": "Hi"}]}], 'needs "content"'),
         ([{"role": "robot", "content": "Hi"}], "Unknown message role"),
         ([{"role": "assistant", "tool_calls": [3]}], "in.json"),
-        ([{"role": "assistant", "tool_calls": [{"name": "a", "id": 3}]}], "wrong type"),
+        ([{"role": "assistant", "tool_calls": [{"function": 3}]}], "wrong type"),
         ({"format": "toolcall.messages", "version": 99, "messages": []}, "version 99"),
     ],
 )
