@@ -18,7 +18,8 @@ CUT_OFF = "The arguments were cut off before their end. Make the call again, sho
 
 REPEATED = "This repeats an earlier call in the same reply, id included, so only that one counts."
 ASTRAY = "This call has no arguments, as they came in another call of the same reply. Only that one counts."
-NO_ARGUMENTS = (None, {}, "", "{}", "null")  # Hosts also send these in place of arguments that come elsewhere.
+# Hosts also send these in place of arguments that come elsewhere.
+NO_ARGUMENTS: tuple[Any, ...] = (None, {}, "", "{}", "null")
 
 
 class Part:
