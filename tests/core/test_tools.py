@@ -135,7 +135,7 @@ def scaled(a: int, b: int = 2, *, scale: int):
     return (a + b) * scale
 
 
-def positional(a: int, /, *rest, b: int = 2):
+def positional(a: int, /, *, b: int = 2):
     """Add."""
     return a + b
 
@@ -273,7 +273,7 @@ def test_descriptions_defaults_and_aliases_in_the_signature(recwarn):
         """
         return from_, limit, radius, cursor, unit
 
-    assert search.description == "Search.\n\nWarning: It is slow."
+    assert search.description == "Search.\n\nWarning:\n    It is slow."
     assert search.args["query"]["description"] == "What to find."
     assert search.args["limit"] == {"type": "integer", "default": 5, "description": "How many."}
     assert search.parameters["required"] == ["query"]
@@ -314,7 +314,7 @@ def test_awkward_parameters_reach_the_provider_and_come_back_typed(provider):
         (set[int], [1], {1}),
         (tuple[int, date], ["1", "2026-01-02"], (1, date(2026, 1, 2))),
         (dict[int, Unit], {"1": "celsius"}, {1: Unit.C}),
-        (Literal[1, 2], "2", 2),
+        (Literal[1, 2], 2, 2),
         (Level, "1", Level.LOW),
         (Decimal, 19.99, Decimal("19.99")),
         (Decimal, "0.10", Decimal("0.10")),

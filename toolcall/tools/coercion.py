@@ -10,6 +10,7 @@ from pydantic_core import SchemaValidator, core_schema
 from .._json import JSON
 from ..messages.arguments import parse_value
 from .jsonschemas import target, types_of
+from .keywords import matcher
 
 _NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
 _NAMES[type(None)] = "null"
@@ -22,21 +23,26 @@ _READERS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "object": (parse_value,),
     "array": (parse_value,),
 }
+_EXACT_BELOW = 2**53
 _SIMPLE = {"type", "properties", "required", "items", "additionalProperties", "description", "default", "$ref", "$defs"}
 
 
 class Coercion:
     """One walk over a value beside its schema. It changes nothing that already fits, and never its input.
 
-    `proven` stays true while the walk has itself checked every keyword that it met, which spares the far slower
-    full validation for most calls.
+    Attributes:
+        proven: The walk has itself checked every keyword that it met, which spares the far slower full validation.
+        faults: What a validator would let through.
+        repairs: How many values it read as another type, or left out.
+        undeclared: How many keys it met that their object's schema does not name.
     """
 
     def __init__(self, root: JSON, fits: Callable[[Any, Any], bool], nulls_mean_absent: bool) -> None:
         self.root, self.fits, self.nulls_mean_absent = root, fits, nulls_mean_absent
         self.proven = True
-        self.not_finite: list[str] = []  # Pydantic would take "NaN" for a float, and NaN passes any `amount > limit`.
-        self._chosen: dict[tuple[int, int], tuple[Any, Any]] = {}
+        self.faults: list[str] = []
+        self.repairs = self.undeclared = 0
+        self._chosen: dict[tuple[int, int], tuple[Any, Any, Coercion]] = {}
 
     def read(self, value: Any, schema: Any) -> Any:
         """`value` in the types that `schema` asks for, as far as it has such a reading."""
@@ -46,8 +52,10 @@ class Coercion:
             return self.read(value, {}) if type(value) in (dict, list) else value
         if "$ref" in schema:
             value = self.read(value, target(self.root, schema["$ref"]))
+            if len(schema) == 1:
+                return value
         if not _SIMPLE.issuperset(schema):
-            self.proven = False
+            self.proven &= type(value) is str and value == schema.get("const") and len(schema.keys() - _SIMPLE) == 1
             for part in schema.get("allOf", ()):
                 value = self.read(value, part)
             if branches := schema.get("anyOf") or schema.get("oneOf"):
@@ -63,47 +71,105 @@ class Coercion:
 
     def _object(self, value: JSON, schema: JSON) -> JSON:
         known, required = schema.get("properties", {}), schema.get("required", ())
-        others = True if "patternProperties" in schema else schema.get("additionalProperties", True)
         fields = {}
         for key, item in value.items():
-            left_out = item is None and self.nulls_mean_absent and key in known and key not in required
-            if not left_out or self.fits(None, known[key]):
-                fields[key] = self.read(item, known.get(key, others))
+            if key not in known:
+                self.undeclared += "properties" in schema
+                fields[key] = self._other(key, item, schema)
+            elif item is None and self.nulls_mean_absent and key not in required and not self.fits(None, known[key]):
+                self.repairs += 1
+            else:
+                fields[key] = self.read(item, known[key])
         for key in required:
             self.proven &= key in fields
         return fields
 
+    def _other(self, key: str, item: Any, schema: JSON) -> Any:
+        if "patternProperties" in schema:
+            patterns = schema["patternProperties"]
+            if parts := [part for pattern, part in patterns.items() if matcher(pattern)(str(key))]:
+                return self.read(item, {"allOf": parts})
+        return self.read(item, schema.get("additionalProperties", True))
+
     def _retype(self, value: Any, wanted: list[str]) -> Any:
         if _is_one_of(value, wanted):
+            return value
+        if "integer" in wanted and type(value) is float and abs(value) >= _EXACT_BELOW:
+            self.faults.append(f"{value!r} may have lost digits; write an integer with no decimal point or exponent")
             return value
         for kind in wanted:
             for reader in _READERS.get(kind, ()):
                 with suppress(ValueError, TypeError):
                     if _is_one_of(reading := reader(value), [kind]):
+                        self.repairs += 1
                         return reading
         self.proven = False
         if "number" in wanted and isinstance(value, str):
             with suppress(ValueError):
-                if not math.isfinite(float(value)):
-                    self.not_finite.append(value)
+                if not math.isfinite(float(value)):  # Pydantic would take "NaN", which passes any `amount > limit`.
+                    self.faults.append(f"{value!r} is not a finite number")
         return value
 
     def _choose(self, value: Any, branches: list[Any]) -> Any:
-        key = id(value), id(branches)  # Remembered, or nested unions would cost branches to the power of depth.
-        if key not in self._chosen:
-            self._chosen[key] = value, self._first_fit(value, branches)
-        return self._chosen[key][1]
-
-    def _first_fit(self, value: Any, branches: list[Any]) -> Any:
-        possible = [branch for branch in branches if branch != {"type": "null"}]
         if value is None:
             return value
+        possible = [branch for branch in branches if branch != {"type": "null"}]
         if len(possible) == 1:
             return self.read(value, possible[0])
-        if any(self.fits(value, branch) for branch in possible):
-            return value
-        readings = ((self.read(value, branch), branch) for branch in possible)
-        return next((reading for reading, branch in readings if self.fits(reading, branch)), value)
+        key = id(value), id(branches)  # Remembered, or nested unions would cost branches to the power of depth.
+        if key not in self._chosen:
+            self._chosen[key] = value, *self._best_fit(value, possible)
+        _, reading, walk = self._chosen[key]
+        self.faults += walk.faults
+        self.repairs += walk.repairs
+        self.undeclared += walk.undeclared
+        return reading
+
+    def _best_fit(self, value: Any, branches: list[Any]) -> tuple[Any, "Coercion"]:
+        """The reading by the fitting branch that ignores the fewest keys, and then needs the fewest repairs."""
+        rest = []
+        for branch in branches:
+            if _has_other_tag(value, branch, self.root):
+                continue
+            walk = self._fork()
+            reading = walk.read(value, branch)
+            if walk.proven and not (walk.undeclared or walk.repairs or walk.faults):
+                return reading, walk
+            rest.append((walk, reading, branch))
+        rest.sort(key=lambda tried: (tried[0].undeclared, tried[0].repairs))
+        for walk, reading, branch in rest:
+            if not walk.faults and (walk.proven or self.fits(reading, branch)):
+                # Pydantic would still prefer a branch that ignores fewer keys, NaN and all.
+                walk.faults = [f for other, *_ in rest if other.undeclared < walk.undeclared for f in other.faults]
+                return reading, walk
+        walk = self._fork()
+        walk.faults = list(dict.fromkeys(fault for other, *_ in rest for fault in other.faults))
+        return value, walk
+
+    def _fork(self) -> "Coercion":
+        walk = Coercion(self.root, self.fits, self.nulls_mean_absent)
+        walk._chosen = self._chosen
+        return walk
+
+
+def with_scalars_of(sent: Any, reading: Any) -> Any:
+    """A copy of `reading`, which was made from `sent`, with each scalar as it was sent."""
+    if type(reading) not in (dict, list):
+        return sent
+    sent = parse_value(sent) if isinstance(sent, str) else sent
+    if type(reading) is list:
+        return list(map(with_scalars_of, sent, reading))
+    return {key: with_scalars_of(sent[key], item) for key, item in reading.items()}
+
+
+def _has_other_tag(value: Any, branch: Any, root: JSON) -> bool:
+    """Whether a text constant rules `branch` out, so that a tagged union is not walked once for each member."""
+    if type(value) is not dict or not isinstance(branch, dict):
+        return False
+    if "$ref" in branch:
+        return _has_other_tag(value, target(root, branch["$ref"]), root)
+    tags = ((key, part.get("const")) for key, part in branch.get("properties", {}).items() if isinstance(part, dict))
+    return any(type(tag) is str and type(value.get(key)) is str and value[key] != tag for key, tag in tags)
 
 
 def _is_one_of(value: Any, kinds: list[str]) -> bool:

@@ -5,10 +5,23 @@ import sys
 import types
 import typing
 from collections import ChainMap
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typing_extensions
 from pydantic import Field
+
+
+@dataclass(eq=False)
+class SharedDefault:
+    """A default factory that gives the very object, as Python does. Pydantic would copy a mutable default."""
+
+    value: Any
+
+    def __call__(self) -> Any:
+        """The default."""
+        return self.value
 
 
 def resolved(annotations: dict[str, Any], namespace: dict[str, Any]) -> dict[str, Any]:
@@ -37,6 +50,8 @@ def for_pydantic(hint: Any, twins: dict[Any, Any] | None = None) -> Any:
     if origin is Annotated:
         notes = [Field(description=note) if isinstance(note, str) else note for note in arguments[1:]]
         return Annotated[for_pydantic(arguments[0], twins), *notes]
+    if (origin or hint) is Iterable:  # Pydantic would check each item only when the running tool reaches it.
+        return for_pydantic(types.GenericAlias(list, arguments or Any), twins)
     if origin is None or origin is Literal:
         return hint
     changed = tuple(for_pydantic(argument, twins) for argument in arguments)

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from .._json import JSON, MAX_DEPTH, omit
+from .keywords import matcher
 
 DEFS = "#/$defs/"
 MAX_EXPANDED_NODES = 200_000
@@ -16,6 +17,13 @@ _HOLD_ONE |= {"contains", "not", "if", "then", "else", "additionalItems"}
 _HOLD_LIST = {"anyOf", "oneOf", "allOf", "prefixItems", "items"}
 _HOLD_MAP = {"properties", "patternProperties", "dependentSchemas", "$defs"}
 _NOT_FOR_MODELS = ("$schema", "$id", "$comment", "$anchor", "$defs", "definitions", "title")
+_SHAPES = {"type", "properties", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
+_NOTES = {"description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$defs"}
+
+# The keywords, other than `type`, that can refuse a value.
+CONSTRAINTS = {"enum", "const", "pattern", "format", "multipleOf", "uniqueItems", "required", "dependentRequired"}
+CONSTRAINTS |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", *_HOLD_ONE, *_HOLD_LIST, *_HOLD_MAP}
+CONSTRAINTS |= {end + what for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
 
 
 def map_children(schema: JSON, change: Callable[[Any], Any]) -> JSON:
@@ -57,8 +65,8 @@ def tidy(schema: JSON) -> JSON:
     return tidied
 
 
-def check_against_metaschema(schema: JSON) -> None:
-    """Raise `ValueError` unless `schema` is valid JSON Schema."""
+def check_written(schema: JSON) -> None:
+    """Raise `ValueError` unless a tidied schema that someone wrote is valid, and can be enforced."""
     if is_plainly_valid(schema):  # Most are, and importing jsonschema adds a tenth to a program's start.
         return
     from jsonschema import Draft202012Validator, SchemaError
@@ -67,6 +75,19 @@ def check_against_metaschema(schema: JSON) -> None:
         Draft202012Validator.check_schema(schema, format_checker=None)  # type: ignore[arg-type]
     except SchemaError as error:
         raise ValueError(f"it is not valid JSON Schema at {error.json_path}: {error.message:.200}") from None
+    stray = [key for key in schema.keys() - CONSTRAINTS - _NOTES if not key.startswith("x-")]
+    if stray and _SHAPES.isdisjoint(schema):  # Valid, but it would accept anything.
+        raise ValueError(
+            f'{min(stray)!r} is not a JSON Schema keyword; write {{"type": "object", "properties": {{...}}}}'
+        )
+    _compile_patterns(schema)
+
+
+def _compile_patterns(node: Any) -> None:
+    if isinstance(node, dict):
+        for pattern in (node.get("pattern", ""), *node.get("patternProperties", ())):
+            matcher(pattern)
+        map_children(node, _compile_patterns)
 
 
 def is_plainly_valid(node: Any) -> bool:
@@ -130,7 +151,9 @@ class _Tidier:
             return node
         if depth > MAX_DEPTH:
             raise RecursionError
-        node = map_children(_modern(omit(node, *_NOT_FOR_MODELS)), lambda child: self.node(child, depth + 1))
+        node = _modern(omit(node, *_NOT_FOR_MODELS))
+        node |= {key: list(map(_labelled, node[key])) for key in ("anyOf", "oneOf") if isinstance(node.get(key), list)}
+        node = map_children(node, lambda child: self.node(child, depth + 1))
         if "$dynamicRef" in node:
             raise ValueError("$dynamicRef is not supported; use $ref")
         if "$ref" in node:
@@ -168,6 +191,14 @@ def _refuse_endless(root: JSON, node: Any, path: tuple[str, ...], loop_free: set
     branches = [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ())]
     for branch in (*branches, *map(node.get, ("not", "if", "then", "else"))):
         _refuse_endless(root, branch, path, loop_free)
+
+
+def _labelled(option: Any) -> Any:
+    """An option's title may be all that says what it means, as in `{"const": "03", "title": "Refund"}`."""
+    if not isinstance(option, dict) or not option.get("title"):
+        return option
+    words = dict.fromkeys(filter(None, (option["title"], option.get("description"))))
+    return {**option, "description": ": ".join(words)}
 
 
 def _modern(node: JSON) -> JSON:

@@ -1,25 +1,49 @@
 """A Python type or a JSON Schema, as one thing that can be shown to a model and can check its answer."""
 
 import json
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from .coercion import Coercion
-from .hints import for_pydantic
-from .jsonschemas import check_against_metaschema, tidy
+from .._json import JSON
+from .coercion import Coercion, with_scalars_of
+from .hints import SharedDefault, for_pydantic
+from .jsonschemas import CONSTRAINTS, check_written, tidy
+from .keywords import validator_for
 
 _FAULTS_SHOWN = 10
 
 
 class _Generator(GenerateJsonSchema):
-    """Leaves out a default that JSON cannot hold, such as a sentinel or infinity."""
+    """Leaves out a default that JSON cannot hold, such as a sentinel or infinity, and notes what a check must add."""
 
     ignored_warning_kinds = {*GenerateJsonSchema.ignored_warning_kinds, "non-serializable-default"}
+    has_written_rules = False  # Pydantic shows these, and does not enforce them.
+    exposes_input = False  # A validator is handed a list or dict of the input itself, and may edit it.
+
+    def generate_inner(self, schema: Any) -> JSON:
+        notes, cls = schema.get("metadata") or {}, schema.get("cls")
+        config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+        markers = [getattr(hook, "__self__", None) for hook in notes.get("pydantic_js_annotation_functions", ())]
+        written = [marker.json_schema for marker in markers if isinstance(marker, WithJsonSchema)]
+        for extra in filter(None, (notes.get("pydantic_js_extra"), config.get("json_schema_extra"), *written)):
+            self.has_written_rules |= callable(extra) or not CONSTRAINTS.isdisjoint(extra)
+        shown = super().generate_inner(schema)
+        if schema.get("type") in ("function-before", "function-wrap", "function-plain"):
+            self.exposes_input |= shown.get("type") not in ("string", "integer", "number", "boolean")
+        return shown
+
+    def generator_schema(self, schema: Any) -> NoReturn:
+        raise ValueError("Pydantic checks an Iterable or Generator field only while it is being used; make it a list")
+
+    def get_default_value(self, schema: Any) -> Any:
+        factory = schema.get("default_factory")
+        return factory.value if isinstance(factory, SharedDefault) else super().get_default_value(schema)
 
     def encode_default(self, dft: Any) -> Any:
         try:
@@ -33,41 +57,57 @@ class Schema:
 
     def __init__(self, source: Any) -> None:
         self._adapter: TypeAdapter[Any] | None = None
+        self._pydantic_suffices = self._exposes_input = False
         if not isinstance(source, dict):
-            self._adapter = TypeAdapter(for_pydantic(source))
-            source = self._adapter.json_schema(schema_generator=_Generator)
+            self._adapter, generator = TypeAdapter(for_pydantic(source)), _Generator()
+            self._adapter.rebuild()  # Says which name is missing, if the type is not fully defined.
+            source = generator.generate(self._adapter.core_schema)
+            self._pydantic_suffices, self._exposes_input = not generator.has_written_rules, generator.exposes_input
         self.title: str | None = source.get("title")
         self.strict: bool | None = None  # As an answer, False keeps it out of the provider's strict mode.
         self.json = tidy(source)
-        if self._adapter is None:
-            check_against_metaschema(self.json)
+        if not self._pydantic_suffices:
+            check_written(self.json)
         self.translations: dict[Any, Any] = {}  # This schema in each provider's dialect.
 
     def read(self, value: Any, *, nulls_mean_absent: bool = False) -> tuple[Any, Any]:
         """Check `value`, and give it as JSON values and as Python's types. Raises `ValueError` naming the faults."""
-        coercion = Coercion(self.json, self._fits, nulls_mean_absent)
+        coercion, adapter = Coercion(self.json, self._fits, nulls_mean_absent), self._adapter
         try:
-            value = coercion.read(value, self.json)
-            faults: list[tuple[Any, str]] = [((), f"{text!r} is not a finite number") for text in coercion.not_finite]
-            if self._adapter is not None and not faults:
-                return value, self._typed(self._adapter, value)
+            plain = typed = coercion.read(value, self.json)
+            faults: list[tuple[Any, str]] = [((), fault) for fault in coercion.faults] if coercion.faults else []
+            if adapter is not None and not faults:
+                if coercion.repairs:
+                    plain, typed = self._as_sent(adapter, with_scalars_of(value, plain), plain)
+                else:
+                    typed = self._typed(adapter, plain)
+                if self._pydantic_suffices:
+                    return plain, typed
             if not coercion.proven and not faults:
-                errors = islice(self._validator.iter_errors(value), _FAULTS_SHOWN)
+                shown = plain if adapter is None else to_jsonable_python(plain, fallback=str)
+                errors = islice(self._validator.iter_errors(shown), _FAULTS_SHOWN)
                 faults = [(error.absolute_path, error.message) for error in errors]
         except ValidationError as error:
-            faults = [(fault["loc"], fault["msg"]) for fault in error.errors()[:_FAULTS_SHOWN]]
+            faults = [(fault["loc"], fault["msg"]) for fault in error.errors()]
         except Exception as error:  # A user's validator can raise anything; other calls must not suffer.
             raise ValueError(f"checking them failed with {error!r}") from error
         if faults:
-            raise ValueError(
-                "; ".join(f"{'.'.join(map(str, at))}: {why:.300}".removeprefix(": ") for at, why in faults)
-            )
-        return value, value
+            told = (f"{'.'.join(map(str, at))}: {why:.300}".removeprefix(": ") for at, why in faults[:_FAULTS_SHOWN])
+            raise ValueError("; ".join(told))
+        return plain, typed
 
-    @staticmethod
-    def _typed(adapter: TypeAdapter[Any], value: Any) -> Any:
+    def _as_sent(self, adapter: TypeAdapter[Any], sent: Any, converted: Any) -> tuple[Any, Any]:
+        """Validators and strict types judge the scalars that were sent. Ours are kept only if they mean the same."""
+        typed = self._typed(adapter, sent)
+        with suppress(Exception):
+            other = self._typed(adapter, converted)
+            if other == typed and repr(other) == repr(typed):  # 1, 1.0 and True are equal.
+                return converted, typed
+        return sent, typed
+
+    def _typed(self, adapter: TypeAdapter[Any], value: Any) -> Any:
         try:
-            return adapter.validate_python(value)
+            return adapter.validator.validate_python(with_scalars_of(value, value) if self._exposes_input else value)
         except ValidationError as error:
             try:
                 text = json.dumps(value)
@@ -77,9 +117,7 @@ class Schema:
 
     @cached_property
     def _validator(self) -> Any:
-        from jsonschema import Draft202012Validator, FormatChecker
-
-        return Draft202012Validator(self.json, format_checker=FormatChecker())
+        return validator_for(self.json)
 
     def _fits(self, value: Any, schema: Any) -> bool:
         return bool(self._validator.evolve(schema=schema).is_valid(value))

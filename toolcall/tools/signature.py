@@ -1,20 +1,35 @@
 """What a function's signature and docstring say about it as a tool."""
 
 import inspect
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
-from typing import Any, get_args, get_origin
+from types import GenericAlias
+from typing import Any, Unpack, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, create_model
+import typing_extensions
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from .._json import JSON
-from .hints import for_pydantic, resolved
+from .hints import SharedDefault, for_pydantic, resolved
 from .runtime import ToolRuntime
 from .schema import Schema
 
-_KEPT_SECTIONS = ("Note", "Notes", "Warning", "Warnings", "Important")
+_UNPACK: tuple[Any, ...] = (Unpack, typing_extensions.Unpack)
+
+# In each style, the sections on parameters, results and exceptions. Whatever else is written is for the model.
+_TITLES = "Arguments|Args|Parameters|Params|Attributes|Returns|Yields|Raises"
+_INDENTED = r"(?:\n* +.*\n)"
+_GOOGLE = rf"^(?:{_TITLES}): *\n{_INDENTED}+"
+_NAMES = r"[\w*]+(?:, *[\w*]+)*(?: :.*\n|\n(?=\w+ ?:| ))"
+_PROSE = r"[A-Z]\w+(?:: | [a-z])"
+_ENTRY = rf"\n*(?!{_PROSE})(?:{_NAMES}|[\w*].*[^:.\n]\n(?= )){_INDENTED}*"
+_NUMPY = rf"^(?:{_TITLES}|Other Parameters) *\n-+ *\n(?:{_ENTRY})+"
+_PARAMETER = rf":(?:param|parameter|arg|argument|key|keyword|attribute) .*\n(?:{_INDENTED}|\w.*\n)*"
+_SPHINX = rf"^(?:{_PARAMETER}|:(?:r?type|returns?|yields?|raises?)\b.*\n{_INDENTED}*)"
+_ASIDE = r"(?=[A-Z])(?i:notes?|warnings?|important|caution|rules?)"  # Indented as if it were a parameter.
 
 
 def read_docstring(text: str | None) -> tuple[str, dict[str, str]]:
@@ -24,17 +39,17 @@ def read_docstring(text: str | None) -> tuple[str, dict[str, str]]:
         return text, {}
     from docstring_parser import ParseError, google, numpydoc, rest
 
-    notes = [google.Section(title, title.lower(), google.SectionType.SINGULAR) for title in _KEPT_SECTIONS]
+    lines = "".join(f"{line.rstrip()}\n" for line in text.splitlines())
     readings = []
-    for parse in (google.GoogleParser([*google.DEFAULT_SECTIONS, *notes]).parse, numpydoc.parse, rest.parse):
+    for style, parse in ((_GOOGLE, google.parse), (_NUMPY, numpydoc.parse), (_SPHINX, rest.parse)):
         with suppress(ParseError):
-            readings.append(parse(text))
-    best = max(readings, key=lambda reading: len(reading.params), default=None)
-    if best is None or not best.params:
+            readings.append((style, parse("\n" + "".join(re.findall(style, lines, re.M))).params))
+    style, parameters = max(readings, key=lambda reading: len(reading[1]))
+    if not parameters:
         return text, {}
-    kept = [m for m in best.meta if m.description and m.args[0].title() in (*_KEPT_SECTIONS, "Examples")]
-    parts = [(best.description or "").strip(), *(f"{m.args[0].title()}: {m.description}" for m in kept)]
-    described = {n.strip(): p.description for p in best.params if p.description for n in p.arg_name.split(",")}
+    parts = [part.strip("\n") for part in re.split(style, lines, flags=re.M)]
+    parts += [f"{p.arg_name}: {p.description}" for p in parameters if re.fullmatch(_ASIDE, p.arg_name)]
+    described = {n.strip(): p.description for p in parameters if p.description for n in p.arg_name.split(",")}
     return "\n\n".join(filter(None, parts)), described
 
 
@@ -70,7 +85,8 @@ class Signature:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise ValueError("a generator does nothing when it is called; return the whole result instead")
         namespace = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or inspect)
-        hints = resolved({p.name: p.annotation for p in named if p.annotation is not p.empty}, namespace)
+        read = listed if args_schema is None else named
+        hints = resolved({p.name: p.annotation for p in read if p.annotation is not p.empty}, namespace)
         self._injected = [name for name, hint in hints.items() if _is_runtime(hint)]
         self._needs_runtime = any(p.name in self._injected and p.default is p.empty for p in named)
         self._positional = [p.name for p in named if p.kind is p.POSITIONAL_ONLY]
@@ -79,17 +95,21 @@ class Signature:
         asked = [p for p in named if p.name not in self._injected]
         self._names = [p.name for p in asked]
         self._inferred = args_schema is None
-        self.schema = Schema(self._model(asked, hints) if args_schema is None else args_schema)
+        self.schema = Schema(
+            self._model(asked, hints, _extra_type(listed, hints)) if args_schema is None else args_schema
+        )
         if args_schema is not None:
             self._match(asked, args_schema)
 
-    def _model(self, asked: list[inspect.Parameter], hints: JSON) -> Any:
+    def _model(self, asked: list[inspect.Parameter], hints: JSON, extra: Any) -> Any:
         # Fields go by number, so that a parameter may be called `schema`, `model_config` or `_id`.
         names = {f"toolcall_parameter_{number}": p.name for number, p in enumerate(asked)}
         written: JSON = {
-            field: (for_pydantic(hints.get(p.name, Any)), ... if p.default is p.empty else p.default)
-            for field, p in zip(names, asked, strict=True)
+            field: (for_pydantic(hints.get(p.name, Any)), _default(p)) for field, p in zip(names, asked, strict=True)
         }
+        if extra is not Any:
+            typed = {"__pydantic_extra__": GenericAlias(dict, (str, for_pydantic(extra)))}
+            written["__base__"] = type("Open", (BaseModel,), {"__annotations__": typed, "__module__": __name__})
         config = ConfigDict(
             extra="allow" if self._open else "ignore", alias_generator=lambda name: names.get(name, name)
         )
@@ -121,6 +141,26 @@ class Signature:
         elif self._needs_runtime:
             raise TypeError("This tool takes a ToolRuntime. Run it in an agent, or pass runtime=ToolRuntime(...).")
         return partial(function, *[keywords.pop(name) for name in self._positional], **keywords)
+
+
+def _default(parameter: inspect.Parameter) -> Any:
+    try:
+        hash(parameter.default)
+    except TypeError:
+        return Field(default_factory=SharedDefault(parameter.default))
+    return ... if parameter.default is parameter.empty else parameter.default
+
+
+def _extra_type(listed: list[inspect.Parameter], hints: JSON) -> Any:
+    """The type of each of `**kwargs`. Refuses what named arguments cannot fill."""
+    is_open, extra = any(p.kind is p.VAR_KEYWORD for p in listed), Any
+    for p in listed:
+        hint = hints.get(p.name, Any)
+        if p.kind is p.VAR_POSITIONAL and not (is_open and hint is Any):  # A wrapper's (*args, **kwargs) works.
+            raise ValueError(f"a model gives arguments by name, so *{p.name} would stay empty; take a list instead")
+        if p.kind is p.VAR_KEYWORD and get_origin(extra := hint) in _UNPACK:
+            raise ValueError(f"Unpack is not read from **{p.name}; pass the TypedDict as args_schema=")
+    return extra
 
 
 def _is_runtime(hint: Any, seen: tuple[Any, ...] = ()) -> bool:
