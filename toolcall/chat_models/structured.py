@@ -7,6 +7,7 @@ from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
 from ..messages.arguments import parse_value
 from ..tools import BaseTool
+from ..tools.forms import schema_in
 from ..tools.jsonschemas import DEFS, map_children, target, types_of
 from ..tools.schema import Schema
 from ..wire.dialect import translate
@@ -62,9 +63,9 @@ def _unwrapped(source: Any) -> Any:
     match source:
         case {"type": "function", "function": dict(inner)} | {"type": "json_schema", "json_schema": dict(inner)}:
             return _unwrapped(inner)
-        case {"parameters": dict(inner)} | {"input_schema": dict(inner)} | {"schema": dict(inner)} if "name" in source:
+        case {"name": name} if isinstance(found := source.get("schema", schema_in(source)), dict):
             described = {"description": source["description"]} if source.get("description") else {}
-            return {**inner, **described, "title": source["name"]}
+            return {**found, **described, "title": name}
         case {"type": "object"} if source.keys() <= {"type", "title", "description", "$schema"}:
             return {**source, "additionalProperties": True}  # Any object, not the empty one of a tool.
     return source

@@ -14,9 +14,11 @@ from .signature import read_docstring
 
 ToolLike = BaseTool | Callable[..., Any] | type | Mapping[str, Any]
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 # The fields of an MCP listing that are about the tool, not for a provider.
 _LISTING_KEYS = ("title", "annotations", "outputSchema", "icons", "execution", "_meta")
+# Providers' fields that hold an object or a list, and are not the schema of the parameters.
+_OTHER_KEYS = ("cache_control", "input_examples", "allowed_callers", "output_schema", "response", "responseJsonSchema")
 
 
 def as_tools(tools: Iterable[ToolLike]) -> list[BaseTool | JSON]:
@@ -66,13 +68,28 @@ def _from_dict(given: JSON) -> BaseTool | JSON:
         return BaseTool(name=given["title"], description=given.get("description", ""), args_schema=given)
     elif not (kind == "function" or (kind is None and "name" in given) or (kind == "custom" and has_schema)):
         return given
-    schema: Any = next((given[key] for key in _SCHEMA_KEYS if given.get(key) is not None), {})
-    if not isinstance(schema, dict):
+    schema = schema_in(given)
+    extras = omit(given, "type", "name", "description", "strict", *_SCHEMA_KEYS, *_LISTING_KEYS)
+    for key, value in omit(extras, *_OTHER_KEYS).items() if schema is None else ():
+        if value and not isinstance(value, str | int | float):
+            raise ValueError(
+                f"The tool {given.get('name')!r} has {key!r}, which is not read as its schema. "
+                'Put a JSON Schema under "parameters", or {} if it takes no arguments.'
+            )
+    if not isinstance(schema, dict | None):
         raise ValueError(f"The schema of the tool {given.get('name')!r} must be a dict, not {schema!r:.80}.")
     return BaseTool(
         name=given.get("name"),
         description=given.get("description") or "",
-        args_schema=schema,
+        args_schema=schema or {},
         strict=given.get("strict"),
-        extras=omit(given, "type", "name", "description", "strict", *_SCHEMA_KEYS, *_LISTING_KEYS),
+        extras=extras,
     )
+
+
+def schema_in(definition: JSON) -> Any:
+    """The schema in any provider's definition of a tool, or `None`."""
+    match definition:
+        case {"inputSchema": {"json": schema} as wrapper} if len(wrapper) == 1:  # Bedrock's.
+            return schema
+    return next((definition[key] for key in _SCHEMA_KEYS if definition.get(key) is not None), None)
