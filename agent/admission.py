@@ -12,6 +12,10 @@ from toolcall.messages.types import all_calls
 from toolcall.tracing import without_content
 from toolcall.wire.names import fresh_id
 
+from .errors import ResumeError
+from .pauses import current
+from .runtime import admitting
+
 if TYPE_CHECKING:
     from .run import Run
 
@@ -23,6 +27,8 @@ class Admission:
         self._run = run
         self._filters = run.agent.stack.hooks["filter_message"]
         self._id_numbers = itertools.count(uuid.uuid4().int)  # Drawn once, since a system call lets other threads in.
+        outer = current.get()
+        self.called_from: str = f"{outer.run.admit.called_from}/{outer.name}" if outer and outer.in_tool else ""
 
     def new_id(self) -> str:
         """An id for a message that has none. It never goes to a provider."""
@@ -35,8 +41,15 @@ class Admission:
             renamed: dict[str, list[str]] = {}
             taken: set[str] = set()
             messages = [self._identified(m, renamed, taken) for m in convert_to_messages(admitted["messages"] or [])]
-            admitted["messages"] = [await self.message(message) for message in messages] if self._filters else messages
+            admitted["messages"] = await self._messages(messages) if self._filters else messages
         return admitted
+
+    async def _messages(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        token = admitting.set([message for message in messages if not isinstance(message, RemoveMessage)])
+        try:
+            return [await self.message(message) for message in messages]
+        finally:
+            admitting.reset(token)
 
     async def message(self, message: Any) -> Any:
         """`message` after every `filter_message`."""
@@ -52,9 +65,10 @@ class Admission:
             filtered.id, message = message.id, filtered
         return message
 
-    async def arguments(self, name: str, args: JSON) -> JSON:
+    async def arguments(self, name: str, args: JSON, **about: Any) -> JSON:
         """Arguments that did not come from a stored reply, filtered as a reply's would be."""
-        reply = await self.message(AIMessage(tool_calls=[{"name": name, "args": args, "id": "call"}]))
+        call: Any = {"name": name, "args": args, "id": "call"}
+        reply = await self.message(AIMessage(tool_calls=[call], additional_kwargs=about))
         return reply.tool_calls[0]["args"] if reply.tool_calls else {}
 
     async def error_text(self, error: BaseException) -> str:
@@ -66,18 +80,30 @@ class Admission:
             return name
 
     async def answer(self, answer: Any) -> Any:
-        """An answer to a pause, whose text is filtered as a user's message would be."""
+        """An answer to a pause, whose texts and numbers are filtered as a user's message would be."""
         if not self._filters:
             return answer
-        if isinstance(answer, str):
-            return (await self.message(HumanMessage(answer))).text
-        if isinstance(answer, list):
-            return [await self.answer(item) for item in answer]
+        if isinstance(answer, str | int | float) and not isinstance(answer, bool):
+            text = answer if isinstance(answer, str) else str(answer)
+            return answer if (filtered := (await self.message(HumanMessage(text))).text) == text else filtered
+        if type(answer) in (list, tuple):
+            return type(answer)([await self.answer(item) for item in answer])
         if not isinstance(answer, dict):
             return answer
         if isinstance(edit := answer.get("edited_action"), dict) and edit.keys() == {"name", "args"}:
-            return {**answer, "edited_action": {**edit, "args": await self.arguments(**edit)}}
+            return {**answer, "edited_action": {**edit, "args": await self._edited(**edit)}}
         return {key: item if key == "type" else await self.answer(item) for key, item in answer.items()}
+
+    async def _edited(self, name: str, args: JSON) -> JSON:
+        """A reviewer's arguments. Filters are also given the questions, to tell what the reviewer has added."""
+        journal = self._run.journal
+        shown = [asked.value for asked in journal.pending.values()]
+        filtered = await self.arguments(name, copy.deepcopy(args), written_by="reviewer", shown=shown)
+        paused = tuple(task + mark for task in journal.waiting for mark in "/~")
+        # A nested agent's call does not pass this agent's wrappers, which alone could undo a filter's change.
+        if filtered != args and any(scope.startswith(paused) for scope in journal.children):
+            raise ResumeError("The edit is refused. A filter changes it, and a nested agent would run it so changed.")
+        return filtered
 
     def _identified(self, message: BaseMessage, renamed: dict[str, list[str]], taken: set[str]) -> BaseMessage:
         """A copy with an id, whose calls have ids that are unique in the thread."""

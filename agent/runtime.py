@@ -1,6 +1,7 @@
 """What a run offers its hooks."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
@@ -16,6 +17,8 @@ from .pauses import running
 if TYPE_CHECKING:
     from .middleware.base import AgentMiddleware
     from .threads.journal import Journal
+
+admitting: ContextVar[Sequence[BaseMessage]] = ContextVar("toolcall_admitting", default=())
 
 
 class Notes(Mapping[str, Any]):
@@ -63,6 +66,16 @@ class Runtime(Generic[ContextT]):
     store: Any = None
     stream_writer: Callable[[Any], None] = field(default=lambda _: None)
     tools: Sequence[BaseTool] = ()
+
+    @property
+    def called_from(self) -> str:
+        """Names the tool calls that this run is inside, alike in every replay. Empty if there are none."""
+        return running("runtime").run.admit.called_from
+
+    @property
+    def arriving(self) -> Sequence[BaseMessage]:
+        """In `filter_message`, all the messages of the input or update that is being filtered, as they came."""
+        return admitting.get()
 
     def notes(self, owner: "AgentMiddleware[Any, Any]", scope: Literal["thread", "run"] = "thread") -> Notes:
         """`owner`'s own data. That of the `"run"` survives pauses and crashes, and is emptied by a new input."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 Span = tuple[int, int]
-MARK = r"\[(?:REDACTED|MASKED)_\w{1,64}+\]|<\w{1,64}_(?:hash:[0-9a-f]{8}|token:[0-9]{1,9})>"
+MARK = r"\[(?:REDACTED|MASKED)_\w{1,64}+\]|<\w{1,64}_(?:hash:[0-9a-f]{8}|token:(?:\w{8}-)?[0-9]{1,9})>"
 """What any instance puts in a value's place."""
 
 # Scripts that are written without spaces are left out, or the sentence around an address would be taken with it.

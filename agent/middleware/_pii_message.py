@@ -63,11 +63,23 @@ def rewritten(value: Any, change: Callable[[str], str], skip: Container[str] = (
     return value if is_same else result
 
 
-class MessageScrubber:
-    """Applies a `Scrubber` to a whole message."""
+def texts_in(value: Any) -> list[str]:
+    """All that `rewritten` would look at."""
+    texts: list[str] = []
 
-    def __init__(self, scrubber: Scrubber) -> None:
-        self._scrubber = scrubber
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    rewritten(value, note)
+    return texts
+
+
+class MessageScrubber:
+    """Applies a `Scrubber` to a whole message, except for the strings, keys and numbers that `spared` holds too."""
+
+    def __init__(self, scrubber: Scrubber, spared: Any = ()) -> None:
+        self._scrubber, self._spared = scrubber, set(texts_in(spared))
 
     def message(self, message: BaseMessage) -> BaseMessage:
         """A copy of `message` without the values."""
@@ -87,6 +99,8 @@ class MessageScrubber:
         return new
 
     def _text(self, text: str) -> str:
+        if text in self._spared:
+            return text
         if text.lstrip()[:1] in ("{", "[", '"') and _is_json(text):
             return self._json(text)
         return self._scrubber.plain_text(text)

@@ -6,12 +6,12 @@ from typing import Any
 
 from toolcall import AIMessageChunk
 
+from ._pii_escapes import UNICODE_ESCAPE, open_quotes
 from ._pii_text import Scrubber
 
 _STEP = 16
-_IN_STRING = re.compile(
-    r'[^"\\]+|"|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]|\\'
-)
+_ESCAPE_BACKWARDS = r"[0-9a-fA-F]{0,4}[bfnrtux]\\"
+_IN_STRING = re.compile(r'[^"\\]+|"|' + UNICODE_ESCAPE + r'|\\["\\/bfnrt]|\\')
 _UNFINISHED_ESCAPE = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
 _WHOLE_LITERALS = re.compile(r"(?:[\s\d.eE+:,{}\[\]-]|true|false|null)*+(?<=[,{}\]])")
 
@@ -22,19 +22,21 @@ class TextStream:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber, self._reach = scrubber, scrubber.detector.reach
         if self._reach is None and not scrubber.detects:
-            self._reach = max(map(len, scrubber.placeholders), default=0) + 1
-        self._open_end = re.compile(f"[{scrubber.detector.alphabet}]*")
-        self._context = ""  # Already passed on, and kept for a detector that looks behind.
+            self._reach = scrubber.vault.longest + 1
+        self._open_end = re.compile(rf"(?:{_ESCAPE_BACKWARDS}|[{scrubber.detector.alphabet}\\])*+")
+        self._context = ""  # Already passed on, and kept for a detector that looks behind, and to know escapes.
         self._held: list[str] = []
         self._size = self._wait_for = 0
 
     def feed(self, piece: str, last: bool = False) -> str:
         """What can be shown now that `piece` has come."""
-        if not piece and not (last and self._size):
+        if not piece and not (last and (self._size or self._context)):
             return ""
+        before = "".join(self._held[-5:])[-5:]  # An escape may have begun there.
         self._held.append(piece)
         self._size += len(piece)
-        undecided = 0 if last else self._open_end.match(piece[::-1]).end()  # type: ignore[union-attr]
+        backwards = (before + piece)[::-1]
+        undecided = 0 if last else self._open_end.match(backwards).end()  # type: ignore[union-attr]
         is_parted = last or undecided < len(piece)
         if not is_parted and (self._reach is None or self._size < max(self._wait_for, self._reach + _STEP)):
             return ""
@@ -44,7 +46,8 @@ class TextStream:
         marks = [] if is_parted else [mark.span() for mark in self._scrubber.marks.finditer(text)]
         cut = max(min([cut, *(first for first, end in (*spans, *marks) if first < cut < end)]), start)
         due = [(max(first, start), end) for first, end in spans if start < end <= cut]
-        self._context = "" if is_parted else text[max(cut - (self._reach or 0), 0) : cut]
+        kept = cut if is_parted else max(cut - (self._reach or 0), 0)
+        self._context = "" if last else open_quotes(text[:kept]) + text[kept:cut]
         self._held, self._size = [text[cut:]], len(text) - cut
         self._wait_for = self._size + self._size // 8  # So that one very long value is not searched at every piece.
         return self._scrubber.replace(text, due, start, cut)

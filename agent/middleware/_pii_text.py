@@ -2,14 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from ._pii_detectors import MARK, Detector, Span, mask_other
+from ._pii_escapes import unescaped
+from ._pii_vault import Vault
 from .errors import PIIDetectionError
-
-if TYPE_CHECKING:
-    from ..runtime import Notes
 
 
 class Scrubber:
@@ -20,22 +18,24 @@ class Scrubber:
         vault: For `"tokenize"`, each placeholder's real value.
     """
 
-    def __init__(self, pii_type: str, strategy: str, detector: Detector, detects: bool, vault: "Notes") -> None:
+    def __init__(self, pii_type: str, strategy: str, detector: Detector, detects: bool, vault: Vault) -> None:
         self.pii_type, self.strategy, self.detector, self.detects = pii_type, strategy, detector, detects
-        self._vault, self.replaced = vault, 0
-        self.placeholders = {value: placeholder for placeholder, value in vault.items()}
-        self._spellings = {detector.plain(value) for value in self.placeholders}
+        self.vault, self.replaced = vault, 0
+        self._spellings = set() if detects else {detector.plain(value) for value in vault.placeholders}
+        self._meanings: dict[str, str] = {}  # What `find` read, by how it was written.
         own_mask = r"|\*{4}(?:\w{4})?" if strategy == "mask" and detector.mask is mask_other else ""
         self.marks = re.compile(MARK + own_mask)
 
     def find(self, text: str) -> list[Span]:
         """What to replace, in order and without overlaps. What has been replaced already is left alone."""
-        found = [
-            (start, end)
-            for start, end in self.detector.find(text)
-            if self.detects or self.detector.plain(text[start:end]) in self._spellings
-        ]
-        if not (spans := _merged([*found, *self._known(text)])):
+        read, places = unescaped(text)
+        spans = self._values(read)
+        if read != text:
+            values = {(places[start], places[end]): read[start:end] for start, end in spans}
+            self._meanings.update((text[start:end], value) for (start, end), value in values.items())
+            # What has a backslash of its own is found only as it is written.
+            spans = _merged([*values, *((start, end) for start, end in self._values(text) if "\\" in text[start:end])])
+        if not spans:
             return []
         unmarked = self.marks.sub(lambda mark: "\0" * len(mark[0]), text)
         return [part for span in spans for part in self._around_marks(unmarked, span)]
@@ -48,7 +48,8 @@ class Scrubber:
         self.replaced += len(spans)
         parts = []
         for first, last in spans:
-            parts += [text[start:first], self._stand_in(text[first:last])]
+            written = text[first:last]
+            parts += [text[start:first], self._stand_in(self._meanings.get(written, written))]
             start = last
         return "".join([*parts, text[start:end]])
 
@@ -60,16 +61,13 @@ class Scrubber:
             text = self.replace(text, spans)
         return text
 
-    def _known(self, text: str) -> Iterator[Span]:
-        """Values with a placeholder, even where the detector would not see them, but not inside a word or number."""
-        for value in [value for value in self.placeholders if value in text]:
-            start = text.find(value)
-            while start >= 0:
-                end = start + len(value)
-                edges = (text[start - 1 : start] + value[0], value[-1] + text[end : end + 1])
-                if not any(len(e) == 2 and (e.isdigit() or (e.isalpha() and len(value) < 8)) for e in edges):
-                    yield start, end
-                start = text.find(value, end)
+    def _values(self, text: str) -> list[Span]:
+        found = [
+            (start, end)
+            for start, end in self.detector.find(text)
+            if self.detects or self.detector.plain(text[start:end]) in self._spellings
+        ]
+        return _merged([*found, *self.vault.find(text)])
 
     def _around_marks(self, unmarked: str, span: Span) -> list[Span]:
         if unmarked.find("\0", *span) < 0:
@@ -86,13 +84,7 @@ class Scrubber:
             return self.detector.mask(value)
         if self.strategy == "hash":
             return f"<{self.pii_type}_hash:{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:8]}>"
-        with self._vault.lock:
-            if len(self._vault) != len(self.placeholders):  # A concurrent tool call has added some.
-                self.placeholders = {known: placeholder for placeholder, known in self._vault.items()}
-            if value not in self.placeholders:
-                placeholder = f"<{self.pii_type}_token:{len(self._vault) + 1}>"
-                self._vault[placeholder], self.placeholders[value] = value, placeholder
-            return self.placeholders[value]
+        return self.vault.placeholder(value)
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:

@@ -7,14 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypedDict
 
-from toolcall import AIMessageChunk, BaseMessage
+from toolcall import AIMessageChunk, BaseMessage, ToolMessage
 
+from ..errors import ResumeError
 from ..runtime import Runtime
 from ..types import ToolCallRequest
 from ._pii_detectors import BUILT_IN, Detector, Span, mask_other, matches_of
-from ._pii_message import MessageScrubber, rewritten
+from ._pii_message import MessageScrubber, rewritten, texts_in
 from ._pii_stream import ReplyScrubber
 from ._pii_text import Scrubber
+from ._pii_vault import Vault, placeholder_pattern
 from ._settings import one_of, whole
 from .base import AgentMiddleware, inline
 
@@ -39,7 +41,7 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         strategy: `"redact"`, `"mask"` and `"hash"` replace a value for good, and `"block"` raises
             `PIIDetectionError`. `"tokenize"` puts a placeholder in its place, and gives tools the real value back.
         detector: A regular expression, or a `def` from a text to its `PIIMatch`es.
-        apply_to_input: Cover user and system messages, and the text of answers to a pause.
+        apply_to_input: Cover user and system messages, and answers to a pause.
         apply_to_output: Cover replies: their text, reasoning and call arguments, whole or streamed.
         apply_to_tool_results: Cover results, their artifacts and the text of errors.
         max_length: The most characters that your `detector` needs to see to find a value. A stream then holds back
@@ -74,14 +76,27 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         self.apply_to_input, self.apply_to_output = apply_to_input, apply_to_output
         self.apply_to_tool_results = apply_to_tool_results
         self.name = f"{self.name}[{self.pii_type}{'' if strategy == 'redact' else f',{strategy}'}]"
-        self._may_block = callable(detector)
+        self._may_block, self._placeholder = callable(detector), placeholder_pattern(self.pii_type)
 
     @inline
     async def filter_message(self, message: BaseMessage, runtime: Runtime[Any]) -> Any:
         """Scrub a message on its way into the log."""
-        switches = {"ai": self.apply_to_output, "tool": self.apply_to_tool_results}
-        scrubber = self._scrubber(switches.get(message.type, self.apply_to_input), runtime)
-        return scrubber and await self._run(MessageScrubber(scrubber).message, message, runtime)
+        if self.strategy == "tokenize":
+            self._reserve(message, runtime)
+        if not (scrubber := self._scrubber(self._covers(message), runtime)):
+            return None
+        about = message.additional_kwargs
+        if about.get("summary") is True and self.strategy == "block":
+            scrubber.strategy = "redact"  # It would be written again, and blocked again, at every later turn.
+        is_edit = about.get("written_by") == "reviewer"
+        scrub = MessageScrubber(scrubber, about.get("shown") if is_edit else ()).message
+        scrubbed = await self._run(scrub, message, runtime)
+        if is_edit and scrubber.replaced and self.strategy != "tokenize":
+            raise ResumeError(
+                f"The edit is refused. It adds a value of the type {self.pii_type}, which {self.name} would remove "
+                'before the tool got it. With strategy="tokenize" a tool can be given such a value.'
+            )
+        return scrubbed
 
     @inline
     async def filter_stream(self, chunk: AIMessageChunk, held: dict[str, Any], runtime: Runtime[Any]) -> Any:
@@ -93,17 +108,45 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        """Give the tool the real values of the placeholders in its arguments."""
-        if vault := request.runtime.notes(self):
-            restore = partial(re.sub, rf"<{self.pii_type}_token:\d+>", lambda found: vault.get(found[0], found[0]))
-            call = request.tool_call
-            request = request.override(tool_call={**call, "args": rewritten(call["args"], restore)})
-        return await handler(request)
+        """Give the tool the real values of the placeholders in its arguments, or refuse the call."""
+        if self.strategy != "tokenize":
+            return await handler(request)
+        call, notes = request.tool_call, request.runtime.notes(self)
+        values = {placeholder: notes.get(placeholder) for placeholder in self._placeholders(call["args"])}
+        if unknown := [placeholder for placeholder, value in values.items() if value is None]:
+            text = f"Error: {call['name']} was not run, since no value is known for {unknown[0]}. Ask for it again."
+            return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+        args = rewritten(call["args"], partial(self._placeholder.sub, lambda found: str(values[found[0]])))
+        return await handler(request.override(tool_call={**call, "args": args}))
+
+    def _covers(self, message: BaseMessage) -> bool:
+        about = message.additional_kwargs
+        if about.get("summary") is True:  # It repeats what the switches let through.
+            return self.apply_to_input and self.apply_to_output and self.apply_to_tool_results
+        if about.get("written_by") == "reviewer":
+            return self.apply_to_input or self.apply_to_output
+        if message.type == "ai" or about.get("written_by") == "agent":  # A correction quotes the model.
+            return self.apply_to_output
+        return self.apply_to_tool_results if message.type == "tool" else self.apply_to_input
+
+    def _placeholders(self, value: Any) -> list[str]:
+        return self._placeholder.findall("\n".join(texts_in(value)))
+
+    def _reserve(self, message: BaseMessage, runtime: Runtime[Any]) -> None:
+        """Keep placeholders from elsewhere, as in a history that is passed back, from being given to new values."""
+        together, notes = runtime.arriving, runtime.notes(self)
+        messages = together if together and together[0].id == message.id else [message]
+        for placeholder in self._placeholders([(m.content, getattr(m, "tool_calls", ())) for m in messages]):
+            with notes.lock:
+                if placeholder not in notes:
+                    notes[placeholder] = None
 
     def _scrubber(self, detects: bool, runtime: Runtime[Any]) -> Scrubber | None:
         """A value that has a placeholder is replaced wherever it comes back, whatever the switches say."""
-        vault = runtime.notes(self)
-        return Scrubber(self.pii_type, self.strategy, self._detector, detects, vault) if detects or vault else None
+        if not (notes := runtime.notes(self)) and not detects:
+            return None
+        vault = Vault(self.pii_type, notes, runtime.called_from)
+        return Scrubber(self.pii_type, self.strategy, self._detector, detects, vault)
 
     async def _run(self, scrub: Callable[[Any], Any], item: Any, runtime: Runtime[Any]) -> Any:
         return await runtime.call(scrub, item) if self._may_block else scrub(item)
@@ -111,6 +154,8 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
 
 def _finder(detector: Any) -> Callable[[str], Iterable[Span]]:
     if isinstance(detector, str | re.Pattern):
+        if not (isinstance(source := getattr(detector, "pattern", detector), str) and source):
+            raise ValueError(f"detector must be a pattern of text, not empty or of bytes: {detector!r:.80}.")
         try:
             return matches_of(re.compile(detector))
         except re.error as error:

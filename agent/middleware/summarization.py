@@ -151,7 +151,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
             why = error.kind if isinstance(error, ProviderError) else type(error).__name__
             _log.warning("%s got no summary (%s), so the history is unchanged.", self.name, why)
             return None
-        return HumanMessage(_HEADING + text, id=old[0].id, additional_kwargs={"summary": True})
+        return HumanMessage(_HEADING + text, id=old[0].id, additional_kwargs={"summary": True, "written_by": "agent"})
 
     async def _ask(self, old: list[BaseMessage], runtime: Runtime[Any]) -> str:
         summary = ""

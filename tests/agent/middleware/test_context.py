@@ -146,7 +146,11 @@ def test_an_overflow_that_cannot_be_mended_is_raised(run, batches, summary, trie
 
 
 def test_an_overflow_summary_is_filtered_before_it_is_sent(run):
-    agent, model, _ = summarizing([OVERFLOW, "Done."], ["It is a@b.com."], [PIIMiddleware("email")])
+    agent, model, _ = summarizing(
+        [OVERFLOW, "Done."],
+        ["It is a@b.com."],
+        [PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True)],
+    )
     run(agent, history(1, 1))
     assert model.requests[1].messages[0].text.endswith("It is [REDACTED_EMAIL].")
 

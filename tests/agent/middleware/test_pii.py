@@ -314,12 +314,12 @@ def test_tokenize_gives_only_the_tool_the_real_values(run, tmp_path, fails):
             ScriptedModel(script), [refund], middleware=stack, checkpointer=SqliteSaver(tmp_path / "db")
         )
 
-    args = {"to": "<email_token:1>", "card": "<credit_card_token:1>", "note": ["cc <email_token:1>, <email_token:9>"]}
+    args = {"to": "<email_token:1>", "card": "<credit_card_token:1>", "note": ["cc <email_token:1>, <ip_token:9>"]}
     run.stream(first := agent(calls(("refund", args))), f"Refund {CARD} to {EMAIL}", MODES, into=items)
     (pause,) = first.get_state(THREAD).interrupts
     assert pause.value["action_requests"][0]["args"] == args and not got
     run.stream(second := agent(f"Done, {EMAIL}."), approve(), MODES, into=items)
-    assert got == [(EMAIL, int(CARD), [f"cc {EMAIL}, <email_token:9>"])]
+    assert got == [(EMAIL, int(CARD), [f"cc {EMAIL}, <ip_token:9>"])]
     state = second.get_state(THREAD).values
     assert last(state) == "Done, <email_token:1>." and "other@corp.test" in results(state)[0].text
     seen = repr([items, list(second.get_state_history(THREAD))]).lower()
@@ -365,4 +365,4 @@ def test_placeholders_belong_to_one_thread_and_cover_a_reviewers_edit(run):
     assert "bob" not in dumps(run(agent, Command(resume={"decisions": [edit]}))["messages"])
     run(agent, "Hi", other := {"configurable": {"thread_id": "other"}})
     run(agent, approve(), other)
-    assert got == ["bob@corp.example", "<email_token:1>"]
+    assert got == ["bob@corp.example"]
