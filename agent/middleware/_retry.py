@@ -21,6 +21,11 @@ def is_mendable(error: BaseException | None) -> bool:
     return isinstance(error, ProviderError) and error.kind in ("malformed_tool_call", "context_overflow")
 
 
+def model_errors(error: Exception) -> list[Exception]:
+    """The failure of each model that a fallback tried before it raised `error`."""
+    return getattr(error, "model_errors", [error])
+
+
 class Retrying(AgentMiddleware[Any, Any]):
     """The settings and the waiting. `ModelRetryMiddleware` describes them."""
 
@@ -57,11 +62,11 @@ class Retrying(AgentMiddleware[Any, Any]):
             except NOT_FAILURES:
                 raise
             except Exception as error:
-                if not await self._covers(error, runtime):
-                    raise
-                asked = (error.retry_after if isinstance(error, ProviderError) else None) or 0
-                if attempts > self.max_retries or asked > self.max_delay or not self._is_repeatable(request, error):
-                    if self.on_failure == "error" or is_mendable(error):
+                covered = [failure for failure in self._failures(error) if await self._covers(failure, runtime)]
+                asks = [(failure.retry_after or 0) if isinstance(failure, ProviderError) else 0 for failure in covered]
+                asked = max((seconds for seconds in asks if seconds <= self.max_delay), default=None)
+                if attempts > self.max_retries or asked is None or not self._is_repeatable(request, error):
+                    if self.on_failure == "error" or is_mendable(error) or error not in covered:
                         raise
                     text = await runtime.call(self.on_failure, error) if callable(self.on_failure) else None
                     return self._stand_in(request, error, attempts, text)
@@ -69,6 +74,10 @@ class Retrying(AgentMiddleware[Any, Any]):
             if delay := max(min(min(backoff, self.max_delay) * spread, self.max_delay), asked):
                 await runtime.sleep(delay)
             backoff *= self.backoff_factor or 1
+
+    def _failures(self, error: Exception) -> list[Exception]:
+        """All that `error` stands for. Another try is worth it if it could mend any of them."""
+        return [error]
 
     async def _covers(self, error: Exception, runtime: Runtime[Any]) -> bool:
         if self.retry_on is None:

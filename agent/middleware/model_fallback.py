@@ -6,7 +6,7 @@ from typing import Any
 from toolcall import BaseChatModel
 
 from ..types import ModelRequest, ModelResponse, as_model
-from ._retry import is_mendable
+from ._retry import is_mendable, model_errors
 from ._settings import ErrorTest, error_test
 from .base import AgentMiddleware, inline
 from .errors import NOT_FAILURES
@@ -16,7 +16,8 @@ class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
     """Sends a failed request to each of these models in turn. Every call starts again from the agent's own.
 
     If all fail, the last failure stands, unless an earlier one is a `context_overflow` or `malformed_tool_call`,
-    which a summarizer or the loop can still put right.
+    which a summarizer or the loop can still put right. The error that is raised has them all in `model_errors`,
+    so that a retry further out can judge each.
 
     Args:
         first_model: A model or a model string, of any provider.
@@ -36,7 +37,7 @@ class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
     @inline
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Try each model until one replies."""
-        mendable = None
+        errors: list[Exception] = []
         for model in (request.model, *self.models):
             try:
                 response = await handler(request.override(model=model))
@@ -46,10 +47,12 @@ class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
                 response = ModelResponse([], error=error)
             if response.error is None:
                 return response
-            if mendable is None and is_mendable(response.error):
-                mendable = response.error
+            errors += model_errors(response.error)
             if not await request.runtime.call(self.fallback_on, response.error):
                 break
+        mendable = next(filter(is_mendable, errors), None)
         if mendable is None and response.result:  # An inner retry has worded the failure as a reply.
             return response
-        raise mendable or response.error
+        raised = mendable or response.error
+        vars(raised)["model_errors"] = list({id(error): error for error in errors}.values())
+        raise raised

@@ -6,7 +6,7 @@ from typing import Any
 from toolcall import AIMessage
 
 from ..types import ModelRequest, ModelResponse
-from ._retry import Retrying, failure_text
+from ._retry import Retrying, failure_text, model_errors
 from .base import inline
 
 
@@ -29,6 +29,9 @@ class ModelRetryMiddleware(Retrying):
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Try until there is a reply."""
         return await self._try(request, handler)
+
+    def _failures(self, error: Exception) -> list[Exception]:
+        return model_errors(error)
 
     def _stand_in(self, request: Any, error: Exception, attempts: int, text: str | None) -> Any:
         text = failure_text("Model call", error, attempts) if text is None else text

@@ -259,3 +259,27 @@ def test_tool_error(run):
         result(KeyError(), word)
     with pytest.raises(OSError):
         result(OSError(), word, tools=[])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("own", "other", "waited"),
+    [
+        ([down(), "Hello."], [down("authentication")], 0),
+        ([down(), "Hello."], [down("context_overflow")], 0),
+        ([down("rate_limit", retry_after=7), "Hello."], [down()], 7),
+        ([down("rate_limit", retry_after=999)] * 2, [down(), "Hello."], 0),
+        ([down("context_overflow")] * 2, [down(), "Hello."], 0),
+    ],
+)
+def test_a_retry_judges_the_error_of_every_model(run, waits, order, own, other, waited):
+    stack = [ModelRetryMiddleware(initial_delay=0), ModelFallbackMiddleware(ScriptedModel(other))][::order]
+    assert last(run(create_agent(ScriptedModel(own), middleware=stack))) == "Hello." and sum(waits) == waited
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("kind", ["authentication", "context_overflow"])
+def test_an_error_that_no_retry_covers_is_raised_when_the_tries_run_out(run, order, kind):
+    stack = [ModelRetryMiddleware(), ModelFallbackMiddleware(ScriptedModel([down(kind)] * 3))][::order]
+    with pytest.raises(ProviderError, match=kind):
+        run(create_agent(ScriptedModel([down()] * 3), middleware=stack))
