@@ -32,7 +32,6 @@ except ImportError as error:
 MAX_PAGES = 1000
 _MAX_EVENT_BYTES = 32 * 2**20  # The SDK's 1 MiB would refuse a screenshot.
 _GOODBYE_SECONDS = 2
-_REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.URL_ELICITATION_REQUIRED)
 
 Transport = AbstractAsyncContextManager[Any]
 
@@ -120,8 +119,9 @@ class Connection:
                 self.stop()
             raise InDoubt(f"the connection to its server was lost ({explain(error)})") from error
         except Exception as error:
-            # Any other error may be a gateway's, or be about the answer to a call that did run.
-            refused = isinstance(error, MCPError) and error.code in _REFUSALS
+            # Any other error may be a gateway's, or come from a call that did run. Even INVALID_PARAMS may:
+            # the SDK's servers give it for any ValidationError that a tool raises.
+            refused = isinstance(error, MCPError) and error.code == types.URL_ELICITATION_REQUIRED
             raise (NotRun if refused else InDoubt)(explain(error)) from error
         return result.model_dump(mode="json", by_alias=True, exclude_none=True)
 

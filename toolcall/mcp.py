@@ -1,12 +1,14 @@
 """The tools of an MCP server, as ordinary tools. Needs the `mcp` extra."""
 
 import asyncio
+import base64
 import copy
 import json
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -25,6 +27,7 @@ T = TypeVar("T")
 
 # Another kind of file would have the provider refuse every later request of the conversation.
 _READABLE = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+_TEXT_TYPES = ("application/json", "application/xml", "application/yaml")
 
 
 class MCPTools:
@@ -164,7 +167,7 @@ class _ServerTool(BaseTool):
     def _prepare(self, args: Any, runtime: ToolRuntime[Any, Any] | None, blocking: bool) -> Callable[[], Any]:
         return partial(self._ask, self._check(args)[0], bool(runtime and runtime.idempotency_key))
 
-    async def _ask(self, arguments: JSON, in_agent: bool) -> ToolMessage:
+    async def _ask(self, arguments: JSON, in_agent: bool) -> ToolMessage | OutcomeUnknownError:
         # An agent keeps the time itself, and logs the call as in doubt, so its limit must come first.
         timeout = self.timeout and self.timeout + (1 if in_agent else 0)
         try:
@@ -175,10 +178,14 @@ class _ServerTool(BaseTool):
             unknown = OutcomeUnknownError(f"{self.name} gave no result: {error}")
             if in_agent:
                 raise unknown from error
-            return ToolMessage(f"Error: {unknown}", tool_call_id="", status="error")
+            return unknown
 
     async def _finish(self, prepared: Callable[[], Any], call_id: str | None, blocking: bool) -> Any:
         result = copy.copy(await call(prepared, blocking=blocking))
+        if isinstance(result, OutcomeUnknownError):
+            if call_id is None:  # The caller may be an agent's tool, which must not be retried for this.
+                raise result
+            result = ToolMessage(f"Error: {result}", tool_call_id="", status="error")
         if call_id is not None:
             result.tool_call_id, result.name = call_id, self.name
             return result
@@ -194,7 +201,8 @@ async def _result(future: Future[T], blocking: bool) -> T:
 def _read_result(result: JSON) -> ToolMessage:
     blocks: list[Block] = []
     attachments = []
-    for item in result["content"]:
+    content = [item for item in result["content"] if item["type"] != "text" or item["text"].strip()]
+    for item in content:
         if (block := _block(item)) is None:
             attachments.append(item)
             kind = item.get("resource", item).get("mimeType", "unknown")
@@ -204,7 +212,7 @@ def _read_result(result: JSON) -> ToolMessage:
         else:
             blocks.append(block)
     structured = result.get("structuredContent")
-    if structured is not None and not any(item["type"] == "text" for item in result["content"]):
+    if structured is not None and not any(item["type"] == "text" for item in content):
         blocks.append(text_block(json.dumps(structured, ensure_ascii=False)))
     return ToolMessage(
         blocks,
@@ -222,6 +230,18 @@ def _block(item: JSON) -> Block | None:
             return text_block(f"[Resource {uri}]\n{text}")
         case {"type": "resource_link", "uri": uri, "name": name}:
             return text_block(f"[Link to {name}: {uri}] {item.get('description', '')}".rstrip())
-        case {"data": data, "mimeType": kind} | {"resource": {"blob": data, "mimeType": kind}} if kind in _READABLE:
-            return {"type": "image" if kind.startswith("image/") else "file", "base64": data, "mime_type": kind}
+        case {"data": data, "mimeType": kind} | {"resource": {"blob": data, "mimeType": kind}}:
+            with suppress(ValueError, LookupError):
+                return _file(base64.b64decode("".join(data.split()), validate=True), kind, item.get("resource"))
     return None
+
+
+def _file(data: bytes, content_type: str, resource: JSON | None) -> Block | None:
+    kind, _, parameters = content_type.lower().replace(" ", "").replace("image/jpg", "image/jpeg").partition(";")
+    if resource and (kind.startswith("text/") or kind in _TEXT_TYPES):
+        charset = parameters.partition("charset=")[2].partition(";")[0].strip('"')
+        return text_block(f"[Resource {resource['uri']}]\n{data.decode(charset or 'utf-8-sig')}")
+    if not data or kind not in _READABLE:
+        return None
+    encoded = base64.b64encode(data).decode()
+    return {"type": "image" if kind.startswith("image/") else "file", "base64": encoded, "mime_type": kind}

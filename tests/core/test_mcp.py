@@ -16,7 +16,7 @@ from toolcall.agent import create_agent
 from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 from toolcall.mcp import MCPTools
 from toolcall.testing import ScriptedModel
-from toolcall.tools import ToolArgumentError, ToolException
+from toolcall.tools import BaseTool, OutcomeUnknownError, ToolArgumentError, ToolException
 
 SERVER = Path(__file__).with_name("mcp_scripted_server.py")
 
@@ -162,11 +162,44 @@ def test_every_kind_of_content():
     assert (only_structured.content, empty.content, empty.artifact) == ('{"n": 1}', "", None)
 
 
+def test_content_that_is_mislabelled_blank_or_broken():
+    def image(data, kind="image/png"):
+        return {"type": "image", "data": data, "mimeType": kind}
+
+    def blob(data, kind):
+        return {"type": "resource", "resource": {"uri": "file:///a", "blob": data, "mimeType": kind}}
+
+    with MCPTools(command()) as [tool]:
+        for item in (image("data:image/png;base64,AAA"), image(""), image("é"), blob("/w==", "text/csv")):
+            result = result_of(tool, result={"content": [item]})
+            assert result.content.endswith("cannot be shown]") and result.artifact == {"attachments": [item]}
+        for item, expected in [
+            (image("AA\nAA", "image/JPG"), [{"type": "image", "base64": "AAAA", "mime_type": "image/jpeg"}]),
+            (blob("YSxi", "text/csv"), "[Resource file:///a]\na,b"),
+            (blob("6Q==", "text/plain; charset=latin-1"), "[Resource file:///a]\né"),
+        ]:
+            assert tool.invoke({"result": {"content": [item]}}) == expected
+        blank = {"content": [{"type": "text", "text": " "}], "structuredContent": {"n": 1}}
+        assert tool.invoke({"result": blank}) == '{"n": 1}'
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_a_call_in_doubt_is_not_repeated_through_a_tool_around_it(mode):
+    with MCPTools(command()) as [remote]:
+
+        def pay():
+            return remote.invoke({"error": {"code": -32602, "message": "Bad receipt"}})
+
+        result = agent_result(BaseTool(name="pay", func=pay), {}, mode, middleware=[ToolRetryMiddleware()])
+    assert "Bad receipt. Its outcome is unknown" in result.text and noted("calls") == ["act"]
+
+
 @pytest.mark.parametrize(
     ("answer", "text", "unknown"),
     [
         ({"result": {"content": [{"type": "text", "text": "No funds"}], "isError": True}}, "No funds", False),
-        ({"error": {"code": -32602, "message": "Bad account"}}, "did not run: Bad account", False),
+        ({"error": {"code": -32602, "message": "Bad account"}}, "gave no result: Bad account", True),
+        ({"error": {"code": -32601, "message": "No roots"}}, "gave no result: No roots", True),
         ({"error": {"code": -32603, "message": "Oops"}}, "Oops", True),
         ({"result": {"content": "not a list"}}, "gave no result", True),
     ],
@@ -175,7 +208,7 @@ def test_failures_are_error_results(answer, text, unknown):
     with MCPTools(command()) as [tool]:
         result = result_of(tool, **answer)
         assert (result.status, text in result.text, "outcome is unknown" in result.text) == ("error", True, unknown)
-        with pytest.raises(ToolException, match=text):
+        with pytest.raises(OutcomeUnknownError if unknown else ToolException, match=text):
             tool.invoke(answer)
         assert tool.invoke({}) == "{}"
 
