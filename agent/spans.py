@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from toolcall import ToolMessage
 from toolcall._concurrency import wait
 from toolcall._spans import Destination, destination
-from toolcall.tracing import Operation, replies, tool_span
+from toolcall.tracing import Operation, provider_name, replies, tool_span
 
 from .admission import Admission
 from .pauses import Pause, Scope, entered
@@ -30,6 +30,7 @@ def traced_run(run: "Run", input: Any) -> AbstractAsyncContextManager[None]:
 async def _run_span(to: Destination, run: "Run", input: Any) -> AsyncIterator[None]:
     thread_id = (run.runtime.config.get("configurable") or {}).get("thread_id")
     attributes = {
+        "gen_ai.provider.name": provider_name(run.agent.model),
         "gen_ai.agent.name": run.agent.name,
         "gen_ai.conversation.id": None if thread_id is None else str(thread_id),
     }

@@ -11,6 +11,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from ._json import JSON, without_none
@@ -77,7 +78,10 @@ class Operation(Span):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Be the current span for a block, and end with it."""
-        token = _filters.set(self._filters)
+        inner = self._filters
+        if inner and "gen_ai.tool.name" in self.attributes:
+            inner = (*inner, partial(_as_results, self.attributes["gen_ai.tool.name"], inner))
+        token = _filters.set(inner)
         try:
             with self.active():
                 yield
@@ -134,6 +138,25 @@ class Operation(Span):
         return [SystemMessage(new.content) if old.type == "system" else new for old, new in pairs]
 
 
+async def _as_results(
+    tool: str, filters: Sequence[Filter], messages: list[BaseMessage], blocking: bool
+) -> list[BaseMessage]:
+    """Whatever is said inside a tool may come out as its result, so it is filtered as that too."""
+    calls: list[Any] = [call for message in messages if isinstance(message, AIMessage) for call in all_calls(message)]
+    contents = [
+        *(m.content for m in messages),
+        *(json.dumps(c["args"], ensure_ascii=False, default=str) for c in calls),
+    ]
+    results: list[BaseMessage] = [ToolMessage(content, tool_call_id="", name=tool) for content in contents]
+    for apply in filters:
+        results = await apply(results, blocking)
+    for message, result in zip(messages, results, strict=False):
+        message.content = result.content
+    for call, result in zip(calls, results[len(messages) :], strict=True):
+        call["args"] = json.loads(result.text)
+    return messages
+
+
 def _for_filters(message: BaseMessage) -> BaseMessage:
     """A copy, since a filter may edit in place. A system prompt is never logged, so filters do not expect one."""
     made = copy.copy(HumanMessage(message.content) if message.type == "system" else message)
@@ -155,16 +178,22 @@ def without_content() -> Iterator[None]:
         _filters.reset(token)
 
 
+def provider_name(model: Any) -> str:
+    """A model's `gen_ai.provider.name`."""
+    provider = str(getattr(model, "provider", "custom"))
+    return _PROVIDERS.get(provider, provider)
+
+
 def model_call(
     batches: Batches, model: Any, messages: list[BaseMessage], options: JSON, stream: bool, blocking: bool
 ) -> Batches:
     """`batches`, in a span if tracing is on."""
     if (to := destination()) is None:
         return batches
-    name, provider = getattr(model, "model_name", None) or type(model).__name__, getattr(model, "provider", "custom")
+    name = getattr(model, "model_name", None) or type(model).__name__
     settings = {f"gen_ai.request.{key}": options[key] for key in _SETTINGS if isinstance(options.get(key), int | float)}
     attributes = {
-        "gen_ai.provider.name": _PROVIDERS.get(str(provider), str(provider)),
+        "gen_ai.provider.name": provider_name(model),
         "gen_ai.request.model": str(name),
         "gen_ai.request.stream": stream or None,
         **settings,

@@ -348,6 +348,28 @@ def test_tokenized_values_are_in_no_span_and_tracing_does_not_change_the_run(app
     assert agent.get_state(THREAD).values["messages"][-1].text == "Ask help@example.com"
 
 
+@every_mode
+@pytest.mark.parametrize("strategy", ["redact", "tokenize"])
+def test_what_is_removed_from_a_result_is_in_no_span_inside_the_tool(app, mode, strategy, content):
+    @tool
+    def owner() -> str:
+        """Ask a model, and an agent that has no filter."""
+        ScriptedModel([f"It is {SECRET}"]).invoke([SystemMessage(SECRET), SECRET])
+        create_agent(ScriptedModel([calling("echo", text=SECRET), SECRET]), [echo]).invoke({"messages": SECRET})
+        return SECRET
+
+    pii = PIIMiddleware("email", strategy=strategy, apply_to_input=False, apply_to_tool_results=True)
+    run(create_agent(ScriptedModel([calling("owner"), "Ask help@example.com"]), [owner], middleware=[pii]), mode)
+    assert SECRET not in app.everything() and "content_withheld" not in app.everything()
+    assert "It is " in app.everything() and "Ask help@example.com" in app.everything()
+
+
+def test_a_run_names_its_provider(app):
+    with FakeProvider(["Hi."]) as fake:
+        run(create_agent(fake.model("openai-chat")), "invoke")
+    assert app.named("invoke_agent")[0].attributes["gen_ai.provider.name"] == "openai"
+
+
 def test_an_error_that_quotes_the_input_is_filtered_as_input(app, content):
     agent = create_agent(ScriptedModel([]), middleware=[PIIMiddleware("email")])
     with pytest.raises(ValueError, match=SECRET):
