@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from ag_ui import core
@@ -20,7 +21,7 @@ from starlette.types import Receive, Scope, Send
 from toolcall._concurrency import call
 from toolcall._json import JSON, merged
 
-from ..errors import ResumeError, ThreadBusyError
+from ..errors import ThreadBusyError
 from ..factory import Agent
 from ..threads.journal import Journal
 from .events import BUSY, DescribeError, EventStream
@@ -62,7 +63,9 @@ def create_app(
         )
     if not callable(authorize):
         raise TypeError(f"authorize must be a function of the request and the thread's id, not {authorize!r:.80}.")
-    routes = _Routes(agent, authorize, context, dict(config or {}), describe_error, max_body_bytes)
+    # A request that is sent again carries on, and must not repeat a call that raised after taking effect.
+    config = {"confirm_retries": True, **(config or {})}
+    routes = _Routes(agent, authorize, context, config, describe_error, max_body_bytes)
     return Starlette(
         routes=[Route("/", routes.run, methods=["POST"]), Route("/threads/{thread_id:path}", routes.thread)],
         exception_handlers={HTTPException: _refuse},
@@ -100,7 +103,7 @@ class _Routes:
         except ValueError as error:
             raise HTTPException(409 if isinstance(error, StaleResumeError) else 422, str(error)) from None
         # A message is new only at the checkpoint where that was found, so its twin in a race cannot add it again.
-        at = {"checkpoint_id": str(journal.steps)} if isinstance(input, dict) else {}
+        at = {"checkpoint_id": journal.checkpoint_id} if isinstance(input, dict) else {}
         config = merged(self.config, {"configurable": {"thread_id": asked.thread_id, **at}})
         stream = EventStream(self.agent, input, config, context, asked.run_id, self.describe_error, asked.messages)
         return _RunResponse(stream, partial(self._not_started, stream, asked.thread_id, journal))
@@ -113,7 +116,7 @@ class _Routes:
         ):
             return _refusal(409, BUSY)
         failure = await stream.report(error, False)
-        return _refusal(422 if isinstance(error, ResumeError) else 500, failure.message, failure.code)
+        return _refusal(422 if failure.code == "invalid_input" else 500, failure.message, failure.code)
 
     async def _parse(self, request: Request) -> core.RunAgentInput:
         # A page on another site can post a form or plain text with the user's cookies, but not JSON.
@@ -151,13 +154,17 @@ class _Routes:
 
 
 def _input(asked: core.RunAgentInput, journal: Journal) -> Any:
-    """The answers, or else the last user message if it is new, or else `None` to carry on. Raises `ValueError`."""
+    """The new user messages, or else the answers, or else `None` to carry on. Raises `ValueError`."""
     resume, pending = asked.resume or [], list(journal.pending.values())
-    last = next((message for message in reversed(asked.messages) if isinstance(message, core.UserMessage)), None)
     known = journal.message_ids | {message.id for message in journal.state()["messages"]}
-    if last is not None and last.id not in known and all(entry.status == "cancelled" for entry in resume):
+    # One that is followed by a reply is history from elsewhere, and may have been acted on there.
+    backwards: Any = dropwhile(lambda message: message.role != "user", reversed(asked.messages))
+    new = list(takewhile(lambda message: message.role == "user" and message.id not in known, backwards))
+    if new and all(entry.status == "cancelled" for entry in resume):
         check_coverage(resume, pending)
-        return {"messages": [from_user(last)]}
+        if len({message.id for message in new}) < len(new):
+            raise ValueError("Each user message needs an id of its own.")
+        return {"messages": [from_user(message) for message in reversed(new)]}
     if resume:
         return resume_command(resume, pending)
     if not journal.steps:

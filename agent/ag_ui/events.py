@@ -16,6 +16,7 @@ from toolcall.chat_models.base import Config
 
 from ..errors import ResumeError, ThreadBusyError
 from ..factory import Agent
+from ..middleware.errors import PIIDetectionError
 from ..pauses import Scope, entered
 from ..streaming import Channel
 from .interrupts import shown_interrupts
@@ -106,6 +107,8 @@ class EventStream:
         describe = self.describe_error
         if isinstance(error, ResumeError) and not self.started:
             describe, code, text = str, "invalid_input", "The answer was refused."
+        elif isinstance(error, PIIDetectionError) and not self.started:
+            code, text = "invalid_input", str(error)
         else:
             logger.error("A run on the thread %r failed.", self._ids["thread_id"], exc_info=error)
             code, text = "run_failed", "The run failed."

@@ -13,7 +13,7 @@ from toolcall.messages.types import all_calls
 
 
 def shown(messages: Iterable[BaseMessage]) -> list[Any]:
-    """What a client sees of a conversation: no system messages, artifacts or providers' data."""
+    """What a client sees of a conversation: no system or agent-written messages, artifacts or providers' data."""
     return [part for message in messages for part in _shown(message)]
 
 
@@ -32,7 +32,8 @@ def _shown(message: BaseMessage) -> Iterator[Any]:
     metadata = message.additional_kwargs.get("ag_ui")
     common: Any = {"id": message.id, "metadata": metadata and sendable(metadata)}
     if isinstance(message, HumanMessage):
-        yield core.UserMessage(content=_content(message), **common)
+        if message.additional_kwargs.get("written_by") != "agent":
+            yield core.UserMessage(content=_content(message), **common)
     elif isinstance(message, ToolMessage):
         error = (well_formed(message.text) or "The call failed.") if message.status == "error" else None
         yield core.ToolMessage(content=_content(message), tool_call_id=message.tool_call_id, error=error, **common)

@@ -1,5 +1,5 @@
 // The thread's state, and the AG-UI requests that change it.
-import { draw } from "./view.js";
+import { draw, readJSON } from "./view.js";
 
 const $ = (selector) => document.querySelector(selector);
 const state = { messages: [], interrupts: [], answers: new Map(), open: new Set(), unfinished: false, error: "", run: null };
@@ -58,13 +58,13 @@ async function* events(response) {
   for (let read; !(read = await reader.read()).done; ) {
     const frames = (rest + read.value).split("\n\n");
     rest = frames.pop();
-    for (const frame of frames) yield JSON.parse(frame.slice("data:".length));
+    for (const frame of frames) yield readJSON(frame.slice("data:".length));
   }
 }
 
 async function load() {
   try {
-    Object.assign(state, await (await request(`agent/threads/${encodeURIComponent(threadId)}`)).json());
+    Object.assign(state, readJSON(await (await request(`agent/threads/${encodeURIComponent(threadId)}`)).text()));
   } catch (error) {
     state.error ||= error.message;
   }

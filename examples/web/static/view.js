@@ -11,9 +11,13 @@ const button = (label, className, onclick) => Object.assign(el("button", classNa
 const textOf = (content) => (Array.isArray(content) ? content.map((part) => part.text ?? `[${part.type}]`).join("\n") : content);
 const isObject = (value) => value?.constructor === Object;
 
+// A long integer, such as an account's number, keeps its digits. A browser that cannot do that throws, and never rounds.
+export const readJSON = (text) =>
+  JSON.parse(text, (_, value, context) => (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER ? JSON.rawJSON(context.source) : value));
+
 function parse(text) {
   try {
-    return JSON.parse(text);
+    return readJSON(text);
   } catch {
     return undefined;
   }

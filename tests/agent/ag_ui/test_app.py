@@ -11,10 +11,16 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.routing import Mount
 
-from toolcall import AIMessage, AIMessageChunk, RemoveMessage
+from toolcall import AIMessage, AIMessageChunk, ProviderError, RemoveMessage
 from toolcall.agent import InMemorySaver, SqliteSaver, create_agent, interrupt
 from toolcall.agent.ag_ui import create_app
-from toolcall.agent.middleware import HumanInTheLoopMiddleware, before_agent, before_model
+from toolcall.agent.middleware import (
+    HumanInTheLoopMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    before_agent,
+    before_model,
+)
 from toolcall.testing import ScriptedModel
 
 from .support import PATIENCE, THREAD, answer, anyone, body, cancel, events, payer, pays, serving, user
@@ -100,6 +106,7 @@ def attached(**source):
         ({"json": body()}, 422),
         ({"json": body(user(" "))}, 422),
         ({"json": body(user(id=""))}, 422),
+        ({"json": body(user("One"), user("Two"))}, 422),
         ({"json": body(user(), threadId="")}, 422),
         ({"json": body(user(), threadId="a\0")}, 422),
         ({"json": body(attached(type="url", value="http://localhost/a.png"))}, 422),
@@ -352,3 +359,44 @@ async def test_leaving_lets_a_running_tool_finish_and_goes_no_further():
         assert (texts(agent), len(agent.model.requests)) == (["Pay", "", "paid 5"], 1)
         assert events(await http.post("/", json=body()))[-1]["outcome"] == {"type": "success"}
     assert (texts(agent)[-1], paid) == ("Paid.", [5])
+
+
+async def test_every_new_message_at_the_end_is_taken():
+    agent, _ = payer(["OK."])
+    elsewhere = [user("Pay Bo", "u0"), {"id": "a0", "role": "assistant", "content": "Paid."}]
+    events(await connect(agent).post("", json=body(*elsewhere, user("At most 50", "u1"), user("Pay Ann", "u2"))))
+    assert texts(agent) == ["At most 50", "Pay Ann", "OK."]
+
+
+async def test_what_the_agent_writes_to_the_model_is_not_shown_as_the_users():
+    summarize = SummarizationMiddleware(ScriptedModel(["Inside."]), trigger=("messages", 4), keep=("messages", 2))
+    agent, _ = payer([ProviderError("Inside.", "malformed_tool_call"), "One.", "Two."], summarize)
+    http = connect(agent)
+    for id in ("u1", "u2"):
+        assert "Inside." not in (await http.post("", json=body(user(id=id)))).text
+        assert "Inside." not in (await http.get("threads/t")).text and "Inside." in str(texts(agent))
+
+
+async def test_blocked_input_is_the_clients_fault():
+    agent, _ = payer([], PIIMiddleware("email", strategy="block"))
+    response = await connect(agent).post("", json=body(user("amy@corp.example")))
+    assert (response.status_code, response.json()["code"]) == (422, "invalid_input")
+    assert "email" in response.text and "amy" not in response.text and texts(agent) == []
+
+
+async def test_a_request_that_is_sent_again_does_not_repeat_a_call_that_raised():
+    agent, paid = payer([pays(1), "Done."], during=lambda: 1 / (len(paid) - 1))
+    http = connect(agent)
+    assert events(await http.post("", json=body(user())))[-1]["type"] == "RUN_ERROR"
+    (asked,) = await paused(http)
+    assert (asked["reason"], paid) == ("toolcall:tool_in_doubt", [1])
+    events(await http.post("", json=body(resume=[answer(asked, approved=True)])))
+    assert (paid, texts(agent)[-1]) == ([1, 1], "Done.")
+
+
+async def test_a_thread_that_the_server_has_edited_takes_a_message():
+    agent, _ = payer(["One.", "Two."])
+    agent.invoke({"messages": "Hi"}, THREAD)
+    agent.update_state(THREAD, {"messages": [AIMessage("Noted.")]})
+    events(await connect(agent).post("", json=body(user())))
+    assert texts(agent)[-1] == "Two."

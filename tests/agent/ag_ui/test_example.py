@@ -18,9 +18,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from toolcall import AIMessage
 from toolcall.agent import SqliteSaver, create_agent
+from toolcall.agent.ag_ui import create_app
 from toolcall.testing import FakeProvider, ScriptedModel
 
-from .support import PATIENCE, body, events, need, serving, user
+from .support import PATIENCE, THREAD, anyone, body, events, need, payer, pays, serving, user
 
 WEB = Path(__file__).parents[3] / "examples/web"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -146,6 +147,20 @@ def test_edit_reject_and_a_call_in_doubt(page, server, tmp_path):
         press(page, "Approve edited")
         expect(page.locator(".call.done").last).to_contain_text("A reviewer edited")
         assert payments(tmp_path) == [("Northwind", 80)]
+
+
+def test_a_long_integer_is_shown_and_edited_exactly(page, server, tmp_path, monkeypatch):
+    number = 12345678901234567891
+    agent, paid = payer([pays(number), "Done."], review=True)
+    agent.invoke({"messages": "Pay"}, THREAD)
+    monkeypatch.setattr(server, "create_app", lambda *_, **__: create_app(agent, authorize=anyone))
+    with serving(server.make_app([], tmp_path, agent.checkpointer)) as url:
+        page.goto(f"{url}/#t")
+        expect(page.locator(".call.waiting dd")).to_have_text([str(number)])
+        press(page, "Edit")
+        press(page, "Approve edited")
+        expect(page.locator(".call.done")).to_be_visible()
+    assert paid == [number]
 
 
 async def test_the_script_crosses_every_wire_in_one_thread(server, tmp_path, monkeypatch):
