@@ -126,7 +126,7 @@ def _edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
     try:
         json.dumps(args, allow_nan=False, default=repr)
         if name == review["name"] and "args_schema" in review:
-            args = Schema(review["args_schema"]).read(args)[0]
+            Schema(review["args_schema"]).read(args)
         if name in tools:
             args = tools[name]._check(args)[0]
         elif "parameters" in review:
