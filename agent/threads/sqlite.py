@@ -56,7 +56,9 @@ class SqliteSaver(SqlSaver):
         if not self._read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         uri = f"{self.path.as_uri()}?mode={'ro' if self._read_only else 'rwc'}"
-        connection = sqlite3.connect(uri, self._timeout, isolation_level=None, check_same_thread=False, uri=True)
+        connection = sqlite3.connect(
+            uri, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=True
+        )
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             if not connection.execute(_IS_SET_UP).fetchall():
