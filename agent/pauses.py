@@ -58,6 +58,7 @@ class Scope:
     Attributes:
         heard: The ids of the interrupts whose answers it has been given.
         is_agent: The tool is an agent, and so has just one run inside it.
+        follows_failure: The attempt before this one raised.
         children: The keys of the logs that it has opened for agents of its own, and a digest of each one's input.
     """
 
@@ -65,6 +66,7 @@ class Scope:
     name: str
     in_tool: bool = False
     is_agent: bool = False
+    follows_failure: bool = False
     ended: bool = False
     asked: int = 0
     heard: set[str] = field(default_factory=set)
@@ -91,12 +93,12 @@ def entered(scope: Scope) -> Iterator[None]:
     token = current.set(scope)
     try:
         yield
+        scope.ended = True  # Not after a pause or a failure: it will start again, and what it left running is its own.
     except BaseExceptionGroup as group:  # A pause inside a task group is still a pause.
         if group.split(Pause)[1] is not None:
             raise
         raise Pause(*_questions(group)) from None
     finally:
-        scope.ended = True
         current.reset(token)
 
 

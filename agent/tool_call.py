@@ -150,10 +150,12 @@ class CallRunner:
         shown = {"tool_name": tool.name, "input": changed.get("args", self.call["args"])}
         run.channel.send("tools", {"event": "tool-started", "tool_call_id": self.id, **shown})
         await run.channel.drain()
-        await run.save("tool_started", call=self.id, name=tool.name, **changed)
         name = f"{self.scope.name}/{self.returns}" + (f"/{tool.name}" if tool.name != self.call["name"] else "")
+        scope = Scope(run, name, in_tool=True, is_agent=getattr(tool, "keeps_own_log", False))
+        scope.follows_failure = self._attempts.last.get("outcome") == "raised"
+        await run.save("tool_started", call=self.id, name=tool.name, **changed)
         try:
-            with entered(Scope(run, name, in_tool=True, is_agent=getattr(tool, "keeps_own_log", False))):
+            with entered(scope):
                 work = self._within_timeout(tool, prepared)
                 output = await traced_attempt(work, run, tool.name, self.id, shown["input"])
         except BadReturnError as error:

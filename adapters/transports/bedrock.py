@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolcall._json import JSON, MAX_REPLY_BYTES, encode, omit
+from toolcall._json import JSON, MAX_REPLY_BYTES, encode, loads, merged, omit
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.adapter import jsonable
@@ -127,6 +127,6 @@ def _reported(error: Any) -> JSON:
 def _fill_in(request: Any, **_: Any) -> None:
     """Put the body in just before it is signed. As arguments, boto3 would walk it twice and refuse new fields."""
     if ours := _sending.get(None):
-        request.data = encode(ours.body)
+        request.data = encode(merged(ours.body, loads(request.data or b"{}")))  # With what a user's hooks added.
         for name, value in ours.headers.items():
             request.headers[name] = value

@@ -76,10 +76,10 @@ def texts_in(value: Any) -> list[str]:
 
 
 class MessageScrubber:
-    """Applies a `Scrubber` to a whole message, except for the strings, keys and numbers that `spared` holds too."""
+    """Applies a `Scrubber` to a whole message."""
 
-    def __init__(self, scrubber: Scrubber, spared: Any = ()) -> None:
-        self._scrubber, self._spared = scrubber, set(texts_in(spared))
+    def __init__(self, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
 
     def message(self, message: BaseMessage) -> BaseMessage:
         """A copy of `message` without the values."""
@@ -99,8 +99,6 @@ class MessageScrubber:
         return new
 
     def _text(self, text: str) -> str:
-        if text in self._spared:
-            return text
         if text.lstrip()[:1] in ("{", "[", '"') and _is_json(text):
             return self._json(text)
         return self._scrubber.plain_text(text)

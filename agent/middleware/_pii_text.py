@@ -23,8 +23,13 @@ class Scrubber:
         self.vault, self.replaced = vault, 0
         self._spellings = set() if detects else {detector.plain(value) for value in vault.placeholders}
         self._meanings: dict[str, str] = {}  # What `find` read, by how it was written.
+        self._spared: set[str] = set()
         own_mask = r"|\*{4}(?:\w{4})?" if strategy == "mask" and detector.mask is mask_other else ""
         self.marks = re.compile(MARK + own_mask)
+
+    def spare(self, texts: Iterable[str]) -> None:
+        """Leave alone the values that `texts` hold."""
+        self._spared = {text[start:end] for text in texts for start, end in self.find(text)}
 
     def find(self, text: str) -> list[Span]:
         """What to replace, in order and without overlaps. What has been replaced already is left alone."""
@@ -67,7 +72,7 @@ class Scrubber:
             for start, end in self.detector.find(text)
             if self.detects or self.detector.plain(text[start:end]) in self._spellings
         ]
-        return _merged([*found, *self.vault.find(text)])
+        return [span for span in _merged([*found, *self.vault.find(text)]) if text[slice(*span)] not in self._spared]
 
     def _around_marks(self, unmarked: str, span: Span) -> list[Span]:
         if unmarked.find("\0", *span) < 0:

@@ -53,7 +53,7 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
     Args:
         interrupt_on: For each tool's name, `True`, `False` or an `InterruptOnConfig`.
         description_prefix: Starts the description of a call that has none of its own.
-        edit_notice: Starts the result of an edited call, so that the model knows what ran. `None` leaves it out.
+        edit_notice: Starts the result of an edited call, so that the model knows of the edit. `None` leaves it out.
         interrupt_mode: `"batched"` asks once for a whole reply, none of whose calls runs before the answer.
             `"per_call"` asks about each, and lets the others run.
         dynamic_tools: Names in `interrupt_on` of tools that middleware adds later, which cannot be checked now.
@@ -66,7 +66,7 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
         interrupt_on: Mapping[str, bool | InterruptOnConfig | Mapping[str, Any]],
         *,
         description_prefix: str = "Tool execution requires approval",
-        edit_notice: str | None = "A reviewer edited this call before it ran.",
+        edit_notice: str | None = "A reviewer edited this call.",
         interrupt_mode: Literal["batched", "per_call"] = "batched",
         dynamic_tools: Sequence[str] = (),
     ) -> None:
@@ -199,7 +199,7 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
         if self.edit_notice is None:
             return result
         return _with_notice(
-            result, call["id"], f"{self.edit_notice} It ran as {edit['name']}({dumps(edit['args'])}).\n\n"
+            result, call["id"], f"{self.edit_notice} They changed it to {edit['name']}({dumps(edit['args'])}).\n\n"
         )
 
 

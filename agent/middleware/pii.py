@@ -88,9 +88,9 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         about = message.additional_kwargs
         if about.get("summary") is True and self.strategy == "block":
             scrubber.strategy = "redact"  # It would be written again, and blocked again, at every later turn.
-        is_edit = about.get("written_by") == "reviewer"
-        scrub = MessageScrubber(scrubber, about.get("shown") if is_edit else ()).message
-        scrubbed = await self._run(scrub, message, runtime)
+        if is_edit := about.get("written_by") == "reviewer":
+            await self._run(scrubber.spare, texts_in(about.get("shown")), runtime)
+        scrubbed = await self._run(MessageScrubber(scrubber).message, message, runtime)
         if is_edit and scrubber.replaced and self.strategy != "tokenize":
             raise ResumeError(
                 f"The edit is refused. It adds a value of the type {self.pii_type}, which {self.name} would remove "

@@ -6,7 +6,7 @@ from toolcall._json import JSON
 
 from ..runtime import Runtime
 from ._limits import Limit
-from .base import hook_config, inline
+from .base import inline
 from .errors import TokenLimitExceededError
 
 
@@ -22,12 +22,6 @@ class TokenLimitMiddleware(Limit):
     """
 
     _subject, _error = "Token", TokenLimitExceededError
-
-    @inline
-    @hook_config(can_jump_to=["end"])
-    def before_agent(self, state: Any, runtime: Runtime[Any]) -> Any:
-        """Stop a thread that is over its limit here, before another middleware's `before_model` can ask a model."""
-        return self.before_model(state, runtime)
 
     @inline
     def on_usage(self, usage: JSON, runtime: Runtime[Any]) -> None:

@@ -92,7 +92,7 @@ class Threads:
             yield journal
             return
         # Taken out while in use, since an attempt that timed out may still be going when the next begins.
-        kept, place = parent.unstored_children, (self, outer.name, outer.is_agent or key)
+        kept, place = parent.unstored_children, (self, outer.name, key)
         journal = kept.pop(place) if place in kept else self.journal()
         try:
             yield journal
@@ -103,8 +103,10 @@ class Threads:
 
 def _earlier_log(unclaimed: dict[str, list[str]], asked: str, outer: Scope) -> str | None:
     """The key of the log that this run wrote before its tool started again, if there is one."""
-    if same := [key for key in unclaimed if outer.is_agent or key.startswith(asked)]:
+    if same := [key for key in unclaimed if key.startswith(asked)]:
         return same[0]
+    if outer.is_agent:  # A wrapper has changed the task: to try something else, or in passing after a pause or a crash.
+        return None if outer.follows_failure else next(reversed(unclaimed), None)
     acted = ('{"event":"tool_started"', '{"event":"pause"')
     unmatched = (event for key, log in unclaimed.items() if not key.startswith(_KEYED) for event in log)
     # It may be an earlier run under a new prompt, or a new run. To guess is to repeat a side effect or to skip one.

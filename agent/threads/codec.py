@@ -4,9 +4,10 @@ import dataclasses
 import json
 import re
 import sys
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from enum import Enum
 from functools import cache, partial
 from typing import Any, get_args, get_origin
@@ -22,6 +23,8 @@ from toolcall.tools.hints import resolved
 
 _CONTAINERS: JSON = {kind.__name__: kind for kind in (tuple, set, frozenset, dict, OrderedDict)}
 _CONTAINERS["Counter"] = lambda pairs: Counter(dict(pairs))
+_FACTORIES: JSON = {kind.__name__: kind for kind in (int, float, Decimal, str, list, set, dict)}
+_CONTAINERS["defaultdict"] = lambda parts: defaultdict(_FACTORIES[parts[0]], parts[1])
 _OUTDATED = re.compile(r".*_(future|past)|value_error|assertion_error")
 Classes = Mapping[str, type]
 
@@ -135,6 +138,8 @@ def _written(value: Any, classes: Classes, lenient: bool) -> Any:
         if cls is dict and TAG not in value and all(type(key) is str for key in value):
             return {key: inner(item) for key, item in value.items()}
         return {TAG: cls.__name__, "value": [[inner(key), inner(item)] for key, item in value.items()]}
+    if cls is defaultdict and value.default_factory in _FACTORIES.values():
+        return {TAG: "defaultdict", "value": [value.default_factory.__name__, inner(dict(value))]}
     if isinstance(value, dict) and lenient:
         return inner(dict(value))
     if cls in (list, tuple, set, frozenset):

@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx2
 import pytest
@@ -72,6 +72,17 @@ def test_bedrock_signs_the_whole_body_even_with_a_field_that_boto3_does_not_know
     request.context["timestamp"] = headers["x-amz-date"]
     signer = SigV4Auth(Credentials("id", KEY), "bedrock", "eu-west-1")
     assert signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request) == signature
+
+
+def test_bedrock_keeps_what_a_hook_on_the_users_client_adds():
+    import boto3
+
+    guardrail = {"guardrailIdentifier": "g1", "guardrailVersion": "1"}
+    keys = {"aws_access_key_id": "id", "aws_secret_access_key": KEY, "region_name": "eu-west-1"}
+    with FakeProvider([TEXT]) as fake, closing(boto3.client("bedrock-runtime", endpoint_url=fake.url, **keys)) as own:
+        own.meta.events.register("provide-client-params", lambda params, **_: params.update(guardrailConfig=guardrail))
+        assert init_chat_model("bedrock:amazon.nova-pro-v1:0", client=own).invoke("Go.").text == TEXT
+    assert fake.requests[0].body["guardrailConfig"] == guardrail
 
 
 @pytest.mark.parametrize("way", ["invoke", "astream"])

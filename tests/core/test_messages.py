@@ -263,3 +263,10 @@ def test_calls_and_results_in_anthropic_style_dicts_are_kept():
         ToolMessage("no", tool_call_id="a", status="error"),
         HumanMessage("Again."),
     ]
+
+
+def test_a_call_that_is_also_spelt_in_other_fields_is_read_once():
+    function = {"name": "pay", "arguments": "{}"}
+    made = {"id": "a", "call_id": "z", "function": function}
+    (message,) = convert_to_messages([{"role": "assistant", "tool_calls": [made], "function_call": function}])
+    assert message.tool_calls == [{"name": "pay", "args": {}, "id": "a", "type": "tool_call"}]

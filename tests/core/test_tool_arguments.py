@@ -5,9 +5,11 @@ import json
 import math
 import threading
 from collections.abc import Generator, Iterable
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Literal, TypedDict, Unpack
+from uuid import UUID, uuid4
 
 import pytest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema, model_validator
@@ -167,6 +169,7 @@ def test_written_rules_take_python_values():
 
 def test_nested_unions_cost_no_power_of_their_depth():
     options = [{"properties": {"next": {"$ref": "#"}, name: {"type": "integer"}}} for name in "abc"]
+    options = [option | {"additionalProperties": False} for option in options]
     value = {"c": "1"}
     for _ in range(25):
         value = {"next": value}
@@ -228,3 +231,47 @@ def test_a_mutable_default_is_the_object_itself():
     book.invoke({"cents": 6, "ledger": []})
     assert books == [5]
     assert (book.args["ledger"]["default"], book.args["ledger"]["description"]) == ([], "The rows.")
+
+
+class Keyed(BaseModel):
+    dry_run: bool
+    key: UUID = Field(default_factory=uuid4)
+
+
+@dataclass
+class Stamped:
+    dry_run: bool
+    price: Cents
+    at: datetime = field(default_factory=datetime.now)
+
+
+@pytest.mark.parametrize(
+    ("hint", "sent", "args"),
+    [
+        (Keyed, {"dry_run": "false"}, {"dry_run": False}),
+        (list[Keyed], [{"dry_run": "false"}], [{"dry_run": False}]),
+        (Stamped, {"dry_run": "false", "price": "10.00"}, {"dry_run": False, "price": "10.00"}),
+    ],
+)
+def test_a_generated_default_or_a_validator_leaves_no_other_field_as_text(hint, sent, args):
+    assert Schema(hint).read(sent)[0] == args
+
+
+def test_a_value_that_fits_a_json_schema_union_is_kept_as_it_is():
+    text, number = ({"account": {"type": "string"}}, {"account": {"type": "integer"}, "memo": {"type": "string"}})
+    sent = {"account": "00123", "memo": "rent"}
+    assert Schema({"anyOf": [{"properties": text}, {"properties": number}]}).read(sent)[0] == sent
+
+
+def test_notes_and_wrappers_that_add_no_rule_refuse_nothing():
+    class Order(BaseModel):
+        on: datetime
+        iban: str = Field(json_schema_extra={"format": "iban"})
+
+    @tool
+    def find(query: str, *args: object, **kwargs: object) -> str:
+        """Find."""
+        return query
+
+    assert Schema(Order).read({"on": "2030-01-01", "iban": "x"})[1].on == datetime(2030, 1, 1)
+    assert find.invoke({"query": "x"}) == "x"

@@ -79,7 +79,7 @@ def _from_fields(role: str, given: Mapping[str, Any]) -> BaseMessage:
     if role not in ROLES:
         raise ValueError(f"Unknown message role {role!r}. Use one of: {', '.join(ROLES)}.")
     kind = ROLES[role]
-    if any((given.get("function_call") or {}).values()):
+    if any((given.get("function_call") or {}).values()) and not given.get("tool_calls"):
         raise ValueError('The legacy "function_call" is not read. Put the call in "tool_calls", with an id.')
     if not given.keys() & {"content", "tool_calls", "invalid_tool_calls", "refusal"}:
         raise ValueError(f'A message needs "content"; this one has only {list(given)}.')
@@ -103,7 +103,7 @@ def _call(call: Mapping[str, Any]) -> Mapping[str, Any]:
     function = call.get("function", call)
     arguments = function.get("arguments")
     text = arguments if isinstance(arguments, str) else dumps(arguments)
-    named = {"name": function.get("name"), "id": call.get("call_id") or call.get("id")}
+    named = {"name": function.get("name"), "id": function.get("call_id") or call.get("id")}
     try:
         return {**named, "args": parse_arguments(text)}
     except ValueError as error:

@@ -23,6 +23,7 @@ _READERS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "object": (parse_value,),
     "array": (parse_value,),
 }
+_MOST_FIELDS = 100  # Each costs a validation of the whole.
 _EXACT_BELOW = 2**53
 _SIMPLE = {"type", "properties", "required", "items", "additionalProperties", "description", "default", "$ref", "$defs"}
 
@@ -34,10 +35,14 @@ class Coercion:
         proven: The walk has itself checked every keyword that it met, which spares the far slower full validation.
         faults: What a validator would let through.
         repairs: How many values it read as another type, or left out.
+        drops_undeclared: The reading is for Pydantic, which would lose the keys that its type does not name.
         undeclared: How many keys it met that their object's schema does not name.
     """
 
-    def __init__(self, root: JSON, fits: Callable[[Any, Any], bool], nulls_mean_absent: bool) -> None:
+    def __init__(
+        self, root: JSON, fits: Callable[[Any, Any], bool], nulls_mean_absent: bool, drops_undeclared: bool
+    ) -> None:
+        self.drops_undeclared = drops_undeclared
         self.root, self.fits, self.nulls_mean_absent = root, fits, nulls_mean_absent
         self.proven = True
         self.faults: list[str] = []
@@ -137,6 +142,8 @@ class Coercion:
                 return reading, walk
             rest.append((walk, reading, branch))
         rest.sort(key=lambda tried: (tried[0].undeclared, tried[0].repairs))
+        if not self.drops_undeclared:  # Nothing is lost by taking the value as it is.
+            rest.sort(key=lambda tried: tried[0].repairs > 0)
         for walk, reading, branch in rest:
             if not walk.faults and (walk.proven or self.fits(reading, branch)):
                 # Pydantic would still prefer a branch that ignores fewer keys, NaN and all.
@@ -147,7 +154,7 @@ class Coercion:
         return value, walk
 
     def _fork(self) -> "Coercion":
-        walk = Coercion(self.root, self.fits, self.nulls_mean_absent)
+        walk = Coercion(self.root, self.fits, self.nulls_mean_absent, self.drops_undeclared)
         walk._chosen = self._chosen
         return walk
 
@@ -160,6 +167,18 @@ def with_scalars_of(sent: Any, reading: Any) -> Any:
     if type(reading) is list:
         return list(map(with_scalars_of, sent, reading))
     return {key: with_scalars_of(sent[key], item) for key, item in reading.items()}
+
+
+def converted_where(is_right: Callable[[Any], bool], sent: Any, converted: Any) -> Any:
+    """`converted`, but with each field as it was `sent` unless `is_right` takes the whole with that field converted."""
+    if repr(sent) == repr(converted) or is_right(converted):
+        return converted
+    if type(sent) is not dict or len(sent) > _MOST_FIELDS:
+        return sent
+    mixed = sent.copy()
+    for key in sent:
+        mixed[key] = converted_where(lambda item: is_right({**mixed, key: item}), sent[key], converted[key])  # noqa: B023
+    return mixed
 
 
 def _has_other_tag(value: Any, branch: Any, root: JSON) -> bool:

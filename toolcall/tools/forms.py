@@ -18,7 +18,8 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSche
 # The fields of an MCP listing that are about the tool, not for a provider.
 _LISTING_KEYS = ("title", "annotations", "outputSchema", "icons", "execution", "_meta")
 # Providers' fields that hold an object or a list, and are not the schema of the parameters.
-_OTHER_KEYS = ("cache_control", "input_examples", "allowed_callers", "output_schema", "response", "responseJsonSchema")
+_OTHER_KEYS: tuple[str, ...] = ("cache_control", "input_examples", "allowed_callers", "output_schema", "response")
+_OTHER_KEYS += ("responseJsonSchema", "response_json_schema")
 
 
 def as_tools(tools: Iterable[ToolLike]) -> list[BaseTool | JSON]:

@@ -23,6 +23,8 @@ _FORMATS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "uri": (r"[A-Z][A-Z\d+.-]*:\S*", str),
     "hostname": (r"(?!-)[A-Z\d-]{1,63}(?<!-)(\.(?!-)[A-Z\d-]{1,63}(?<!-))*\.?", str),
 }
+_FORMATS_OF_JSONSCHEMA = ["date", "email", "ipv4", "ipv6", "uuid"]  # Its others vary with what is installed.
+CHECKED_FORMATS = (*_FORMATS, *_FORMATS_OF_JSONSCHEMA)
 
 
 @lru_cache(maxsize=1024)
@@ -68,7 +70,7 @@ def _validator_parts() -> tuple[Any, Any]:
 
     own = {"multipleOf": multiple_of, "pattern": pattern}
     own |= {"patternProperties": pattern_properties, "additionalProperties": additional_properties}
-    formats = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])  # Its others vary with what is installed.
+    formats = FormatChecker(_FORMATS_OF_JSONSCHEMA)
     for name, (shape, parse) in _FORMATS.items():
         formats.checks(name, ValueError)(_format(re.compile(shape, re.ASCII), parse))
     return validators.extend(Draft202012Validator, own), formats  # type: ignore[no-untyped-call]

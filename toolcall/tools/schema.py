@@ -2,19 +2,20 @@
 
 import json
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any, NoReturn
 
-from pydantic import TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import BaseModel, TypeAdapter, ValidationError, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from .._json import JSON
-from .coercion import Coercion, with_scalars_of
+from .coercion import Coercion, converted_where, with_scalars_of
 from .hints import SharedDefault, for_pydantic
 from .jsonschemas import CONSTRAINTS, check_written, tidy
-from .keywords import validator_for
+from .keywords import CHECKED_FORMATS, validator_for
 
 _FAULTS_SHOWN = 10
 
@@ -32,7 +33,9 @@ class _Generator(GenerateJsonSchema):
         markers = [getattr(hook, "__self__", None) for hook in notes.get("pydantic_js_annotation_functions", ())]
         written = [marker.json_schema for marker in markers if isinstance(marker, WithJsonSchema)]
         for extra in filter(None, (notes.get("pydantic_js_extra"), config.get("json_schema_extra"), *written)):
-            self.has_written_rules |= callable(extra) or not CONSTRAINTS.isdisjoint(extra)
+            self.has_written_rules |= callable(extra) or any(
+                key in CONSTRAINTS and (key != "format" or extra[key] in CHECKED_FORMATS) for key in extra
+            )
         shown = super().generate_inner(schema)
         if schema.get("type") in ("function-before", "function-wrap", "function-plain"):
             self.exposes_input |= shown.get("type") not in ("string", "integer", "number", "boolean")
@@ -72,7 +75,8 @@ class Schema:
 
     def read(self, value: Any, *, nulls_mean_absent: bool = False) -> tuple[Any, Any]:
         """Check `value`, and give it as JSON values and as Python's types. Raises `ValueError` naming the faults."""
-        coercion, adapter = Coercion(self.json, self._fits, nulls_mean_absent), self._adapter
+        adapter = self._adapter
+        coercion = Coercion(self.json, self._fits, nulls_mean_absent, drops_undeclared=adapter is not None)
         try:
             plain = typed = coercion.read(value, self.json)
             faults: list[tuple[Any, str]] = [((), fault) for fault in coercion.faults] if coercion.faults else []
@@ -99,11 +103,14 @@ class Schema:
     def _as_sent(self, adapter: TypeAdapter[Any], sent: Any, converted: Any) -> tuple[Any, Any]:
         """Validators and strict types judge the scalars that were sent. Ours are kept only if they mean the same."""
         typed = self._typed(adapter, sent)
-        with suppress(Exception):
-            other = self._typed(adapter, converted)
-            if other == typed and repr(other) == repr(typed):  # 1, 1.0 and True are equal.
-                return converted, typed
-        return sent, typed
+
+        def means_the_same(candidate: Any) -> bool:
+            with suppress(Exception):
+                other = self._typed(adapter, candidate)
+                return _is_equal(typed, other) or _differs_by_chance(typed, other, self._typed(adapter, sent))
+            return False
+
+        return converted_where(means_the_same, sent, converted), typed
 
     def _typed(self, adapter: TypeAdapter[Any], value: Any) -> Any:
         try:
@@ -121,3 +128,23 @@ class Schema:
 
     def _fits(self, value: Any, schema: Any) -> bool:
         return bool(self._validator.evolve(schema=schema).is_valid(value))
+
+
+def _is_equal(first: Any, second: Any) -> bool:
+    return bool(first == second) and repr(first) == repr(second)  # 1, 1.0 and True are equal.
+
+
+def _differs_by_chance(typed: Any, other: Any, again: Any) -> bool:
+    """Whether `other` differs from `typed` only where a second reading of it does, as with a generated default."""
+    mine, theirs, later = map(_parts, (typed, other, again))
+    if not mine or type(typed) is not type(other) or not mine.keys() == theirs.keys() == later.keys():
+        return _is_equal(typed, other) or not _is_equal(typed, again)
+    return all(_differs_by_chance(mine[key], theirs[key], later[key]) for key in mine)
+
+
+def _parts(value: Any) -> dict[Any, Any]:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return dict(value) if isinstance(value, dict | BaseModel) else {}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
 from types import GenericAlias
-from typing import Any, Unpack, get_args, get_origin
+from typing import Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_args, get_origin
 
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -156,6 +156,7 @@ def _extra_type(listed: list[inspect.Parameter], hints: JSON) -> Any:
     is_open, extra = any(p.kind is p.VAR_KEYWORD for p in listed), Any
     for p in listed:
         hint = hints.get(p.name, Any)
+        hint = Any if hint is object or isinstance(hint, ParamSpecArgs | ParamSpecKwargs) else hint
         if p.kind is p.VAR_POSITIONAL and not (is_open and hint is Any):  # A wrapper's (*args, **kwargs) works.
             raise ValueError(f"a model gives arguments by name, so *{p.name} would stay empty; take a list instead")
         if p.kind is p.VAR_KEYWORD and get_origin(extra := hint) in _UNPACK:

@@ -119,7 +119,7 @@ class History:
     def _reply(self, message: AIMessage, position: int, results: dict[tuple[int, int], ToolMessage]) -> None:
         asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         extra = message.additional_kwargs
-        if extra and not asked and (extra.get("tool_calls") or extra.get("function_call")):
+        if extra and not asked and (extra.get("tool_calls") or any((extra.get("function_call") or {}).values())):
             raise ValueError(_MISPLACED.format("additional_kwargs"))
         calls = list(map(self._call, asked))
         if isinstance(message.content, str):

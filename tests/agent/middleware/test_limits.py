@@ -94,13 +94,12 @@ def test_tokens_of_a_discarded_reply_count(run, order):
         run(agent)
 
 
-@pytest.mark.parametrize(("order", "summaries"), [(list, 0), (reversed, 1)])
-def test_summaries_stop_with_the_token_limit(run, order, summaries):
+def test_summaries_stop_with_a_token_limit_that_is_listed_before_them(run):
     writer = ScriptedModel(repeat(costing(10, AIMessage("Paid."))))
     summarize = SummarizationMiddleware(writer, trigger=("messages", 2), keep=("messages", 1))
-    agent, _, _ = build([costing(100, pays(1))], *order([TokenLimitMiddleware(thread_limit=50), summarize]))
+    agent, _, _ = build([costing(100, pays(1))], TokenLimitMiddleware(thread_limit=50), summarize)
     assert all("Token limit reached" in last(run(agent)) for _ in range(4))
-    assert len(writer.requests) == summaries
+    assert not writer.requests
 
 
 def test_tokens_of_summaries_and_tool_selection_count(run):

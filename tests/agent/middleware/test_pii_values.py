@@ -160,8 +160,8 @@ def test_an_edit_runs_as_it_was_made_or_is_refused(run, pay, paid, tmp_path, str
 @pytest.mark.parametrize("strategy", ["redact", "block"])
 def test_an_edit_may_keep_a_value_that_the_call_had(run, pay, paid, strategy):
     run(agent := reviewed(pay, EMAIL, PIIMiddleware("email", strategy=strategy), checkpointer=InMemorySaver()))
-    run(agent, edit(to=EMAIL, amount=2))
-    assert paid == [EMAIL]
+    run(agent, edit(to=f"Amy, at {EMAIL}", amount=2))
+    assert paid == [f"Amy, at {EMAIL}"]
 
 
 def test_an_edit_cannot_give_a_nested_agent_the_outer_ones_placeholder(run, pay, paid):

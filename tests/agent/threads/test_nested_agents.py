@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 
 from toolcall import ProviderError, tool
-from toolcall.agent import InMemoryStore, ResumeError, create_agent
+from toolcall.agent import InMemorySaver, InMemoryStore, ResumeError, create_agent
 from toolcall.agent.middleware import ToolRetryMiddleware, before_agent, wrap_model_call, wrap_tool_call
 
 from .kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, gate, results
@@ -152,3 +152,48 @@ def test_a_nested_agent_has_the_outer_store_and_context():
 
     build([inner], DELEGATE, store=store).invoke(GO, CONFIG, context={"user": 7})
     assert seen == [(store, {"user": 7})]
+
+
+async def test_a_run_that_starts_after_its_sibling_has_paused_is_still_logged():
+    bank, late = Bank(), asyncio.Event()
+
+    async def second():
+        await late.wait()
+        await nested(bank).ainvoke({"messages": "Second"})
+
+    @tool
+    async def inner(task: str) -> str:
+        """Run two."""
+        first = create_agent(Plan([call("a", 9)]), bank.tools, middleware=[gate()])
+        tasks[:] = map(asyncio.create_task, [first.ainvoke(GO), second()])
+        await asyncio.gather(*tasks)
+
+    agent, tasks = build([inner], DELEGATE), []
+    await agent.ainvoke(GO, CONFIG)
+    late.set()
+    await asyncio.wait(tasks)
+    await agent.ainvoke(decide("approve", "a"), CONFIG)
+    assert sorted(map(str, bank.paid)) == ["1", "9", "note 1"]
+
+
+@pytest.mark.parametrize("checkpointer", [None, InMemorySaver])
+def test_a_wrapper_can_give_a_failed_agent_another_task(run, checkpointer):
+    tasks = []
+
+    @wrap_model_call
+    def only_there(request, handler):
+        if request.messages[0].text == "Pay" and len(request.messages) > 1:
+            raise OSError
+        tasks.append(request.messages[0].text)
+        return handler(request)
+
+    @wrap_tool_call
+    def elsewhere(request, handler):
+        try:
+            return handler(request)
+        except OSError:
+            return handler(request.override(tool_call=request.tool_call | {"args": {"task": "Pay elsewhere"}}))
+
+    tools, saver = [nested(Bank(), only_there).as_tool()], checkpointer and checkpointer()
+    assert results(run(create_agent(Plan(DELEGATE), tools, middleware=[elsewhere], checkpointer=saver), GO)) == ["Done"]
+    assert tasks == ["Pay", *["Pay elsewhere"] * 3]

@@ -231,17 +231,19 @@ def test_a_stored_value_outlasts_a_check_that_it_has_since_outgrown(saver):
     class Holding(AgentState):
         hold: Hold
         counts: Annotated[Counter, operator.add]
+        lists: dict
 
     until = datetime(2030, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Oslo"))
     hold, agent = Hold(line=VALUES["order"].lines[0], until=until), build([], saver=saver, state_schema=Holding)
     for _ in range(2):
-        agent.update_state(CONFIG, {"hold": hold, "counts": Counter(a=1)})
+        agent.update_state(CONFIG, {"hold": hold, "counts": Counter(a=1), "lists": defaultdict(list, a=[1])})
     with pytest.raises(TypeError, match="counts.*defaultdict"):
-        agent.update_state(CONFIG, {"counts": defaultdict(int)})
+        agent.update_state(CONFIG, {"counts": defaultdict(lambda: 1)})
     NOW.insert(0, datetime(2031, 1, 1, tzinfo=UTC))
     try:
         values = agent.get_state(CONFIG).values
     finally:
         NOW.pop(0)
     assert (values["hold"], values["counts"]) == (hold, Counter(a=2))
+    assert (values["lists"]["a"], values["lists"]["new"]) == ([1], [])
     assert (values["hold"].until.tzinfo, values["hold"].until.fold) == (until.tzinfo, 1)
