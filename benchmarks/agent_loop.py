@@ -44,7 +44,7 @@ def measure(url, runner, **settings):
         messages = (runner.run(agent.ainvoke(*start)) if runner else agent.invoke(*start))["messages"]
         return len(messages), messages[-1].text
 
-    return work.cpu_ms(run, (2 + 3 * work.AGENT_STEPS, "done"), budget=1.5)
+    return work.cpu_ms((run, (2 + 3 * work.AGENT_STEPS, "done")))[0]
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def ours(prefix, url, sync, workload, shape, scale=1):
         return total.text or total.tool_calls[0]["args"]
 
     expected = work.reply(shape, scale)
-    return work.cpu_ms(run, expected.text or expected.tool_calls[0]["args"])
+    return run, expected.text or expected.tool_calls[0]["args"]
 
 
 def theirs(prefix, url, sync, workload, shape):
@@ -85,7 +85,7 @@ def theirs(prefix, url, sync, workload, shape):
         perform(sync, lambda: sdk.stream(**body), add)
         return json.loads(text)
 
-    return work.cpu_ms(run, work.reply(shape, 1).tool_calls[0]["args"])
+    return run, work.reply(shape, 1).tool_calls[0]["args"]
 
 
 def compare(url, prefixes):
@@ -94,15 +94,15 @@ def compare(url, prefixes):
         for sync in (True, False):
             cells = []
             for case in (("call", "short"), ("stream", "string"), ("live", "string")):
-                vendor = theirs(prefix, url, sync, *case)
-                cells.append(f"{ours(prefix, url, sync, *case):.1f} / {'none' if vendor is None else f'{vendor:.1f}'}")
+                jobs = filter(None, [side(prefix, url, sync, *case) for side in (ours, theirs)])
+                cells.append(" / ".join([*(f"{ms:.1f}" for ms in work.cpu_ms(*jobs)), "none"][:2]))
             print(f"| {prefix}, {'sync' if sync else 'async'} | {' | '.join(cells)} |", flush=True)
 
 
 def growth(url):
     print("\n| openai-chat, CPU ms | size 1 | size 10 | ratio |\n|---|---|---|---|")
     for case in [("call", "short"), *((w, s) for w in ("stream", "live") for s in ("string", "objects", "text"))]:
-        small, large = (ours("openai-chat", url, True, *case, scale) for scale in (1, 10))
+        small, large = work.cpu_ms(*(ours("openai-chat", url, True, *case, scale) for scale in (1, 10)), rounds=9)
         print(f"| {', '.join(case)} | {small:.1f} | {large:.1f} | {large / small:.1f} |", flush=True)
 
 

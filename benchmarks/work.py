@@ -58,13 +58,14 @@ def server():
             process.terminate()
 
 
-def cpu_ms(work, expected, budget=0.6):
-    """The median CPU time of `work`, after one run that warms it up and checks its answer."""
-    if work() != expected:
+def cpu_ms(*jobs, budget=1.0, rounds=5):
+    """The median CPU time of each `(work, expected answer)`. They take turns, so that drift falls on all alike."""
+    if any(work() != expected for work, expected in jobs):  # This also warms them up.
         raise SystemExit("The benchmark got a wrong answer.")
-    samples = []
-    while sum(samples) < budget:
-        start = time.process_time()
-        work()
-        samples.append(time.process_time() - start)
-    return statistics.median(samples) * 1000
+    samples = [[] for _ in jobs]
+    while len(samples[0]) < rounds or sum(map(sum, samples)) < budget:
+        for (work, _), taken in zip(jobs, samples, strict=True):
+            start = time.process_time()
+            work()
+            taken.append(time.process_time() - start)
+    return [statistics.median(taken) * 1000 for taken in samples]
