@@ -123,7 +123,8 @@ class Run:
 
     async def _hook(self, hook: Hook) -> None:
         journal = self.journal
-        latest = {m.id: m for m in (journal.last_reply(), *journal.values["messages"][-1:]) if m and journal.stored}
+        watched = (journal.last_reply(), *journal.values["messages"][-1:]) if journal.stored else ()
+        latest = {message.id: message for message in watched if message}
         before = {key: _fingerprint(message) for key, message in latest.items()}
         given = await hook.call(detached(journal.values), self.runtime, blocking=self.blocking)
         # An edit in place holds in this process, so it must hold in the one that resumes.

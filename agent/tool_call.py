@@ -41,7 +41,7 @@ class CallRunner:
         self.crashed_at = earlier.started if earlier.in_doubt else None
         # A wrapper that starts again would repeat its failed attempt before it heard the answer to its question.
         confirms = earlier.questioned or run.runtime.config.get("confirm_retries")
-        self.failed_at = earlier.started if confirms and earlier.last.get("outcome") == "raised" else None
+        self.failed_at = earlier.started if confirms and earlier.outcome == "raised" else None
         self.bad_return: Exception | None = None
         self.to_replay, self.raised = earlier.returned.copy(), earlier.raised.copy()
         self.unaccounted = earlier.in_doubt or earlier.unknown or bool(earlier.returned)
@@ -152,7 +152,7 @@ class CallRunner:
         await run.channel.drain()
         name = f"{self.scope.name}/{self.returns}" + (f"/{tool.name}" if tool.name != self.call["name"] else "")
         scope = Scope(run, name, in_tool=True, is_agent=getattr(tool, "keeps_own_log", False))
-        scope.follows_failure = self._attempts.last.get("outcome") == "raised"
+        scope.follows_failure = self._attempts.outcome == "raised"
         await run.save("tool_started", call=self.id, name=tool.name, **changed)
         try:
             with entered(scope):

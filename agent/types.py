@@ -126,7 +126,7 @@ class ToolCallRequest:
     def has_returned(self) -> bool:
         """Whether a tool has already run to its end for this call, whatever a wrapper has raised since."""
         attempts = running("has_returned").run.journal.attempts.get(self.runtime.tool_call_id or "")
-        return bool(attempts and attempts.last.get("outcome") == "returned")
+        return bool(attempts and attempts.outcome == "returned")
 
     def override(self, **fields: Any) -> Self:
         """A copy with some fields changed. Renaming the call without giving a `tool` finds the agent's of that name."""

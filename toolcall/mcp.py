@@ -17,7 +17,7 @@ from ._concurrency import call, run_blocking
 from ._json import JSON, without_none
 from ._mcp_connection import Connection, InDoubt, NotRun, explain, over_http, over_stdio
 from .messages import ToolMessage
-from .messages.content import Block, text_block
+from .messages.content import CHARSET, Block, text_block
 from .messages.types import printable
 from .tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
 
@@ -237,10 +237,10 @@ def _block(item: JSON) -> Block | None:
 
 
 def _file(data: bytes, content_type: str, resource: JSON | None) -> Block | None:
-    kind, _, parameters = content_type.lower().replace(" ", "").replace("image/jpg", "image/jpeg").partition(";")
+    content_type = content_type.lower().replace(" ", "").replace("image/jpg", "image/jpeg")
+    kind, charset = content_type.partition(";")[0], CHARSET.search(content_type)
     if resource and (kind.startswith("text/") or kind in _TEXT_TYPES):
-        charset = parameters.partition("charset=")[2].partition(";")[0].strip('"')
-        return text_block(f"[Resource {resource['uri']}]\n{data.decode(charset or 'utf-8-sig')}")
+        return text_block(f"[Resource {resource['uri']}]\n{data.decode(charset[1] if charset else 'utf-8-sig')}")
     if not data or kind not in _READABLE:
         return None
     encoded = base64.b64encode(data).decode()

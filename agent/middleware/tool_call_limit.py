@@ -50,14 +50,6 @@ class ToolCallLimitMiddleware(Limit):
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Refuse the call, or pass it on in a batch without the refused ones."""
-        return await self._limit(request, handler)
-
-    @inline
-    async def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        """The same, before a reviewer is asked."""
-        return await self._limit(request, handler)
-
-    async def _limit(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         call, call_id = request.tool_call, request.runtime.tool_call_id
         limited = [sibling["id"] for sibling in request.batch if self.tool_name in (None, sibling["name"])]
         # An outer wrapper may have turned this call into one of the limited tool.
@@ -69,6 +61,8 @@ class ToolCallLimitMiddleware(Limit):
             return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
         refused = {sibling_id for sibling_id in limited if not allowed[sibling_id]}
         return await handler(request.override(batch=[c for c in request.batch if c["id"] not in refused]))
+
+    screen_tool_call = wrap_tool_call  # Also before a reviewer is asked. A call is still counted once.
 
     def _decide(self, call_ids: list[Any], request: ToolCallRequest) -> dict[Any, bool]:
         """Whichever call of a batch comes first decides for all, and the decisions outlast a pause or a crash."""

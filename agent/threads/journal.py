@@ -30,11 +30,20 @@ class Attempts:
 
     started: int = 0
     ended: int = 0
-    unknown: bool = False
     questioned: bool = False
     last: JSON = field(default_factory=dict)
     returned: list[JSON] = field(default_factory=list)
     raised: list[JSON] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> str | None:
+        """How the last attempt ended, if it has."""
+        return self.last.get("outcome")
+
+    @property
+    def unknown(self) -> bool:
+        """The last attempt ended, but may or may not have taken effect."""
+        return self.outcome == "unknown"
 
     @property
     def in_doubt(self) -> bool:
@@ -242,7 +251,7 @@ class Journal:
         self.pending |= {asked.id: asked for asked in interrupts}
         self.waiting[task] = [asked.id for asked in interrupts]
         tried = self.attempts.get(task)
-        if tried and tried.last.get("outcome") == "raised" and not all(asked.reviews for asked in interrupts):
+        if tried and tried.outcome == "raised" and not all(asked.reviews for asked in interrupts):
             tried.questioned = True
         self.reserve(call_id for asked in interrupts for call_id in asked.tool_call_ids)
 
@@ -262,11 +271,10 @@ class Journal:
             case {"event": "tool_started", "call": call_id}:
                 attempts = self.attempts.setdefault(call_id, Attempts())
                 attempts.ended, attempts.started = attempts.started, attempts.started + 1
-                attempts.last, attempts.unknown, attempts.questioned = event, False, False
+                attempts.last, attempts.questioned = event, False
             case {"event": "tool_ended", "call": call_id, "outcome": outcome}:
                 attempts = self.attempts[call_id]
-                attempts.ended, attempts.unknown = attempts.started, outcome == "unknown"
-                attempts.last = attempts.last | event
+                attempts.ended, attempts.last = attempts.started, attempts.last | event
                 if outcome in ("returned", "raised"):
                     getattr(attempts, outcome).append(attempts.last)
             case {"event": "tool_result", "call": call_id, "update": update}:
