@@ -3,6 +3,8 @@
 import ipaddress
 import os
 import sys
+import uuid
+from urllib.parse import quote
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -62,3 +64,21 @@ def offline(request, monkeypatch):
             monkeypatch.delenv(name)
     for name, value in DUMMY_AWS.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def postgres_url():
+    """The test server, with a schema of this test's own."""
+    url = os.environ.get("TOOLCALL_TEST_POSTGRES_URL")
+    if not url:
+        pytest.skip("No PostgreSQL: set TOOLCALL_TEST_POSTGRES_URL, as `. .ci/postgres` does.")
+    import psycopg
+
+    schema = f"test_{uuid.uuid4().hex}"
+    separator = "&" if "?" in url else "?"
+    options = quote(f"-csearch_path={schema}")
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE SCHEMA {schema}")
+    yield f"{url}{separator}application_name={schema}&options={options}"
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"DROP SCHEMA {schema} CASCADE")

@@ -1,29 +1,11 @@
 import asyncio
-import os
-import uuid
 from functools import partial
-from urllib.parse import quote
 
 import pytest
 
 from toolcall.agent import InMemorySaver, PostgresSaver, SqliteSaver
 
 from .kit import CONFIG
-
-
-@pytest.fixture
-def postgres_url():
-    """The test server, with a schema of this test's own."""
-    if not (url := os.environ.get("TOOLCALL_TEST_POSTGRES_URL")):
-        pytest.skip("No PostgreSQL: set TOOLCALL_TEST_POSTGRES_URL, as `. .ci/postgres` does.")
-    import psycopg
-
-    schema = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"CREATE SCHEMA {schema}")
-    yield f"{url}{'&' if '?' in url else '?'}application_name={schema}&options={quote(f'-csearch_path={schema}')}"
-    with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"DROP SCHEMA {schema} CASCADE")
 
 
 def location(request):
