@@ -16,7 +16,9 @@ from toolcall.agent import Command, InMemorySaver, ResumeError, ThreadBusyError,
 from .kit import CONFIG, GO, Bank, Plan, build, call, decide, gate, opened, results
 
 fork = multiprocessing.get_context("fork")
-TRACED = ("tool_call.py", "tool_step.py", "journal.py", "sql.py", "run.py", "access.py", "workers.py")
+AGENT_PACKAGE = "toolcall.agent."
+# Chosen by package, so that no move or split of a file can take its lines out of the test.
+WAYS_IN = ("toolcall.agent.ag_ui", "toolcall.agent.cli", "toolcall.agent.compat")
 AMOUNTS = [1, 2, 3, 4, 5, 6]
 
 
@@ -84,14 +86,16 @@ def drive(agent, config, ledger, honest):
 
 
 def traced(on_line):
-    """Call `on_line` with the place before each line that the loop, the log, the database code or the tool runs."""
+    """Call `on_line` with the place before each line that the agent package or the tool runs."""
 
     def trace(frame, event, _):
-        name = os.path.basename(frame.f_code.co_filename)
-        if name not in TRACED or frame.f_code.co_name in ("write", "read", "drive"):
+        module = frame.f_globals.get("__name__", "")
+        in_agent = module.startswith(AGENT_PACKAGE) and not module.startswith(WAYS_IN)
+        in_tool = module == __name__ and frame.f_code.co_name == "pay"
+        if not in_agent and not in_tool:
             return None
         if event == "line":
-            on_line(f"{frame.f_code.co_name} {name}:{frame.f_lineno}")
+            on_line(f"{frame.f_code.co_name} {module}:{frame.f_lineno}")
         return trace
 
     threading.settrace(trace)
@@ -129,7 +133,7 @@ def choose(places, count):
     in_tool = [(place, visit) for place in lines if place.startswith("pay ") for visit in range(len(AMOUNTS))]
     points = rng.sample(in_tool, min(len(in_tool), count // 3))
     # How often a line runs can depend on how parallel calls interleave, so the last few visits are left out.
-    others = rng.sample([place for place in lines if "workers.py" not in place], len(lines) // 2)
+    others = rng.sample([place for place in lines if AGENT_PACKAGE in place], len(lines) // 2)
     return points + [(place, rng.randrange(max(1, places.count(place) * 3 // 4))) for place in others]
 
 
