@@ -8,7 +8,7 @@ from copy import deepcopy
 from itertools import count
 from typing import Any
 
-from toolcall._json import JSON, dumps, omit, without_none
+from toolcall._internal.json import JSON, dumps, omit, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages.arguments import parse_arguments
 from toolcall.messages.content import Block

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolcall._json import JSON, without_none
+from toolcall._internal.json import JSON, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages.content import Block
 from toolcall.messages.types import FinishReason

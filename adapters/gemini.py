@@ -2,7 +2,7 @@
 
 import base64
 
-from toolcall._json import JSON, omit, without_none
+from toolcall._internal.json import JSON, omit, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages.content import Block
 from toolcall.messages.types import FinishReason

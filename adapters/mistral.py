@@ -1,6 +1,6 @@
 """Mistral's chat completions: OpenAI's shape, with stricter rules about ids, turns and unknown fields."""
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 from toolcall.messages.content import Block, as_url
 from toolcall.wire import Prompt
 

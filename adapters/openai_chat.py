@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from toolcall._json import JSON, dumps, omit, without_none
+from toolcall._internal.json import JSON, dumps, omit, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages.arguments import parse_value
 from toolcall.messages.content import Block, as_url

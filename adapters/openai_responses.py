@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
-from toolcall._json import JSON, dumps, omit, without_none
+from toolcall._internal.json import JSON, dumps, omit, without_none
 from toolcall.messages.content import Block, as_url
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Adapter, Decoder, Part, Profile, Prompt, Reply, failure

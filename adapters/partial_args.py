@@ -5,7 +5,7 @@ import re
 from copy import deepcopy
 from typing import Any
 
-from toolcall._json import JSON, MAX_DEPTH
+from toolcall._internal.json import JSON, MAX_DEPTH
 
 _STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]|\["((?:[^"\\]|\\.)*)"\]""")
 _Path = list[str | int]

@@ -4,7 +4,10 @@ from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages import REMOVE_ALL_MESSAGES
 from toolcall.tools import ToolRuntime
 
+from .agent import Agent, create_agent
 from .cache import InMemoryCache
+from .compat.executor import AgentExecutor, create_tool_calling_agent
+from .compat.prompts import ChatPromptTemplate, MessagesPlaceholder
 from .errors import (
     GraphRecursionError,
     InvalidToolCallsError,
@@ -14,19 +17,16 @@ from .errors import (
     ThreadStoreError,
     ToolTimeoutError,
 )
-from .executor import AgentExecutor, create_tool_calling_agent
-from .factory import Agent, create_agent
-from .pauses import Interrupt, interrupt
-from .prompts import ChatPromptTemplate, MessagesPlaceholder
-from .runtime import Runtime, get_stream_writer
-from .state import AgentState, PrivateStateAttr, add_messages
+from .hooks.pauses import Interrupt, interrupt
+from .hooks.requests import Command
+from .hooks.runtime import Runtime, get_stream_writer
 from .store import InMemoryStore
 from .structured_output import AutoStrategy, MultipleStructuredOutputsError, ProviderStrategy, ToolStrategy
-from .threads.postgres import PostgresSaver
-from .threads.saver import InMemorySaver
-from .threads.snapshots import StateSnapshot
-from .threads.sqlite import SqliteSaver
-from .types import Command
+from .threads.history import StateSnapshot
+from .threads.savers.base import InMemorySaver
+from .threads.savers.postgres import PostgresSaver
+from .threads.savers.sqlite import SqliteSaver
+from .threads.schema import AgentState, PrivateStateAttr, add_messages
 
 __all__ = [
     "REMOVE_ALL_MESSAGES",

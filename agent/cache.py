@@ -8,6 +8,7 @@ from collections import OrderedDict
 from typing import Any
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
+from toolcall.chat_models.calling import bound_options, model_identity
 from toolcall.tools.schema import Schema
 
 
@@ -43,10 +44,9 @@ class InMemoryCache:
 
 def request_key(model: BaseChatModel, messages: list[BaseMessage]) -> str:
     """The same for two requests only if the model would be sent the same."""
-    transport = getattr(model, "_transport", None)
-    hosted = transport is not None and transport._given_client is None
-    who = [repr(model), transport.base_url] if transport and hosted else id(model._unbound or model)
-    return hashlib.sha256(json.dumps([who, model._options, messages], default=_sent).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps([model_identity(model), bound_options(model), messages], default=_sent).encode()
+    ).hexdigest()
 
 
 def _sent(value: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
 
 @dataclass(frozen=True)

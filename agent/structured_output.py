@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any, Generic
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, ToolMessage
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 from toolcall.chat_models.structured import AnswerFormat
 from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls
 
-from .types import ModelResponse, T, correction
+from .hooks.requests import ModelResponse, T, correction
 
 __all__ = [
     "AutoStrategy",

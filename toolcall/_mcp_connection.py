@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ._concurrency import start_thread
-from ._json import JSON
+from ._internal.concurrency import start_thread
+from ._internal.json import JSON
 
 try:
     import anyio

@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from ._concurrency import call, run_blocking
-from ._json import JSON, without_none
+from ._internal.concurrency import call, run_blocking
+from ._internal.json import JSON, without_none
 from ._mcp_connection import Connection, InDoubt, NotRun, explain, over_http, over_stdio
 from .messages import ToolMessage
 from .messages.content import CHARSET, Block, text_block

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 from toolcall.messages import AIMessage
 
 from . import anthropic, bedrock, cohere, gemini, mistral, openai_chat, openai_responses

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from toolcall._json import JSON, encode
+from toolcall._internal.json import JSON, encode
 
 HOSTS = ("groq", "fireworks", "together", "deepseek", "xai", "openrouter", "cerebras", "ollama", "vllm", "llamacpp")
 MISTRAL_MODELS = r"(open-)?(mistral|mixtral|magistral|ministral|codestral|devstral|pixtral|voxtral)-"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from toolcall._json import JSON, dumps
+from toolcall._internal.json import JSON, dumps
 from toolcall.messages import AIMessage
 from toolcall.wire.names import alias
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
 UNKNOWN_FIELD = "unknown field"
 NAME_64 = r"[a-zA-Z0-9_-]{1,64}"

@@ -9,7 +9,7 @@ from typing import Any
 
 import jsonschema
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
 BOUNDS = "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf"
 FORMATS = "date-time time date duration email hostname ipv4 ipv6 uuid"

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from toolcall._json import JSON, omit
+from toolcall._internal.json import JSON, omit
 
 from . import _rules as rules
 from . import _schemas as schemas

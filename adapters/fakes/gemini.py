@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
 from . import _rules as rules
 from . import _schemas as schemas

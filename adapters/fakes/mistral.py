@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import jsonschema
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
 from . import _rules as rules
 from . import _schemas as schemas

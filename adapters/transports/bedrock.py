@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolcall._json import JSON, MAX_REPLY_BYTES, encode, loads, merged, omit
+from toolcall._internal.json import JSON, MAX_REPLY_BYTES, encode, loads, merged, omit
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.adapter import jsonable

@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from toolcall._json import dumps, sendable, without_none
+from toolcall._internal.json import dumps, sendable, without_none
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_body, read_response, roomy_client, safe_headers
 

@@ -5,8 +5,8 @@ from contextlib import aclosing
 from typing import Any
 from urllib.parse import quote
 
-from toolcall._concurrency import resolve
-from toolcall._json import JSON, sendable, without_none
+from toolcall._internal.concurrency import resolve
+from toolcall._internal.json import JSON, sendable, without_none
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_response, roomy_client, safe_headers

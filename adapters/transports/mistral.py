@@ -6,8 +6,8 @@ from contextlib import aclosing
 from functools import cache
 from typing import Any
 
-from toolcall._concurrency import resolve
-from toolcall._json import encode
+from toolcall._internal.concurrency import resolve
+from toolcall._internal.json import encode
 from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused, roomy_client
 

@@ -4,8 +4,8 @@ import os
 from contextlib import aclosing
 from typing import Any
 
-from toolcall._concurrency import resolve
-from toolcall._json import JSON, encode, sendable
+from toolcall._internal.concurrency import resolve
+from toolcall._internal.json import JSON, encode, sendable
 from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused
 

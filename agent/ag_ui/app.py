@@ -18,11 +18,11 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from toolcall._concurrency import call
-from toolcall._json import JSON, merged
+from toolcall._internal.concurrency import call
+from toolcall._internal.json import JSON, merged
 
+from ..agent import Agent
 from ..errors import ThreadBusyError
-from ..factory import Agent
 from ..threads.journal import Journal
 from .events import BUSY, DescribeError, EventStream
 from .interrupts import StaleResumeError, check_coverage, resume_command, shown_interrupts

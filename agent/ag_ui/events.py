@@ -10,15 +10,15 @@ from typing import Any
 from ag_ui import core
 
 from toolcall import ProviderError, ToolMessage
-from toolcall._concurrency import call, iterate, iterate_blocking
-from toolcall._json import JSON, sendable, well_formed
-from toolcall.chat_models.base import Config
+from toolcall._internal.concurrency import call, iterate, iterate_blocking
+from toolcall._internal.json import JSON, sendable, well_formed
+from toolcall._internal.runnable import Config
 
+from ..agent import Agent
 from ..errors import ResumeError, ThreadBusyError
-from ..factory import Agent
+from ..hooks.pauses import Scope, entered
+from ..loop.streaming import Channel
 from ..middleware.errors import PIIDetectionError
-from ..pauses import Scope, entered
-from ..streaming import Channel
 from .interrupts import shown_interrupts
 from .transcript import Events, Transcript
 

@@ -7,11 +7,11 @@ from typing import Any
 import jsonschema
 from ag_ui import core
 
-from toolcall._json import JSON, sendable, well_formed
+from toolcall._internal.json import JSON, sendable, well_formed
 
 from ..errors import ResumeError
-from ..pauses import Interrupt
-from ..types import Command
+from ..hooks.pauses import Interrupt
+from ..hooks.requests import Command
 
 _FIELDS: dict[str, JSON] = {
     "edit": {"editedArgs": {"type": "object", "description": "With approval: all the arguments to use instead."}},

@@ -7,7 +7,7 @@ from typing import Any
 from ag_ui import core
 
 from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from toolcall._json import dumps, sendable, well_formed
+from toolcall._internal.json import dumps, sendable, well_formed
 from toolcall.messages.content import MEDIA, Block, text_block
 from toolcall.messages.types import all_calls
 

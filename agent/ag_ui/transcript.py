@@ -9,10 +9,10 @@ from typing import Any
 from ag_ui import core
 
 from toolcall import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
-from toolcall._json import well_formed
+from toolcall._internal.json import well_formed
 from toolcall.messages.arguments import parse_arguments
 
-from ..reply_stream import whole_chunk
+from ..loop.reply_stream import whole_chunk
 from .messages import reasoning_id, shown, shown_call
 
 Events = Iterator[core.BaseEvent]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
 from ._io import Line, call_text
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from toolcall import BaseMessage, BaseTool, convert_to_messages
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 from toolcall.messages import loads, serialize
 from toolcall.tools.forms import as_tools
 from toolcall.wire.adapter import SETTINGS

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolcall import AIMessage, BaseMessage, ToolMessage
-from toolcall._json import dumps
+from toolcall._internal.json import dumps
 
 from ..errors import ThreadStoreError
-from ..pauses import Interrupt
-from ..state import StateSchema
+from ..hooks.pauses import Interrupt
 from ..threads.access import Threads
 from ..threads.journal import Journal
-from ..threads.postgres import PostgresSaver
-from ..threads.saver import Saver
-from ..threads.sqlite import SqliteSaver
+from ..threads.savers.base import Saver
+from ..threads.savers.postgres import PostgresSaver
+from ..threads.savers.sqlite import SqliteSaver
+from ..threads.schema import StateSchema
 from ._io import BadInput, Line, call_text, counted, reply_lines, say, say_lines
 
 _URL_PREFIXES = ("postgresql://", "postgres://")

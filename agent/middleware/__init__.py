@@ -1,9 +1,6 @@
 """Hooks around an agent's steps, and the built-in middleware."""
 
-from ..runtime import Runtime
-from ..state import AgentState, PrivateStateAttr
-from ..types import ExtendedModelResponse, ModelRequest, ModelResponse, ToolCallRequest
-from .base import (
+from ..hooks.middleware import (
     AgentMiddleware,
     after_agent,
     after_model,
@@ -18,6 +15,10 @@ from .base import (
     wrap_model_call,
     wrap_tool_call,
 )
+from ..hooks.requests import ExtendedModelResponse, ModelRequest, ModelResponse, ToolCallRequest
+from ..hooks.runtime import Runtime
+from ..threads.schema import AgentState, PrivateStateAttr
+from .approval.middleware import HumanInTheLoopMiddleware, InterruptOnConfig
 from .context_editing import ClearToolUsesEdit, ContextEditingMiddleware
 from .errors import (
     LimitExceededError,
@@ -27,11 +28,10 @@ from .errors import (
     TokenLimitExceededError,
     ToolCallLimitExceededError,
 )
-from .human_in_the_loop import HumanInTheLoopMiddleware, InterruptOnConfig
 from .model_call_limit import ModelCallLimitMiddleware
 from .model_fallback import ModelFallbackMiddleware
 from .model_retry import ModelRetryMiddleware
-from .pii import PIIMatch, PIIMiddleware
+from .pii.middleware import PIIMatch, PIIMiddleware
 from .prompt_caching import PromptCachingMiddleware
 from .summarization import SummarizationMiddleware
 from .token_limit import TokenLimitMiddleware

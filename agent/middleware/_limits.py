@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from toolcall import AIMessage
 
-from ..runtime import Runtime
+from ..hooks.middleware import AgentMiddleware, hook_config, inline
+from ..hooks.runtime import Runtime
 from ._settings import one_of, whole
-from .base import AgentMiddleware, hook_config, inline
 from .errors import LimitExceededError
 
 _SCOPES: tuple[Literal["thread", "run"], ...] = ("thread", "run")

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from toolcall import ProviderError
 
-from ..runtime import Runtime
+from ..hooks.middleware import AgentMiddleware
+from ..hooks.runtime import Runtime
 from ._settings import ErrorTest, earlier, error_test, one_of, whole
-from .base import AgentMiddleware
 from .errors import NOT_FAILURES
 
 OnFailure = Literal["continue", "error", "return_message", "raise"] | Callable[[Exception], Any]

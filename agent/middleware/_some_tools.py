@@ -5,9 +5,9 @@ from typing import Any
 
 from toolcall import BaseTool
 
-from ..types import ToolCallRequest
+from ..hooks.middleware import AgentMiddleware, require_tools
+from ..hooks.requests import ToolCallRequest
 from ._settings import tool_names
-from .base import AgentMiddleware, require_tools
 
 
 class ForSomeTools(AgentMiddleware[Any, Any]):

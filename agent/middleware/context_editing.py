@@ -8,9 +8,9 @@ from typing import Any, Literal, Protocol
 from toolcall import AIMessage, BaseMessage, BaseTool, ToolMessage
 from toolcall.messages import count_tokens_approximately
 
-from ..types import ModelRequest
+from ..hooks.middleware import AgentMiddleware, inline, require_tools
+from ..hooks.requests import ModelRequest
 from ._settings import function, one_of, tool_names, whole
-from .base import AgentMiddleware, inline, require_tools
 
 TokenCounter = Callable[[list[BaseMessage]], int]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..runtime import Runtime
-from ..types import ModelRequest
+from ..hooks.middleware import inline
+from ..hooks.requests import ModelRequest
+from ..hooks.runtime import Runtime
 from ._limits import Limit
-from .base import inline
 from .errors import LimitExceededError, ModelCallLimitExceededError
 
 

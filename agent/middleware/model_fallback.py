@@ -5,10 +5,10 @@ from typing import Any
 
 from toolcall import BaseChatModel
 
-from ..types import ModelRequest, ModelResponse, as_model
+from ..hooks.middleware import AgentMiddleware, inline
+from ..hooks.requests import ModelRequest, ModelResponse, as_model
 from ._retry import is_mendable, model_errors
 from ._settings import ErrorTest, error_test
-from .base import AgentMiddleware, inline
 from .errors import NOT_FAILURES
 
 

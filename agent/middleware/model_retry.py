@@ -5,9 +5,9 @@ from typing import Any
 
 from toolcall import AIMessage
 
-from ..types import ModelRequest, ModelResponse
+from ..hooks.middleware import inline
+from ..hooks.requests import ModelRequest, ModelResponse
 from ._retry import Retrying, failure_text, model_errors
-from .base import inline
 
 
 class ModelRetryMiddleware(Retrying):

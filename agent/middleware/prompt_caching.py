@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from ..types import ModelRequest
+from ..hooks.middleware import AgentMiddleware, inline
+from ..hooks.requests import ModelRequest
 from ._settings import one_of
-from .base import AgentMiddleware, inline
 
 
 class PromptCachingMiddleware(AgentMiddleware[Any, Any]):

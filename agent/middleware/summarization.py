@@ -8,11 +8,11 @@ from typing import Any, Literal
 from toolcall import BaseChatModel, BaseMessage, HumanMessage, ProviderError, RemoveMessage, SystemMessage
 from toolcall.messages import count_tokens_approximately, safe_cuts
 
-from ..runtime import Runtime
-from ..types import Command, ExtendedModelResponse, ModelRequest, as_model
+from ..hooks.middleware import AgentMiddleware, inline
+from ..hooks.requests import Command, ExtendedModelResponse, ModelRequest, as_model
+from ..hooks.runtime import Runtime
 from ._settings import earlier, function, one_of, whole
 from ._transcript import pieces
-from .base import AgentMiddleware, inline
 from .errors import NOT_FAILURES
 
 Size = tuple[Literal["tokens", "messages", "fraction"], float]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 
-from ..runtime import Runtime
+from ..hooks.middleware import inline
+from ..hooks.runtime import Runtime
 from ._limits import Limit
-from .base import inline
 from .errors import TokenLimitExceededError
 
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from toolcall import BaseTool, ToolMessage
 
-from ..runtime import Runtime
-from ..types import ToolCallRequest
+from ..hooks.middleware import inline, require_tools
+from ..hooks.requests import ToolCallRequest
+from ..hooks.runtime import Runtime
 from ._limits import Limit
-from .base import inline, require_tools
 from .errors import LimitExceededError, ToolCallLimitExceededError
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from toolcall import BaseTool, ToolMessage
 
-from ..types import ToolCallRequest
+from ..hooks.middleware import inline
+from ..hooks.requests import ToolCallRequest
 from ._settings import function
 from ._some_tools import ForSomeTools
-from .base import inline
 from .errors import NOT_FAILURES
 
 OnError = Callable[[Exception, ToolCallRequest], Any]

@@ -6,10 +6,10 @@ from typing import Any
 from toolcall import BaseTool, ToolMessage
 from toolcall.tools import OutcomeUnknownError
 
-from ..types import ToolCallRequest
+from ..hooks.middleware import inline
+from ..hooks.requests import ToolCallRequest
 from ._retry import Retrying, failure_text
 from ._some_tools import ForSomeTools
-from .base import inline
 
 
 class ToolRetryMiddleware(Retrying, ForSomeTools):

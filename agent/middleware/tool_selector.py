@@ -6,9 +6,9 @@ from typing import Any, Literal
 from toolcall import BaseChatModel, BaseTool, HumanMessage, ProviderError, SystemMessage
 from toolcall.errors import StructuredOutputValidationError
 
-from ..types import ModelRequest, as_model
+from ..hooks.middleware import AgentMiddleware, inline, require_tools
+from ..hooks.requests import ModelRequest, as_model
 from ._settings import one_of, tool_names, whole
-from .base import AgentMiddleware, inline, require_tools
 
 _PROMPT = "Choose the tools that will be needed to deal with the user's request, including those for its later steps."
 # No enum of the names: an invented one is ignored, and must not spoil the rest of the answer.

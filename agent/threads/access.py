@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
-from toolcall._concurrency import start_thread
+from toolcall._internal.concurrency import start_thread
 
 from ..errors import ThreadBusyError
-from ..pauses import Scope
-from ..state import StateSchema
+from ..hooks.pauses import Scope
 from .codec import Classes, Codec
 from .journal import Journal
-from .saver import Append, Saver
+from .savers.base import Append, Saver
+from .schema import StateSchema
 
 T = TypeVar("T")
 _KEYED = "key-"

@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 from typing_extensions import is_typeddict
 
 from toolcall import BaseMessage
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 from toolcall.messages.serialize import TAG, from_json, message_from_json, message_to_json, to_json
 from toolcall.tools.hints import resolved
 

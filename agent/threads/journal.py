@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolcall import AIMessage, RemoveMessage
-from toolcall._json import JSON
+from toolcall._internal.json import JSON
 from toolcall.messages.types import all_calls
 
 from ..errors import ThreadStoreError
-from ..pauses import Interrupt
-from ..state import StateSchema
+from ..hooks.pauses import Interrupt
 from .codec import Codec
+from .schema import StateSchema
 
 
 @dataclass

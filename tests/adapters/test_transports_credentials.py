@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from tests.adapters.test_transports import ODD_HISTORY, STREAMED, TEXT, WHOLE, ask, assert_clean, failure, pay
 from toolcall import ProviderError, init_chat_model
-from toolcall._json import encode
+from toolcall._internal.json import encode
 from toolcall.testing import PROVIDERS, FakeProvider, HttpError, StreamError
 
 KEY = "sk-secret-0123456789"

@@ -65,7 +65,7 @@ def test_flush_sends_at_once_in_a_fork_too_and_no_global_provider_is_set(collect
     program = f"""{CALL}
 import os
 from opentelemetry import trace
-from toolcall.tracing import flush
+from toolcall.tracing.operations import flush
 assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 if child := os.fork():
     assert os.waitpid(child, 0)[1] == 0

@@ -1,7 +1,7 @@
 import threading
 
-from toolcall._concurrency import start_thread
-from toolcall._workers import reusing_threads
+from toolcall._internal.concurrency import start_thread
+from toolcall._internal.thread_pool import reusing_threads
 
 
 def test_a_thread_is_reused_within_a_block_and_ends_with_it():

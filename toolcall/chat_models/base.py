@@ -1,19 +1,20 @@
 """The interface that every model shares."""
 
 import copy
-from collections.abc import AsyncGenerator, Container, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Container, Generator, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from .. import tracing
-from .._concurrency import call, gather, iterate, iterate_blocking, run_blocking
-from .._json import JSON
-from .._streams import next_inner
+from .._internal.concurrency import call, iterate, iterate_blocking
+from .._internal.generators import next_inner
+from .._internal.json import JSON
+from .._internal.runnable import Config, Runnable
 from ..messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
 from ..messages.chunks import as_message, closing_chunks, finished_reply
 from ..messages.convert import MessagesLike
 from ..tools.forms import ToolLike, as_tools
+from ..tracing import operations as tracing
 from ..wire.profile import Profile
 from ..wire.toolset import read_tool_choice
 from .custom import CustomReply
@@ -21,63 +22,7 @@ from .custom import CustomReply
 if TYPE_CHECKING:
     from .structured import StructuredModel
 
-Config = Mapping[str, Any] | None
 Batches = AsyncGenerator[list[AIMessageChunk], None]
-DEFAULT_CONCURRENCY = 16
-
-
-class Runnable:
-    """`invoke`, `batch` and their async twins, from one coroutine."""
-
-    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
-        raise NotImplementedError
-
-    def invoke(self, input: Any, config: Config = None, **options: Any) -> Any:
-        """Run once."""
-        return run_blocking(self._invoke(input, config, options, True))
-
-    async def ainvoke(self, input: Any, config: Config = None, **options: Any) -> Any:
-        """The async twin of `invoke`."""
-        return await self._invoke(input, config, options, False)
-
-    def batch(
-        self,
-        inputs: Iterable[Any],
-        config: Config | Sequence[Config] = None,
-        *,
-        return_exceptions: bool = False,
-        **options: Any,
-    ) -> list[Any]:
-        """Run once for each input, `config["max_concurrency"]` (16) at a time, and give the results in order."""
-        return run_blocking(self._batch(inputs, config, return_exceptions, options, True))
-
-    async def abatch(
-        self,
-        inputs: Iterable[Any],
-        config: Config | Sequence[Config] = None,
-        *,
-        return_exceptions: bool = False,
-        **options: Any,
-    ) -> list[Any]:
-        """The async twin of `batch`."""
-        return await self._batch(inputs, config, return_exceptions, options, False)
-
-    async def _batch(
-        self, inputs: Iterable[Any], config: Any, keep_errors: bool, options: JSON, blocking: bool
-    ) -> list[Any]:
-        if isinstance(inputs, str | Mapping):
-            raise TypeError(f"batch takes a list of inputs: [{inputs!r:.80}].")
-        inputs = list(inputs)
-        configs = list(config) if isinstance(config, Sequence) else [config] * len(inputs)
-        if len(configs) != len(inputs):
-            raise ValueError(f"Pass one config, or one for each of the {len(inputs)} inputs.")
-        jobs = [partial(self._invoke, *pair, dict(options), blocking) for pair in zip(inputs, configs, strict=True)]
-        limit = (configs[0] or {}).get("max_concurrency") if configs else None
-        results = await gather(jobs, DEFAULT_CONCURRENCY if limit is None else limit, blocking)
-        for result in results:
-            if isinstance(result, Exception) and not keep_errors:
-                raise result
-        return results
 
 
 class BaseChatModel(Runnable):

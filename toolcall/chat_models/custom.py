@@ -4,7 +4,7 @@ import json
 from collections.abc import Container
 from typing import Any
 
-from .._json import JSON
+from .._internal.json import JSON
 from ..messages import AIMessage, AIMessageChunk
 from ..messages.chunks import add_counts, finished_reply
 from ..messages.types import Fault

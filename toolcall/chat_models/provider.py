@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator, Container, Generator, Mapping
 from contextlib import aclosing
 from typing import Any, Self
 
-from .._concurrency import run_blocking, sleep
-from .._json import JSON
+from .._internal.concurrency import run_blocking, sleep
+from .._internal.json import JSON
+from .._internal.runnable import Config
 from ..errors import ProviderError
 from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
@@ -16,7 +17,7 @@ from ..wire import Prompt, Provider, Request, Response, Transport, failure
 from ..wire.adapter import check_options
 from ..wire.registry import adapter_for, load
 from ..wire.transport import Interceptor, interceptors
-from .base import BaseChatModel, Batches, Config
+from .base import BaseChatModel, Batches
 
 FIRST_RETRY_DELAY, LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
 

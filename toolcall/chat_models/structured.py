@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._json import JSON, omit
+from .._internal.json import JSON, omit
+from .._internal.runnable import Config, Runnable
 from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
 from ..messages.arguments import parse_value
@@ -11,7 +12,7 @@ from ..tools.forms import schema_in
 from ..tools.jsonschemas import DEFS, map_children, target, types_of
 from ..tools.schema import Schema
 from ..wire.dialect import translate
-from .base import BaseChatModel, Config, Runnable
+from .base import BaseChatModel
 
 
 class AnswerFormat:
@@ -106,14 +107,15 @@ class StructuredModel(Runnable):
         self._format, self._include_raw = AnswerFormat(schema, strict), include_raw
         self._native = method == "json_schema" or (method == "auto" and self._format.is_native_on(model, False))
         if self._native:
-            self._model = model.bind(tools=None, tool_choice=None, response_format=self._format.schema)
+            self.model = model.bind(tools=None, tool_choice=None, response_format=self._format.schema)
         else:
-            self._model = model.bind_tools([self._format.tool], tool_choice={"name": self._format.tool.name})
+            self.model = model.bind_tools([self._format.tool], tool_choice={"name": self._format.tool.name})
 
     async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
-        return self._answer(await self._model._invoke(input, config, options, blocking))
+        return self.answer_in(await self.model._invoke(input, config, options, blocking))
 
-    def _answer(self, reply: AIMessage) -> Any:
+    def answer_in(self, reply: AIMessage) -> Any:
+        """Return what `invoke` would for a reply of `model`."""
         try:
             parsed = self._read(reply)
         except StructuredOutputValidationError as error:

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from .._json import JSON, MAX_ARGUMENT_BYTES, MAX_DEPTH, SURROGATE
+from .._internal.json import JSON, MAX_ARGUMENT_BYTES, MAX_DEPTH, SURROGATE
 
 TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"they are larger than {MAX_ARGUMENT_BYTES >> 20} MiB"

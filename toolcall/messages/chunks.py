@@ -5,7 +5,7 @@ from dataclasses import fields
 from itertools import chain
 from typing import Any, Literal, TypedDict
 
-from .._json import JSON, dumps
+from .._internal.json import JSON, dumps
 from .content import Content, normalize, text_block
 from .preview import Preview
 from .types import AIMessage, ContentLike, FinishReason, InvalidToolCall, ToolCall, UsageMetadata

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from .._json import JSON, omit, without_none
+from .._internal.json import JSON, omit, without_none
 
 Block = JSON
 Content = str | list[Block]

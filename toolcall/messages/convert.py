@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from .._json import dumps
+from .._internal.json import dumps
 from .arguments import parse_arguments
 from .chunks import AIMessageChunk
 from .types import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage

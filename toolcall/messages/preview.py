@@ -5,7 +5,7 @@ import re
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
-from .._json import JSON, MAX_DEPTH
+from .._internal.json import JSON, MAX_DEPTH
 
 # The longest stretch of a string that can be decoded now: it stops short of a cut escape or half a surrogate pair.
 _STRING_BODY = re.compile(r'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}\\u\w{4})*+')

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from .._json import dumps
+from .._internal.json import dumps
 from .content import MEDIA
 from .convert import ROLES, MessagesLike, convert_to_messages
 from .types import AIMessage, BaseMessage, SystemMessage, ToolMessage, all_calls

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
-from .._json import JSON
+from .._internal.json import JSON
 from .content import Block, Content, normalize, text_of
 
 FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "other"]

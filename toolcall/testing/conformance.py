@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import pytest
 
-from .._json import JSON, encode
+from .._internal.json import JSON, encode
 from ..chat_models import BaseChatModel, init_chat_model
 from ..errors import ProviderError
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage

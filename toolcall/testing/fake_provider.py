@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 
-from .._json import JSON, encode
+from .._internal.json import JSON, encode
 from ..messages import AIMessage
 
 _MODELS = {

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from .._json import JSON
+from .._internal.json import JSON
 from ..errors import ErrorKind
 from ..messages.types import printable
 from ..wire.sse import DONE

@@ -11,8 +11,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
-from .._concurrency import sleep
-from .._json import encode, loads
+from .._internal.concurrency import sleep
+from .._internal.json import encode, loads
 from ..errors import ProviderError
 from ..wire import Exchange as Items
 from ..wire import Request, Response, Transport

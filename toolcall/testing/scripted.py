@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._json import JSON, omit
+from .._internal.json import JSON, omit
 from ..chat_models import BaseChatModel
 from ..messages import AIMessage, AIMessageChunk, BaseMessage
 from ..messages.chunks import as_message, last_chunk

@@ -12,11 +12,11 @@ from typing import Any, Literal, Self, overload
 from pydantic import PydanticUserError
 from pydantic_core import to_jsonable_python
 
-from .. import tracing
-from .._concurrency import call, run_blocking
-from .._json import JSON
+from .._internal.concurrency import call, run_blocking
+from .._internal.json import JSON
 from ..messages import ToolMessage
 from ..messages.content import MEDIA, Content, normalize
+from ..tracing import operations as tracing
 from .runtime import ToolOutput, ToolRuntime
 from .schema import Schema
 from .signature import Signature, describe_properties, docstring_of, read_docstring, underlying

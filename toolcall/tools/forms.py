@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
-from .._json import JSON, omit
+from .._internal.json import JSON, omit
 from .base import BaseTool, from_function
 from .signature import read_docstring
 

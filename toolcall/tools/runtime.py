@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from .._json import JSON
+from .._internal.json import JSON
 
 ContextT = TypeVar("ContextT", default=Any)
 StateT = TypeVar("StateT", default=JSON)

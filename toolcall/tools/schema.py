@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from .._json import JSON
+from .._internal.json import JSON
 from .coercion import Coercion, converted_where, with_scalars_of
 from .hints import SharedDefault, for_pydantic
 from .jsonschemas import CONSTRAINTS, check_written, tidy

@@ -12,7 +12,7 @@ from typing import Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_args, get_or
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from .._json import JSON
+from .._internal.json import JSON
 from .hints import SharedDefault, for_pydantic, resolved
 from .runtime import ToolRuntime
 from .schema import Schema

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from .._json import JSON, dumps, loads, merged
+from .._internal.json import JSON, dumps, loads, merged
 from ..errors import ProviderError
 from ..messages import AIMessage, BaseMessage, convert_to_messages
 from ..messages.content import Block, text_block

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._json import JSON, dumps, omit
+from .._internal.json import JSON, dumps, omit
 from ..tools.jsonschemas import DEFS, MAX_EXPANDED_NODES, map_children, target, types_of
 from ..tools.schema import Schema
 from .profile import Profile, StrictRules

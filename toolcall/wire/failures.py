@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from .._json import dumps
+from .._internal.json import dumps
 from ..errors import ErrorKind, ProviderError
 from ..messages.types import printable
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from .._json import JSON, dumps, omit
+from .._internal.json import JSON, dumps, omit
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from ..messages.arguments import parse_arguments
 from ..messages.content import CHARSET, MEDIA, Block, text_block

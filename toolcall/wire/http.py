@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterable, Iterable, Mapping
 from typing import Any
 
-from .._concurrency import resolve
-from .._json import MAX_REPLY_BYTES, loads
+from .._internal.concurrency import resolve
+from .._internal.json import MAX_REPLY_BYTES, loads
 from ..errors import ProviderError
 from .sse import EventSplitter, looks_like_events, split_events
 from .transport import Exchange, Response

@@ -4,7 +4,7 @@ import json
 from collections.abc import Container
 from typing import Any
 
-from .._json import JSON, MAX_ARGUMENT_BYTES, MAX_CALLS, well_formed, without_none
+from .._internal.json import JSON, MAX_ARGUMENT_BYTES, MAX_CALLS, well_formed, without_none
 from ..errors import ProviderError
 from ..messages import AIMessage, AIMessageChunk, UsageMetadata
 from ..messages.arguments import TOO_LARGE, parse_arguments

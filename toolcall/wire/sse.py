@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .._json import MAX_EVENT_BYTES, loads
+from .._internal.json import MAX_EVENT_BYTES, loads
 from ..errors import ProviderError
 
 DONE = "[DONE]"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._json import JSON, omit
+from .._internal.json import JSON, omit
 from ..messages.types import Fault
 from ..tools import BaseTool, ToolArgumentError
 from .adjustments import Adjustments

@@ -13,8 +13,8 @@ from operator import attrgetter
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from .._concurrency import call, iterate, iterate_blocking, resolve, sleep
-from .._json import JSON
+from .._internal.concurrency import call, iterate, iterate_blocking, resolve, sleep
+from .._internal.json import JSON
 from ..errors import ProviderError
 from .profile import Provider
 from .registry import providers

@@ -1,0 +1,1 @@
+"""LangChain's earlier interfaces, on the same loop."""

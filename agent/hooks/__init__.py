@@ -1,0 +1,1 @@
+"""What middleware is written against: the hooks, their requests and the runtime."""

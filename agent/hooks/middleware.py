@@ -1,0 +1,170 @@
+"""The middleware class, and the decorators that make one from a function."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, Generic, Literal, Protocol, overload
+
+from typing_extensions import TypeVar
+
+from toolcall import AIMessageChunk, BaseMessage, BaseTool
+from toolcall._internal.json import JSON
+from toolcall.tools.runtime import ContextT
+
+from ..threads.schema import AgentState, ResponseT
+from .requests import ModelRequest, ToolCallRequest
+from .runtime import Runtime
+
+StateT = TypeVar("StateT", default=AgentState)
+F = TypeVar("F", bound=Callable[..., Any])
+Jump = Literal["end", "model", "tools"]
+
+
+class _Default:
+    """An attribute's default that only instances see, so that a dataclass does not take it for a field's."""
+
+    def __init__(self, of: Callable[[Any], Any]) -> None:
+        self._of = of
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            raise AttributeError(f"Only an instance of {owner.__name__} has this attribute.")
+        return self._of(instance)
+
+
+class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
+    """Override any of the hooks, each with `def` or `async def`. One definition serves `invoke` and `ainvoke`.
+
+    An async twin with the prefix `a`, such as `abefore_model`, is preferred under `ainvoke` if there is one.
+
+    Attributes:
+        name: Must be unique in an agent. By default the class's name.
+        state_schema: Keys to add to the agent's state.
+        tools: Tools to add to the agent's.
+        tool_layer: A tool wrapper with a higher layer is inside all of its kind with a lower, whatever their order.
+    """
+
+    name: str = _Default(lambda self: type(self).__name__)  # type: ignore[assignment]
+    tools: Sequence[Any] = _Default(lambda self: ())  # type: ignore[assignment]
+    state_schema: Any = None
+    tool_layer: int = 0
+
+    def check_tools(self, tools: Sequence[BaseTool]) -> None:
+        """Called when an agent is built. Raise if a setting names a tool that is not there."""
+
+    def before_agent(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """Runs once at the start. Returns a state update or `None`, as do the next three."""
+
+    def before_model(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """Runs before each model call."""
+
+    def after_model(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """Runs after each reply, before its tools. The last middleware's runs first."""
+
+    def after_agent(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """Runs once at the end. The last middleware's runs first."""
+
+    def wrap_model_call(self, request: ModelRequest[ContextT], handler: Callable[..., Any]) -> Any:
+        """Runs around each model call. Returns a `ModelResponse`, `AIMessage` or `ExtendedModelResponse`."""
+        return handler(request)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Runs around each tool call. Returns a `ToolMessage` or a `Command`."""
+        return handler(request)
+
+    def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Like `wrap_tool_call`, but outside all of those, so that it sees each call as the model made it."""
+        return handler(request)
+
+    def filter_message(self, message: BaseMessage, runtime: Runtime[ContextT]) -> Any:
+        """Sees each input, reply, result and error text before it is logged, streamed or traced.
+
+        Returns the message to use in its place, or `None` to keep it. It may see its own output again.
+        Without `filter_stream` beside it, replies are streamed whole, after this has seen them.
+        """
+
+    def filter_stream(self, chunk: AIMessageChunk, held: JSON, runtime: Runtime[ContextT]) -> Any:
+        """Sees each chunk of a reply. Returns a chunk or a list of them to send in its place, or `None` to keep it.
+
+        `held` is this filter's own for one reply. The last call has an empty chunk whose `chunk_position` is
+        `"last"`: return whatever was held back then.
+        """
+
+    def on_usage(self, usage: JSON, runtime: Runtime[ContextT]) -> Any:
+        """Sees the `usage_metadata` of each reply, even one that a wrapper discards or that `runtime.ask` got."""
+
+
+def hook_config(*, can_jump_to: Sequence[Jump] | None = None) -> Callable[[F], F]:
+    """Declare where a state hook may send the run by returning `"jump_to"`."""
+
+    def mark(hook: F) -> F:
+        vars(hook)["can_jump_to"] = tuple(can_jump_to or ())
+        return hook
+
+    return mark
+
+
+def inline(hook: F) -> F:
+    """Mark a hook as needing no thread and no event loop of its own, which makes it nearly free.
+
+    It must not block, and may await only its handler and the runtime's `sleep`, `call`, `ask` and `filter`.
+    An inline wrapper is `async def`.
+    """
+    vars(hook)["inline"] = True
+    return hook
+
+
+def require_tools(setting: str, names: Iterable[str], tools: Sequence[BaseTool]) -> None:
+    """For `check_tools`: raise if any of the `names` in `setting` is not one of `tools`."""
+    known = [tool.name for tool in tools]
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(f"{setting} names {unknown[0]!r}, which is not a tool. The tools are: {', '.join(known)}.")
+
+
+class _FunctionMiddleware(AgentMiddleware[Any, Any]):
+    def __init__(self, hook: str, function: Callable[..., Any], **settings: Any) -> None:
+        if not callable(function):
+            raise TypeError(f"@{hook} takes a function, and its settings by keyword; not {function!r:.80}.")
+        vars(self).update({hook: function, "name": getattr(function, "__name__", hook), "__doc__": function.__doc__})
+        vars(self).update({key: value for key, value in settings.items() if value is not None})
+
+    def __repr__(self) -> str:
+        return f"<middleware {self.name}>"
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[..., Any], /) -> AgentMiddleware[Any, Any]: ...
+    @overload
+    def __call__(
+        self,
+        *,
+        state_schema: Any = None,
+        tools: Sequence[Any] | None = None,
+        can_jump_to: Sequence[Jump] | None = None,
+        name: str | None = None,
+    ) -> Callable[[Callable[..., Any]], AgentMiddleware[Any, Any]]: ...
+
+
+def _decorator(hook: str) -> _Decorator:
+    allowed = {"state_schema", "tools", "name", *(["can_jump_to"] if hook.startswith(("before", "after")) else [])}
+
+    def decorate(function: Any = None, /, **settings: Any) -> Any:
+        if unknown := settings.keys() - allowed:
+            raise TypeError(f"@{hook} has no setting {min(unknown)!r}. It takes {', '.join(sorted(allowed))}.")
+        make: Any = partial(_FunctionMiddleware, hook, **settings)
+        return make if function is None else make(function)
+
+    decorate.__name__ = decorate.__qualname__ = hook
+    decorate.__doc__ = f"Make middleware whose `{hook}` is the decorated function. Use it bare or with settings."
+    return decorate
+
+
+before_agent = _decorator("before_agent")
+before_model = _decorator("before_model")
+after_model = _decorator("after_model")
+after_agent = _decorator("after_agent")
+wrap_model_call = _decorator("wrap_model_call")
+wrap_tool_call = _decorator("wrap_tool_call")
+filter_message = _decorator("filter_message")
+filter_stream = _decorator("filter_stream")
+dynamic_prompt = _decorator("dynamic_prompt")

@@ -1,0 +1,143 @@
+"""What hooks and tools receive and return."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+from typing_extensions import TypeVar
+
+from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, HumanMessage, SystemMessage, init_chat_model
+from toolcall._internal.json import JSON
+from toolcall.messages import ToolCall
+from toolcall.tools.forms import as_tools
+from toolcall.tools.runtime import ToolOutput
+
+from .pauses import running
+
+if TYPE_CHECKING:
+    from .runtime import CallRuntime, Runtime
+
+T = TypeVar("T", default=Any)
+NO_ANSWER: Any = object()
+
+
+@dataclass(kw_only=True)
+class Command(ToolOutput, Generic[T]):
+    """From a tool or hook, a state `update` and perhaps `goto="end"`. As an agent's input, the answer to a pause."""
+
+    update: JSON | None = None
+    resume: Any = field(default=NO_ANSWER, repr=False)
+    goto: str | None = None
+
+
+def as_model(model: BaseChatModel | str | None) -> BaseChatModel:
+    """The model that an object or a model string stands for."""
+    if not isinstance(model, str | BaseChatModel):
+        raise TypeError(f'A model is a BaseChatModel or a string such as "openai:gpt-5", not {model!r:.80}.')
+    return init_chat_model(model) if isinstance(model, str) else model
+
+
+def as_system_message(prompt: str | SystemMessage | None) -> SystemMessage | None:
+    """A system prompt as a message."""
+    if not isinstance(prompt, str | SystemMessage | None):
+        raise TypeError(f"A system prompt is a string or a SystemMessage, not {prompt!r:.80}.")
+    return SystemMessage(prompt) if isinstance(prompt, str) else prompt
+
+
+@dataclass(kw_only=True)
+class ModelRequest(Generic[T]):
+    """One model call, as `wrap_model_call` sees it. `messages` leaves out the system prompt."""
+
+    model: BaseChatModel
+    messages: list[BaseMessage]
+    state: JSON
+    runtime: "Runtime[T]"
+    system_message: SystemMessage | None = None
+    tools: list[Any] = field(default_factory=list)
+    tool_choice: Any = None
+    response_format: Any = None
+    model_settings: JSON = field(default_factory=dict)
+
+    @property
+    def system_prompt(self) -> str | None:
+        """The text of `system_message`."""
+        return None if self.system_message is None else self.system_message.text
+
+    @system_prompt.setter
+    def system_prompt(self, prompt: str | None) -> None:
+        self.system_message = as_system_message(prompt)
+
+    def override(self, **fields: Any) -> Self:
+        """A copy with some fields changed, for this call only. `model` may be a string, and `tools` in any form."""
+        if "system_prompt" in fields and "system_message" in fields:
+            raise ValueError("Pass system_prompt or system_message, not both.")
+        if "system_prompt" in fields:
+            fields["system_message"] = fields.pop("system_prompt")
+        if unknown := fields.keys() - vars(self).keys():
+            name = min(unknown)
+            raise TypeError(f"A request has no {name!r}. For a setting, pass model_settings={{{name!r}: ...}}.")
+        readers: JSON = {"system_message": as_system_message, "model": as_model, "tools": as_tools}
+        return replace(self, **{name: readers[name](v) if name in readers else v for name, v in fields.items()})
+
+
+@dataclass
+class ModelResponse(Generic[T]):
+    """What a model call gave: the reply, then any messages that answer it.
+
+    Attributes:
+        structured_response: The accepted answer, if the request had a `response_format`.
+        error: Set when `result` only stands in for a call that failed, so that an outer wrapper can still recover.
+    """
+
+    result: list[BaseMessage]
+    structured_response: T | None = None
+    error: Exception | None = None
+
+    @property
+    def reply(self) -> AIMessage | None:
+        """The last `AIMessage` in `result`."""
+        return next((message for message in reversed(self.result) if isinstance(message, AIMessage)), None)
+
+
+@dataclass
+class ExtendedModelResponse(Generic[T]):
+    """A response together with a state update, which is applied after it."""
+
+    model_response: ModelResponse[T]
+    command: Command | None = None
+
+
+@dataclass(kw_only=True)
+class ToolCallRequest:
+    """One tool call, as `wrap_tool_call` sees it.
+
+    Attributes:
+        tool: The tool that will run, or `None` if the call names none.
+        batch: Every call of this reply that is to be run, as the model made it.
+    """
+
+    tool_call: ToolCall
+    tool: BaseTool | None
+    state: JSON
+    runtime: "CallRuntime"
+    batch: Sequence[ToolCall] = ()
+
+    @property
+    def has_returned(self) -> bool:
+        """Whether a tool has already run to its end for this call, whatever a wrapper has raised since."""
+        attempts = running("has_returned").run.journal.attempts.get(self.runtime.tool_call_id or "")
+        return bool(attempts and attempts.outcome == "returned")
+
+    def override(self, **fields: Any) -> Self:
+        """A copy with some fields changed. Renaming the call without giving a `tool` finds the agent's of that name."""
+        name = fields.get("tool_call", self.tool_call)["name"]
+        if "tool" not in fields and name != self.tool_call["name"]:
+            fields["tool"] = next((tool for tool in self.runtime.tools if tool.name == name), None)
+        elif fields.get("tool") is not None:
+            fields["tool"] = as_tools([fields["tool"]])[0]
+        return replace(self, **fields)
+
+
+def correction(text: str) -> HumanMessage:
+    """What the loop tells the model in the user's turn, marked so that a front end can leave it out."""
+    return HumanMessage(text, additional_kwargs={"written_by": "agent"})

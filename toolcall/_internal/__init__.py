@@ -1,0 +1,1 @@
+"""JSON and concurrency helpers that every package shares. None of it is public."""

@@ -1,0 +1,27 @@
+"""What an agent needs of a model, beyond the methods that users call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._internal.mode import Mode
+from .._internal.runnable import Config
+from ..messages import BaseMessage
+from .base import BaseChatModel, Batches
+
+
+def bound_options(model: BaseChatModel) -> Mapping[str, Any]:
+    """Return the options that `model` sends with every call."""
+    return model._options
+
+
+def stream_batches(model: BaseChatModel, messages: list[BaseMessage], config: Config, mode: Mode) -> Batches:
+    """Stream a reply as lists of chunks. The very last chunk holds the finished reply."""
+    return model._batches(messages, config, {}, True, mode.blocking)
+
+
+def model_identity(model: BaseChatModel) -> object:
+    """Return JSON that is equal for two models only if the same model would answer both."""
+    transport = getattr(model, "_transport", None)
+    if transport is not None and transport._given_client is None:
+        return [repr(model), transport.base_url]
+    return id(model._unbound or model)
