@@ -127,6 +127,11 @@ class Transport(ABC):
         return any(cls.__name__.startswith("Async") for cls in type(client).__mro__)
 
     @property
+    def has_own_client(self) -> bool:
+        """Whether the user passed a client of their own as `client=`."""
+        return self._given_client is not None
+
+    @property
     def host(self) -> str:
         """The host that replaces the provider's own, if any. Loopback is where fakes and local proxies stand in."""
         name = urlsplit(self.base_url or "").hostname or ""
