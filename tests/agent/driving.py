@@ -39,7 +39,8 @@ def run(agent, way, input="Hi", config=None, **options):
 
 def streamed(agent, way, mode, input=None, config=None, *, each=None, **options):
     """The items of a stream. It is closed early if `each(item)` is true."""
-    stream, items = getattr(agent, way)(input or {"messages": "Hi"}, config, stream_mode=mode, **options), []
+    stream = getattr(agent, way)(input or {"messages": "Hi"}, config, stream_mode=mode, **options)
+    items = []
 
     async def read():
         async for item in stream:

@@ -1,5 +1,6 @@
 """Real worker processes for test_processes.py, forked from this one, which has no threads. Prints what it saw."""
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 from toolcall import tool
 from toolcall.agent import Command, InMemorySaver, ResumeError, ThreadBusyError, ToolRuntime, create_agent
 
-from .kit import CONFIG, GO, Bank, Plan, build, call, decide, gate, opened, results
+from ..kit import CONFIG, GO, Bank, Plan, build, call, decide, gate, opened, results
 
 fork = multiprocessing.get_context("fork")
 AGENT_PACKAGE = "toolcall.agent."
@@ -28,7 +29,9 @@ def write(path, line):
 
 
 def read(path):
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    if not path.exists():
+        return []
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def in_process(work, *args):
@@ -72,17 +75,24 @@ def drive(agent, config, ledger, honest):
     input = None if agent.get_state(config).values else GO
     while True:
         for update in agent.stream(input, config):
-            for message in (update.get("tools") or {}).get("messages", ()):
+            tools_update = update.get("tools") or {}
+            for message in tools_update.get("messages", ()):
                 write(ledger, ["result", message.text])
-        if not (pending := agent.get_state(config).interrupts):
+        pending = agent.get_state(config).interrupts
+        if not pending:
             return
-        answers = {asked.id: {"type": "approve"} for asked in pending}
-        for asked in (asked for asked in pending if asked.value.get("type") == "tool_in_doubt"):
-            amount = asked.value["args"]["amount"]
-            write(ledger, ["doubt", amount])
-            if honest and ["paid", amount] in [line[:2] for line in read(ledger)]:
-                answers[asked.id] = {"type": "respond", "message": f"paid {amount}"}
+        answers = {question.id: review(question, ledger, honest) for question in pending}
         input = Command(resume=answers)
+
+
+def review(question, ledger, honest):
+    if question.value.get("type") == "tool_in_doubt":
+        amount = question.value["args"]["amount"]
+        write(ledger, ["doubt", amount])
+        was_paid = any(line[:2] == ["paid", amount] for line in read(ledger))
+        if honest and was_paid:
+            return {"type": "respond", "message": f"paid {amount}"}
+    return {"type": "approve"}
 
 
 def traced(on_line):
@@ -104,15 +114,16 @@ def traced(on_line):
 
 def work(database, ledger, thread, honest=True, on_line=None):
     agent = shop(opened(database), ledger)
+    config = {"configurable": {"thread_id": thread}}
     if on_line:
         traced(on_line)
-    drive(agent, {"configurable": {"thread_id": thread}}, ledger, honest)
+    drive(agent, config, ledger, honest)
     sys.settrace(None)
-    write(ledger, ["final", results(agent.get_state({"configurable": {"thread_id": thread}}).values)])
+    write(ledger, ["final", results(agent.get_state(config).values)])
 
 
 def kill_at(place, visit):
-    visits = iter(range(10**9))
+    visits = itertools.count()
 
     def on_line(here):
         if here == place and next(visits) == visit:
@@ -129,32 +140,59 @@ def survey(database, folder):
 
 def choose(places, count):
     """Up to a third of the points are in the tool, and each of the rest is on a different line of the library."""
-    rng, lines = random.Random(6), sorted(set(places))
-    in_tool = [(place, visit) for place in lines if place.startswith("pay ") for visit in range(len(AMOUNTS))]
+    rng = random.Random(6)
+    lines = sorted(set(places))
+
+    tool_lines = [place for place in lines if place.startswith("pay ")]
+    in_tool = list(itertools.product(tool_lines, range(len(AMOUNTS))))
     points = rng.sample(in_tool, min(len(in_tool), count // 3))
-    # How often a line runs can depend on how parallel calls interleave, so the last few visits are left out.
-    others = rng.sample([place for place in lines if AGENT_PACKAGE in place], len(lines) // 2)
-    return points + [(place, rng.randrange(max(1, places.count(place) * 3 // 4))) for place in others]
+
+    library_lines = [place for place in lines if AGENT_PACKAGE in place]
+    rng.shuffle(library_lines)
+    for place in one_of_each_package_first(library_lines):
+        # How often a line runs can depend on how parallel calls interleave, so the last few visits are left out.
+        visits = max(1, places.count(place) * 3 // 4)
+        points.append((place, rng.randrange(visits)))
+    return points
+
+
+def one_of_each_package_first(places):
+    """Reorder places so that even a small sample reaches every package."""
+    first = {}
+    for place in places:
+        first.setdefault(package_of(place), place)
+    rest = [place for place in places if place not in first.values()]
+    return [*first.values(), *rest]
+
+
+def package_of(place):
+    """Return "toolcall.agent.loop" for a place such as "step toolcall.agent.loop.run:12"."""
+    _, location = place.split()
+    module, _ = location.split(":")
+    return ".".join(module.split(".")[:3])
 
 
 def kills(database, folder, count):
     assert finished(in_process(survey, database, folder)) == 0
     report = []
-    for number, point in enumerate(choose(read(folder / "places")[0], count)):
-        ledger, honest = folder / f"ledger-{number}", number % 2 == 0
+    (places,) = read(folder / "places")
+    for number, point in enumerate(choose(places, count)):
+        ledger = folder / f"ledger-{number}"
+        honest = number % 2 == 0
         status = finished(in_process(work, database, ledger, str(number), honest, kill_at(*point)))
         assert status in (0, -signal.SIGKILL)
         if status:
             write(ledger, ["killed"])
             assert finished(in_process(work, database, ledger, str(number), honest)) == 0, point
-            report.append({"point": point, "honest": honest, "ledger": read(ledger)})
+            report.append({"point": point, "package": package_of(point[0]), "honest": honest, "ledger": read(ledger)})
         if len(report) == count:
             break
     return report
 
 
 def approvals(database, folder, count):
-    ledger, barrier = folder / "ledger", fork.Barrier(count)
+    ledger = folder / "ledger"
+    barrier = fork.Barrier(count)
 
     def send(input, config):
         agent = shop(opened(database), ledger)
@@ -191,11 +229,13 @@ def orphan(database, folder, _):
         os.read(wait, 1)
         os._exit(0)
 
-    if (pid := os.fork()) == 0:
+    pid = os.fork()
+    if pid == 0:
         build([pay], [call("a")], saver=opened(database)).invoke(GO, CONFIG)
     os.waitpid(pid, 0)
     with opened(database) as saver:
-        return build([pay], saver=saver).invoke(None, CONFIG)["__interrupt__"][0].value["type"]
+        state = build([pay], saver=saver).invoke(None, CONFIG)
+        return state["__interrupt__"][0].value["type"]
 
 
 if __name__ == "__main__":
@@ -205,4 +245,6 @@ if __name__ == "__main__":
     build(Bank().tools, [call("a")], middleware=[gate()]).invoke(GO, CONFIG)
     __import__("filelock").FileLock  # noqa: B018
     assert threading.active_count() == 1
-    print(json.dumps(globals()[job](database, Path(folder), int(count))))
+    jobs = {"kills": kills, "approvals": approvals, "orphan": orphan}
+    report = jobs[job](database, Path(folder), int(count))
+    print(json.dumps(report))

@@ -1,8 +1,7 @@
-"""Threads, loops, context variables and cancellation."""
+"""Mixing sync and async hooks: threads, event loops and context variables."""
 
 import asyncio
 import contextvars
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,7 +19,10 @@ from toolcall.agent.middleware import (
 )
 from toolcall.testing import ScriptedModel
 
-from .driving import PATIENCE, add, as_kind, calls, every_way, run, sync_and_async, texts
+from ..driving import PATIENCE, as_kind, calls, every_way, run, sync_and_async, texts
+from ..wrappers import passing
+
+pytestmark = pytest.mark.usefixtures("no_thread_is_left")
 
 variable = contextvars.ContextVar("variable", default="")
 
@@ -31,34 +33,6 @@ class Model(BaseChatModel):
 
     def _generate(self, messages, **options):
         return self.answer(messages)
-
-
-def passing(decorator, kind, name, before=lambda: None, after=lambda: None):
-    def sync(request, handler):
-        before()
-        try:
-            return handler(request)
-        finally:
-            after()
-
-    async def twin(request, handler):
-        before()
-        try:
-            return await handler(request)
-        finally:
-            after()
-
-    return decorator(name=name)(sync if kind == "def" else twin)
-
-
-@pytest.fixture(autouse=True)
-def no_thread_is_left():
-    before = set(threading.enumerate())
-    yield
-    for thread in set(threading.enumerate()) - before:
-        if thread.name != "toolcall-loop":
-            thread.join(PATIENCE)
-            assert not thread.is_alive()
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke"])
@@ -169,83 +143,6 @@ async def test_500_runs_at_once_through_nested_sync_wrappers():
         return texts(await agent.ainvoke({"messages": str(number)}))[-1]
 
     assert await asyncio.gather(*map(one, range(500))) == [f"{number}/{number}" for number in range(500)]
-
-
-@pytest.mark.parametrize("way", ["ainvoke", "astream"])
-@pytest.mark.parametrize("kind", ["def", "async"])
-async def test_cancelling_unwinds_everything(way, kind):
-    started, unwound, errors = asyncio.Semaphore(0), threading.Semaphore(0), []
-
-    @tool
-    async def hang() -> None:
-        """Never return."""
-        started.release()
-        await asyncio.Event().wait()
-
-    async def go():
-        try:
-            if way == "ainvoke":
-                await agent.ainvoke({"messages": "Hi"})
-            else:
-                _ = [item async for item in agent.astream({"messages": "Hi"})]
-        except asyncio.CancelledError as error:
-            errors.append(error)
-            raise
-
-    middleware = [passing(wrap_tool_call, kind, name, after=unwound.release) for name in "ab"]
-    model = ScriptedModel([calls("hang", "hang")])
-    agent = create_agent(model, [hang], middleware=middleware)
-    task = asyncio.ensure_future(go())
-    await started.acquire(), await started.acquire()
-    task.cancel()
-    await asyncio.wait([task])
-    assert task.cancelled() and asyncio.all_tasks() == {asyncio.current_task()}
-    assert all(unwound.acquire(timeout=PATIENCE) for _ in range(4))
-    if way == "ainvoke":
-        assert len(errors[0].agent_state["messages"]) == 2
-
-
-async def test_cancelling_waits_for_a_tool_that_has_a_timeout():
-    started, tidied = asyncio.Event(), []
-
-    @tool(timeout=PATIENCE)
-    async def hang() -> None:
-        """Never return, and take a while to tidy up."""
-        started.set()
-        try:
-            await asyncio.Event().wait()
-        finally:
-            for _ in range(20):
-                await asyncio.sleep(0)
-            tidied.append(True)
-
-    task = asyncio.ensure_future(create_agent(ScriptedModel([calls("hang")]), [hang]).ainvoke({"messages": "Hi"}))
-    await started.wait()
-    task.cancel()
-    await asyncio.wait([task])
-    assert tidied and asyncio.all_tasks() == {asyncio.current_task()}
-
-
-@pytest.mark.parametrize("way", ["invoke", "stream"])
-@pytest.mark.parametrize("kind", ["def", "async"])
-def test_ctrl_c_passes_through_wrappers_with_the_state(way, kind):
-    unwound = threading.Event()
-    middleware = [passing(wrap_model_call, kind, "w", after=unwound.set)]
-    agent = create_agent(ScriptedModel([calls("add", a=1, b=2), KeyboardInterrupt]), [add], middleware=middleware)
-    with pytest.raises(KeyboardInterrupt) as caught:
-        run(agent, way)
-    assert texts(caught.value.agent_state) == ["Hi", "", "3"] and unwound.is_set()
-
-
-def test_an_exit_in_a_task_leaves_the_background_loop_usable():
-    @tool
-    async def leave() -> None:
-        """Exit from a task."""
-        await asyncio.ensure_future(as_kind("async", sys.exit)())
-
-    for _ in range(2):
-        with pytest.raises(SystemExit):
-            run(create_agent(ScriptedModel([calls("leave")]), [leave]), "invoke")
 
 
 @every_way

@@ -10,8 +10,8 @@ from toolcall import ProviderError, tool
 from toolcall.agent import InMemorySaver, InMemoryStore, ResumeError, create_agent
 from toolcall.agent.middleware import ToolRetryMiddleware, before_agent, wrap_model_call, wrap_tool_call
 
-from .kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, gate, results
-from .test_approval import stubborn
+from ..kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, gate, results
+from ..wrappers import stubborn
 
 DELEGATE = [{"name": "inner", "args": {"task": "Pay"}, "id": "o"}]
 
@@ -20,30 +20,32 @@ def nested(bank, *middleware):
     return create_agent(Plan([call("n", name="note")], [call("a")]), bank.tools, middleware=middleware, name="inner")
 
 
-def test_a_nested_agent_pauses_crashes_and_carries_on(run):
+def test_a_nested_agent_pauses_crashes_and_carries_on(invoke):
     bank = Bank(Crash)
     agent = build([nested(bank, gate()).as_tool()], DELEGATE, middleware=[stubborn])
-    assert asked(run(agent, GO)).tool_call_ids == ["a"]
+    assert asked(invoke(agent, GO)).tool_call_ids == ["a"]
     with pytest.raises(Crash):
-        run(agent, decide("approve", "a"))
-    doubt = asked(run(agent, None)).value
-    assert (doubt["type"], doubt["name"]) == ("tool_in_doubt", "pay")
-    assert results(run(agent, decide("respond", "a", message="Paid"))) == ["Done"]
+        invoke(agent, decide("approve", "a"))
+    doubt = asked(invoke(agent, None)).value
+    assert doubt["type"] == "tool_in_doubt"
+    assert doubt["name"] == "pay"
+    assert results(invoke(agent, decide("respond", "a", message="Paid"))) == ["Done"]
     assert bank.paid == ["note 1", 1]
 
 
-def test_a_stale_decision_does_not_fit_the_next_nested_run(run):
+def test_a_stale_decision_does_not_fit_the_next_nested_run(invoke):
     bank = Bank()
     agent = build([nested(bank, gate()).as_tool()], DELEGATE, DELEGATE)
-    run(agent, GO)
-    run(agent, decide("approve", "a"))
+    invoke(agent, GO)
+    invoke(agent, decide("approve", "a"))
     with pytest.raises(ResumeError, match="not waiting"):
-        run(agent, decide("approve", "a"))
+        invoke(agent, decide("approve", "a"))
     assert bank.paid.count(1) == 1
 
 
-def test_agents_in_a_tool_find_their_logs_by_key_though_their_prompts_change(run):
-    bank, clock = Bank(), itertools.count()
+def test_agents_in_a_tool_find_their_logs_by_key_though_their_prompts_change(invoke):
+    bank = Bank()
+    clock = itertools.count()
 
     @tool
     def inner(task: str) -> str:
@@ -53,13 +55,14 @@ def test_agents_in_a_tool_find_their_logs_by_key_though_their_prompts_change(run
         return "both"
 
     agent = build([inner], DELEGATE)
-    run(agent, GO)
-    assert results(run(agent, decide("approve", "a"))) == ["both"]
+    invoke(agent, GO)
+    assert results(invoke(agent, decide("approve", "a"))) == ["both"]
     assert bank.paid == ["note 1", 1, "note 1", 1]
 
 
 def test_agents_that_swap_places_are_an_error_rather_than_a_repeat():
-    bank, orders = Bank(), iter(["ab", "cab"])
+    bank = Bank()
+    orders = iter(["ab", "cab"])
 
     @tool
     def inner(task: str) -> str:
@@ -76,7 +79,8 @@ def test_agents_that_swap_places_are_an_error_rather_than_a_repeat():
 
 @pytest.mark.parametrize("keyed", [True, False])
 def test_a_new_input_never_takes_the_log_of_an_old_one(keyed):
-    bank, queue = Bank(), ["old", "gated"]
+    bank = Bank()
+    queue = ["old", "gated"]
 
     @tool
     def inner(task: str) -> str:
@@ -94,20 +98,23 @@ def test_a_new_input_never_takes_the_log_of_an_old_one(keyed):
     assert (queue, bank.paid.count(1)) == (([], 3) if keyed else (["new"], 2))
 
 
-def test_an_agent_that_is_the_tool_carries_on_though_a_wrapper_changes_its_task(run):
-    bank, clock = Bank(), itertools.count()
+def test_an_agent_that_is_the_tool_carries_on_though_a_wrapper_changes_its_task(invoke):
+    bank = Bank()
+    clock = itertools.count()
 
     @wrap_tool_call
     def stamp(request, handler):
         return handler(request.override(tool_call=request.tool_call | {"args": {"task": f"At {next(clock)}"}}))
 
     agent = build([nested(bank, gate()).as_tool()], DELEGATE, middleware=[stamp])
-    run(agent, GO)
-    assert (results(run(agent, decide("approve", "a"))), bank.paid) == (["Done"], ["note 1", 1])
+    invoke(agent, GO)
+    assert results(invoke(agent, decide("approve", "a"))) == ["Done"]
+    assert bank.paid == ["note 1", 1]
 
 
-def test_a_retry_carries_on_from_where_the_agent_failed_even_with_no_checkpointer(run):
-    bank, faults = Bank(), [ProviderError("Overloaded")]
+def test_a_retry_carries_on_from_where_the_agent_failed_even_with_no_checkpointer(invoke):
+    bank = Bank()
+    faults = [ProviderError("Overloaded")]
 
     @wrap_model_call
     def fail_at_the_end(request, handler):
@@ -117,13 +124,17 @@ def test_a_retry_carries_on_from_where_the_agent_failed_even_with_no_checkpointe
 
     retry = [ToolRetryMiddleware(initial_delay=0)]
     agent = create_agent(Plan(DELEGATE), [nested(bank, fail_at_the_end).as_tool()], middleware=retry)
-    assert (results(run(agent, GO)), bank.paid, faults) == (["Done"], ["note 1", 1], [])
+    assert results(invoke(agent, GO)) == ["Done"]
+    assert bank.paid == ["note 1", 1]
+    assert faults == []
     with pytest.raises(RuntimeError, match="checkpointer"):
-        run(create_agent(Plan(DELEGATE), [nested(bank, gate()).as_tool()], middleware=retry), GO)
+        invoke(create_agent(Plan(DELEGATE), [nested(bank, gate()).as_tool()], middleware=retry), GO)
 
 
 async def test_an_agent_in_a_task_that_outlives_its_tool_runs_by_itself():
-    bank, tasks, go = Bank(), [], asyncio.Event()
+    bank = Bank()
+    tasks = []
+    go = asyncio.Event()
 
     async def later():
         await go.wait()
@@ -142,20 +153,23 @@ async def test_an_agent_in_a_task_that_outlives_its_tool_runs_by_itself():
 
 
 def test_a_nested_agent_has_the_outer_store_and_context():
-    seen, store = [], InMemoryStore()
+    seen = []
+    store = InMemoryStore()
     look = before_agent(lambda state, runtime: seen.append((runtime.store, runtime.context)))
 
     @tool
     def inner(task: str) -> str:
         """Run it."""
-        return create_agent(Plan(), middleware=[look]).invoke(GO)["messages"][-1].text
+        state = create_agent(Plan(), middleware=[look]).invoke(GO)
+        return state["messages"][-1].text
 
     build([inner], DELEGATE, store=store).invoke(GO, CONFIG, context={"user": 7})
     assert seen == [(store, {"user": 7})]
 
 
 async def test_a_run_that_starts_after_its_sibling_has_paused_is_still_logged():
-    bank, late = Bank(), asyncio.Event()
+    bank = Bank()
+    late = asyncio.Event()
 
     async def second():
         await late.wait()
@@ -168,7 +182,8 @@ async def test_a_run_that_starts_after_its_sibling_has_paused_is_still_logged():
         tasks[:] = map(asyncio.create_task, [first.ainvoke(GO), second()])
         await asyncio.gather(*tasks)
 
-    agent, tasks = build([inner], DELEGATE), []
+    agent = build([inner], DELEGATE)
+    tasks = []
     await agent.ainvoke(GO, CONFIG)
     late.set()
     await asyncio.wait(tasks)
@@ -177,7 +192,7 @@ async def test_a_run_that_starts_after_its_sibling_has_paused_is_still_logged():
 
 
 @pytest.mark.parametrize("checkpointer", [None, InMemorySaver])
-def test_a_wrapper_can_give_a_failed_agent_another_task(run, checkpointer):
+def test_a_wrapper_can_give_a_failed_agent_another_task(invoke, checkpointer):
     tasks = []
 
     @wrap_model_call
@@ -194,6 +209,9 @@ def test_a_wrapper_can_give_a_failed_agent_another_task(run, checkpointer):
         except OSError:
             return handler(request.override(tool_call=request.tool_call | {"args": {"task": "Pay elsewhere"}}))
 
-    tools, saver = [nested(Bank(), only_there).as_tool()], checkpointer and checkpointer()
-    assert results(run(create_agent(Plan(DELEGATE), tools, middleware=[elsewhere], checkpointer=saver), GO)) == ["Done"]
+    tools = [nested(Bank(), only_there).as_tool()]
+    saver = checkpointer and checkpointer()
+    assert results(invoke(create_agent(Plan(DELEGATE), tools, middleware=[elsewhere], checkpointer=saver), GO)) == [
+        "Done"
+    ]
     assert tasks == ["Pay", *["Pay elsewhere"] * 3]

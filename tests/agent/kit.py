@@ -27,7 +27,9 @@ class Bank:
     """Tools that note each effect in `paid`. `faults` are raised, in turn, just after one."""
 
     def __init__(self, *faults, **settings):
-        self.paid, self.keys, faults = [], [], list(faults)
+        self.paid = []
+        self.keys = []
+        faults = list(faults)
 
         @tool(**settings)
         def pay(amount: int, memo: str = "", *, runtime: ToolRuntime) -> str:
@@ -44,7 +46,9 @@ class Bank:
             self.paid.append(f"note {amount}")
             return "noted"
 
-        self.pay, self.note, self.tools = pay, note, [pay, note]
+        self.pay = pay
+        self.note = note
+        self.tools = [pay, note]
 
 
 def call(id, amount=1, name="pay"):

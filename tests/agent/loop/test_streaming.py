@@ -11,14 +11,15 @@ from toolcall.agent import StructuredOutputValidationError, ToolRuntime, create_
 from toolcall.agent.middleware import AgentMiddleware, before_model, wrap_model_call
 from toolcall.testing import PROVIDERS, CutStream, FakeProvider, ScriptedModel
 
-from .driving import PATIENCE, add, both_streams, calls, streamed
+from ..driving import PATIENCE, add, both_streams, calls, streamed
 
 through = wrap_model_call(name="through")(lambda request, handler: handler(request))
 
 
 def standing(items):
     """What a reader is left with once it has dropped the void chunks, and how often it was told to."""
-    chunks, voids = {}, 0
+    chunks = {}
+    voids = 0
     for message, metadata in items:
         if metadata.get("void"):
             voids += 1
@@ -50,16 +51,21 @@ def test_each_mode(way):
         "idle.before_model",
         "model",
     ]
-    assert updates[0] == {"idle.before_model": None} and updates[2]["tools"]["messages"][0].text == "done"
+    assert updates[0] == {"idle.before_model": None}
+    assert updates[2]["tools"]["messages"][0].text == "done"
     assert [len(state["messages"]) for state in items("values")] == [1, 2, 3, 4]
     assert items(["custom"]) == [("custom", "one"), ("custom", "two")]
     started, finished = items("tools")
-    assert (started["event"], started["tool_name"], started["input"]) == ("tool-started", "report", {})
-    assert (finished["event"], finished["output"].text) == ("tool-finished", "done")
+    assert started["event"] == "tool-started"
+    assert started["tool_name"] == "report"
+    assert started["input"] == {}
+    assert finished["event"] == "tool-finished"
+    assert finished["output"].text == "done"
     messages = items("messages")
     assert [m.text for m, _ in messages[-5:]] == ["done", "All ", "fini", "shed", ""]
     assert [metadata["langgraph_node"] for _, metadata in messages[-6:-3]] == ["model", "tools", "model"]
-    assert (messages[-1][0].chunk_position, messages[-2][0].name) == ("last", "bot")
+    assert messages[-1][0].chunk_position == "last"
+    assert messages[-2][0].name == "bot"
     with pytest.raises(ValueError, match="Unknown stream_mode 'debug'"):
         items("debug")
 
@@ -97,7 +103,8 @@ def test_a_half_streamed_reply_is_declared_void(way, provider):
         items = streamed(agent, way, ["messages", "custom", "values"], each=log.append)
     kept, voids = standing(item for mode, item in items if mode == "messages")
     stored = items[-1][1]["messages"][1:]
-    assert [(m.id, m.text) for m in kept] == [(m.id, m.text) for m in stored] and voids == 1
+    assert [(m.id, m.text) for m in kept] == [(m.id, m.text) for m in stored]
+    assert voids == 1
     assert kept[0].tool_calls == stored[0].tool_calls != []
     assert log[log.index(("custom", "retrying")) - 1][1][1]["void"]
 
@@ -118,7 +125,9 @@ def test_the_reader_ends_with_what_is_stored(way, choose, text, voids):
         create_agent(ScriptedModel(["First", "Second"]), middleware=[wrapper]), way, ["messages", "values"]
     )
     (kept,), told = standing(item for mode, item in items if mode == "messages")
-    assert (kept.text, kept.id, told) == (text, items[-1][1]["messages"][-1].id, voids)
+    assert kept.text == text
+    assert kept.id == items[-1][1]["messages"][-1].id
+    assert told == voids
 
 
 @both_streams
@@ -139,7 +148,8 @@ def test_filters_see_a_reply_before_the_reader(way, by_chunk):
 
     class ShoutLate(Shout):
         def filter_stream(self, chunk, held, runtime):
-            earlier, held["text"] = held.get("text"), chunk.text
+            earlier = held.get("text")
+            held["text"] = chunk.text
             return [AIMessageChunk(earlier.upper())] if earlier else []
 
     agent = create_agent(ScriptedModel(["be quiet"]), middleware=[ShoutLate() if by_chunk else Shout()])
@@ -150,11 +160,13 @@ def test_filters_see_a_reply_before_the_reader(way, by_chunk):
 @both_streams
 @pytest.mark.parametrize("mode", ["messages", "updates", "tools"])
 def test_closing_a_stream_stops_the_run(way, mode):
-    paid, before = [], set(threading.enumerate())
+    paid = []
+    before = set(threading.enumerate())
     pay = tool("pay", description="Pay.")(lambda: paid.append(1))
     model = ScriptedModel([calls("pay", "pay", text="I will pay now"), "Paid"])
     streamed(create_agent(model, [pay], middleware=[through]), way, mode, each=lambda item: True)
     for thread in set(threading.enumerate()) - before:
         thread.join(PATIENCE)
         assert not thread.is_alive()
-    assert (paid, len(model.requests)) == ([], 1)
+    assert paid == []
+    assert len(model.requests) == 1

@@ -20,7 +20,7 @@ from toolcall.agent import (
 from toolcall.agent.middleware import ModelResponse, before_model, wrap_model_call
 from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
 
-from .driving import THREAD, add, calls, run, streamed, sync_and_async, texts
+from ..driving import THREAD, add, calls, run, streamed, sync_and_async, texts
 
 
 class Total(BaseModel):
@@ -33,6 +33,7 @@ class Refusal:
 
 
 TOTAL_DICT = TypedDict("Total", {"cents": int})  # noqa: UP013
+
 TOTAL_JSON = {"title": "Total", "type": "object", "properties": {"cents": {"type": "integer"}}, "required": ["cents"]}
 
 
@@ -64,7 +65,8 @@ def test_a_bad_answer_is_retried_on_every_wire(way, provider, strategy):
 def test_every_schema_is_checked_and_retries_are_bounded(way, schema, bad):
     model = ScriptedModel([bad, bad, calls("Total", cents=3)])
     state = run(create_agent(model, response_format=ToolStrategy(schema, tool_message_content="Thanks")), way)
-    assert (state["structured_response"], texts(state)[-1]) == ({"cents": 3}, "Thanks")
+    assert state["structured_response"] == {"cents": 3}
+    assert texts(state)[-1] == "Thanks"
     model = ScriptedModel(itertools.repeat(bad))
     with pytest.raises(StructuredOutputValidationError):
         run(create_agent(model, response_format=ToolStrategy(schema)), way)
@@ -89,7 +91,8 @@ def test_handle_errors_with_a_union(handling, told):
             run(agent, "invoke")
     else:
         state = run(agent, "invoke")
-        assert told in texts(state)[2] and state["structured_response"] == Refusal("No")
+        assert told in texts(state)[2]
+        assert state["structured_response"] == Refusal("No")
 
 
 @sync_and_async
@@ -97,7 +100,8 @@ def test_auto_follows_the_model_that_middleware_chose(way):
     with FakeProvider(['{"cents": 3}']) as fake:
         swap = wrap_model_call(lambda request, handler: handler(request.override(model=fake.model("openai"))))
         state = run(create_agent(ScriptedModel(), response_format=Total, middleware=[swap]), way)
-    assert state["structured_response"] == Total(cents=3) and not fake.requests[0].body.get("tools")
+    assert state["structured_response"] == Total(cents=3)
+    assert not fake.requests[0].body.get("tools")
 
 
 @sync_and_async
@@ -123,7 +127,8 @@ def test_a_wrapper_that_rebuilds_the_response_loses_neither_retry_nor_answer(way
     state = run(
         create_agent(ScriptedModel(["Prose", good]), response_format=strategy(Total), middleware=[wrapper]), way
     )
-    assert (state["structured_response"], len(state["messages"])) == (Total(cents=3), length)
+    assert state["structured_response"] == Total(cents=3)
+    assert len(state["messages"]) == length
 
 
 @sync_and_async

@@ -8,7 +8,7 @@ import pytest
 from toolcall import tool
 from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 
-from .threads.kit import CONFIG, GO, Bank, build, call, results
+from ..kit import CONFIG, GO, Bank, build, call, results
 
 RETRY = ToolRetryMiddleware(initial_delay=0)
 
@@ -33,7 +33,8 @@ def caused_by(cause):
 def test_any_librarys_timeout_is_retried_only_if_that_is_safe(timeout, idempotent):
     bank = Bank(timeout, idempotent=idempotent)
     (text,) = results(build(bank.tools, [call("a")], middleware=[RETRY]).invoke(GO, CONFIG))
-    assert (len(bank.paid), "may have taken effect" in text) == (1 + idempotent, not idempotent)
+    assert len(bank.paid) == 1 + idempotent
+    assert ("may have taken effect" in text) == (not idempotent)
 
 
 def test_a_wrapper_that_fails_after_the_tool_returned_is_not_retried():
@@ -44,7 +45,8 @@ def test_a_wrapper_that_fails_after_the_tool_returned_is_not_retried():
 
     bank = Bank()
     (text,) = results(build(bank.tools, [call("a")], middleware=[RETRY, audit]).invoke(GO, CONFIG))
-    assert bank.paid == [1] and "may have taken effect" in text
+    assert bank.paid == [1]
+    assert "may have taken effect" in text
 
 
 def test_a_return_value_of_the_wrong_shape_is_an_error_and_not_a_repeat():

@@ -1,0 +1,35 @@
+"""`toolcall show` on a thread database."""
+
+import pytest
+
+from toolcall.agent.cli import main
+from toolcall.agent.cli._io import BadInput
+from toolcall.agent.cli.show_thread import is_thread_database, show_threads
+
+from ..kit import GO, Bank, Crash, asked, build, call, opened
+from .databases import events, paused, sql
+
+
+def test_show_lists_threads_and_prints_pending_calls(database, capsys):
+    question = asked(paused(database, {"messages": "Go\x1b[2J"}))
+    with opened(database) as saver, pytest.raises(Crash):
+        build(Bank(Crash).tools, [call("z", 9)], saver=saver).invoke(GO, {"configurable": {"thread_id": "x\n"}})
+    before = events(database)
+    assert is_thread_database(database)
+    assert not is_thread_database(__file__)
+    for options in ([], ["--thread", "t"], ["--thread", "x\n"]):
+        assert main(["show", str(database), *options]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert '2 threads "t" 2 messages, paused on 1 question "x\\n" 2 messages, unfinished, at tools' in printed
+    assert f"interrupt {question.id} pending pay(amount=1) tool_call_id a: approve, edit, reject, respond" in printed
+    assert "started pay(amount=9)" in printed
+    assert "\x1b" not in printed
+    with pytest.raises(BadInput, match="no thread 'u'"):
+        show_threads(database, "u")
+    assert events(database) == before
+
+
+def test_show_makes_no_tables(database):
+    sql(database, "CREATE TABLE other (n INTEGER)")
+    with pytest.raises(BadInput, match="no toolcall threads"):
+        show_threads(database)
