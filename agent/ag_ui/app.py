@@ -1,36 +1,30 @@
-"""The ASGI app. The stored thread is the truth: a request can add a user's message or answer a pause, and no more."""
+"""The ASGI app. The stored thread is the truth: a request can only add a user's message or answer a pause."""
 
-import asyncio
-from collections.abc import Callable, Mapping
-from contextlib import aclosing
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import dropwhile, takewhile
 from typing import Any
 
 from ag_ui import core
-from ag_ui.encoder import EventEncoder
-from pydantic import ValidationError
+from pydantic import BaseModel
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
 
-from toolcall._internal.concurrency import call
 from toolcall._internal.json import JSON, merged
+from toolcall._internal.mode import ASYNC
 
-from ..agent import Agent
-from ..errors import ThreadBusyError
-from ..threads.journal import Journal
+from .. import Agent, ThreadBusyError
 from .events import BUSY, DescribeError, EventStream
-from .interrupts import StaleResumeError, check_coverage, resume_command, shown_interrupts
-from .messages import from_user, shown
+from .interrupts import StaleResumeError, shown_interrupts
+from .messages import shown_messages
+from .requests import agent_input, read_run_input
+from .responses import HEADERS, RunResponse, error_response, handle_http_exception
+from .thread import StoredThread, read_thread
 
 MAX_THREAD_ID = 256
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_CODES = {403: "forbidden", 409: "conflict", 422: "invalid_input"}
 
 
 def create_app(
@@ -42,15 +36,15 @@ def create_app(
     describe_error: DescribeError | None = None,
     max_body_bytes: int = 16 << 20,
 ) -> Starlette:
-    """An ASGI app: `POST /` runs the agent for an AG-UI client, and `GET /threads/{id}` gives a stored thread.
+    """Return an ASGI app. `POST /` runs the agent for an AG-UI client, and `GET /threads/{id}` returns a thread.
 
     The callbacks may be sync or async. `authorize` and `context` may raise Starlette's `HTTPException`.
 
     Args:
         agent: An agent with a checkpointer.
-        authorize: `f(request, thread_id)` gives `True` if the caller may read and continue that thread.
-        context: `f(request, run_input)` gives the run's `context`. All of `run_input` is the client's word.
-        config: For every run, such as `{"recursion_limit": 20}`.
+        authorize: `f(request, thread_id)` returns `True` if the caller may read and continue that thread.
+        context: `f(request, run_input)` returns the run's `context`. Nothing in `run_input` can be trusted.
+        config: The config of every run, such as `{"recursion_limit": 20}`.
         describe_error: As for `astream_events`.
         max_body_bytes: A longer request is refused.
     """
@@ -63,162 +57,106 @@ def create_app(
         )
     if not callable(authorize):
         raise TypeError(f"authorize must be a function of the request and the thread's id, not {authorize!r:.80}.")
-    # A request that is sent again carries on, and must not repeat a call that raised after taking effect.
-    config = {"confirm_retries": True, **(config or {})}
-    routes = _Routes(agent, authorize, context, config, describe_error, max_body_bytes)
+
+    # A request that is sent again continues the run, and must not repeat a call that raised after taking effect.
+    run_config: JSON = {"confirm_retries": True}
+    run_config.update(config or {})
+
+    endpoints = _Endpoints(agent, authorize, context, run_config, describe_error, max_body_bytes)
     return Starlette(
-        routes=[Route("/", routes.run, methods=["POST"]), Route("/threads/{thread_id:path}", routes.thread)],
-        exception_handlers={HTTPException: _refuse},
+        routes=[
+            Route("/", endpoints.run, methods=["POST"]),
+            Route("/threads/{thread_id:path}", endpoints.thread),
+        ],
+        exception_handlers={HTTPException: handle_http_exception},
     )
 
 
 @dataclass
-class _Routes:
+class _Endpoints:
     agent: Agent
-    authorize: Callable[..., Any]
-    context: Callable[..., Any] | None
+    authorize: Callable[[Request, str], Any]
+    context: Callable[[Request, core.RunAgentInput], Any] | None
     config: JSON
     describe_error: DescribeError | None
     max_body_bytes: int
 
     async def thread(self, request: Request) -> Response:
+        """Return a stored thread's messages and open questions."""
         thread_id = request.path_params["thread_id"]
-        await self._admit(request, thread_id)
-        journal = await self._read(thread_id)
-        parts = {
-            "messages": shown(journal.state()["messages"]),
-            "interrupts": shown_interrupts(journal.pending.values()),
+        await self._check_access(request, thread_id)
+        thread = await read_thread(self.agent, thread_id)
+        body = {
+            "threadId": thread_id,
+            "messages": _as_json(shown_messages(thread.messages)),
+            "interrupts": _as_json(shown_interrupts(thread.interrupts)),
+            "unfinished": thread.has_next_step and not thread.interrupts,
         }
-        body = {key: [item.model_dump(mode="json", by_alias=True) for item in items] for key, items in parts.items()}
-        unfinished = journal.next is not None and not journal.pending
-        return JSONResponse({"threadId": thread_id, **body, "unfinished": unfinished}, headers=_HEADERS)
+        return JSONResponse(body, headers=HEADERS)
 
     async def run(self, request: Request) -> Response:
-        asked = await self._parse(request)
-        await self._admit(request, asked.thread_id)
-        context = await call(self.context, request, asked, blocking=False) if self.context else None
-        journal = await self._read(asked.thread_id)
+        """Run the agent, and stream its events."""
+        run_input = await read_run_input(request, self.max_body_bytes)
+        thread_id = run_input.thread_id
+        await self._check_access(request, thread_id)
+
+        context = None
+        if self.context:
+            context = await ASYNC.call(self.context, request, run_input)
+
+        thread = await read_thread(self.agent, thread_id)
         try:
-            input = _input(asked, journal)
+            input = agent_input(run_input, thread)
+        except StaleResumeError as error:
+            raise HTTPException(409, str(error)) from None
         except ValueError as error:
-            raise HTTPException(409 if isinstance(error, StaleResumeError) else 422, str(error)) from None
-        # A message is new only at the checkpoint where that was found, so its twin in a race cannot add it again.
-        at = {"checkpoint_id": journal.checkpoint_id} if isinstance(input, dict) else {}
-        config = merged(self.config, {"configurable": {"thread_id": asked.thread_id, **at}})
-        stream = EventStream(self.agent, input, config, context, asked.run_id, self.describe_error, asked.messages)
-        return _RunResponse(stream, partial(self._not_started, stream, asked.thread_id, journal))
+            raise HTTPException(422, str(error)) from None
 
-    async def _not_started(self, stream: EventStream, thread_id: str, before: Journal, error: Exception) -> Response:
-        now = await self._read(thread_id)
-        if isinstance(error, ThreadBusyError) or (now.steps, now.pending.keys()) != (
-            before.steps,
-            before.pending.keys(),
-        ):
-            return _refusal(409, BUSY)
-        failure = await stream.report(error, False)
-        return _refusal(422 if failure.code == "invalid_input" else 500, failure.message, failure.code)
+        configurable = {"thread_id": thread_id}
+        if isinstance(input, dict):
+            # The messages are known to be new only at this checkpoint. A duplicate request must not add them again.
+            configurable["checkpoint_id"] = thread.checkpoint_id
 
-    async def _parse(self, request: Request) -> core.RunAgentInput:
-        # A page on another site can post a form or plain text with the user's cookies, but not JSON.
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise HTTPException(415, "Send the request as Content-Type: application/json.")
-        body = bytearray()
-        try:
-            async for piece in request.stream():
-                body += piece
-                if len(body) > self.max_body_bytes:
-                    raise HTTPException(413, f"The request is longer than {self.max_body_bytes:,} bytes.")
-            return core.RunAgentInput.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
-        except ClientDisconnect:
-            raise HTTPException(400, "The request was cut off.") from None
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "the body"
-            status = 400 if first["type"] == "json_invalid" else 422
-            raise HTTPException(status, f"This is not a RunAgentInput. At {where:.100}: {first['msg']:.300}") from None
+        stream = EventStream(
+            self.agent,
+            input,
+            merged(self.config, {"configurable": configurable}),
+            context=context,
+            run_id=run_input.run_id,
+            describe_error=self.describe_error,
+            client_messages=run_input.messages,
+        )
+        return RunResponse(stream, on_early_error=partial(self._refuse_run, stream, thread_id, thread))
 
-    async def _admit(self, request: Request, thread_id: str) -> None:
+    async def _refuse_run(
+        self, stream: EventStream, thread_id: str, before: StoredThread, error: Exception
+    ) -> Response:
+        """Return the response for a run that failed before the thread accepted its input."""
+        now = await read_thread(self.agent, thread_id)
+        if isinstance(error, ThreadBusyError) or _has_changed(before, now):
+            return error_response(409, BUSY)
+
+        failure = await stream.report(error, ASYNC)
+        status = 422 if failure.code == "invalid_input" else 500
+        return error_response(status, failure.message, failure.code)
+
+    async def _check_access(self, request: Request, thread_id: str) -> None:
         if not 0 < len(thread_id) <= MAX_THREAD_ID or not thread_id.isprintable():
             raise HTTPException(422, f"A thread's id is 1 to {MAX_THREAD_ID} printable characters.")
-        allowed = await call(self.authorize, request, thread_id, blocking=False)
+
+        allowed = await ASYNC.call(self.authorize, request, thread_id)
         if not allowed:
             raise HTTPException(403, "You may not use this thread.")
         if allowed is not True:  # It may be a reason for refusing, or a response.
             raise TypeError(f"authorize must give True or False, not a {type(allowed).__name__}.")
 
-    async def _read(self, thread_id: str) -> Journal:
-        threads = self.agent._threads
-        saver, _ = threads.locate({"configurable": {"thread_id": thread_id}})
-        journal: Journal = await call(lambda: threads.journal(saver._read(thread_id)), blocking=False)
-        return journal
+
+def _has_changed(before: StoredThread, now: StoredThread) -> bool:
+    """Return whether another run has taken a step, or has asked or answered a question."""
+    asked_before = {interrupt.id for interrupt in before.interrupts}
+    asked_now = {interrupt.id for interrupt in now.interrupts}
+    return now.steps != before.steps or asked_now != asked_before
 
 
-def _input(asked: core.RunAgentInput, journal: Journal) -> Any:
-    """The new user messages, or else the answers, or else `None` to carry on. Raises `ValueError`."""
-    resume, pending = asked.resume or [], list(journal.pending.values())
-    known = journal.message_ids | {message.id for message in journal.state()["messages"]}
-    # One that is followed by a reply is history from elsewhere, and may have been acted on there.
-    backwards: Any = dropwhile(lambda message: message.role != "user", reversed(asked.messages))
-    new = list(takewhile(lambda message: message.role == "user" and message.id not in known, backwards))
-    if new and all(entry.status == "cancelled" for entry in resume):
-        check_coverage(resume, pending)
-        if len({message.id for message in new}) < len(new):
-            raise ValueError("Each user message needs an id of its own.")
-        return {"messages": [from_user(message) for message in reversed(new)]}
-    if resume:
-        return resume_command(resume, pending)
-    if not journal.steps:
-        raise ValueError("There is nothing on this thread yet. Send a user message.")
-    return None
-
-
-class _RunResponse(StreamingResponse):
-    """Chooses its status once the thread has taken the input, and watches for a disconnection all the while."""
-
-    def __init__(self, stream: EventStream, not_started: Callable[[Exception], Any]) -> None:
-        super().__init__((), headers={**_HEADERS, "X-Accel-Buffering": "no"}, media_type="text/event-stream")
-        self._stream, self._not_started = stream, not_started
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        run = asyncio.create_task(self._run(scope, receive, send))
-        gone = asyncio.create_task(self.listen_for_disconnect(receive))
-        try:
-            await asyncio.wait([run, gone], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            gone.cancel()
-            # A cancelled tool would be left in doubt, so one that has started may finish.
-            self._stream.leaving = True
-            if not self._stream.running:
-                run.cancel()
-            await asyncio.wait([run])
-        if not run.cancelled():
-            run.result()
-
-    async def _run(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def offer(kind: str, **fields: Any) -> None:
-            try:
-                if not self._stream.leaving:
-                    await send({"type": f"http.response.{kind}", **fields})
-            except OSError:
-                self._stream.leaving = True
-
-        async with aclosing(self._stream.events(False, raise_early=True)) as events:
-            try:
-                event: Any = await anext(events)
-            except Exception as error:
-                await (await self._not_started(error))(scope, receive, send)
-                return
-            await offer("start", status=200, headers=self.raw_headers)
-            while event is not None:
-                await offer("body", body=EventEncoder().encode(event).encode(), more_body=True)
-                event = await anext(events, None)
-        await offer("body")
-
-
-async def _refuse(_: Request, error: Any) -> Response:
-    return _refusal(error.status_code, str(error.detail), headers=error.headers)
-
-
-def _refusal(status: int, message: str, code: str | None = None, headers: Mapping[str, str] | None = None) -> Response:
-    body = core.RunErrorEvent(message=message, code=code or _CODES.get(status)).model_dump(mode="json", by_alias=True)
-    return JSONResponse(body, status, {**_HEADERS, **(headers or {})})
+def _as_json(models: Iterable[BaseModel]) -> list[JSON]:
+    return [model.model_dump(mode="json", by_alias=True) for model in models]

@@ -4,23 +4,22 @@ import logging
 import uuid
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass, field
 from typing import Any
 
 from ag_ui import core
 
-from toolcall import ProviderError, ToolMessage
-from toolcall._internal.concurrency import call, iterate, iterate_blocking
+from toolcall import BaseMessage, ProviderError
+from toolcall._internal.concurrency import iterate_blocking
 from toolcall._internal.json import JSON, sendable, well_formed
+from toolcall._internal.mode import ASYNC, SYNC, Mode
 from toolcall._internal.runnable import Config
 
-from ..agent import Agent
-from ..errors import ResumeError, ThreadBusyError
-from ..hooks.pauses import Scope, entered
-from ..loop.streaming import Channel
-from ..middleware.errors import PIIDetectionError
+from .. import Agent, ResumeError, ThreadBusyError
+from ..middleware import PIIDetectionError
 from .interrupts import shown_interrupts
-from .transcript import Events, Transcript
+from .reply import Events
+from .thread import filter_error_text
+from .transcript import Transcript
 
 DescribeError = Callable[[Exception], Any]
 BUSY = "Another run is working on this thread. Try again when it has finished."
@@ -28,104 +27,150 @@ BUSY = "Another run is working on this thread. Try again when it has finished."
 logger = logging.getLogger("toolcall.agent.ag_ui")
 
 
-@dataclass
 class EventStream:
-    """A run, and what its reader needs to know of it.
+    """Runs an agent once, and translates what it streams.
+
+    `client_messages` are the messages that the client already has.
 
     Attributes:
-        held: The messages that the client has already.
-        started: The thread has taken the input.
-        leaving: The reader has gone, so the run ends as soon as no tool is running.
-        running: The calls whose tools are running now.
+        client_left: Set this when the reader has gone. The run then ends as soon as no tool is running.
+        running_calls: The ids of the calls whose tools are running now.
     """
 
-    agent: Agent
-    input: Any
-    config: Config
-    context: Any
-    run_id: str | None
-    describe_error: DescribeError | None
-    held: Iterable[Any] = ()
-    started: bool = False
-    leaving: bool = False
-    running: set[str] = field(default_factory=set)
+    def __init__(
+        self,
+        agent: Agent,
+        input: Any,
+        config: Config,
+        *,
+        context: Any,
+        run_id: str | None,
+        describe_error: DescribeError | None,
+        client_messages: Iterable[core.Message] = (),
+    ) -> None:
+        self.client_left = False
+        self.running_calls: set[str] = set()
 
-    def __post_init__(self) -> None:
-        thread_id = ((self.config or {}).get("configurable") or {}).get("thread_id", uuid.uuid4().hex)
-        self._ids: Any = {"thread_id": str(thread_id), "run_id": self.run_id or uuid.uuid4().hex}
-        self._transcript = Transcript(self.held)
-        self._values: JSON = {}
+        self._agent = agent
+        self._input = input
+        self._config = config
+        self._context = context
+        self._describe_error = describe_error
+        self._thread_id = _thread_id(config)
+        self._run_id = run_id or uuid.uuid4().hex
+        self._transcript = Transcript(client_messages)
+        self._state: JSON = {}
+        self._started = False  # Whether the thread has accepted the input.
 
-    async def events(self, blocking: bool, raise_early: bool = False) -> AsyncGenerator[core.BaseEvent, None]:
-        """Run. With `raise_early`, a failure before the thread has taken the input is raised, not reported."""
-        stream = self.agent.stream if blocking else self.agent.astream
-        source = stream(self.input, self.config, context=self.context, stream_mode=["messages", "values", "tools"])
+    async def events(self, mode: Mode, raise_early: bool = False) -> AsyncGenerator[core.BaseEvent, None]:
+        """Run the agent. With `raise_early`, an error before the thread accepts the input is raised, not reported."""
+        stream = self._agent.stream if mode.blocking else self._agent.astream
+        source = stream(self._input, self._config, context=self._context, stream_mode=["messages", "values", "tools"])
         try:
-            async with aclosing(iterate(source, blocking)) as items:
-                async for mode, item in items:
-                    for event in self._translate(mode, item):
+            async with aclosing(mode.iterate(source)) as items:
+                async for stream_mode, item in items:
+                    for event in self._translate(stream_mode, item):
                         yield event
-                    if self.leaving and not self.running:
+                    if self.client_left and not self.running_calls:
                         return
-            ending = [*self._finish()]
+            last_events = list(self._finish())
         except Exception as error:
-            if raise_early and not self.started:
+            if raise_early and not self._started:
                 raise
-            failure = await self.report(error, blocking)
-            ending = [*self._start(), *self._transcript.abandon(), failure]
-        for event in ending:
+            failure = await self.report(error, mode)
+            last_events = [*self._start(), *self._transcript.abandon(), failure]
+
+        for event in last_events:
             yield event
 
-    def _start(self) -> Events:
-        if not self.started:
-            self.started = True
-            yield core.RunStartedEvent(**self._ids, protocol_version=core.PROTOCOL_VERSION)
+    async def report(self, error: Exception, mode: Mode) -> core.RunErrorEvent:
+        """Return what the client may know of `error`. An error that is not the client's own is logged."""
+        if not self._started:
+            if isinstance(error, ThreadBusyError):
+                return core.RunErrorEvent(message=BUSY, code="conflict")
+            if isinstance(error, ResumeError):
+                message = await self._describe(error, str, mode, default="The answer was refused.")
+                return core.RunErrorEvent(message=message, code="invalid_input")
+            if isinstance(error, PIIDetectionError):
+                message = await self._describe(error, self._describe_error, mode, default=str(error))
+                return core.RunErrorEvent(message=message, code="invalid_input")
 
-    def _translate(self, mode: str, item: Any) -> Events:
-        yield from self._start()
-        if mode == "values":
-            is_first, self._values = not self._values, item
-            yield from self._transcript.settle(item["messages"], always=is_first)
-        elif mode == "tools":
-            (self.running.add if item["event"] == "tool-started" else self.running.discard)(item["tool_call_id"])
+        logger.error("A run on the thread %r failed.", self._thread_id, exc_info=error)
+        if isinstance(error, ProviderError):
+            code = "provider_error"
+            default = "The model's provider failed to answer."
         else:
-            message, metadata = item
-            yield from self._transcript.void(message.id) if metadata.get("void") else self._transcript.add(message)
+            code = "run_failed"
+            default = "The run failed."
+        message = await self._describe(error, self._describe_error, mode, default=default)
+        return core.RunErrorEvent(message=message, code=code)
 
-    def _finish(self) -> Events:
-        outcome: Any = core.RunFinishedSuccessOutcome()
-        if interrupts := shown_interrupts(self._values.get("__interrupt__", ())):
-            outcome = core.RunFinishedInterruptOutcome(interrupts=interrupts)
-        yield from self._transcript.settle(self._values["messages"], always=bool(interrupts))
-        result = sendable({"result": self._values.get("structured_response")})
-        yield core.RunFinishedEvent(**self._ids, **result, outcome=outcome)
-
-    async def report(self, error: Exception, blocking: bool) -> core.RunErrorEvent:
-        """Log `error`, and give what the client may know of it."""
-        if isinstance(error, ThreadBusyError) and not self.started:
-            return core.RunErrorEvent(message=BUSY, code="conflict")
-        describe = self.describe_error
-        if isinstance(error, ResumeError) and not self.started:
-            describe, code, text = str, "invalid_input", "The answer was refused."
-        elif isinstance(error, PIIDetectionError) and not self.started:
-            code, text = "invalid_input", str(error)
-        else:
-            logger.error("A run on the thread %r failed.", self._ids["thread_id"], exc_info=error)
-            code, text = "run_failed", "The run failed."
-            if isinstance(error, ProviderError):
-                code, text = "provider_error", "The model's provider failed to answer."
+    async def _describe(self, error: Exception, describe: DescribeError | None, mode: Mode, default: str) -> str:
+        """Return `describe(error)` after the agent's filters, or `default` if there is no such text."""
+        if not describe:
+            return default
         try:
-            if describe and (described := await call(describe, error, blocking=blocking)):
-                text = await self._filtered(described, blocking)
+            description = await mode.call(describe, error)
+            if description:
+                filtered = await filter_error_text(self._agent, description, self._config, self._context, mode)
+                return well_formed(filtered)
         except Exception:
             logger.exception("The description of an error could not be made, or a filter refused it.")
-        return core.RunErrorEvent(message=text, code=code)
+        return default
 
-    async def _filtered(self, text: str, blocking: bool) -> str:
-        """`text` after every `filter_message`, in a run of its own, since the failed one has let go of its thread."""
-        run = self.agent._new_run(self.agent._threads.journal(), self.config, self.context, Channel(), blocking)
-        with entered(Scope(run, "error")):
-            return well_formed((await run.admit.message(ToolMessage(text, tool_call_id="", status="error"))).text)
+    def _start(self) -> Events:
+        if not self._started:
+            self._started = True
+            yield core.RunStartedEvent(
+                thread_id=self._thread_id,
+                run_id=self._run_id,
+                protocol_version=core.PROTOCOL_VERSION,
+            )
+
+    def _translate(self, stream_mode: str, item: Any) -> Events:
+        yield from self._start()
+        if stream_mode == "messages":
+            yield from self._on_message(*item)
+        elif stream_mode == "values":
+            yield from self._on_state(item)
+        elif item["event"] == "tool-started":
+            self.running_calls.add(item["tool_call_id"])
+        else:
+            self.running_calls.discard(item["tool_call_id"])
+
+    def _on_message(self, message: BaseMessage, metadata: JSON) -> Events:
+        if metadata.get("void"):
+            return self._transcript.retract(message.id)
+        return self._transcript.add(message)
+
+    def _on_state(self, state: JSON) -> Events:
+        is_first = not self._state
+        self._state = state
+        return self._transcript.reconcile(state["messages"], force_snapshot=is_first)
+
+    def _finish(self) -> Events:
+        interrupts = shown_interrupts(self._state.get("__interrupt__", ()))
+        outcome: core.RunFinishedSuccessOutcome | core.RunFinishedInterruptOutcome
+        if interrupts:
+            outcome = core.RunFinishedInterruptOutcome(interrupts=interrupts)
+        else:
+            outcome = core.RunFinishedSuccessOutcome()
+
+        yield from self._transcript.reconcile(self._state["messages"], force_snapshot=bool(interrupts))
+        fields = sendable({"result": self._state.get("structured_response")})
+        yield core.RunFinishedEvent(
+            thread_id=self._thread_id,
+            run_id=self._run_id,
+            result=fields["result"],
+            outcome=outcome,
+        )
+
+
+def _thread_id(config: Config) -> str:
+    """Return the config's thread id. AG-UI requires one, so a run without a thread gets a random id."""
+    config = config or {}
+    configurable = config.get("configurable") or {}
+    return str(configurable.get("thread_id", uuid.uuid4().hex))
 
 
 def astream_events(
@@ -137,7 +182,7 @@ def astream_events(
     run_id: str | None = None,
     describe_error: DescribeError | None = None,
 ) -> AsyncGenerator[core.BaseEvent, None]:
-    """Run `agent` as `astream` would, and give AG-UI events. Closing the stream stops the run.
+    """Run `agent` as `astream` would, and yield AG-UI events. Closing the stream stops the run.
 
     A failure is logged, and ends the stream with a `RUN_ERROR` that has none of the exception's text.
 
@@ -147,9 +192,10 @@ def astream_events(
         config: As for `invoke`.
         context: As for `invoke`.
         run_id: The client's name for the run.
-        describe_error: `f(error)` gives the text to show instead, or `None`. It passes through `filter_message`.
+        describe_error: `f(error)` returns the text to show instead, or `None`. It passes through `filter_message`.
     """
-    return EventStream(agent, input, config, context, run_id, describe_error).events(False)
+    stream = EventStream(agent, input, config, context=context, run_id=run_id, describe_error=describe_error)
+    return stream.events(ASYNC)
 
 
 def stream_events(
@@ -161,5 +207,6 @@ def stream_events(
     run_id: str | None = None,
     describe_error: DescribeError | None = None,
 ) -> Generator[core.BaseEvent, None, None]:
-    """The sync twin of `astream_events`."""
-    return iterate_blocking(EventStream(agent, input, config, context, run_id, describe_error).events(True))
+    """The sync version of `astream_events`."""
+    stream = EventStream(agent, input, config, context=context, run_id=run_id, describe_error=describe_error)
+    return iterate_blocking(stream.events(SYNC))

@@ -9,11 +9,10 @@ from ag_ui import core
 
 from toolcall._internal.json import JSON, sendable, well_formed
 
-from ..errors import ResumeError
-from ..hooks.pauses import Interrupt
-from ..hooks.requests import Command
+from .. import Command, Interrupt, ResumeError
 
-_FIELDS: dict[str, JSON] = {
+# The field that each decision adds to an answer's schema.
+_DECISION_FIELDS: dict[str, JSON] = {
     "edit": {"editedArgs": {"type": "object", "description": "With approval: all the arguments to use instead."}},
     "reject": {"message": {"type": "string", "description": "Without approval: the reason, for the model."}},
     "respond": {"result": {"type": "string", "description": "Without approval: the result to give the model."}},
@@ -25,81 +24,117 @@ class StaleResumeError(ResumeError):
 
 
 def shown_interrupts(pending: Iterable[Interrupt]) -> list[core.Interrupt]:
-    """What a client is asked."""
-    return [question for asked in pending for question in _questions(asked)]
+    """Return the questions that a client is asked."""
+    questions: list[core.Interrupt] = []
+    for interrupt in pending:
+        questions.extend(_questions(interrupt))
+    return questions
 
 
-def _questions(asked: Interrupt) -> Iterator[core.Interrupt]:
-    value = sendable({"value": asked.value})["value"]
-    fields = value if isinstance(value, dict) else {}
-    if not asked.reviews:
+def _questions(interrupt: Interrupt) -> Iterator[core.Interrupt]:
+    """Yield a question for each call under review, or a single one for any other interrupt."""
+    value = sendable({"value": interrupt.value})["value"]
+    if not interrupt.reviews:
         text = value if isinstance(value, str) else None
-        yield core.Interrupt(id=asked.id, reason="input_required", message=text, metadata={"value": value})
-    for index, review in enumerate(asked.reviews):
+        yield core.Interrupt(id=interrupt.id, reason="input_required", message=text, metadata={"value": value})
+        return
+
+    fields = value if isinstance(value, dict) else {}
+    for index, review in enumerate(interrupt.reviews):
+        name = review["name"]
+        decisions = review["allowed_decisions"]
+        # A batch lists its calls. A question about one call has that call's fields at the top.
         action = fields["action_requests"][index] if "action_requests" in fields else fields
-        allowed = review["allowed_decisions"]
-        properties = {"approved": {"type": "boolean"}} | {k: v for d in allowed for k, v in _FIELDS.get(d, {}).items()}
-        in_doubt = fields.get("type") == "tool_in_doubt"
-        doubt = f"{review['name']} was interrupted, and may have taken effect. Run it again?"
+
+        if fields.get("type") == "tool_in_doubt":
+            reason = "toolcall:tool_in_doubt"
+            message = f"{name} was interrupted, and may have taken effect. Run it again?"
+        else:
+            reason = "tool_call"
+            message = well_formed(action.get("description") or f"Run {name}?")
+
         yield core.Interrupt(
-            id=f"{asked.id}:{index}",
-            reason="toolcall:tool_in_doubt" if in_doubt else "tool_call",
-            message=doubt if in_doubt else well_formed(action.get("description") or f"Run {review['name']}?"),
+            id=f"{interrupt.id}:{index}",
+            reason=reason,
+            message=message,
             tool_call_id=review["tool_call_id"],
-            # A misspelt "editedArgs" must not approve the original arguments.
-            response_schema={
-                "type": "object",
-                "properties": properties,
-                "required": ["approved"],
-                "additionalProperties": False,
-            },
-            metadata={"name": review["name"], "args": action.get("args"), "decisions": allowed},
+            response_schema=_answer_schema(decisions),
+            metadata={"name": name, "args": action.get("args"), "decisions": decisions},
         )
 
 
+def _answer_schema(decisions: Iterable[str]) -> JSON:
+    properties = {"approved": {"type": "boolean"}}
+    for decision in decisions:
+        properties.update(_DECISION_FIELDS.get(decision, {}))
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": ["approved"],
+        "additionalProperties": False,  # A misspelt "editedArgs" must not approve the original arguments.
+    }
+
+
 def check_coverage(resume: Sequence[core.ResumeEntry], pending: Iterable[Interrupt]) -> None:
-    """Raise unless `resume` names each pending interrupt once, and nothing else."""
+    """Raise `StaleResumeError` unless `resume` names each pending interrupt once, and nothing else."""
     waiting = [question.id for question in shown_interrupts(pending)]
-    if not waiting and resume:
+    answered = [entry.interrupt_id for entry in resume]
+    if answered and not waiting:
         raise StaleResumeError("Nothing is waiting for an answer. This one may have been used already.")
-    if sorted(entry.interrupt_id for entry in resume) != sorted(waiting):
-        raise StaleResumeError(f'"resume" must answer or cancel each of these interrupts, once: {", ".join(waiting)}.')
+    if sorted(answered) != sorted(waiting):
+        ids = ", ".join(waiting)
+        raise StaleResumeError(f'"resume" must answer or cancel each of these interrupts, once: {ids}.')
 
 
 def resume_command(resume: Sequence[core.ResumeEntry], pending: Sequence[Interrupt]) -> Command:
-    """The agent's input for a client's `resume`. `pending` is the thread's `interrupts`. Raises `ResumeError`."""
+    """Return the agent's input for a client's `resume`. `pending` is the thread's `interrupts`.
+
+    Raises `ResumeError` if an answer is missing, stale or invalid.
+    """
     check_coverage(resume, pending)
     entries = {entry.interrupt_id: entry for entry in resume}
-    answers = {}
-    for asked in pending:
-        given = [_answer(entries[question.id], question) for question in _questions(asked)]
-        answers[asked.id] = {"decisions": given} if asked.reviews else given[0]
-    return Command(resume=answers)
+    answers_by_id = {}
+    for interrupt in pending:
+        answers = [_answer(entries[question.id], question) for question in _questions(interrupt)]
+        if interrupt.reviews:
+            answers_by_id[interrupt.id] = {"decisions": answers}
+        else:
+            answers_by_id[interrupt.id] = answers[0]
+    return Command(resume=answers_by_id)
 
 
 def _answer(entry: core.ResumeEntry, question: core.Interrupt) -> Any:
-    about = question.metadata or {}
+    """Validate a client's answer, and return it in the agent's form."""
+    metadata = question.metadata or {}
     if entry.status == "cancelled":
-        if "reject" not in about.get("decisions", ()):
+        if "reject" not in metadata.get("decisions", ()):
             raise ResumeError(f"To cancel {question.id}, cancel every interrupt and send a new message.")
         return {"type": "reject"}
+
     try:
         json.dumps(entry.payload, allow_nan=False)
     except ValueError:  # Pydantic reads NaN and 1e999, and a NaN passes every limit that is written with >.
         raise ResumeError(f"The answer to {question.id} has a number that is not finite.") from None
+
     if question.response_schema is None:
         return entry.payload
     try:
         jsonschema.validate(entry.payload, question.response_schema)
     except jsonschema.ValidationError as error:
         raise ResumeError(f"The answer to {question.id} does not fit its schema: {error.message:.200}") from None
-    match entry.payload:
+    return _decision(entry.payload, metadata["name"])
+
+
+def _decision(payload: Any, tool_name: str) -> JSON:
+    match payload:
         case {"approved": True, **rest} if not rest:
             return {"type": "approve"}
         case {"approved": True, "editedArgs": args, **rest} if not rest:
-            return {"type": "edit", "edited_action": {"name": about["name"], "args": args}}
+            return {"type": "edit", "edited_action": {"name": tool_name, "args": args}}
+        case {"approved": False, **rest} if not rest:
+            return {"type": "reject"}
+        case {"approved": False, "message": reason, **rest} if not rest:
+            return {"type": "reject", "message": reason}
         case {"approved": False, "result": result, **rest} if not rest:
             return {"type": "respond", "message": result}
-        case {"approved": False, **rest} if rest.keys() <= {"message"}:
-            return {"type": "reject", **rest}
     raise ResumeError('"editedArgs" goes with "approved": true, and either "message" or "result" with false.')

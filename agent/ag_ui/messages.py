@@ -1,76 +1,121 @@
-"""Our messages as AG-UI's, and the one kind that comes back."""
+"""Converting the thread's messages to AG-UI's, and a client's user message back."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ag_ui import core
 
 from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from toolcall._internal.json import dumps, sendable, well_formed
-from toolcall.messages.content import MEDIA, Block, text_block
+from toolcall._internal.json import JSON, dumps, sendable, well_formed
+from toolcall.messages.content import MEDIA
 from toolcall.messages.types import all_calls
 
-
-def shown(messages: Iterable[BaseMessage]) -> list[Any]:
-    """What a client sees of a conversation: no system or agent-written messages, artifacts or providers' data."""
-    return [part for message in messages for part in _shown(message)]
+# AG-UI's type of source for each key that can hold a media block's data.
+_SOURCE_TYPES = {"base64": "data", "url": "url", "file_id": "file"}
 
 
-def reasoning_id(message_id: Any) -> str:
-    """In AG-UI a reply's reasoning is a message of its own."""
-    return f"{message_id}:reasoning"
+def shown_messages(messages: Iterable[BaseMessage]) -> list[core.Message]:
+    """Return what a client sees of a conversation.
+
+    That leaves out system messages, user messages that the agent wrote, artifacts and providers' own data.
+    """
+    shown: list[core.Message] = []
+    for message in messages:
+        if isinstance(message, AIMessage):
+            shown.extend(_shown_reply(message))
+        elif isinstance(message, ToolMessage):
+            shown.append(shown_result(message))
+        elif isinstance(message, HumanMessage) and message.additional_kwargs.get("written_by") != "agent":
+            shown.append(core.UserMessage(content=_content(message), **_common_fields(message)))
+    return shown
+
+
+def shown_result(message: ToolMessage) -> core.ToolMessage:
+    """Return a tool's result as a client sees it."""
+    error = None
+    if message.status == "error":
+        error = well_formed(message.text) or "The call failed."
+    return core.ToolMessage(
+        content=_content(message),
+        tool_call_id=message.tool_call_id,
+        error=error,
+        **_common_fields(message),
+    )
 
 
 def shown_call(call_id: str, name: str, args: Any) -> core.ToolCall:
-    """A call whose `args` are an object, or the raw text of an invalid one."""
+    """Return a call as a client sees it. `args` is an object, or the raw text of an invalid call."""
     arguments = well_formed(args) if isinstance(args, str) else dumps(args)
-    return core.ToolCall(id=call_id, function=core.FunctionCall(name=name, arguments=arguments))
+    function = core.FunctionCall(name=name, arguments=arguments)
+    return core.ToolCall(id=call_id, function=function)
 
 
-def _shown(message: BaseMessage) -> Iterator[Any]:
+def reasoning_id(message_id: str | None) -> str:
+    """Return the id of a reply's reasoning, which is a message of its own in AG-UI."""
+    return f"{message_id}:reasoning"
+
+
+def _shown_reply(reply: AIMessage) -> Iterator[core.Message]:
+    if reply.reasoning:
+        yield core.ReasoningMessage(id=reasoning_id(reply.id), content=well_formed(reply.reasoning))
+
+    text = well_formed(reply.text)
+    calls = [shown_call(call["id"], call["name"], call["args"]) for call in all_calls(reply)]
+    if text or calls:
+        yield core.AssistantMessage(content=text or None, tool_calls=calls or None, **_common_fields(reply))
+
+
+def _common_fields(message: BaseMessage) -> JSON:
     metadata = message.additional_kwargs.get("ag_ui")
-    common: Any = {"id": message.id, "metadata": metadata and sendable(metadata)}
-    if isinstance(message, HumanMessage):
-        if message.additional_kwargs.get("written_by") != "agent":
-            yield core.UserMessage(content=_content(message), **common)
-    elif isinstance(message, ToolMessage):
-        error = (well_formed(message.text) or "The call failed.") if message.status == "error" else None
-        yield core.ToolMessage(content=_content(message), tool_call_id=message.tool_call_id, error=error, **common)
-    elif isinstance(message, AIMessage):
-        if message.reasoning:
-            yield core.ReasoningMessage(id=reasoning_id(message.id), content=well_formed(message.reasoning))
-        calls = [shown_call(call["id"], call["name"], call["args"]) for call in all_calls(message)]
-        if message.text or calls:
-            yield core.AssistantMessage(content=well_formed(message.text) or None, tool_calls=calls or None, **common)
+    if metadata:
+        metadata = sendable(metadata)
+    return {"id": message.id, "metadata": metadata}
 
 
 def _content(message: BaseMessage) -> Any:
+    """Return a message's text, or its text and media parts as dicts for AG-UI's models to validate."""
     if isinstance(message.content, str):
         return well_formed(message.content)
-    return [_part(block) for block in message.content if block["type"] in ("text", *MEDIA)]
+
+    parts = []
+    block: Mapping[str, Any]
+    for block in message.content:
+        if block["type"] == "text":
+            parts.append({"type": "text", "text": well_formed(block["text"])})
+        elif block["type"] in MEDIA:
+            parts.append(_media_part(block))
+    return parts
 
 
-def _part(block: Block) -> Block:
-    if block["type"] == "text":
-        return text_block(well_formed(block["text"]))
-    kind, key = next(pair for pair in (("data", "base64"), ("url", "url"), ("file", "file_id")) if pair[1] in block)
-    source = {"type": kind, "value": block[key], "mime_type": block.get("mime_type")}
-    return {"type": "document" if block["type"] == "file" else block["type"], "source": source}
+def _media_part(block: Mapping[str, Any]) -> JSON:
+    key = next(key for key in _SOURCE_TYPES if key in block)
+    source = {"type": _SOURCE_TYPES[key], "value": block[key], "mime_type": block.get("mime_type")}
+    part_type = "document" if block["type"] == "file" else block["type"]
+    return {"type": part_type, "source": source}
 
 
-def from_user(message: core.UserMessage) -> HumanMessage:
-    """The id and content of a client's message, and nothing else of it. Raises `ValueError`."""
-    content = message.content
-    blocks = [text_block(content)] if isinstance(content, str) else [_block(part) for part in content]
-    if not message.id or all(block["type"] == "text" and not block["text"].strip() for block in blocks):
+def to_human_message(message: core.UserMessage) -> HumanMessage:
+    """Return a message with the id and content of a client's, and nothing else of it. Raises `ValueError`."""
+    blocks: list[Any]
+    if isinstance(message.content, str):
+        blocks = [{"type": "text", "text": message.content}]
+    else:
+        blocks = [_to_block(part) for part in message.content]
+
+    if not message.id or all(map(_is_blank, blocks)):
         raise ValueError("A user message needs an id and some content.")
     return HumanMessage(blocks, id=message.id)
 
 
-def _block(part: Any) -> Block:
+def _is_blank(block: JSON) -> bool:
+    return block["type"] == "text" and not block["text"].strip()
+
+
+def _to_block(part: Any) -> JSON:
     if part.type == "text":
-        return text_block(part.text)
+        return {"type": "text", "text": part.text}
+
     # A URL or a file id would be read with the server's credentials, not the user's.
     if part.source.type != "data":
         raise ValueError('Send an attachment inline, with a source of type "data".')
@@ -78,8 +123,6 @@ def _block(part: Any) -> Block:
         data = base64.b64decode(part.source.value, validate=True)
     except ValueError:
         raise ValueError("An attachment's value must be base64.") from None
-    return {
-        "type": "file" if part.type == "document" else part.type,
-        "base64": data,
-        "mime_type": part.source.mime_type,
-    }
+
+    block_type = "file" if part.type == "document" else part.type
+    return {"type": block_type, "base64": data, "mime_type": part.source.mime_type}

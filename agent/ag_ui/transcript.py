@@ -1,167 +1,133 @@
-"""The events that keep a client's messages equal to the thread's. No I/O."""
+"""The events that keep a client's messages equal to the thread's. There is no I/O here."""
 
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
 
 from ag_ui import core
 
 from toolcall import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
-from toolcall._internal.json import well_formed
-from toolcall.messages.arguments import parse_arguments
 
-from ..loop.reply_stream import whole_chunk
-from .messages import reasoning_id, shown, shown_call
-
-Events = Iterator[core.BaseEvent]
-
-
-@dataclass
-class _Call:
-    id: str = ""
-    name: str = ""
-    pieces: list[str] = field(default_factory=list)
-    sent: int = 0
-
-
-class _Reply:
-    """A reply that is being streamed. `parts` has the text so far of its messages, in the order of their start."""
-
-    def __init__(self, message_id: str, taken: set[str]) -> None:
-        self.id, self.taken = message_id, taken
-        self.parts: dict[str, list[str]] = {}
-        self.calls: list[_Call] = []
-        self.by_index: dict[Any, _Call] = {}
-        self.reasoning = False
-
-    def add(self, chunk: AIMessageChunk) -> Events:
-        if delta := well_formed(chunk.reasoning):
-            if not self.reasoning:
-                self.reasoning = True
-                yield core.ReasoningStartEvent(message_id=reasoning_id(self.id))
-                yield core.ReasoningMessageStartEvent(message_id=reasoning_id(self.id))
-            self.parts.setdefault("reasoning", []).append(delta)
-            yield core.ReasoningMessageContentEvent(message_id=reasoning_id(self.id), delta=delta)
-        if delta := well_formed(chunk.text):
-            yield from self._end_reasoning()
-            if not (text := self.parts.setdefault("assistant", [])):
-                yield core.TextMessageStartEvent(message_id=self.id, role="assistant")
-            text.append(delta)
-            yield core.TextMessageContentEvent(message_id=self.id, delta=delta)
-        for piece in chunk.tool_call_chunks:
-            yield from self._end_reasoning()
-            yield from self._add_to_call(piece)
-
-    def _add_to_call(self, piece: Any) -> Events:
-        call = self.by_index.get(piece["index"])
-        if call is None or (piece["index"] is None and piece["name"]):
-            call = self.by_index[piece["index"]] = _Call()
-        call.pieces.append(well_formed(piece["args"]))
-        if not call.name:
-            call.id, call.name = piece["id"] or call.id, piece["name"] or ""
-            if not call.name:
-                return
-            # The thread will give such a call another id, and a snapshot will bring it.
-            call.id = uuid.uuid4().hex if not call.id or call.id in self.taken else call.id
-            self.taken.add(call.id)
-            self.calls.append(call)
-            self.parts.setdefault("assistant", [])
-            yield core.ToolCallStartEvent(tool_call_id=call.id, tool_call_name=call.name, parent_message_id=self.id)
-        delta, call.sent = "".join(call.pieces[call.sent :]), len(call.pieces)
-        if delta:
-            yield core.ToolCallArgsEvent(tool_call_id=call.id, delta=delta)
-
-    def _end_reasoning(self) -> Events:
-        if self.reasoning:
-            self.reasoning = False
-            yield core.ReasoningMessageEndEvent(message_id=reasoning_id(self.id))
-            yield core.ReasoningEndEvent(message_id=reasoning_id(self.id))
-
-    def end(self) -> Events:
-        yield from self._end_reasoning()
-        if self.parts.get("assistant"):
-            yield core.TextMessageEndEvent(message_id=self.id)
-        for call in self.calls:
-            yield core.ToolCallEndEvent(tool_call_id=call.id)
-
-    def messages(self) -> Iterator[Any]:
-        """What the client has made of the events, with arguments spaced as a snapshot's would be."""
-        calls = []
-        for call in self.calls:
-            args: Any = "".join(call.pieces)
-            with suppress(ValueError):
-                args = parse_arguments(args) if args.strip() else args
-            calls.append(shown_call(call.id, call.name, args))
-        for role, pieces in self.parts.items():
-            if role == "reasoning":
-                yield core.ReasoningMessage(id=reasoning_id(self.id), content="".join(pieces))
-            else:
-                yield core.AssistantMessage(id=self.id, content="".join(pieces) or None, tool_calls=calls or None)
+from .messages import reasoning_id, shown_messages, shown_result
+from .reply import Events, StreamedReply
+from .thread import whole_chunk
 
 
 class Transcript:
-    """Follows what the client holds. Where streaming leaves it different from the thread, a snapshot puts it right."""
+    """Tracks the messages that the client has. Where they differ from the thread's, a snapshot corrects them."""
 
-    def __init__(self, held: Iterable[Any] = ()) -> None:
-        self._held = list(held)
-        self._reply: _Reply | None = None
+    def __init__(self, client_messages: Iterable[core.Message] = ()) -> None:
+        self._client_messages = list(client_messages)
+        self._reply: StreamedReply | None = None
 
     def add(self, message: BaseMessage) -> Events:
-        """An item of the `"messages"` stream."""
+        """Yield the events for an item of the `"messages"` stream."""
         if isinstance(message, AIMessageChunk):
-            if self._reply is None or self._reply.id != message.id:
-                yield from self._end_reply()
-                taken = {call.id for held in self._held if held.role == "assistant" for call in held.tool_calls or ()}
-                self._reply = _Reply(str(message.id), taken)
-            yield from self._end_reply() if message.chunk_position else self._reply.add(message)
+            yield from self._add_chunk(message)
         elif isinstance(message, AIMessage):
-            yield from self.add(whole_chunk(message))
+            yield from self._add_chunk(whole_chunk(message))
             yield from self._end_reply()
         elif isinstance(message, ToolMessage):
-            (result,) = shown([message])
-            self._held.append(result.model_copy(update={"error": None, "metadata": None}))  # The event has neither.
-            yield core.ToolCallResultEvent(
-                message_id=result.id, tool_call_id=result.tool_call_id, content=result.content, role="tool"
-            )
+            yield self._add_result(message)
 
-    def void(self, message_id: Any) -> Events:
+    def retract(self, message_id: str | None) -> Events:
         """Close whatever is open, and take back the reply with this id."""
         yield from self._end_reply()
-        gone = (message_id, reasoning_id(message_id))
-        yield from self._correct([held for held in self._held if held.id not in gone])
+        retracted_ids = (message_id, reasoning_id(message_id))
+        remaining = [message for message in self._client_messages if message.id not in retracted_ids]
+        yield from self._correct(remaining)
 
     def abandon(self) -> Events:
-        """The run has failed: take back a reply that it left open."""
+        """Take back the reply that a failed run left open, if there is one."""
         if self._reply is not None:
-            yield from self.void(self._reply.id)
+            yield from self.retract(self._reply.id)
 
-    def settle(self, messages: list[BaseMessage], *, always: bool = False) -> Events:
-        """These are the thread's messages now."""
+    def reconcile(self, messages: list[BaseMessage], *, force_snapshot: bool = False) -> Events:
+        """Make the client's messages equal to `messages`, which are the thread's."""
         yield from self._end_reply()
-        yield from self._correct(shown(messages), always)
+        yield from self._correct(shown_messages(messages), force_snapshot)
+
+    def _add_chunk(self, chunk: AIMessageChunk) -> Events:
+        if self._reply is None or self._reply.id != chunk.id:
+            yield from self._end_reply()
+            self._reply = StreamedReply(str(chunk.id), self._used_call_ids())
+
+        if chunk.chunk_position:  # The last chunk only marks the end.
+            yield from self._end_reply()
+        else:
+            yield from self._reply.add(chunk)
+
+    def _add_result(self, message: ToolMessage) -> core.ToolCallResultEvent:
+        result = shown_result(message)
+        # The event carries neither of these, so the client's copy lacks them.
+        client_copy = result.model_copy(update={"error": None, "metadata": None})
+        self._client_messages.append(client_copy)
+        return core.ToolCallResultEvent(
+            message_id=result.id,
+            tool_call_id=result.tool_call_id,
+            content=result.content,
+            role="tool",
+        )
+
+    def _used_call_ids(self) -> set[str]:
+        ids: set[str] = set()
+        for message in self._client_messages:
+            if isinstance(message, core.AssistantMessage) and message.tool_calls:
+                ids.update(call.id for call in message.tool_calls)
+        return ids
 
     def _end_reply(self) -> Events:
-        reply, self._reply = self._reply, None
+        reply = self._reply
         if reply is not None:
-            self._held += reply.messages()
+            self._reply = None
+            self._client_messages.extend(reply.messages())
             yield from reply.end()
 
-    def _correct(self, right: list[Any], always: bool = False) -> Events:
-        held, self._held = self._held, right.copy()
-        if held == right and not always:
-            return
-        # AG-UI's client merges a snapshot: it never moves a message, and keeps its reasoning if the snapshot has none.
-        # So what is misplaced is removed first, and reasoning can be removed only after it is given another role.
-        ids = {message.id for message in right}
-        keeps_reasoning = all(message.role != "reasoning" for message in right)
-        kept = [m for m in held if m.id in ids or (keeps_reasoning and m.role == "reasoning")]
-        same = next((n for n, m in enumerate(kept) if n >= len(right) or m.id != right[n].id), len(kept))
-        if same < len(kept):
-            placed = {message.id for message in right[:same]}
-            if blanks := [core.AssistantMessage(id=m.id) for m in held if m.role == "reasoning" and m.id not in placed]:
-                yield core.MessagesSnapshotEvent(messages=[*right[:same], *blanks])
-            if same < len(right):
-                yield core.MessagesSnapshotEvent(messages=right[:same])
-        yield core.MessagesSnapshotEvent(messages=right)
+    def _correct(self, target: list[core.Message], force_snapshot: bool = False) -> Events:
+        current = self._client_messages
+        self._client_messages = target.copy()
+        if force_snapshot or current != target:
+            yield from _remove_misplaced(current, target)
+            yield core.MessagesSnapshotEvent(messages=target)
+
+
+def _remove_misplaced(current: list[core.Message], target: list[core.Message]) -> Events:
+    """Yield the snapshots that must come first, if a snapshot of `target` is to leave the client with exactly that.
+
+    AG-UI's client merges a snapshot. It never moves a message, and it keeps its reasoning if the snapshot has none.
+    """
+    survivors = _surviving_messages(current, target)
+    in_place = _common_prefix(target, survivors)
+    if len(in_place) == len(survivors):
+        return
+
+    # Reasoning can be removed only after it has been given another role.
+    in_place_ids = {message.id for message in in_place}
+    blanks = []
+    for message in current:
+        if message.role == "reasoning" and message.id not in in_place_ids:
+            blanks.append(core.AssistantMessage(id=message.id))
+    if blanks:
+        yield core.MessagesSnapshotEvent(messages=[*in_place, *blanks])
+
+    if len(in_place) < len(target):
+        yield core.MessagesSnapshotEvent(messages=in_place)
+
+
+def _surviving_messages(current: list[core.Message], snapshot: list[core.Message]) -> list[core.Message]:
+    """Return those of the client's messages that it would keep on merging `snapshot`."""
+    kept_ids = {message.id for message in snapshot}
+    keeps_reasoning = all(message.role != "reasoning" for message in snapshot)
+    survivors = []
+    for message in current:
+        if message.id in kept_ids or (keeps_reasoning and message.role == "reasoning"):
+            survivors.append(message)
+    return survivors
+
+
+def _common_prefix(messages: list[core.Message], others: list[core.Message]) -> list[core.Message]:
+    """Return `messages` as far as their ids match those of `others`."""
+    prefix = []
+    for message, other in zip(messages, others, strict=False):
+        if message.id != other.id:
+            break
+        prefix.append(message)
+    return prefix
