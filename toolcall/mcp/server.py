@@ -13,15 +13,13 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from ._internal.concurrency import call, run_blocking
-from ._internal.json import JSON, without_none
-from ._mcp_connection import Connection, InDoubt, NotRun, explain, over_http, over_stdio
-from .messages import ToolMessage
-from .messages.content import CHARSET, Block, text_block
-from .messages.types import printable
-from .tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
-
-__all__ = ["MCPTools"]
+from .._internal.concurrency import call, run_blocking
+from .._internal.json import JSON, without_none
+from ..messages import ToolMessage
+from ..messages.content import CHARSET, Block, text_block
+from ..messages.types import printable
+from ..tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
+from .connection import Connection, InDoubt, NotRun, explain, over_http, over_stdio
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """Runs a command, and ends all that it started once it exits, this is told to stop, or the parent is gone.
 
 The MCP SDK ends a server's processes only if it gets to close the connection and the first of them is still alive.
-This runs as a script, on POSIX, with the standard library alone: `_mcp_guard.py PARENT_PID COMMAND...`.
+This runs as a script, on POSIX, with the standard library alone: `guard.py PARENT_PID COMMAND...`.
 """
 
 import os

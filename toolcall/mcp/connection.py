@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ._internal.concurrency import start_thread
-from ._internal.json import JSON
+from .._internal.concurrency import start_thread
+from .._internal.json import JSON
 
 try:
     import anyio
@@ -47,7 +47,7 @@ class InDoubt(Exception):
 def over_stdio(command: Sequence[str], env: Mapping[str, str] | None, cwd: Any) -> Transport:
     """A child process. Of this one's environment, the SDK passes on only such basics as `PATH` and `HOME`."""
     if os.name == "posix":  # On Windows the SDK's job object does the guard's work.
-        guard = Path(__file__).with_name("_mcp_guard.py")
+        guard = Path(__file__).with_name("guard.py")
         command = [sys.executable, "-I", "-S", str(guard), str(os.getpid()), *command]
     server = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(env or ()), cwd=cwd)
     return stdio_client(server, errlog=None)  # type: ignore[arg-type]  # A notebook's sys.stderr is not a file.

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "retry_tool.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "retry_tool.py"
 CALL = "from toolcall.testing import ScriptedModel\nfor _ in 'ab': print(ScriptedModel(['Hi']).invoke('Go').text)\n"
 NO_OTEL = "import sys; sys.modules['opentelemetry'] = None\n"
 
@@ -65,7 +65,7 @@ def test_flush_sends_at_once_in_a_fork_too_and_no_global_provider_is_set(collect
     program = f"""{CALL}
 import os
 from opentelemetry import trace
-from toolcall.tracing.operations import flush
+from toolcall.tracing import flush
 assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 if child := os.fork():
     assert os.waitpid(child, 0)[1] == 0

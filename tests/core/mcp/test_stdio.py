@@ -18,7 +18,7 @@ from toolcall.mcp import MCPTools
 from toolcall.testing import ScriptedModel
 from toolcall.tools import BaseTool, OutcomeUnknownError, ToolArgumentError, ToolException
 
-SERVER = Path(__file__).with_name("mcp_scripted_server.py")
+SERVER = Path(__file__).with_name("scripted_server.py")
 
 
 @pytest.fixture(autouse=True)
