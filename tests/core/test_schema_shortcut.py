@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from toolcall.tools.jsonschemas import is_plainly_valid
+from toolcall.tools.schema.jsonschemas import is_plainly_valid
 
 KEYWORDS = ["type", "description", "format", "enum", "default", "const", "required", "properties", "items"]
 KEYWORDS += ["additionalProperties", "minimum"]

@@ -7,8 +7,8 @@ import pytest
 from tests.core.test_tools import SCHEMA, bind, shown
 from toolcall import get_adapter, tool
 from toolcall.testing import FakeProvider
+from toolcall.tools.docstrings import read_docstring
 from toolcall.tools.schema import Schema
-from toolcall.tools.signature import read_docstring
 
 GOOGLE = "Args:\n    cents: The amount,\n        net.\n"
 NUMPY = "Parameters\n----------\ncents : int\n    The amount,\n    net.\n"

@@ -7,10 +7,9 @@ from .._internal.runnable import Config, Runnable
 from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
 from ..messages.arguments import parse_value
-from ..tools import BaseTool
+from ..tools.execution import tool_for_schema
 from ..tools.forms import schema_in
-from ..tools.jsonschemas import DEFS, map_children, target, types_of
-from ..tools.schema import Schema
+from ..tools.schema import DEFS, Schema, map_children, target, types_of
 from ..wire.dialect import translate
 from .base import BaseChatModel
 
@@ -26,8 +25,7 @@ class AnswerFormat:
         self.schema = Schema(_box(source, schema)) if self._boxed else schema
         self.schema.title, self.schema.strict = name or "Answer", strict
         description = schema.json.get("description") or "Give the final answer by calling this."
-        self.tool = BaseTool(name=self.schema.title, description=description, strict=strict)
-        self.tool._schema = self.schema
+        self.tool = tool_for_schema(self.schema, name=self.schema.title, description=description, strict=strict)
 
     def is_native_on(self, model: BaseChatModel, with_tools: bool) -> bool:
         """Whether `model`'s provider can hold it to this schema."""

@@ -13,12 +13,15 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from .._internal.concurrency import call, run_blocking
+from .._internal.concurrency import run_blocking
 from .._internal.json import JSON, without_none
+from .._internal.mode import Mode
 from ..messages import ToolMessage
 from ..messages.content import CHARSET, Block, text_block
 from ..messages.types import printable
 from ..tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
+from ..tools.base import BoundFunction
+from ..tools.schema import Validated
 from .connection import Connection, InDoubt, NotRun, explain, over_http, over_stdio
 
 T = TypeVar("T")
@@ -162,8 +165,8 @@ class _ServerTool(BaseTool):
     async def _arun(self, /, **arguments: Any) -> Any:
         return await self.ainvoke(arguments)
 
-    def _prepare(self, args: Any, runtime: ToolRuntime[Any, Any] | None, blocking: bool) -> Callable[[], Any]:
-        return partial(self._ask, self._check(args)[0], bool(runtime and runtime.idempotency_key))
+    def _bind_arguments(self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
+        return partial(self._ask, arguments.json, bool(runtime and runtime.idempotency_key))
 
     async def _ask(self, arguments: JSON, in_agent: bool) -> ToolMessage | OutcomeUnknownError:
         # An agent keeps the time itself, and logs the call as in doubt, so its limit must come first.
@@ -178,8 +181,8 @@ class _ServerTool(BaseTool):
                 raise unknown from error
             return unknown
 
-    async def _finish(self, prepared: Callable[[], Any], call_id: str | None, blocking: bool) -> Any:
-        result = copy.copy(await call(prepared, blocking=blocking))
+    async def _run_bound(self, function: BoundFunction, call_id: str | None, mode: Mode) -> Any:
+        result = copy.copy(await mode.call(function))
         if isinstance(result, OutcomeUnknownError):
             if call_id is None:  # The caller may be an agent's tool, which must not be retried for this.
                 raise result

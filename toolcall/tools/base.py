@@ -1,28 +1,43 @@
-"""Tools: what a model may call, and how a call becomes a result."""
+"""The base class of tools, and the exceptions that running one can raise.
+
+Every call goes through the same three stages, whether it comes from `invoke` or from an agent:
+
+1. `_resolve_arguments` validates and converts the arguments.
+2. `_bind_arguments` binds them to the function. Nothing has run yet.
+3. `_run_bound` calls the function, and turns what it returns into a result.
+
+A tool that is not a Python function, such as an MCP server's, overrides the last two. Other packages reach the stages
+through `execution.py`.
+"""
 
 import copy
 import inspect
-import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from types import MethodType
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, Self
 
 from pydantic import PydanticUserError
-from pydantic_core import to_jsonable_python
 
-from .._internal.concurrency import call, run_blocking
+from .._internal.concurrency import run_blocking
 from .._internal.json import JSON
+from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages import ToolMessage
-from ..messages.content import MEDIA, Content, normalize
 from ..tracing import operations as tracing
+from .docstrings import docstring_of, read_docstring
+from .results import ReturnListener, as_content, call_and_notify
 from .runtime import ToolOutput, ToolRuntime
-from .schema import Schema
-from .signature import Signature, describe_properties, docstring_of, read_docstring, underlying
+from .schema import Schema, Validated
+from .signature import Signature
 
-_BLOCK_KEYS = {"type", "text", "url", "base64", "mime_type", "filename", "file_id", "image_url", "source", "detail"}
 UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
+
+# A tool's function with all its arguments, ready to call.
+BoundFunction = Callable[[], Any]
+
+# The attributes that may hold a tool's function, in the order that each kind of caller prefers.
+_FUNCTIONS_FOR_SYNC = ("func", "_run", "_arun")
+_FUNCTIONS_FOR_ASYNC = ("func", "_arun", "_run")
 
 
 class ToolException(Exception):
@@ -33,11 +48,13 @@ class OutcomeUnknownError(Exception):
     """Raised by a tool that cannot tell whether it took effect. An agent treats it as it does a timeout."""
 
     def __init__(self, reason: str = "The tool gave no result") -> None:
-        super().__init__(f"{str(reason).removesuffix(UNKNOWN).rstrip('. ')}. {UNKNOWN}")  # A copy has it already.
+        # Copying or unpickling the exception passes its whole message back in as the reason.
+        reason = str(reason).removesuffix(UNKNOWN).rstrip(". ")
+        super().__init__(f"{reason}. {UNKNOWN}")
 
 
 class BadReturnError(TypeError):
-    """The function ran to its end, but what it returned makes no result."""
+    """The function ran to its end, but what it returned cannot be made into a result."""
 
 
 class ToolArgumentError(ValueError):
@@ -74,14 +91,18 @@ class BaseTool:
     extras: Mapping[str, Any] | None = None
     func: Callable[..., Any] | None = None
 
-    _unbound = _takes_class = False
-    _parameter_notes: dict[str, str] = {}
+    # `func` is a method that still needs its instance, or its class.
+    _unbound = False
+    _is_classmethod = False
+    _parameter_descriptions: Mapping[str, str] = {}
+    _return_listeners: tuple[ReturnListener, ...] = ()
 
     def __init__(self, **attributes: Any) -> None:
         for name, value in attributes.items():
-            if not any(name in inspect.get_annotations(cls) for cls in type(self).__mro__):
+            if not _is_setting(type(self), name):
                 raise TypeError(f"A tool has no setting {name!r}. See help(BaseTool) for those it has.")
             setattr(self, name, value)
+
         if self.response_format not in ("content", "content_and_artifact"):
             raise ValueError(f'response_format is "content" or "content_and_artifact", not {self.response_format!r}.')
         if self.timeout is not None and self.timeout <= 0:
@@ -91,15 +112,22 @@ class BaseTool:
         return f"<tool {self.name!r}>"
 
     def __get__(self, instance: Any, owner: type | None = None) -> Self:
-        if not self._unbound or self.func is None or (instance is None and not self._takes_class):
+        """Bind a tool that was made from a method, as Python binds the method itself."""
+        if not self._unbound or self.func is None:
             return self
+        receiver = owner if self._is_classmethod else instance
+        if receiver is None:
+            return self
+
         bound = copy.copy(self)
-        bound.func, bound._unbound = MethodType(self.func, owner if self._takes_class else instance), False
+        bound.func = MethodType(self.func, receiver)
+        bound._unbound = False
         return bound
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself, with no checks."""
-        return self._function(blocking=True)(*args, **kwargs)
+        function = self._function(SYNC)
+        return function(*args, **kwargs)
 
     @property
     def parameters(self) -> JSON:
@@ -112,149 +140,148 @@ class BaseTool:
         return dict(self.parameters.get("properties", {}))
 
     def invoke(self, input: Any, config: Any = None, *, runtime: ToolRuntime[Any, Any] | None = None) -> Any:
-        """Run the tool. Arguments give its value, and a tool call gives a `ToolMessage`."""
-        return run_blocking(self._invoke(input, runtime, blocking=True))
+        """Run the tool. Given arguments it returns the function's value, and given a tool call, a `ToolMessage`."""
+        return run_blocking(self._invoke(input, runtime, SYNC))
 
     async def ainvoke(self, input: Any, config: Any = None, *, runtime: ToolRuntime[Any, Any] | None = None) -> Any:
         """The async twin of `invoke`. A sync function runs on a thread."""
-        return await self._invoke(input, runtime, blocking=False)
+        return await self._invoke(input, runtime, ASYNC)
+
+    # The definition.
 
     @cached_property
     def _schema(self) -> Schema:
         try:
-            schema = self._signature.schema if self._runnable else Schema(self.args_schema or {"type": "object"})
+            schema = self._undescribed_schema()
         except (ValueError, NameError, PydanticUserError) as error:
             raise ValueError(f"The schema of the tool {self.name!r} cannot be used: {error}") from error
-        notes = self._parameter_notes
+
+        descriptions = self._parameter_descriptions
         if self.func is None and self._runnable:
-            notes = read_docstring(docstring_of(self._function(blocking=True)))[1]
-        describe_properties(schema, notes)
+            docstring = read_docstring(docstring_of(self._function(SYNC)))
+            descriptions = docstring.parameters
+        schema.describe_properties(descriptions)
         return schema
+
+    def _undescribed_schema(self) -> Schema:
+        if self._runnable:
+            return self._signature.schema
+        return Schema(self.args_schema or {"type": "object"})
 
     @cached_property
     def _signature(self) -> Signature:
-        return Signature(self._function(blocking=True), self.args_schema, skip_self=self._unbound)
+        return Signature(self._function(SYNC), self.args_schema, skip_self=self._unbound)
 
     @property
     def _runnable(self) -> bool:
         return self.func is not None or hasattr(self, "_run") or hasattr(self, "_arun")
 
-    def _function(self, blocking: bool) -> Callable[..., Any]:
-        for name in ("func", "_run", "_arun") if blocking else ("func", "_arun", "_run"):
-            if (function := getattr(self, name, None)) is not None:
-                return function  # type: ignore[no-any-return]
+    def _function(self, mode: Mode) -> Callable[..., Any]:
+        for name in mode.choose(_FUNCTIONS_FOR_SYNC, _FUNCTIONS_FOR_ASYNC):
+            function: Callable[..., Any] | None = getattr(self, name, None)
+            if function is not None:
+                return function
         raise TypeError(f"The tool {self.name!r} is only a definition: it has no function to run.")
 
-    def _check(self, args: Any, nulls_mean_absent: bool = False) -> tuple[JSON, Any]:
+    # The stages of a call.
+
+    def _validate_arguments(self, args: Any, *, nulls_mean_absent: bool = False) -> Validated:
         schema = self._schema
         try:
             return schema.read(args, nulls_mean_absent=nulls_mean_absent)
         except ValueError as error:
             raise ToolArgumentError(f"The arguments for {self.name} are not valid: {error}") from error.__cause__
 
-    def _prepare(self, args: Any, runtime: ToolRuntime[Any, Any] | None, blocking: bool) -> Callable[[], Any]:
-        """Check `args` and give the function, ready to call. Nothing has run if this raises."""
+    def _resolve_arguments(self, args: Any) -> Validated:
+        """Return the arguments of a call that is about to run, validated and converted."""
         if self._unbound:
             raise TypeError(f"The tool {self.name!r} is a method. Take it from an instance, not from its class.")
-        typed = self._check(args)[1]
-        if not isinstance(typed, dict) and isinstance(self.args_schema, dict):
+        arguments = self._validate_arguments(args)
+        if isinstance(self.args_schema, dict) and not isinstance(arguments.typed, dict):
             raise ToolArgumentError(f"The arguments for {self.name} must be an object, not {args!r:.80}.")
+        return arguments
+
+    def _bind_arguments(self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
+        """Return the function, ready to call with `arguments`."""
         if not self._runnable and isinstance(self.args_schema, type):
-            return lambda: typed
-        return self._signature.bind(self._function(blocking), typed, runtime)
+            # A class that is used as a tool returns its own instance.
+            return lambda: arguments.typed
+        return self._signature.bind(self._function(mode), arguments.typed, runtime)
 
-    async def _invoke(self, input: Any, runtime: ToolRuntime[Any, Any] | None, blocking: bool) -> Any:
-        call_id = None
-        if self._is_call(input):
-            if input.get("partial") or input.get("type") == "invalid_tool_call":
-                why = input.get("error") or "It is a preview from an unfinished stream; wait for the last chunk."
-                raise ValueError(f"This call to {input['name']} cannot be run. {why}")
-            if input["name"] != self.name:
-                raise ValueError(f"This call is for the tool {input['name']!r}, not for {self.name!r}.")
-            input, call_id = input["args"], input.get("id") or ""
-        elif isinstance(input, str) and self.args:
-            input = {next(iter(self.args)): input}
-        work = self._finish(self._prepare(input, runtime, blocking), call_id, blocking)
-        return await tracing.tool_call(work, self.name, call_id, input, blocking)
+    def _prepare_function(self, args: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
+        """Resolve and bind `args`. Nothing has run if this raises."""
+        arguments = self._resolve_arguments(args)
+        function = self._bind_arguments(arguments, runtime, mode)
+        for listener in self._return_listeners:
+            function = partial(call_and_notify, function, listener)
+        return function
 
-    async def _finish(self, prepared: Callable[[], Any], call_id: str | None, blocking: bool) -> Any:
-        artifact = None
+    async def _run_bound(self, function: BoundFunction, call_id: str | None, mode: Mode) -> Any:
+        """Call `function`. Return a `ToolMessage` that answers `call_id`, or the bare value if there is no id."""
         status: Literal["success", "error"] = "success"
         try:
-            value = await call(prepared, blocking=blocking)
+            value = await mode.call(function)
         except ToolException as error:
-            if not (handler := self.handle_tool_error):
+            if not self.handle_tool_error:
                 raise
-            value, status = handler(error) if callable(handler) else str(error) if handler is True else handler, "error"
+            value = self._handled_error_content(error)
+            status = "error"
+
         if isinstance(value, ToolOutput | ToolMessage):
             return value
+
+        artifact = None
         if status == "success" and self.response_format == "content_and_artifact":
             if not isinstance(value, tuple) or len(value) != 2:
                 raise BadReturnError(f"The tool {self.name!r} must return a pair (content, artifact).")
             value, artifact = value
+
         if call_id is None:
             return value
-        return ToolMessage(_as_content(value), tool_call_id=call_id, name=self.name, status=status, artifact=artifact)
+        return ToolMessage(as_content(value), tool_call_id=call_id, name=self.name, status=status, artifact=artifact)
 
-    def _is_call(self, input: Any) -> bool:
-        if not isinstance(input, Mapping) or not {"name", "args"} <= input.keys():
+    def _handled_error_content(self, error: ToolException) -> Any:
+        handler = self.handle_tool_error
+        if callable(handler):
+            return handler(error)
+        if handler is True:
+            return str(error)
+        return handler
+
+    # Direct calls, through `invoke` and `ainvoke`.
+
+    async def _invoke(self, input: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> Any:
+        args = input
+        call_id = None
+        if self._is_tool_call(input):
+            self._require_runnable_call(input)
+            args = input["args"]
+            call_id = input.get("id") or ""
+        elif isinstance(input, str) and self.args:
+            first_parameter = next(iter(self.args))
+            args = {first_parameter: input}
+
+        function = self._prepare_function(args, runtime, mode)
+        work = self._run_bound(function, call_id, mode)
+        return await tracing.tool_call(work, self.name, call_id, args, mode.blocking)
+
+    def _is_tool_call(self, input: Any) -> bool:
+        """Return whether `input` is a tool call, and not arguments that happen to be called `name` and `args`."""
+        if not isinstance(input, Mapping):
             return False
-        return input.get("type") in ("tool_call", "invalid_tool_call") or ("id" in input and "args" not in self.args)
+        if "name" not in input or "args" not in input:
+            return False
+        if input.get("type") in ("tool_call", "invalid_tool_call"):
+            return True
+        return "id" in input and "args" not in self.args
+
+    def _require_runnable_call(self, call: Mapping[str, Any]) -> None:
+        if call.get("partial") or call.get("type") == "invalid_tool_call":
+            reason = call.get("error") or "It is a preview from an unfinished stream; wait for the last chunk."
+            raise ValueError(f"This call to {call['name']} cannot be run. {reason}")
+        if call["name"] != self.name:
+            raise ValueError(f"This call is for the tool {call['name']!r}, not for {self.name!r}.")
 
 
-def _as_content(value: Any) -> Content:
-    if isinstance(value, str):
-        return value
-    blocks = value if isinstance(value, list) else [value]
-    kinds = ("text", "image_url", *MEDIA) if blocks is value else ("image", "image_url")
-    if blocks and all(isinstance(b, dict) and b.get("type") in kinds and b.keys() <= _BLOCK_KEYS for b in blocks):
-        with suppress(ValueError):
-            return normalize(blocks)
-    try:
-        return json.dumps(to_jsonable_python(value, fallback=str, bytes_mode="base64"), ensure_ascii=False)
-    except Exception:  # The tool has had its effect, so its result must not be lost to a cycle or a serializer.
-        return str(value)
-
-
-def _is_method(function: Any) -> bool:
-    in_class = inspect.isfunction(function) and function.__qualname__.rpartition(".")[0][-1:] not in ("", ">")
-    return in_class and next(iter(inspect.signature(function).parameters), "") == "self"
-
-
-def from_function(function: Callable[..., Any], *, needs_description: bool = True, **settings: Any) -> BaseTool:
-    """A tool for any callable, named and described by it unless `settings` say otherwise."""
-    takes_class = isinstance(function, classmethod)
-    function = getattr(function, "__func__", function) if takes_class else function
-    if not callable(function) or isinstance(function, BaseTool):
-        raise TypeError(f"@tool takes a function, not {function!r:.80}.")
-    source = underlying(function)
-    description, notes = read_docstring(docstring_of(function))
-    name = getattr(source, "__name__", type(source).__name__)
-    made = BaseTool(**{"name": name, "description": description, "func": function, **settings})
-    made._parameter_notes, made._takes_class = notes, takes_class
-    made._unbound = takes_class or _is_method(function)
-    made.description = made.description or (made._schema.json.get("description", "") if made.args_schema else "")
-    if needs_description and not made.description:
-        raise ValueError(f"The tool {made.name!r} needs a docstring or description=, so a model knows when to use it.")
-    _ = made._schema  # A bad signature fails here, where the tool is defined.
-    return made
-
-
-@overload
-def tool(name_or_function: Callable[..., Any], /, **settings: Any) -> BaseTool: ...
-@overload
-def tool(name_or_function: str | None = None, /, **settings: Any) -> Callable[[Callable[..., Any]], BaseTool]: ...
-def tool(name_or_function: Any = None, /, **settings: Any) -> Any:
-    """Make a tool of a function or method, sync or async: `@tool`, `@tool("name")` or `@tool(timeout=5)`.
-
-    The settings are the attributes of `BaseTool`. Google, NumPy and Sphinx docstrings describe the parameters.
-    """
-    settings.pop("parse_docstring", None)  # LangChain's switch for what is always done here.
-    if isinstance(name_or_function, str):
-        settings["name"] = name_or_function
-    settings = {name: value for name, value in settings.items() if value is not None}
-
-    def decorate(function: Callable[..., Any]) -> BaseTool:
-        return from_function(function, **settings)
-
-    return decorate if isinstance(name_or_function, str | None) else decorate(name_or_function)
+def _is_setting(tool_class: type, name: str) -> bool:
+    return any(name in inspect.get_annotations(base) for base in tool_class.__mro__)

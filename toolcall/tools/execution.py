@@ -1,15 +1,19 @@
-"""Running a tool in two stages, so that an agent can log the start between the check and the effect."""
+"""How other packages check, prepare and run a tool.
+
+Preparing and running are separate, so that an agent can log the start of a call between the check and the effect.
+"""
 
 import copy
-import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any
 
 from .._internal.json import JSON
 from .._internal.mode import Mode
-from .base import BaseTool
+from .base import BaseTool, BoundFunction
+from .results import ReturnListener
 from .runtime import ToolRuntime
+from .schema import Schema
 
 
 @dataclass(frozen=True)
@@ -17,41 +21,45 @@ class PreparedCall:
     """A call whose arguments have passed their checks. Nothing has run yet."""
 
     tool: BaseTool
-    function: Callable[[], Any]
+    function: BoundFunction
 
     def run(self, call_id: str, mode: Mode) -> Awaitable[Any]:
         """Run the function, and return its `ToolMessage` or `ToolOutput`."""
-        return self.tool._finish(self.function, call_id, mode.blocking)
+        return self.tool._run_bound(self.function, call_id, mode)
 
 
 def can_run(tool: BaseTool) -> bool:
-    """Whether `tool` has something to run, and is not only a definition."""
+    """Return whether `tool` has something to run, and is not only a definition."""
     return tool._runnable or isinstance(tool.args_schema, type)
+
+
+def schema_of(tool: BaseTool) -> Schema:
+    """Return the schema that validates the tool's arguments."""
+    return tool._schema
+
+
+def tool_for_schema(schema: Schema, **settings: Any) -> BaseTool:
+    """Return a tool with no function, whose arguments `schema` validates. The settings are those of `BaseTool`."""
+    tool = BaseTool(**settings)
+    tool._schema = schema
+    return tool
 
 
 def check_arguments(tool: BaseTool, args: Any, *, nulls_mean_absent: bool = False) -> JSON:
     """Return `args` as JSON that fits the tool's schema. Raises `ToolArgumentError`."""
-    return tool._check(args, nulls_mean_absent)[0]
+    arguments = tool._validate_arguments(args, nulls_mean_absent=nulls_mean_absent)
+    checked: JSON = arguments.json
+    return checked
 
 
 def prepare_call(tool: BaseTool, args: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> PreparedCall:
-    """Check and convert `args`. Raises `ToolArgumentError`."""
-    return PreparedCall(tool, tool._prepare(args, runtime, mode.blocking))
+    """Check and convert `args`, and bind them to the tool's function. Raises `ToolArgumentError`."""
+    function = tool._prepare_function(args, runtime, mode)
+    return PreparedCall(tool, function)
 
 
-def on_return(tool: BaseTool, listener: Callable[[Any], object]) -> BaseTool:
+def on_return(tool: BaseTool, listener: ReturnListener) -> BaseTool:
     """Return a copy of `tool` that passes its function's own return value to `listener`."""
-
-    async def later(awaitable: Awaitable[Any]) -> Any:
-        listener(value := await awaitable)
-        return value
-
-    def seen(value: Any) -> Any:
-        if inspect.isawaitable(value):
-            return later(value)
-        listener(value)
-        return value
-
     watched = copy.copy(tool)
-    vars(watched)["_finish"] = lambda prepared, *rest: tool._finish(lambda: seen(prepared()), *rest)
+    watched._return_listeners = (*tool._return_listeners, listener)
     return watched

@@ -1,4 +1,4 @@
-"""Every way of writing a tool, brought to one."""
+"""Converting each way of writing a tool (a function, a class or a dict) to a `BaseTool`."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -9,88 +9,159 @@ from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 from .._internal.json import JSON, omit
-from .base import BaseTool, from_function
-from .signature import read_docstring
+from .base import BaseTool
+from .decorator import from_function
+from .docstrings import read_docstring
 
 ToolLike = BaseTool | Callable[..., Any] | type | Mapping[str, Any]
 
+# The providers' names for the schema of the parameters.
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
-# The fields of an MCP listing that are about the tool, not for a provider.
+# The fields of an MCP listing that describe the tool, and are not meant for a provider.
 _LISTING_KEYS = ("title", "annotations", "outputSchema", "icons", "execution", "_meta")
-# Providers' fields that hold an object or a list, and are not the schema of the parameters.
-_OTHER_KEYS: tuple[str, ...] = ("cache_control", "input_examples", "allowed_callers", "output_schema", "response")
-_OTHER_KEYS += ("responseJsonSchema", "response_json_schema")
+# The providers' fields that hold an object or a list, and are not the schema of the parameters.
+_STRUCTURED_EXTRAS = (
+    "cache_control",
+    "input_examples",
+    "allowed_callers",
+    "output_schema",
+    "response",
+    "responseJsonSchema",
+    "response_json_schema",
+)
 
 
 def as_tools(tools: Iterable[ToolLike]) -> list[BaseTool | JSON]:
-    """Tool objects for everything that the client runs, and dicts for what the provider runs."""
+    """Return a `BaseTool` for each tool that the client runs, and a dict for each that the provider runs."""
     if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
         raise TypeError(f"Pass tools as a list: [{tools!r:.80}].")
     converted = [_as_tool(item) for item in tools]
-    names = {str(item["name"]) for item in converted if isinstance(item, dict) and "name" in item}
+
+    provider_tools = [item for item in converted if isinstance(item, dict)]
+    names = {str(item["name"]) for item in provider_tools if "name" in item}
     for item in converted:
         if isinstance(item, BaseTool):
-            if not item.name or not isinstance(item.name, str):
-                raise ValueError(f"A tool needs a name; one with the description {item.description!r:.80} has none.")
-            if item.name in names:
-                raise ValueError(f'Two tools are named {item.name!r}. Rename one, as in @tool("other_name").')
+            _check_name(item, names)
             names.add(item.name)
-            _ = item.parameters  # A bad schema fails now, not at the first request.
+            # Building the schema makes a bad one fail now, and not at the first request.
+            _ = item.parameters
     return converted
 
 
-def _as_tool(item: Any) -> BaseTool | JSON:
+def schema_in(definition: JSON) -> Any:
+    """Return the schema in any provider's definition of a tool, or `None`."""
+    match definition:
+        # Bedrock wraps the schema.
+        case {"inputSchema": {"json": schema} as wrapper} if len(wrapper) == 1:
+            return schema
+    for key in _SCHEMA_KEYS:
+        if definition.get(key) is not None:
+            return definition[key]
+    return None
+
+
+def _check_name(tool: BaseTool, taken: set[str]) -> None:
+    if not tool.name or not isinstance(tool.name, str):
+        raise ValueError(f"A tool needs a name; one with the description {tool.description!r:.80} has none.")
+    if tool.name in taken:
+        raise ValueError(f'Two tools are named {tool.name!r}. Rename one, as in @tool("other_name").')
+
+
+def _as_tool(item: ToolLike) -> BaseTool | JSON:
     if isinstance(item, BaseTool):
         return item
     if isinstance(item, Mapping):
         return _from_dict(dict(item))
     if inspect.isclass(item):
-        if not (issubclass(item, BaseModel) or is_dataclass(item) or is_typeddict(item)):
-            raise TypeError(f"{item.__name__} is not a Pydantic model, dataclass or TypedDict. Pass an instance?")
-        written = vars(item).get("__doc__") or ""
-        description, notes = read_docstring("" if written.startswith(f"{item.__name__}(") else written)
-        made = BaseTool(name=item.__name__, description=description, args_schema=item)
-        made._parameter_notes = notes
-        return made
+        return _from_class(item)
     if callable(item):
         return from_function(item, needs_description=False)
     raise TypeError(f"{item!r:.80} is not a tool. Use a function, a @tool, a Pydantic class or a dict.")
 
 
+def _from_class(cls: type) -> BaseTool:
+    name = cls.__name__
+    if not (issubclass(cls, BaseModel) or is_dataclass(cls) or is_typeddict(cls)):
+        raise TypeError(f"{name} is not a Pydantic model, dataclass or TypedDict. Pass an instance?")
+
+    text = vars(cls).get("__doc__") or ""
+    # A dataclass without a docstring gets its signature as one.
+    if text.startswith(f"{name}("):
+        text = ""
+    docstring = read_docstring(text)
+
+    tool = BaseTool(name=name, description=docstring.description, args_schema=cls)
+    tool._parameter_descriptions = docstring.parameters
+    return tool
+
+
 def _from_dict(given: JSON) -> BaseTool | JSON:
+    # Chat Completions nests the definition under "function".
+    if given.get("type") == "function" and isinstance(given.get("function"), Mapping):
+        return _from_definition({**omit(given, "function"), **given["function"]})
+    if _is_json_schema(given):
+        return _from_json_schema(given)
+    if _is_definition(given):
+        return _from_definition(given)
+    return given
+
+
+def _has_schema_key(given: JSON) -> bool:
+    return any(key in given for key in _SCHEMA_KEYS)
+
+
+def _is_json_schema(given: JSON) -> bool:
     kind = given.get("type")
-    has_schema = any(key in given for key in _SCHEMA_KEYS)
-    only_title = "title" in given and "name" not in given
-    if kind == "function" and isinstance(given.get("function"), Mapping):
-        given = {**omit(given, "function"), **given["function"]}
-    elif kind == "object" or (kind is None and not has_schema and ("properties" in given or only_title)):
-        if "title" not in given:
-            raise ValueError('A JSON Schema needs a "title" to be a tool: it becomes the name.')
-        return BaseTool(name=given["title"], description=given.get("description", ""), args_schema=given)
-    elif not (kind == "function" or (kind is None and "name" in given) or (kind == "custom" and has_schema)):
-        return given
-    schema = schema_in(given)
-    extras = omit(given, "type", "name", "description", "strict", *_SCHEMA_KEYS, *_LISTING_KEYS)
-    for key, value in omit(extras, *_OTHER_KEYS).items() if schema is None else ():
-        if value and not isinstance(value, str | int | float):
-            raise ValueError(
-                f"The tool {given.get('name')!r} has {key!r}, which is not read as its schema. "
-                'Put a JSON Schema under "parameters", or {} if it takes no arguments.'
-            )
-    if not isinstance(schema, dict | None):
-        raise ValueError(f"The schema of the tool {given.get('name')!r} must be a dict, not {schema!r:.80}.")
+    if kind is not None:
+        return bool(kind == "object")
+    if _has_schema_key(given):
+        return False
+    has_only_title = "title" in given and "name" not in given
+    return "properties" in given or has_only_title
+
+
+def _is_definition(given: JSON) -> bool:
+    """Return whether `given` defines a function that the client runs, and not a tool of the provider's own."""
+    match given.get("type"):
+        case "function":
+            return True
+        case "custom":
+            return _has_schema_key(given)
+        case None:
+            return "name" in given
+    return False
+
+
+def _from_json_schema(schema: JSON) -> BaseTool:
+    if "title" not in schema:
+        raise ValueError('A JSON Schema needs a "title" to be a tool: it becomes the name.')
+    return BaseTool(name=schema["title"], description=schema.get("description", ""), args_schema=schema)
+
+
+def _from_definition(definition: JSON) -> BaseTool:
+    name = definition.get("name")
+    schema = schema_in(definition)
+    extras = omit(definition, "type", "name", "description", "strict", *_SCHEMA_KEYS, *_LISTING_KEYS)
+
+    if schema is None:
+        _refuse_misplaced_schema(name, extras)
+    elif not isinstance(schema, dict):
+        raise ValueError(f"The schema of the tool {name!r} must be a dict, not {schema!r:.80}.")
+
     return BaseTool(
-        name=given.get("name"),
-        description=given.get("description") or "",
+        name=name,
+        description=definition.get("description") or "",
         args_schema=schema or {},
-        strict=given.get("strict"),
+        strict=definition.get("strict"),
         extras=extras,
     )
 
 
-def schema_in(definition: JSON) -> Any:
-    """The schema in any provider's definition of a tool, or `None`."""
-    match definition:
-        case {"inputSchema": {"json": schema} as wrapper} if len(wrapper) == 1:  # Bedrock's.
-            return schema
-    return next((definition[key] for key in _SCHEMA_KEYS if definition.get(key) is not None), None)
+def _refuse_misplaced_schema(name: str | None, extras: JSON) -> None:
+    """Refuse what may be a schema under the wrong key, which would leave the tool's arguments unchecked."""
+    for key, value in omit(extras, *_STRUCTURED_EXTRAS).items():
+        if value and not isinstance(value, str | int | float):
+            raise ValueError(
+                f"The tool {name!r} has {key!r}, which is not read as its schema. "
+                'Put a JSON Schema under "parameters", or {} if it takes no arguments.'
+            )

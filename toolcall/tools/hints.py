@@ -1,4 +1,4 @@
-"""Type hints as people write them, made readable for Pydantic."""
+"""Type hints as people write them, converted to what Pydantic can read."""
 
 import inspect
 import sys
@@ -12,49 +12,91 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import typing_extensions
 from pydantic import Field
 
+# Type hints by the name of their parameter or field.
+Hints = dict[str, Any]
+
+# The copy of each `TypedDict` that has been met, so that a recursive one refers to its own copy.
+_Copies = dict[type, type]
+
+_TYPED_DICT_ATTRIBUTES = ("__doc__", "__required_keys__", "__optional_keys__", "__pydantic_config__")
+
 
 @dataclass(eq=False)
 class SharedDefault:
-    """A default factory that gives the very object, as Python does. Pydantic would copy a mutable default."""
+    """A default factory that returns the same object each time, as Python does. Pydantic copies a mutable default."""
 
     value: Any
 
     def __call__(self) -> Any:
-        """The default."""
+        """Return the default."""
         return self.value
 
 
-def resolved(annotations: dict[str, Any], namespace: dict[str, Any]) -> dict[str, Any]:
+def resolved(annotations: Hints, namespace: dict[str, Any]) -> Hints:
     """Evaluate annotations, which may be strings that name classes local to a calling function."""
     holder = types.SimpleNamespace(__annotations__=annotations)
     try:
         return typing.get_type_hints(holder, namespace, include_extras=True)
     except NameError:
-        callers = ChainMap(*(dict(caller.frame.f_locals) for caller in inspect.stack(0)))
-        return typing.get_type_hints(holder, {**callers, **namespace}, include_extras=True)
+        scopes = [dict(caller.frame.f_locals) for caller in inspect.stack(0)]
+        wider_namespace = dict(ChainMap(namespace, *scopes))
+        return typing.get_type_hints(holder, wider_namespace, include_extras=True)
 
 
-def for_pydantic(hint: Any, twins: dict[Any, Any] | None = None) -> Any:
-    """`hint`, with a string in `Annotated` as a description, and `TypedDict`s that Pydantic takes on Python 3.11."""
-    twins = {} if twins is None else twins
-    origin, arguments = get_origin(hint), get_args(hint)
+def for_pydantic(hint: Any) -> Any:
+    """Return `hint` in a form that Pydantic validates as its author meant.
+
+    A string in `Annotated` becomes a description, an `Iterable` becomes a list, and a `typing.TypedDict` becomes
+    the kind that Pydantic accepts on Python 3.11.
+    """
+    return _convert(hint, {})
+
+
+def _convert(hint: Any, copies: _Copies) -> Any:
     if typing_extensions.is_typeddict(hint):
-        if hint not in twins:
-            twin = twins[hint] = typing_extensions.TypedDict(hint.__name__, {})  # type: ignore[operator]
-            for name in ("__doc__", "__required_keys__", "__optional_keys__", "__pydantic_config__"):
-                if hasattr(hint, name):
-                    setattr(twin, name, getattr(hint, name))
-            fields = resolved(hint.__annotations__, {**vars(sys.modules[hint.__module__]), hint.__name__: hint})
-            twin.__annotations__ = {name: for_pydantic(field, twins) for name, field in fields.items()}
-        return twins[hint]
+        return _copy_typed_dict(hint, copies)
+
+    origin = get_origin(hint)
+    arguments = get_args(hint)
     if origin is Annotated:
-        notes = [Field(description=note) if isinstance(note, str) else note for note in arguments[1:]]
-        return Annotated[for_pydantic(arguments[0], twins), *notes]
-    if (origin or hint) is Iterable:  # Pydantic would check each item only when the running tool reaches it.
-        return for_pydantic(types.GenericAlias(list, arguments or Any), twins)
+        inner, *metadata = arguments
+        metadata = [_text_as_description(item) for item in metadata]
+        return Annotated[_convert(inner, copies), *metadata]
+    if hint is Iterable or origin is Iterable:
+        # Pydantic would validate each item only when the running tool reaches it.
+        as_list = types.GenericAlias(list, arguments or Any)
+        return _convert(as_list, copies)
     if origin is None or origin is Literal:
         return hint
-    changed = tuple(for_pydantic(argument, twins) for argument in arguments)
-    if changed == arguments:
+
+    converted = tuple(_convert(argument, copies) for argument in arguments)
+    if converted == arguments:
         return hint
-    return (Union if origin is types.UnionType else origin)[changed if len(changed) > 1 else changed[0]]
+    if origin is types.UnionType:
+        origin = Union
+    if len(converted) == 1:
+        return origin[converted[0]]
+    return origin[converted]
+
+
+def _text_as_description(metadata: object) -> object:
+    if isinstance(metadata, str):
+        return Field(description=metadata)
+    return metadata
+
+
+def _copy_typed_dict(original: type, copies: _Copies) -> type:
+    if original in copies:
+        return copies[original]
+
+    copy: type = typing_extensions.TypedDict(original.__name__, {})  # type: ignore[operator]
+    copies[original] = copy
+    for name in _TYPED_DICT_ATTRIBUTES:
+        if hasattr(original, name):
+            setattr(copy, name, getattr(original, name))
+
+    module = sys.modules[original.__module__]
+    namespace = {**vars(module), original.__name__: original}
+    hints = resolved(original.__annotations__, namespace)
+    copy.__annotations__ = {name: _convert(hint, copies) for name, hint in hints.items()}
+    return copy

@@ -1,172 +1,214 @@
-"""What a function's signature and docstring say about it as a tool."""
+"""A function's signature as a schema, and the way back from validated arguments to a call."""
 
 import inspect
-import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
+from inspect import Parameter
 from types import GenericAlias
 from typing import Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_args, get_origin
 
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from .._internal.json import JSON
-from .hints import SharedDefault, for_pydantic, resolved
+from .docstrings import underlying
+from .hints import Hints, SharedDefault, for_pydantic, resolved
 from .runtime import ToolRuntime
 from .schema import Schema
 
-_UNPACK: tuple[Any, ...] = (Unpack, typing_extensions.Unpack)
-
-# In each style, the sections on parameters, results and exceptions. Whatever else is written is for the model.
-_TITLES = "Arguments|Args|Parameters|Params|Attributes|Returns|Yields|Raises"
-_INDENTED = r"(?:\n* +.*\n)"
-_GOOGLE = rf"^(?:{_TITLES}): *\n{_INDENTED}+"
-_NAMES = r"[\w*]+(?:, *[\w*]+)*(?: :.*\n|\n(?=\w+ ?:| ))"
-_PROSE = r"[A-Z]\w+(?:: | [a-z])"
-_ENTRY = rf"\n*(?!{_PROSE})(?:{_NAMES}|[\w*].*[^:.\n]\n(?= )){_INDENTED}*"
-_NUMPY = rf"^(?:{_TITLES}|Other Parameters) *\n-+ *\n(?:{_ENTRY})+"
-_PARAMETER = rf":(?:param|parameter|arg|argument|key|keyword|attribute) .*\n(?:{_INDENTED}|\w.*\n)*"
-_SPHINX = rf"^(?:{_PARAMETER}|:(?:r?type|returns?|yields?|raises?)\b.*\n{_INDENTED}*)"
-_ASIDE = r"(?=[A-Z])(?i:notes?|warnings?|important|caution|rules?)"  # Indented as if it were a parameter.
-
-
-def read_docstring(text: str | None) -> tuple[str, dict[str, str]]:
-    """A Google, NumPy or Sphinx docstring's description, and that of each parameter."""
-    text = inspect.cleandoc(text or "")
-    if "\n" not in text:
-        return text, {}
-    from docstring_parser import ParseError, google, numpydoc, rest
-
-    lines = "".join(f"{line.rstrip()}\n" for line in text.splitlines())
-    readings = []
-    for style, parse in ((_GOOGLE, google.parse), (_NUMPY, numpydoc.parse), (_SPHINX, rest.parse)):
-        with suppress(ParseError):
-            readings.append((style, parse("\n" + "".join(re.findall(style, lines, re.M))).params))
-    style, parameters = max(readings, key=lambda reading: len(reading[1]))
-    if not parameters:
-        return text, {}
-    parts = [part.strip("\n") for part in re.split(style, lines, flags=re.M)]
-    parts += [f"{p.arg_name}: {p.description}" for p in parameters if re.fullmatch(_ASIDE, p.arg_name)]
-    described = {n.strip(): p.description for p in parameters if p.description for n in p.arg_name.split(",")}
-    return "\n\n".join(filter(None, parts)), described
-
-
-def describe_properties(schema: Schema, descriptions: dict[str, str]) -> None:
-    """Give `schema`'s properties the docstring's words, unless they have their own."""
-    for name, field in schema.json.get("properties", {}).items():
-        if name in descriptions and isinstance(field, dict):
-            field.setdefault("description", descriptions[name])
-
-
-def underlying(function: Any) -> Any:
-    """The function that holds a callable's docstring and annotations."""
-    while isinstance(function, partial):
-        function = function.func
-    return inspect.unwrap(function)
-
-
-def docstring_of(function: Any) -> str | None:
-    """A callable's docstring. An object's is that of its `__call__`, or else that of its class."""
-    source = underlying(function)
-    call = type(source).__call__
-    return (call.__doc__ if inspect.isfunction(call) else None) or inspect.getdoc(source)
+_UNPACK_FORMS: tuple[object, ...] = (Unpack, typing_extensions.Unpack)
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class Signature:
-    """Turns checked arguments into a call of one function."""
+    """The parameters of one function, sorted by who supplies them: the model, the run, or a `partial`.
+
+    Attributes:
+        schema: Validates the model's arguments. It is built from `args_schema`, or else inferred from the function.
+    """
 
     def __init__(self, function: Callable[..., Any], args_schema: Any, skip_self: bool = False) -> None:
-        fixed = function.keywords if isinstance(function, partial) else {}  # The model may not override these.
-        listed = [p for p in inspect.signature(function).parameters.values() if p.name not in fixed][skip_self:]
-        named = [p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        source = underlying(function)
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise ValueError("a generator does nothing when it is called; return the whole result instead")
-        namespace = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or inspect)
-        read = listed if args_schema is None else named
-        hints = resolved({p.name: p.annotation for p in read if p.annotation is not p.empty}, namespace)
+        self._fixed = _fixed_keywords(function)
+        parameters = _parameters_of(function, self._fixed, skip_self)
+        named = [parameter for parameter in parameters if parameter.kind not in _VARIADIC]
+
+        self._schema_is_inferred = args_schema is None
+        hints = _hints_of(function, parameters if self._schema_is_inferred else named)
+
         self._injected = [name for name, hint in hints.items() if _is_runtime(hint)]
-        self._needs_runtime = any(p.name in self._injected and p.default is p.empty for p in named)
-        self._positional = [p.name for p in named if p.kind is p.POSITIONAL_ONLY]
-        self._open = any(p.kind is p.VAR_KEYWORD for p in listed)
-        self._fixed = set(fixed)
-        asked = [p for p in named if p.name not in self._injected]
-        self._names = [p.name for p in asked]
-        self._inferred = args_schema is None
-        self.schema = Schema(
-            self._model(asked, hints, _extra_type(listed, hints)) if args_schema is None else args_schema
-        )
-        if args_schema is not None:
-            self._match(asked, args_schema)
+        # The model may never set these.
+        self._reserved = {*self._fixed, *self._injected}
+        self._needs_runtime = not _required_names(named).isdisjoint(self._injected)
+        self._takes_any_keyword = _takes_any_keyword(parameters)
+        self._positional_only = [parameter.name for parameter in named if parameter.kind is Parameter.POSITIONAL_ONLY]
 
-    def _model(self, asked: list[inspect.Parameter], hints: JSON, extra: Any) -> Any:
-        # Fields go by number, so that a parameter may be called `schema`, `model_config` or `_id`.
-        names = {f"toolcall_parameter_{number}": p.name for number, p in enumerate(asked)}
-        written: JSON = {
-            field: (for_pydantic(hints.get(p.name, Any)), _default(p)) for field, p in zip(names, asked, strict=True)
-        }
-        if extra is not Any:
-            typed = {"__pydantic_extra__": GenericAlias(dict, (str, for_pydantic(extra)))}
-            written["__base__"] = type("Open", (BaseModel,), {"__annotations__": typed, "__module__": __name__})
-        config = ConfigDict(
-            extra="allow" if self._open else "ignore", alias_generator=lambda name: names.get(name, name)
-        )
-        return create_model("Arguments", __config__=config, **written)
+        from_model = [parameter for parameter in named if parameter.name not in self._injected]
+        self._names = [parameter.name for parameter in from_model]
 
-    def _match(self, asked: list[inspect.Parameter], args_schema: Any) -> None:
-        """A field that the function does not take would be dropped without a word."""
-        if is_dataclass(args_schema):
-            offered = {field.name for field in fields(args_schema)}
+        if self._schema_is_inferred:
+            extra_type = _extra_keyword_type(parameters, hints)
+            self.schema = Schema(self._build_model(from_model, hints, extra_type))
         else:
-            offered = set(getattr(args_schema, "model_fields", None) or self.schema.json.get("properties", ()))
-        if not self._open and (spare := offered - {*self._names, *self._injected, *self._fixed}):
-            raise ValueError(f"args_schema has the field {min(spare)!r}, which the function does not take")
-        if offered and (missing := {p.name for p in asked if p.default is p.empty} - offered):
-            raise ValueError(f"the function needs {min(missing)!r}, which args_schema does not have")
+            self.schema = Schema(args_schema)
+            self._check_schema_matches(from_model, args_schema)
 
     def bind(self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None) -> Callable[[], Any]:
-        """`function`, ready to be called with the validated arguments."""
-        if self._inferred:
-            given = {**(typed.model_extra or {}), **dict(zip(self._names, vars(typed).values(), strict=True))}
-        elif isinstance(typed, dict | BaseModel):
-            given = dict(typed)
-        else:
-            given = {field.name: getattr(typed, field.name) for field in fields(typed)}
-        barred = {*self._fixed, *self._injected}
-        keywords = {k: v for k, v in given.items() if k not in barred and (self._open or k in self._names)}
+        """Return `function`, ready to be called with the arguments that `schema` has validated."""
+        keywords = self._keywords(typed)
         if runtime is not None:
-            keywords |= dict.fromkeys(self._injected, runtime)
+            for name in self._injected:
+                keywords[name] = runtime
         elif self._needs_runtime:
             raise TypeError("This tool takes a ToolRuntime. Run it in an agent, or pass runtime=ToolRuntime(...).")
-        return partial(function, *[keywords.pop(name) for name in self._positional], **keywords)
+
+        positional = [keywords.pop(name) for name in self._positional_only]
+        return partial(function, *positional, **keywords)
+
+    def _keywords(self, typed: Any) -> dict[str, Any]:
+        """Return the validated arguments that the function takes from the model, by name."""
+        keywords = {}
+        for name, value in self._fields(typed).items():
+            is_accepted = self._takes_any_keyword or name in self._names
+            if is_accepted and name not in self._reserved:
+                keywords[name] = value
+        return keywords
+
+    def _fields(self, typed: Any) -> dict[str, Any]:
+        if self._schema_is_inferred:
+            # The model's fields are numbered, in the order of the parameters.
+            values = dict(typed.model_extra or {})
+            values.update(zip(self._names, vars(typed).values(), strict=True))
+            return values
+        if isinstance(typed, dict | BaseModel):
+            return dict(typed)
+        return {field.name: getattr(typed, field.name) for field in fields(typed)}
+
+    def _build_model(self, parameters: list[Parameter], hints: Hints, extra_type: Any) -> type[BaseModel]:
+        # Fields are numbered and aliased, so that a parameter may be called `schema`, `model_config` or `_id`.
+        aliases = {}
+        definitions: dict[str, Any] = {}
+        for number, parameter in enumerate(parameters):
+            field_name = f"toolcall_parameter_{number}"
+            hint = hints.get(parameter.name, Any)
+            aliases[field_name] = parameter.name
+            definitions[field_name] = (for_pydantic(hint), _field_default(parameter))
+
+        if extra_type is not Any:
+            definitions["__base__"] = _model_with_typed_extras(extra_type)
+
+        config = ConfigDict(
+            extra="allow" if self._takes_any_keyword else "ignore",
+            alias_generator=lambda name: aliases.get(name, name),
+        )
+        return create_model("Arguments", __config__=config, **definitions)
+
+    def _check_schema_matches(self, parameters: list[Parameter], args_schema: Any) -> None:
+        """Refuse a schema with a field that would be dropped silently, or without one that the function needs."""
+        offered = self._field_names(args_schema)
+
+        unused = offered - set(self._names) - self._reserved
+        if unused and not self._takes_any_keyword:
+            raise ValueError(f"args_schema has the field {min(unused)!r}, which the function does not take")
+
+        missing = _required_names(parameters) - offered
+        if offered and missing:
+            raise ValueError(f"the function needs {min(missing)!r}, which args_schema does not have")
+
+    def _field_names(self, args_schema: Any) -> set[str]:
+        if is_dataclass(args_schema):
+            return {field.name for field in fields(args_schema)}
+        model_fields = getattr(args_schema, "model_fields", None)
+        if model_fields:
+            return set(model_fields)
+        return set(self.schema.json.get("properties", ()))
 
 
-def _default(parameter: inspect.Parameter) -> Any:
+def _fixed_keywords(function: Callable[..., Any]) -> set[str]:
+    if isinstance(function, partial):
+        return set(function.keywords)
+    return set()
+
+
+def _parameters_of(function: Callable[..., Any], fixed: set[str], skip_self: bool) -> list[Parameter]:
+    declared = inspect.signature(function).parameters.values()
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise ValueError("a generator does nothing when it is called; return the whole result instead")
+
+    parameters = [parameter for parameter in declared if parameter.name not in fixed]
+    if skip_self:
+        return parameters[1:]
+    return parameters
+
+
+def _hints_of(function: Callable[..., Any], parameters: list[Parameter]) -> Hints:
+    annotations = {}
+    for parameter in parameters:
+        if parameter.annotation is not Parameter.empty:
+            annotations[parameter.name] = parameter.annotation
+
+    source = underlying(function)
+    namespace = getattr(source, "__globals__", None)
+    if not namespace:
+        module = inspect.getmodule(source) or inspect
+        namespace = vars(module)
+    return resolved(annotations, namespace)
+
+
+def _required_names(parameters: list[Parameter]) -> set[str]:
+    return {parameter.name for parameter in parameters if parameter.default is Parameter.empty}
+
+
+def _takes_any_keyword(parameters: list[Parameter]) -> bool:
+    return any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters)
+
+
+def _field_default(parameter: Parameter) -> Any:
+    if parameter.default is Parameter.empty:
+        return ...
     try:
         hash(parameter.default)
     except TypeError:
         return Field(default_factory=SharedDefault(parameter.default))
-    return ... if parameter.default is parameter.empty else parameter.default
+    return parameter.default
 
 
-def _extra_type(listed: list[inspect.Parameter], hints: JSON) -> Any:
-    """The type of each of `**kwargs`. Refuses what named arguments cannot fill."""
-    is_open, extra = any(p.kind is p.VAR_KEYWORD for p in listed), Any
-    for p in listed:
-        hint = hints.get(p.name, Any)
-        hint = Any if hint is object or isinstance(hint, ParamSpecArgs | ParamSpecKwargs) else hint
-        if p.kind is p.VAR_POSITIONAL and not (is_open and hint is Any):  # A wrapper's (*args, **kwargs) works.
-            raise ValueError(f"a model gives arguments by name, so *{p.name} would stay empty; take a list instead")
-        if p.kind is p.VAR_KEYWORD and get_origin(extra := hint) in _UNPACK:
-            raise ValueError(f"Unpack is not read from **{p.name}; pass the TypedDict as args_schema=")
-    return extra
+def _model_with_typed_extras(extra_type: Any) -> type:
+    extras = GenericAlias(dict, (str, for_pydantic(extra_type)))
+    namespace = {"__annotations__": {"__pydantic_extra__": extras}, "__module__": __name__}
+    return type("Open", (BaseModel,), namespace)
+
+
+def _extra_keyword_type(parameters: list[Parameter], hints: Hints) -> Any:
+    """Return the type of each value in `**kwargs`. Raises `ValueError` for what named arguments cannot fill."""
+    extra_type: Any = Any
+    for parameter in parameters:
+        name = parameter.name
+        hint = hints.get(name, Any)
+        if hint is object or isinstance(hint, ParamSpecArgs | ParamSpecKwargs):
+            hint = Any
+
+        if parameter.kind is Parameter.VAR_POSITIONAL:
+            # A wrapper's untyped (*args, **kwargs) works with named arguments alone.
+            is_wrapper = hint is Any and _takes_any_keyword(parameters)
+            if not is_wrapper:
+                raise ValueError(f"a model gives arguments by name, so *{name} would stay empty; take a list instead")
+        elif parameter.kind is Parameter.VAR_KEYWORD:
+            if get_origin(hint) in _UNPACK_FORMS:
+                raise ValueError(f"Unpack is not read from **{name}; pass the TypedDict as args_schema=")
+            extra_type = hint
+    return extra_type
 
 
 def _is_runtime(hint: Any, seen: tuple[Any, ...] = ()) -> bool:
-    kind = get_origin(hint) or hint
-    if isinstance(kind, type) and issubclass(kind, ToolRuntime):
+    """Return whether `hint` mentions `ToolRuntime`, be it in a union, in `Annotated` or behind an alias."""
+    origin = get_origin(hint) or hint
+    if isinstance(origin, type) and issubclass(origin, ToolRuntime):
         return True
-    aliased = [kind.__value__] if hasattr(kind, "__value__") else []  # type Name = ...
-    return any(_is_runtime(inner, (*seen, kind)) for inner in (*get_args(hint), *aliased) if inner not in seen)
+
+    inner_hints = list(get_args(hint))
+    # An alias that is made with the `type` statement.
+    if hasattr(origin, "__value__"):
+        inner_hints.append(origin.__value__)
+
+    unseen = [inner for inner in inner_hints if inner not in seen]
+    return any(_is_runtime(inner, (*seen, origin)) for inner in unseen)

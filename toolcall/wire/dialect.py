@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._internal.json import JSON, dumps, omit
-from ..tools.jsonschemas import DEFS, MAX_EXPANDED_NODES, map_children, target, types_of
-from ..tools.schema import Schema
+from ..tools.schema import DEFS, MAX_EXPANDED_NODES, Schema, map_children, target, types_of
 from .profile import Profile, StrictRules
 
 _NOT_AT_ROOT = ("enum", "const", "not", "if", "then", "else")

@@ -9,6 +9,7 @@ from typing import Any
 from .._internal.json import JSON, omit
 from ..messages.types import Fault
 from ..tools import BaseTool, ToolArgumentError
+from ..tools.execution import check_arguments, schema_of
 from .adjustments import Adjustments
 from .dialect import Translation, over_budget, translate
 from .names import alias
@@ -86,7 +87,7 @@ class Toolset:
         if name not in self.tools:
             return args, "unknown_tool", unknown_tool(name, self.tools)
         try:
-            return self.tools[name]._check(args, name in self.strict_names)[0], None, ""
+            return check_arguments(self.tools[name], args, nulls_mean_absent=name in self.strict_names), None, ""
         except ToolArgumentError as error:
             return args, "schema", str(error)
 
@@ -178,7 +179,7 @@ class WireToolset(Toolset):
 
     def _translate(self, name: str, strict: bool) -> Translation:
         try:
-            return translate(self.tools[name]._schema, self._profile, self._profile.strict if strict else None)
+            return translate(schema_of(self.tools[name]), self._profile, self._profile.strict if strict else None)
         except ValueError as error:
             raise ValueError(f"The schema of the tool {name!r} cannot be sent: {error}.") from None
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from .._internal.json import JSON, omit
+from ..._internal.json import JSON, omit
 
 _TOKEN = re.compile(r"\\k<(?P<name>\w+)>|\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|\$", re.S)
 _IN_PYTHON = {"$": r"\Z", "(?<": "(?P<"}

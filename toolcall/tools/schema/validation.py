@@ -1,19 +1,20 @@
 """A Python type or a JSON Schema, as one thing that can be shown to a model and can check its answer."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from pydantic import BaseModel, TypeAdapter, ValidationError, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from .._internal.json import JSON
+from ..._internal.json import JSON
+from ..hints import SharedDefault, for_pydantic
 from .coercion import Coercion, converted_where, with_scalars_of
-from .hints import SharedDefault, for_pydantic
 from .jsonschemas import CONSTRAINTS, check_written, tidy
 from .keywords import CHECKED_FORMATS, validator_for
 
@@ -55,6 +56,13 @@ class _Generator(GenerateJsonSchema):
             raise PydanticSerializationError(str(error)) from error
 
 
+class Validated(NamedTuple):
+    """A value that fits its schema, as JSON values and as Python's types."""
+
+    json: Any
+    typed: Any
+
+
 class Schema:
     """The shape of a tool's arguments or of a structured answer. Raises `ValueError` if it cannot be used."""
 
@@ -73,7 +81,7 @@ class Schema:
             check_written(self.json)
         self.translations: dict[Any, Any] = {}  # This schema in each provider's dialect.
 
-    def read(self, value: Any, *, nulls_mean_absent: bool = False) -> tuple[Any, Any]:
+    def read(self, value: Any, *, nulls_mean_absent: bool = False) -> Validated:
         """Check `value`, and give it as JSON values and as Python's types. Raises `ValueError` naming the faults."""
         adapter = self._adapter
         coercion = Coercion(self.json, self._fits, nulls_mean_absent, drops_undeclared=adapter is not None)
@@ -86,7 +94,7 @@ class Schema:
                 else:
                     typed = self._typed(adapter, plain)
                 if self._pydantic_suffices:
-                    return plain, typed
+                    return Validated(plain, typed)
             if not coercion.proven and not faults:
                 shown = plain if adapter is None else to_jsonable_python(plain, fallback=str)
                 errors = islice(self._validator.iter_errors(shown), _FAULTS_SHOWN)
@@ -98,7 +106,13 @@ class Schema:
         if faults:
             told = (f"{'.'.join(map(str, at))}: {why:.300}".removeprefix(": ") for at, why in faults[:_FAULTS_SHOWN])
             raise ValueError("; ".join(told))
-        return plain, typed
+        return Validated(plain, typed)
+
+    def describe_properties(self, descriptions: Mapping[str, str]) -> None:
+        """Add a description to each property that has none of its own."""
+        for name, field in self.json.get("properties", {}).items():
+            if name in descriptions and isinstance(field, dict):
+                field.setdefault("description", descriptions[name])
 
     def _as_sent(self, adapter: TypeAdapter[Any], sent: Any, converted: Any) -> tuple[Any, Any]:
         """Validators and strict types judge the scalars that were sent. Ours are kept only if they mean the same."""

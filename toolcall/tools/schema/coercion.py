@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema
 
-from .._internal.json import JSON
-from ..messages.arguments import parse_value
+from ..._internal.json import JSON
+from ...messages.arguments import parse_value
 from .jsonschemas import target, types_of
 from .keywords import matcher
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
-from .._internal.json import JSON, MAX_DEPTH, omit
+from ..._internal.json import JSON, MAX_DEPTH, omit
 from .keywords import matcher
 
 DEFS = "#/$defs/"

@@ -1,0 +1,67 @@
+"""What happens to the value that a tool's function returns."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from ..messages.blocks import MEDIA
+from ..messages.content import Content, normalize
+
+ReturnListener = Callable[[Any], object]
+
+# Ordinary data often has a "type" too, so a dict counts as a block only if it has no other keys than these.
+_BLOCK_KEYS = {"type", "text", "url", "base64", "mime_type", "filename", "file_id", "image_url", "source", "detail"}
+_KINDS_IN_A_LIST = ("text", "image_url", *MEDIA)
+_KINDS_ALONE = ("image", "image_url")
+
+
+def as_content(value: Any) -> Content:
+    """Return a function's value as the content of its result: text, content blocks, or else JSON."""
+    if isinstance(value, str):
+        return value
+
+    blocks = _blocks_in(value)
+    if blocks:
+        with suppress(ValueError):
+            return normalize(blocks)
+
+    try:
+        plain = to_jsonable_python(value, fallback=str, bytes_mode="base64")
+        return json.dumps(plain, ensure_ascii=False)
+    except Exception:
+        # The tool has had its effect, so its result must not be lost to a cycle or a broken serializer.
+        return str(value)
+
+
+def _blocks_in(value: Any) -> list[Any]:
+    """Return the content blocks that `value` consists of, or nothing if it is ordinary data."""
+    if _looks_like_block(value, _KINDS_ALONE):
+        return [value]
+    if isinstance(value, list) and all(_looks_like_block(item, _KINDS_IN_A_LIST) for item in value):
+        return value
+    return []
+
+
+def _looks_like_block(value: Any, kinds: tuple[str, ...]) -> bool:
+    if not isinstance(value, dict):
+        return False
+    return value.get("type") in kinds and value.keys() <= _BLOCK_KEYS
+
+
+def call_and_notify(function: Callable[[], Any], listener: ReturnListener) -> Any:
+    """Call a sync or an async function, and pass its value to `listener` once there is one."""
+    value = function()
+    if inspect.isawaitable(value):
+        return _await_and_notify(value, listener)
+    listener(value)
+    return value
+
+
+async def _await_and_notify(pending: Awaitable[Any], listener: ReturnListener) -> Any:
+    value = await pending
+    listener(value)
+    return value

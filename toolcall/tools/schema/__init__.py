@@ -1,0 +1,6 @@
+"""Validating a tool's arguments, or a structured answer, against a Python type or a JSON Schema."""
+
+from .jsonschemas import DEFS, MAX_EXPANDED_NODES, map_children, target, types_of
+from .validation import Schema, Validated
+
+__all__ = ["DEFS", "MAX_EXPANDED_NODES", "Schema", "Validated", "map_children", "target", "types_of"]
