@@ -16,6 +16,8 @@ ErrorKind = Literal[
     "malformed_tool_call",
 ]
 
+_RETRYABLE_KINDS = ("rate_limit", "server", "connection", "incomplete_stream")
+
 
 class ProviderError(Exception):
     """A provider failed or refused. The SDK's own exception, if there was one, is the cause.
@@ -37,10 +39,11 @@ class ProviderError(Exception):
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
+        if retryable is None:
+            retryable = kind in _RETRYABLE_KINDS
         self.kind = kind
         self.status = status
-        passing = kind in ("rate_limit", "server", "connection", "incomplete_stream")
-        self.retryable = passing if retryable is None else retryable
+        self.retryable = retryable
         self.retry_after = retry_after
 
 

@@ -1,8 +1,4 @@
-"""What lets one implementation serve sync and async callers.
-
-Shared logic is written as coroutines that take a `blocking` flag. When it is set they do their waiting in place and
-never suspend, so `run_blocking` drives them on the caller's thread with no event loop.
-"""
+"""Crossing between sync code, threads and event loops. `Mode`, in mode.py, is built on these."""
 
 import asyncio
 import contextvars
@@ -20,17 +16,22 @@ from .thread_pool import start_job
 
 T = TypeVar("T")
 
+# Marks the end of an iterator whose items may be `None`.
 _END: Any = object()
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
-_loops_lock = threading.Lock()
+
+# How many background loops are blocked, waiting for the running code.
 loop_depth = contextvars.ContextVar("toolcall_loop_depth", default=0)
 
+_loops_by_depth: dict[int, asyncio.AbstractEventLoop] = {}
+_loops_lock = threading.Lock()
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_loops.clear)
+    # A forked child has none of the threads that run these loops.
+    os.register_at_fork(after_in_child=_loops_by_depth.clear)
 
 
 def run_blocking(work: Awaitable[T]) -> T:
-    """Drive an awaitable that never suspends."""
+    """Run an awaitable that never suspends, on this thread and with no event loop."""
     steps = work.__await__()
     try:
         next(steps)
@@ -41,21 +42,26 @@ def run_blocking(work: Awaitable[T]) -> T:
 
 
 def iterate_blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
-    """Drive an async generator that never suspends."""
+    """Read an async generator that never suspends, and close it afterwards."""
     try:
-        while (item := run_blocking(anext(items, _END))) is not _END:
+        while True:
+            item = run_blocking(anext(items, _END))
+            if item is _END:
+                return
             yield item
     finally:
         run_blocking(items.aclose())
 
 
-def is_async(function: Any) -> bool:
-    """Whether calling `function` gives a coroutine."""
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+def is_async(function: object) -> bool:
+    """Return whether calling `function` returns a coroutine."""
+    if inspect.iscoroutinefunction(function):
+        return True
+    return inspect.iscoroutinefunction(type(function).__call__)
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
-    """This thread's event loop, if it is in one."""
+    """Return the event loop that is running on this thread, if there is one."""
     try:
         return asyncio.get_running_loop()
     except RuntimeError:
@@ -63,19 +69,16 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 async def resolve(value: Awaitable[T] | T) -> T:
-    """`value`, awaited if it needs to be."""
-    return await value if hasattr(value, "__await__") else value
-
-
-async def sleep(seconds: float, blocking: bool) -> None:
-    """Wait, in the caller's manner."""
-    await resolve((time.sleep if blocking else asyncio.sleep)(seconds))
+    """Return `value`, awaiting it first if it is awaitable."""
+    if hasattr(value, "__await__"):
+        return await value
+    return value
 
 
 def start_thread(function: Callable[[], T]) -> Future[T]:
     """Run `function` on a thread of its own at once, with the current context variables.
 
-    It never waits for a free one: nested wrappers wait on each other, so a bounded pool would deadlock.
+    It never waits for a free thread: nested wrappers wait on each other, so a bounded pool would deadlock.
     """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -83,46 +86,72 @@ def start_thread(function: Callable[[], T]) -> Future[T]:
 
     def job() -> Callable[[], None]:
         try:
-            return partial(future.set_result, context.run(function))
-        except StopIteration as error:  # An asyncio future cannot hold one, and its waiter would hang.
-            return partial(future.set_exception, RuntimeError(f"{function!r} raised {error!r}"))
+            result = context.run(function)
+        except StopIteration as error:
+            # An asyncio future cannot hold a StopIteration, and its waiter would hang.
+            replacement = RuntimeError(f"{function!r} raised {error!r}")
+            return partial(future.set_exception, replacement)
         except BaseException as error:
             return partial(future.set_exception, error)
+        return partial(future.set_result, result)
 
     start_job(job)
     return future
 
 
+def start_on_loop(work: Awaitable[T]) -> Future[T]:
+    """Run `work` on a background event loop. Cancelling the returned future cancels the work.
+
+    The loop lives on afterwards, so that users' async clients stay usable. Async code that calls back into a sync API
+    blocks its loop, so each level of such nesting has its own.
+    """
+    depth = loop_depth.get()
+    loop = _background_loop(depth)
+    future: Future[T] = Future()
+
+    async def run() -> None:
+        loop_depth.set(depth + 1)
+        try:
+            result = await work
+            announce = partial(future.set_result, result)
+        except BaseException as error:
+            announce = partial(future.set_exception, error)
+        if future.set_running_or_notify_cancel():
+            announce()
+
+    task = asyncio.run_coroutine_threadsafe(run(), loop)
+
+    def pass_on_cancellation(_: Future[T]) -> None:
+        if future.cancelled():
+            task.cancel()
+
+    future.add_done_callback(pass_on_cancellation)
+    return future
+
+
+def _background_loop(depth: int) -> asyncio.AbstractEventLoop:
+    with _loops_lock:
+        if depth not in _loops_by_depth:
+            loop = asyncio.new_event_loop()
+            _loops_by_depth[depth] = loop
+            thread = threading.Thread(target=_keep_running, args=(loop,), name="toolcall-loop", daemon=True)
+            thread.start()
+        return _loops_by_depth[depth]
+
+
 def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
     while True:
-        with suppress(KeyboardInterrupt, SystemExit):  # These stop a loop, though the task's waiter gets them too.
+        # A task that raises one of these stops its loop, even though its waiter receives the exception too.
+        with suppress(KeyboardInterrupt, SystemExit):
             loop.run_forever()
 
 
-def start_on_loop(work: Awaitable[T]) -> Future[T]:
-    """Run `work` on a background event loop, which lives on so that users' async clients stay usable.
+# The functions below take a `blocking` flag. New code uses the methods of `Mode` in their place.
 
-    Async code that calls back into a sync API blocks its loop, so each level of such nesting has its own.
-    """
-    depth = loop_depth.get()
-    with _loops_lock:
-        if depth not in _loops:
-            _loops[depth] = asyncio.new_event_loop()
-            threading.Thread(target=_keep_running, args=(_loops[depth],), name="toolcall-loop", daemon=True).start()
-    future: Future[T] = Future()
 
-    async def nested() -> None:
-        loop_depth.set(depth + 1)
-        try:
-            settle = partial(future.set_result, await work)
-        except BaseException as error:
-            settle = partial(future.set_exception, error)
-        if future.set_running_or_notify_cancel():
-            settle()
-
-    task = asyncio.run_coroutine_threadsafe(nested(), _loops[depth])
-    future.add_done_callback(lambda _: future.cancelled() and task.cancel())
-    return future
+async def sleep(seconds: float, blocking: bool) -> None:
+    """Wait, in the caller's manner."""
+    await resolve((time.sleep if blocking else asyncio.sleep)(seconds))
 
 
 async def wait(work: Awaitable[T], blocking: bool) -> T:

@@ -2,7 +2,7 @@
 
 import sys
 import types
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Callable, Generator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -10,17 +10,19 @@ T = TypeVar("T")
 
 @types.coroutine
 def next_inner(items: AsyncIterator[T]) -> Generator[Any, Any, T | None]:
-    """`anext(items, None)`, for a generator that will itself close `items`.
+    """Return `anext(items, None)`, for a generator that will close `items` itself.
 
-    An ending event loop closes all the generators that it knows of at once, so nested ones collide with "already
-    running" and leave their sockets open. It is not told of those that start in here.
+    When an event loop ends, it closes all the async generators that it knows of at once. Nested ones then fail with
+    "already running" and leave their sockets open. This hides from the loop any generator that starts while `items`
+    advances, so that only the outermost is closed by the loop, and each closes the next.
     """
 
     async def step() -> T | None:
         return await anext(items, None)
 
+    # This is `yield from step()`, written out so that the loop's hook is off only while the step itself runs.
     steps = step()
-    resume: Any = steps.send
+    resume: Callable[[Any], Any] = steps.send
     value = None
     while True:
         hooks = sys.get_asyncgen_hooks()
@@ -33,6 +35,8 @@ def next_inner(items: AsyncIterator[T]) -> Generator[Any, Any, T | None]:
             value = None
             sys.set_asyncgen_hooks(*hooks)
         try:
-            resume, value = steps.send, (yield awaited)
+            value = yield awaited
+            resume = steps.send
         except BaseException as error:
-            resume, value = steps.throw, error
+            value = error
+            resume = steps.throw

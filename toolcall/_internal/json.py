@@ -9,8 +9,11 @@ import pydantic_core
 
 JSON = dict[str, Any]
 
-MAX_EVENT_BYTES = MAX_ARGUMENT_BYTES = 32 << 20
-MAX_REPLY_BYTES = 128 << 20
+_MIB = 1024 * 1024
+
+MAX_EVENT_BYTES = 32 * _MIB
+MAX_ARGUMENT_BYTES = 32 * _MIB
+MAX_REPLY_BYTES = 128 * _MIB
 MAX_DEPTH = 128
 MAX_CALLS = 1024
 
@@ -30,40 +33,55 @@ def loads(data: bytes) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    """Compact UTF-8 JSON that any server reads: NaN becomes a string, and half a surrogate pair U+FFFD."""
+    """Return compact UTF-8 JSON that any server can read.
+
+    NaN and the infinities become strings, and half a surrogate pair becomes U+FFFD.
+    """
     try:
         return pydantic_core.to_json(value, inf_nan_mode="strings")
     except pydantic_core.PydanticSerializationError:
-        finite = json.loads(json.dumps(value, default=pydantic_core.to_jsonable_python), parse_constant=str)
-        return well_formed(json.dumps(finite, ensure_ascii=False, separators=(",", ":"))).encode()
+        return _encode_with_surrogates(value)
+
+
+def _encode_with_surrogates(value: Any) -> bytes:
+    """Encode with the standard library, which is slower but accepts half a surrogate pair."""
+    lenient_text = json.dumps(value, default=pydantic_core.to_jsonable_python)
+    finite_value = json.loads(lenient_text, parse_constant=str)
+    text = json.dumps(finite_value, ensure_ascii=False, separators=(",", ":"))
+    return well_formed(text).encode()
 
 
 def sendable(body: JSON) -> JSON:
-    """A copy of `body` as `encode` writes it, for an SDK that does its own encoding."""
+    """Return a copy of `body` as `encode` writes it, for an SDK that does its own encoding."""
     return loads(encode(body))  # type: ignore[no-any-return]
 
 
 def dumps(value: Any) -> str:
-    """Compact JSON text."""
+    """Return `value` as compact JSON text."""
     return encode(value).decode()
 
 
 def well_formed(text: str) -> str:
     """Join surrogate pairs and replace lone halves, which UTF-8 cannot carry."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    code_units = text.encode("utf-16", "surrogatepass")
+    return code_units.decode("utf-16", "replace")
 
 
 def merged(base: JSON, extra: JSON) -> JSON:
-    """`base` overlaid with `extra`, nested objects key by key. Changes neither."""
-    both = {k: merged(base[k], v) for k, v in extra.items() if isinstance(v, dict) and isinstance(base.get(k), dict)}
-    return {**base, **extra, **both}
+    """Return `base` overlaid with `extra`, merging nested objects key by key. Neither argument is changed."""
+    result = {**base, **extra}
+    for key, value in extra.items():
+        existing = base.get(key)
+        if isinstance(existing, dict) and isinstance(value, dict):
+            result[key] = merged(existing, value)
+    return result
 
 
 def without_none(**fields: Any) -> JSON:
-    """The given fields, less those that are `None`."""
+    """Return the given fields, except those that are `None`."""
     return {key: value for key, value in fields.items() if value is not None}
 
 
 def omit(fields: JSON, *keys: str) -> JSON:
-    """A copy of `fields` without `keys`."""
+    """Return a copy of `fields` without `keys`."""
     return {key: value for key, value in fields.items() if key not in keys}

@@ -1,4 +1,4 @@
-"""The base class of all that can be invoked: models, agents and executors."""
+"""The base class of everything that can be invoked: models, agents and executors."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ DEFAULT_CONCURRENCY = 16
 
 
 class Runnable:
-    """`invoke`, `batch` and their async twins, from one coroutine."""
+    """Provides `invoke`, `batch` and their async twins. A subclass defines only `_invoke`."""
 
     async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
         raise NotImplementedError
@@ -34,7 +34,7 @@ class Runnable:
         return_exceptions: bool = False,
         **options: Any,
     ) -> list[Any]:
-        """Run once for each input, `config["max_concurrency"]` (16) at a time, and give the results in order."""
+        """Run once for each input, `config["max_concurrency"]` (16) at a time, and return the results in order."""
         return run_blocking(self._batch(inputs, config, return_exceptions, options, SYNC))
 
     async def abatch(
@@ -49,18 +49,43 @@ class Runnable:
         return await self._batch(inputs, config, return_exceptions, options, ASYNC)
 
     async def _batch(
-        self, inputs: Iterable[Any], config: Any, keep_errors: bool, options: JSON, mode: Mode
+        self,
+        inputs: Iterable[Any],
+        config: Config | Sequence[Config],
+        return_exceptions: bool,
+        options: JSON,
+        mode: Mode,
     ) -> list[Any]:
         if isinstance(inputs, str | Mapping):
             raise TypeError(f"batch takes a list of inputs: [{inputs!r:.80}].")
         inputs = list(inputs)
-        configs = list(config) if isinstance(config, Sequence) else [config] * len(inputs)
-        if len(configs) != len(inputs):
-            raise ValueError(f"Pass one config, or one for each of the {len(inputs)} inputs.")
-        jobs = [partial(self._invoke, *pair, dict(options), mode) for pair in zip(inputs, configs, strict=True)]
-        limit = (configs[0] or {}).get("max_concurrency") if configs else None
-        results = await mode.gather(jobs, DEFAULT_CONCURRENCY if limit is None else limit)
-        for result in results:
-            if isinstance(result, Exception) and not keep_errors:
-                raise result
+        configs = _config_for_each(config, len(inputs))
+
+        jobs = []
+        for input, own_config in zip(inputs, configs, strict=True):
+            jobs.append(partial(self._invoke, input, own_config, dict(options), mode))
+        results = await mode.gather(jobs, _concurrency_limit(configs))
+
+        if not return_exceptions:
+            for result in results:
+                if isinstance(result, Exception):
+                    raise result
         return results
+
+
+def _config_for_each(config: Config | Sequence[Config], count: int) -> list[Config]:
+    if not isinstance(config, Sequence):
+        return [config] * count
+    if len(config) != count:
+        raise ValueError(f"Pass one config, or one for each of the {count} inputs.")
+    return list(config)
+
+
+def _concurrency_limit(configs: list[Config]) -> int:
+    """Return the limit of a batch, which its first config sets."""
+    if not configs or not configs[0]:
+        return DEFAULT_CONCURRENCY
+    limit: int | None = configs[0].get("max_concurrency")
+    if limit is None:
+        return DEFAULT_CONCURRENCY
+    return limit

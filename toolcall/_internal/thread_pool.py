@@ -7,57 +7,79 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
 
-# Does the work, and gives the function that announces its outcome. A thread is free again before that is called.
+# A job does its work and returns a function that announces the outcome. Its thread counts as idle before that
+# function is called, so whoever was waiting for the outcome can reuse the thread at once.
 Job = Callable[[], Callable[[], None]]
 
 
-class _Crew:
-    def __init__(self, is_open: bool) -> None:
-        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
-        self._lock, self._process = threading.Lock(), os.getpid()
-        self._idle, self._open = 0, is_open
+class ThreadPool:
+    """An unbounded pool: a job starts on an idle thread if there is one, and otherwise on a new thread."""
+
+    def __init__(self, *, keep_threads: bool) -> None:
+        self._keep_threads = keep_threads
+        self._idle_count = 0
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()  # `None` tells one thread to exit.
+        self._lock = threading.Lock()
+        self._pid = os.getpid()
 
     def start(self, job: Job) -> None:
-        if self._process != os.getpid():  # A fork has none of these threads.
-            return _Crew(False).start(job)
-        with self._lock:
-            reused = self._idle > 0
-            self._idle -= reused
-        if not reused:
-            threading.Thread(target=self._work, name="toolcall", daemon=True).start()
-        return self._jobs.put(job)
+        """Run `job` at once."""
+        if self._pid != os.getpid():
+            # A forked child has none of this pool's threads.
+            ThreadPool(keep_threads=False).start(job)
+            return
 
-    def dismiss(self) -> None:
         with self._lock:
-            idle, self._idle, self._open = self._idle, 0, False
-        for _ in range(idle):
+            has_idle_thread = self._idle_count > 0
+            if has_idle_thread:
+                self._idle_count -= 1
+        if not has_idle_thread:
+            thread = threading.Thread(target=self._work, name="toolcall", daemon=True)
+            thread.start()
+        self._jobs.put(job)
+
+    def close(self) -> None:
+        """End the idle threads now, and each busy one when its job is done."""
+        with self._lock:
+            idle_count = self._idle_count
+            self._idle_count = 0
+            self._keep_threads = False
+        for _ in range(idle_count):
             self._jobs.put(None)
 
     def _work(self) -> None:
-        stays = True
-        while stays and (job := self._jobs.get()):
+        keep_thread = True
+        while keep_thread:
+            job = self._jobs.get()
+            if job is None:
+                return
             announce = job()
             with self._lock:
-                stays = self._open
-                self._idle += stays
+                keep_thread = self._keep_threads
+                if keep_thread:
+                    self._idle_count += 1
             announce()
-            del job, announce
+            del job, announce  # An idle thread must not keep the last result alive.
 
 
-_crew: ContextVar[_Crew | None] = ContextVar("toolcall_crew", default=None)
+_current_pool: ContextVar[ThreadPool | None] = ContextVar("toolcall_thread_pool", default=None)
 
 
 def start_job(job: Job) -> None:
-    """Run `job` at once, on an idle thread if `reusing_threads` has one, or else on a new one."""
-    (_crew.get() or _Crew(False)).start(job)
+    """Run `job` at once, on an idle thread if `reusing_threads` has one, and otherwise on a new thread."""
+    pool = _current_pool.get()
+    if pool is None:
+        pool = ThreadPool(keep_threads=False)
+    pool.start(job)
 
 
 @contextmanager
 def reusing_threads() -> Iterator[None]:
     """Keep the threads that start in this block for its later jobs. Starting one costs more than most hooks do."""
-    token = _crew.set(crew := _Crew(True))
+    pool = ThreadPool(keep_threads=True)
+    token = _current_pool.set(pool)
     try:
         yield
     finally:
-        crew.dismiss()
-        _crew.reset(token)
+        pool.close()
+        _current_pool.reset(token)

@@ -1,14 +1,15 @@
 """The interface that every model shares."""
 
 import copy
-from collections.abc import AsyncGenerator, Container, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Container, Generator, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from .._internal.concurrency import call, iterate, iterate_blocking
+from .._internal.concurrency import iterate_blocking
 from .._internal.generators import next_inner
 from .._internal.json import JSON
+from .._internal.mode import ASYNC, SYNC, Mode
 from .._internal.runnable import Config, Runnable
 from ..messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
 from ..messages.chunks import as_message, closing_chunks, finished_reply
@@ -18,18 +19,17 @@ from ..tracing import operations as tracing
 from ..wire.profile import Profile
 from ..wire.toolset import read_tool_choice
 from .custom import CustomReply
+from .structured import StructuredModel
 
-if TYPE_CHECKING:
-    from .structured import StructuredModel
-
+# A reply as it arrives, in lists of chunks. The very last chunk holds the finished reply.
 Batches = AsyncGenerator[list[AIMessageChunk], None]
 
 
 class BaseChatModel(Runnable):
-    """A chat model. Subclass it with `_generate`, and `_stream` if you can, and the rest comes with it.
+    """A chat model. Subclass it with `_generate`, and `_stream` if you can, and it inherits the rest.
 
-    Either may be `async def`, or have a twin called `_agenerate` or `_astream`. They get the bound tools as
-    `options["tools"]`. Their calls are checked against those tools, like any provider's.
+    Either may be `async def`, or have a twin called `_agenerate` or `_astream`. They receive the bound tools as
+    `options["tools"]`. The tool calls that they return are checked against those tools, like any provider's.
 
     Attributes:
         profile: Facts about the model, such as `max_input_tokens`.
@@ -37,24 +37,27 @@ class BaseChatModel(Runnable):
 
     profile: Profile = Profile()
     _options: Mapping[str, Any] = {}
+    # In a copy that `bind` made, the model that the user created.
     _unbound: "BaseChatModel | None" = None
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # These only narrow the types of the inherited methods.
 
         def invoke(self, input: MessagesLike, config: Config = None, **options: Any) -> AIMessage:
-            """Send a string, or a list of messages, role dicts and `(role, text)` pairs, and give the reply."""
+            """Send a string, or a list of messages, role dicts and `(role, text)` pairs, and return the reply."""
 
         async def ainvoke(self, input: MessagesLike, config: Config = None, **options: Any) -> AIMessage:
             """The async twin of `invoke`."""
 
     def _generate(self, messages: list[BaseMessage], **options: Any) -> Any:
-        """Give the `AIMessage` that answers `messages`."""
+        """Return the `AIMessage` that answers `messages`."""
         raise NotImplementedError(f"{type(self).__name__} must define _generate(self, messages, **options).")
 
     def bind(self, **options: Any) -> Self:
-        """A model that sends these options with every call. This one is not changed."""
+        """Return a model that sends these options with every call. This one is not changed."""
         bound = copy.copy(self)
-        vars(bound).update(_options=self._with(options), _unbound=self if self._unbound is None else self._unbound)
+        original = self if self._unbound is None else self._unbound
+        # Written through `vars`, since a subclass may be a frozen dataclass.
+        vars(bound).update(_options=self._merged_options(options), _unbound=original)
         return bound
 
     def bind_tools(
@@ -66,7 +69,7 @@ class BaseChatModel(Runnable):
         strict: bool | None = None,
         **options: Any,
     ) -> Self:
-        """A model that offers `tools`, in place of any that this one offers.
+        """Return a model that offers `tools`, in place of any that this one offers.
 
         Args:
             tools: `@tool` objects, functions, Pydantic classes, dataclasses, `TypedDict`s, JSON Schemas with a
@@ -87,21 +90,21 @@ class BaseChatModel(Runnable):
         method: Literal["auto", "json_schema", "function_calling"] = "auto",
         include_raw: bool = False,
         strict: bool | None = None,
-    ) -> "StructuredModel":
-        """A model whose `invoke` gives a validated Pydantic object, dataclass, `TypedDict` or JSON Schema value.
+    ) -> StructuredModel[Self]:
+        """Return a model whose `invoke` returns a validated value.
 
+        `schema` is a Pydantic class, a dataclass, a `TypedDict` or a JSON Schema.
         It uses the provider's own structured output where this model has it, and a forced tool otherwise.
         With `include_raw`, the result is `{"raw", "parsed", "parsing_error"}` and a bad answer does not raise.
         """
-        from .structured import StructuredModel
-
         return StructuredModel(self, schema, method, include_raw, strict)
 
     def stream(
         self, input: MessagesLike, config: Config = None, **options: Any
     ) -> Generator[AIMessageChunk, None, None]:
-        """Give the reply in chunks, which add up to what `invoke` gives. Leaving early closes the connection."""
-        batches = iterate_blocking(self._batches(input, config, options, True, True))
+        """Yield the reply in chunks, which add up to what `invoke` returns. Leaving early closes the connection."""
+        source = self._batches(input, config, options, stream=True, mode=SYNC)
+        batches = iterate_blocking(source)
         try:
             for batch in batches:
                 yield from batch
@@ -112,7 +115,8 @@ class BaseChatModel(Runnable):
         self, input: MessagesLike, config: Config = None, **options: Any
     ) -> AsyncGenerator[AIMessageChunk, None]:
         """The async twin of `stream`."""
-        async with aclosing(self._batches(input, config, options, True, False)) as batches:
+        batches = self._batches(input, config, options, stream=True, mode=ASYNC)
+        async with aclosing(batches):
             while (batch := await next_inner(batches)) is not None:
                 for chunk in batch:
                     yield chunk
@@ -123,60 +127,88 @@ class BaseChatModel(Runnable):
     async def aclose(self) -> None:
         """The async twin of `close`."""
 
-    def _with(self, options: JSON) -> JSON:
-        whole = {key: value for key, value in {**self._options, **options}.items() if value is not None}
-        if options.get("tools") is not None:
-            whole["tools"] = as_tools(options["tools"])
-        if "tool_choice" in whole and options:
-            read_tool_choice(whole["tool_choice"], whole.get("tools", ()))
-        return whole
+    def _merged_options(self, overrides: JSON) -> JSON:
+        """Return the bound options with `overrides` validated and applied. An override of `None` removes an option."""
+        combined = {**self._options, **overrides}
+        options = {key: value for key, value in combined.items() if value is not None}
+        if overrides.get("tools") is not None:
+            options["tools"] = as_tools(overrides["tools"])
+        if overrides and "tool_choice" in options:
+            read_tool_choice(options["tool_choice"], options.get("tools", ()))
+        return options
 
-    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
-        async for batch in self._batches(input, config, options, False, blocking):
-            last = batch[-1]
-        return finished_reply(last)
+    async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
+        async for batch in self._batches(input, config, options, stream=False, mode=mode):
+            last_chunk = batch[-1]
+        return finished_reply(last_chunk)
 
-    def _batches(self, input: MessagesLike, config: Config, options: JSON, stream: bool, blocking: bool) -> Batches:
-        """One call, as lists of chunks; the very last holds the reply. Every way of calling a model comes here."""
+    def _batches(self, input: MessagesLike, config: Config, options: JSON, *, stream: bool, mode: Mode) -> Batches:
+        """Make one call. Every way of calling a model comes through here."""
         messages = convert_to_messages(input)
-        taken = set((config or {}).get("reserved_call_ids", ()))
-        for message in messages:
-            if isinstance(message, AIMessage):
-                for made in message.tool_calls:
-                    taken.add(made["id"])
-                for failed in message.invalid_tool_calls:
-                    taken.add(failed["id"])
-        options = self._with(options)
-        batches = self._answer(messages, options, taken, stream, blocking)
-        return tracing.model_call(batches, self, messages, options, stream, blocking)
+        taken_ids = _taken_call_ids(messages, config)
+        options = self._merged_options(options)
+        batches = self._answer(messages, options, taken_ids, stream, mode)
+        return tracing.model_call(batches, self, messages, options, stream, mode)
 
     async def _answer(
-        self, messages: list[BaseMessage], options: JSON, taken: Container[str], stream: bool, blocking: bool
+        self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
-        # So that what a custom model records about its calls is seen on the original.
-        model, begun = self if self._unbound is None else self._unbound, False
-        reply = CustomReply(options, taken, seed=str(len(messages)))
-        source = model._hook("_stream", blocking) if stream or not model._hook("_generate", blocking) else None
-        if source is None:
-            generate = model._hook("_generate", blocking) or model._generate
-            answer = await call(partial(generate, messages, **options), blocking=blocking)
-            if not isinstance(answer, AIMessage):
-                raise TypeError(f"{type(model).__name__}._generate must return an AIMessage, not {answer!r:.80}.")
-            if isinstance(answer, AIMessageChunk) and not answer.chunk_position:  # The sum of its own stream.
-                reply.read_chunk(answer)
-            else:
-                reply.read_whole(as_message(answer))
+        """Get the reply from a custom model's own methods. A provider's model overrides this."""
+        # The original is called, not a bound copy, so that anything that it records about its calls is seen on it.
+        model = self if self._unbound is None else self._unbound
+        generate = _custom_method(model, "_generate", "_agenerate", mode)
+        stream_chunks = None
+        if stream or generate is None:
+            stream_chunks = _custom_method(model, "_stream", "_astream", mode)
+
+        reply = CustomReply(options, taken_ids, seed=str(len(messages)))
+        has_yielded = False
+        if stream_chunks is None:
+            answer = await mode.call(partial(generate or model._generate, messages, **options))
+            _read_generated(reply, answer, model)
         else:
-            async with aclosing(iterate(source(messages, **options), blocking)) as chunks:
+            chunks = mode.iterate(stream_chunks(messages, **options))
+            async with aclosing(chunks):
                 async for chunk in chunks:
                     reply.read_chunk(chunk)
                     if reply.chunks:
-                        begun = True
+                        has_yielded = True
                         yield reply.take()
-        yield closing_chunks(reply.take(), reply.settle(), begun)
+        yield closing_chunks(reply.take(), reply.settle(), has_yielded)
 
-    def _hook(self, name: str, blocking: bool) -> Any:
-        """The subclass's own `_generate` or `_stream`, or its async twin, whichever suits the caller."""
-        twins = (name, f"_a{name[1:]}") if blocking else (f"_a{name[1:]}", name)
-        defined = (n for n in twins if getattr(type(self), n, None) is not getattr(BaseChatModel, n, None))
-        return next((getattr(self, n) for n in defined), None)
+
+def _taken_call_ids(messages: list[BaseMessage], config: Config) -> set[str]:
+    """Return the ids that a new tool call must not reuse."""
+    taken_ids: set[str] = set()
+    if config:
+        taken_ids.update(config.get("reserved_call_ids", ()))
+    for message in messages:
+        if isinstance(message, AIMessage):
+            # This reads the whole history on every call, so it builds no list of a message's calls.
+            for call in message.tool_calls:
+                taken_ids.add(call["id"])
+            for invalid_call in message.invalid_tool_calls:
+                taken_ids.add(invalid_call["id"])
+    return taken_ids
+
+
+def _custom_method(model: BaseChatModel, sync_name: str, async_name: str, mode: Mode) -> Callable[..., Any] | None:
+    """Return whichever of two twin methods a subclass defines, preferring the one that suits the caller."""
+    names = mode.choose((sync_name, async_name), (async_name, sync_name))
+    for name in names:
+        inherited = getattr(BaseChatModel, name, None)
+        if getattr(type(model), name, None) is not inherited:
+            method: Callable[..., Any] | None = getattr(model, name)
+            return method
+    return None
+
+
+def _read_generated(reply: CustomReply, answer: object, model: BaseChatModel) -> None:
+    """Add what `_generate` returned to `reply`."""
+    if not isinstance(answer, AIMessage):
+        raise TypeError(f"{type(model).__name__}._generate must return an AIMessage, not {answer!r:.80}.")
+    if isinstance(answer, AIMessageChunk) and not answer.chunk_position:
+        # The model returned the sum of its own stream, whose calls have not been parsed yet.
+        reply.read_chunk(answer)
+    else:
+        reply.read_whole(as_message(answer))

@@ -1,13 +1,13 @@
-"""Making a model from its string."""
+"""Creating a model from a string such as `"anthropic:claude-sonnet-4-5"`."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from ..wire.registry import get_provider, split_model_string
 from .provider import ProviderChatModel
 
 
 def init_chat_model(model: str, *, model_provider: str | None = None, **settings: Any) -> ProviderChatModel:
-    """The model that `"provider:name"`, or a well-known bare name, refers to. It connects at its first call.
+    """Return the model that `"provider:name"`, or a well-known bare name, refers to. It connects at its first call.
 
     Args:
         model: Such as `"anthropic:claude-sonnet-4-5"`. The name may hold colons.
@@ -24,39 +24,38 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
     """
     if not isinstance(model, str):
         raise TypeError(f'The model is a string such as "anthropic:claude-sonnet-4-5", not {model!r:.80}.')
-    provider, name = (get_provider(model_provider), model) if model_provider else split_model_string(model)
+    if model_provider:
+        provider = get_provider(model_provider)
+        name = model
+    else:
+        provider, name = split_model_string(model)
     return ProviderChatModel(provider, name, **settings)
 
 
-class _Named(ProviderChatModel):
-    _prefix: ClassVar[str]
-
-    def __init__(self, model: str, **settings: Any) -> None:
-        super().__init__(get_provider(self._prefix), model, **settings)
-
-
-class ChatOpenAI(_Named):
-    """`init_chat_model("openai:...")`; with `use_responses_api=False`, `"openai-chat:..."`."""
+class ChatOpenAI(ProviderChatModel):
+    """The same as `init_chat_model("openai:...")`, or with `use_responses_api=False`, `"openai-chat:..."`."""
 
     def __init__(self, model: str, *, use_responses_api: bool = True, **settings: Any) -> None:
-        ProviderChatModel.__init__(
-            self, get_provider("openai" if use_responses_api else "openai-chat"), model, **settings
-        )
+        prefix = "openai" if use_responses_api else "openai-chat"
+        super().__init__(get_provider(prefix), model, **settings)
 
 
-class ChatAnthropic(_Named):
-    """`init_chat_model("anthropic:...")`."""
+class ChatAnthropic(ProviderChatModel):
+    """The same as `init_chat_model("anthropic:...")`."""
 
-    _prefix = "anthropic"
-
-
-class ChatMistralAI(_Named):
-    """`init_chat_model("mistral:...")`."""
-
-    _prefix = "mistral"
+    def __init__(self, model: str, **settings: Any) -> None:
+        super().__init__(get_provider("anthropic"), model, **settings)
 
 
-class ChatCohere(_Named):
-    """`init_chat_model("cohere:...")`."""
+class ChatMistralAI(ProviderChatModel):
+    """The same as `init_chat_model("mistral:...")`."""
 
-    _prefix = "cohere"
+    def __init__(self, model: str, **settings: Any) -> None:
+        super().__init__(get_provider("mistral"), model, **settings)
+
+
+class ChatCohere(ProviderChatModel):
+    """The same as `init_chat_model("cohere:...")`."""
+
+    def __init__(self, model: str, **settings: Any) -> None:
+        super().__init__(get_provider("cohere"), model, **settings)

@@ -1,13 +1,13 @@
 """A model behind a provider's API: build, send, retry, decode."""
 
 import copy
-import random
 from collections.abc import AsyncGenerator, Container, Generator, Mapping
 from contextlib import aclosing
 from typing import Any, Self
 
-from .._internal.concurrency import run_blocking, sleep
+from .._internal.concurrency import run_blocking
 from .._internal.json import JSON
+from .._internal.mode import Mode
 from .._internal.runnable import Config
 from ..errors import ProviderError
 from ..messages import AIMessageChunk, BaseMessage
@@ -18,19 +18,20 @@ from ..wire.adapter import check_options
 from ..wire.registry import adapter_for, load
 from ..wire.transport import Interceptor, interceptors
 from .base import BaseChatModel, Batches
-
-FIRST_RETRY_DELAY, LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
+from .redaction import redact_error, secrets_in_headers
+from .retries import retry_delay, wait_to_retry
 
 
 class ProviderChatModel(BaseChatModel):
-    """What `init_chat_model` returns.
+    """A model that a provider serves, as `init_chat_model` returns it.
 
     Attributes:
         model_name: The provider's name for the model.
         provider: The prefix of its model string.
     """
 
-    _made_under: Interceptor | None = None
+    # In the copy that serves one stream, the recording or guard that was active when the stream was created.
+    _stream_interceptor: Interceptor | None = None
 
     def __init__(
         self,
@@ -46,19 +47,24 @@ class ProviderChatModel(BaseChatModel):
         profile: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        if not isinstance(max_retries, int) or max_retries < 0:
-            raise ValueError(f"max_retries must be a whole number, 0 or more, not {max_retries!r}.")
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}.")
-        self.provider, self.model_name, self.max_retries = provider.name, model_name, max_retries
+        _check_max_retries(max_retries)
+        _check_timeout(timeout)
+        self.provider = provider.name
+        self.model_name = model_name
+        self.max_retries = max_retries
+
         self._adapter = adapter_for(provider)
-        self.profile = provider.profile(self._adapter.profile, model_name).but(profile or {})
-        self._transport: Transport = load(provider.transport)(
+        known_profile = provider.profile(self._adapter.profile, model_name)
+        self.profile = known_profile.but(profile or {})
+
+        transport_class = load(provider.transport)
+        self._transport: Transport = transport_class(
             provider, api_key=api_key, base_url=base_url, timeout=timeout, client=client, client_options=client_options
         )
         self._host = self._transport.host
+        # The warnings that have been issued already. Bound copies share it.
         self._warned: dict[str, None] = {}
-        self._options = self._with(options)
+        self._options = self._merged_options(options)
 
     def __repr__(self) -> str:
         return f"<model {self.provider}:{self.model_name}>"
@@ -66,7 +72,7 @@ class ProviderChatModel(BaseChatModel):
     def stream(
         self, input: MessagesLike, config: Config = None, **options: Any
     ) -> Generator[AIMessageChunk, None, None]:
-        """Give the reply in chunks, which add up to what `invoke` gives. Leaving early closes the connection."""
+        """Yield the reply in chunks, which add up to what `invoke` returns. Leaving early closes the connection."""
         return BaseChatModel.stream(self._for_stream(), input, config, **options)
 
     def astream(
@@ -75,72 +81,81 @@ class ProviderChatModel(BaseChatModel):
         """The async twin of `stream`."""
         return BaseChatModel.astream(self._for_stream(), input, config, **options)
 
-    def _for_stream(self) -> Self:
-        """A stream sends nothing until it is read, by when the recording that it was made in may have ended."""
-        if not (innermost := interceptors[-1:]):
-            return self
-        model = copy.copy(self)
-        model._made_under = innermost[0]
-        return model
-
     def close(self) -> None:
         """Close the sync client's connections. The model can still be used afterwards."""
-        run_blocking(self._transport.close(True))
+        run_blocking(self._transport.close(blocking=True))
 
     async def aclose(self) -> None:
         """Close the connections of the sync client and of this event loop's."""
-        await self._transport.close(False)
+        await self._transport.close(blocking=False)
 
-    def _with(self, options: JSON) -> JSON:
-        check_options(options)
-        for name, value in (options.get("extra_headers") or {}).items():
-            if not (isinstance(value, str) and value.isascii() and value.isprintable() and value == value.strip()):
+    def _for_stream(self) -> Self:
+        """Return a model that remembers the active recording or guard.
+
+        A stream sends nothing until it is read. If the recording has ended by then, the request would go out live.
+        """
+        innermost = interceptors[-1:]  # A slice, since another thread may empty the list at any moment.
+        if not innermost:
+            return self
+        model = copy.copy(self)
+        model._stream_interceptor = innermost[0]
+        return model
+
+    def _merged_options(self, overrides: JSON) -> JSON:
+        check_options(overrides)
+        headers = overrides.get("extra_headers") or {}
+        for name, value in headers.items():
+            if not _is_header_value(value):
                 raise ValueError(f"The header {name!r} must be one line of ASCII text, with no space around it.")
-        return super()._with(options)
+        return super()._merged_options(overrides)
 
     async def _answer(
-        self, messages: list[BaseMessage], options: JSON, taken: Container[str], stream: bool, blocking: bool
+        self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
-        if self._made_under and self._made_under not in interceptors:
+        """Send the request, and send it again after a failure that may pass."""
+        if self._stream_interceptor and self._stream_interceptor not in interceptors:
             raise RuntimeError("This stream was made in a recording or guard that has ended. Read it inside the block.")
         prompt = self._adapter.prepare(self.model_name, self.profile, messages, options, stream, self._host)
-        retries = 0
+
+        retry_count = 0
         while True:
-            begun = False
+            has_yielded = False
+            batches = self._attempt(prompt, taken_ids, mode)
             try:
-                async with aclosing(self._attempt(prompt, taken, blocking)) as batches:
+                async with aclosing(batches):
                     async for batch in batches:
-                        begun = True
+                        has_yielded = True
                         yield batch
                 return
             except ProviderError as error:
-                self._redact(error, prompt)
-                # Once the caller has seen part of a reply, starting another would splice two together.
-                if not begun and self._adapter.mend(prompt, error):
+                redact_error(error, self._secrets(prompt))
+                if has_yielded:
+                    # The caller has seen part of a reply, so starting another would splice two together.
+                    raise
+                if self._adapter.mend(prompt, error):
+                    # The adapter has changed what the provider refused. This does not count as a retry.
                     continue
-                if begun or not error.retryable or retries >= self.max_retries:
+                delay = retry_delay(error, retry_count, self.max_retries)
+                if delay is None:
                     raise
-                backoff = min(FIRST_RETRY_DELAY * 2 ** min(retries, 16), LONGEST_BACKOFF) * random.uniform(0.75, 1)
-                delay = backoff if error.retry_after is None else error.retry_after
-                if delay > LONGEST_RETRY_AFTER:
-                    raise
-            retries += 1
-            await (interceptors[-1].pause if interceptors else sleep)(delay, blocking)
+            retry_count += 1
+            await wait_to_retry(delay, mode)
 
-    async def _attempt(self, prompt: Prompt, taken: Container[str], blocking: bool) -> Batches:
-        adapter = self._adapter
-        body = adapter.body(prompt)
-        prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
-        headers = {**prompt.options.get("extra_headers", {}), **prompt.headers}
-        request = Request(self.provider, adapter.wire, self.model_name, adapter.path, body, prompt.stream, headers)
-        decoder = adapter.start(prompt, taken)
-        reply, status, begun = decoder.reply, None, False
+    async def _attempt(self, prompt: Prompt, taken_ids: Container[str], mode: Mode) -> Batches:
+        """Send the request once, and decode the response."""
+        request = self._build_request(prompt)
+        decoder = self._adapter.start(prompt, taken_ids)
+        reply = decoder.reply
+        status = None
+        has_yielded = False
         try:
-            async with aclosing(self._transport.exchange(request, blocking)) as exchange:
+            exchange = self._transport.exchange(request, mode.blocking)
+            async with aclosing(exchange):
+                # Every event of a stream passes through this loop, so it is not split into further generators.
                 async for item in exchange:
                     if isinstance(item, Response):
-                        if (status := item.status) >= 300:
-                            raise failure(item.body, status, item.headers) from item.cause
+                        status = item.status
+                        _raise_for_status(item)
                         if not item.streamed:
                             decoder.read_whole(item.body)
                         continue
@@ -148,35 +163,59 @@ class ProviderChatModel(BaseChatModel):
                         decoder.read_events(item)
                     finally:
                         # Also before an error, so what the caller sees does not depend on how the bytes were split.
-                        if (chunks := reply.take()) and prompt.stream:
-                            begun = True
+                        chunks = reply.take()
+                        if chunks and prompt.stream:
+                            has_yielded = True
                             yield chunks
             message = decoder.message()
         except ProviderError as error:
-            if error.kind != "connection" or not reply.ended:
+            dropped_after_the_end = error.kind == "connection" and reply.ended
+            if not dropped_after_the_end:
                 error.status = error.status or status
                 raise
             message = decoder.message()
-        yield closing_chunks(reply.take(), message, begun)
+        yield closing_chunks(reply.take(), message, has_yielded)
 
-    def _redact(self, error: BaseException | None, prompt: Prompt) -> None:
-        """Hosts echo a wrong key back, and the SDK's exception repeats it."""
-        headers = prompt.options.get("extra_headers", {}).values()
-        secrets = self._transport.secrets() + [value.split()[-1] for value in headers if len(value.strip()) >= 16]
-        seen = set()
-        while error is not None and id(error) not in seen:
-            seen.add(id(error))
-            error.args = tuple(_without(argument, secrets) for argument in error.args)
-            for name in vars(error).keys() & {"message", "body", "details", "headers", "response"}:
-                vars(error)[name] = _without(vars(error)[name], secrets)
-            error = error.__cause__ or error.__context__
+    def _build_request(self, prompt: Prompt) -> Request:
+        """Build the request, and warn of anything that had to be left out of it."""
+        body = self._adapter.body(prompt)
+        prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
+        extra_headers = prompt.options.get("extra_headers", {})
+        return Request(
+            provider=self.provider,
+            wire=self._adapter.wire,
+            model=self.model_name,
+            path=self._adapter.path,
+            body=body,
+            stream=prompt.stream,
+            headers={**extra_headers, **prompt.headers},
+        )
+
+    def _secrets(self, prompt: Prompt) -> list[str]:
+        extra_headers = prompt.options.get("extra_headers", {})
+        return self._transport.secrets() + secrets_in_headers(extra_headers)
 
 
-def _without(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _without(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without(item, secrets) for item in value]
-    for secret in secrets if isinstance(value, str) else ():
-        value = value.replace(secret, "[redacted]")
-    return value
+def _check_max_retries(max_retries: object) -> None:
+    if not isinstance(max_retries, int) or max_retries < 0:
+        raise ValueError(f"max_retries must be a whole number, 0 or more, not {max_retries!r}.")
+
+
+def _check_timeout(timeout: object) -> None:
+    if timeout is None:
+        return
+    is_positive_number = isinstance(timeout, int | float) and timeout > 0
+    if not is_positive_number:
+        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+
+
+def _is_header_value(value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    is_one_ascii_line = value.isascii() and value.isprintable()
+    return is_one_ascii_line and value == value.strip()
+
+
+def _raise_for_status(response: Response) -> None:
+    if response.status >= 300:
+        raise failure(response.body, response.status, response.headers) from response.cause

@@ -1,132 +1,213 @@
 """Answers that follow a schema."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from .._internal.json import JSON, omit
+from .._internal.mode import Mode
 from .._internal.runnable import Config, Runnable
 from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
 from ..messages.arguments import parse_value
 from ..tools.execution import tool_for_schema
-from ..tools.forms import schema_in
+from ..tools.forms import ToolLike, schema_in
 from ..tools.schema import DEFS, Schema, map_children, target, types_of
 from ..wire.dialect import translate
-from .base import BaseChatModel
+from ..wire.profile import Profile
+
+_FINISH_REASON_HINTS = {
+    "length": " It was cut off: raise max_tokens.",
+    "content_filter": " The provider filtered it.",
+}
+# Where a boxed schema keeps its own root. `Schema` gives no other definition a name with a dot.
+_ROOT_DEFINITION = "the.answer"
+
+
+class _ChatModel(Protocol):
+    """The part of `BaseChatModel` that is used here. That class imports this module, so it cannot be named."""
+
+    profile: Profile
+
+    def bind(self, **options: Any) -> Self: ...
+
+    def bind_tools(self, tools: Iterable[ToolLike], *, tool_choice: Any = None) -> Self: ...
+
+    async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any: ...
+
+
+ModelT = TypeVar("ModelT", bound=_ChatModel)
 
 
 class AnswerFormat:
-    """A schema for an answer, which a model can give as its text or as a call of `tool`."""
+    """A schema for an answer, which a model can send as its text or as a call of `tool`.
+
+    Providers accept only an object at the root of a schema, so any other schema is boxed as `{"value": ...}`.
+    """
 
     def __init__(self, source: Any, strict: bool | None = None) -> None:
-        source = _unwrapped(source)
-        schema = Schema(source)
-        name = getattr(source, "__name__", None) if isinstance(source, type) else schema.title
-        self._boxed = not _is_object(schema.json, schema.json)  # Providers take only an object at the root.
-        self.schema = Schema(_box(source, schema)) if self._boxed else schema
-        self.schema.title, self.schema.strict = name or "Answer", strict
-        description = schema.json.get("description") or "Give the final answer by calling this."
-        self.tool = tool_for_schema(self.schema, name=self.schema.title, description=description, strict=strict)
+        source = _unwrap_definition(source)
+        given = Schema(source)
+        name = source.__name__ if isinstance(source, type) else given.title
+        name = name or "Answer"
+        description = given.json.get("description") or "Give the final answer by calling this."
 
-    def is_native_on(self, model: BaseChatModel, with_tools: bool) -> bool:
-        """Whether `model`'s provider can hold it to this schema."""
+        self._is_boxed = not _is_object(given.json, root=given.json)
+        self.schema = _boxed(source, given) if self._is_boxed else given
+        self.schema.title = name
+        self.schema.strict = strict
+
+        self.tool = tool_for_schema(self.schema, name=name, description=description, strict=strict)
+
+    def is_native_on(self, model: _ChatModel, with_tools: bool) -> bool:
+        """Return whether the provider of `model` can enforce this schema itself."""
         profile = model.profile
-        if not profile.structured_output or (with_tools and not profile.structured_output_with_tools):
+        if not profile.structured_output:
             return False
-        rules = None if self.schema.strict is False else profile.strict
-        return not profile.wire.get("output_must_be_strict") or translate(self.schema, profile, rules).strict
+        if with_tools and not profile.structured_output_with_tools:
+            return False
+        if not profile.wire.get("output_must_be_strict"):
+            return True
+        strict_rules = None if self.schema.strict is False else profile.strict
+        return translate(self.schema, profile, strict_rules).strict
 
     def from_arguments(self, args: JSON) -> Any:
-        """The answer in a call of `tool`. Raises `ValueError`."""
-        value = self.schema.read(args, nulls_mean_absent=True)[1]
-        return value["value"] if self._boxed else value
+        """Return the answer in the arguments of a call of `tool`. Raises `ValueError`."""
+        _, value = self.schema.read(args, nulls_mean_absent=True)
+        if self._is_boxed:
+            return value["value"]
+        return value
 
     def from_text(self, reply: AIMessage) -> Any:
-        """The answer in a reply's text. Raises `StructuredOutputValidationError`."""
-        text = reply.text.strip()
-        if text.startswith("```") and text.endswith("```"):
-            text = text[3:-3].removeprefix("json")
+        """Return the answer in a reply's text. Raises `StructuredOutputValidationError`."""
+        text = _without_code_fence(reply.text)
         try:
             return self.from_arguments(parse_value(text))
         except ValueError as error:
             raise self.refusal(str(error), reply) from error
 
     def refusal(self, reason: str, reply: AIMessage) -> StructuredOutputValidationError:
-        """The error for a `reply` that holds no valid answer."""
-        hints = {"length": " It was cut off: raise max_tokens.", "content_filter": " The provider filtered it."}
-        hint = hints.get(reply.finish_reason or "", "")
-        return StructuredOutputValidationError(f"The answer is not a valid {self.tool.name}: {reason}.{hint}", reply)
+        """Return the error for a `reply` that holds no valid answer."""
+        hint = _FINISH_REASON_HINTS.get(reply.finish_reason or "", "")
+        message = f"The answer is not a valid {self.tool.name}: {reason}.{hint}"
+        return StructuredOutputValidationError(message, reply)
 
 
-def _unwrapped(source: Any) -> Any:
-    """The JSON Schema inside a tool definition or an OpenAI `response_format`; otherwise `source`."""
-    match source:
-        case {"type": "function", "function": dict(inner)} | {"type": "json_schema", "json_schema": dict(inner)}:
-            return _unwrapped(inner)
-        case {"name": name} if isinstance(found := source.get("schema", schema_in(source)), dict):
-            described = {"description": source["description"]} if source.get("description") else {}
-            return {**found, **described, "title": name}
-        case {"type": "object"} if source.keys() <= {"type", "title", "description", "$schema"}:
-            return {**source, "additionalProperties": True}  # Any object, not the empty one of a tool.
-    return source
+class StructuredModel(Runnable, Generic[ModelT]):
+    """A model whose `invoke`, `batch` and their twins return validated answers. See `with_structured_output`.
 
+    Attributes:
+        model: The underlying model, bound so that it answers in the schema.
+    """
 
-def _is_object(node: Any, root: JSON) -> bool:
-    if not isinstance(node, dict) or node.keys() & {"anyOf", "oneOf"}:
-        return False
-    if "type" in node or "properties" in node:
-        return types_of(node) in (["object"], [])
-    parts = [target(root, node["$ref"])] if "$ref" in node else node.get("allOf", ())
-    return any(_is_object(part, root) for part in parts)
-
-
-def _box(source: Any, schema: Schema) -> Any:
-    if not isinstance(source, dict):
-        from typing_extensions import TypedDict
-
-        return TypedDict("Answer", {"value": source})  # type: ignore[operator]
-
-    def moved(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        return map_children(node, moved) | ({"$ref": f"{DEFS}the.answer"} if node.get("$ref") == "#" else {})
-
-    whole = moved(schema.json)
-    inner = omit(whole, "$defs")
-    definitions = {**whole.get("$defs", {}), "the.answer": inner}  # No tidied name has a dot; unused ones are dropped.
-    return {"type": "object", "properties": {"value": inner}, "required": ["value"], "$defs": definitions}
-
-
-class StructuredModel(Runnable):
-    """What `with_structured_output` returns: `invoke`, `batch` and their twins give validated answers."""
-
-    def __init__(self, model: BaseChatModel, schema: Any, method: str, include_raw: bool, strict: bool | None) -> None:
+    def __init__(self, model: ModelT, schema: Any, method: str, include_raw: bool, strict: bool | None) -> None:
         if method not in ("auto", "json_schema", "function_calling"):
             raise ValueError(f'method is "auto", "json_schema" or "function_calling", not {method!r}.')
-        self._format, self._include_raw = AnswerFormat(schema, strict), include_raw
-        self._native = method == "json_schema" or (method == "auto" and self._format.is_native_on(model, False))
-        if self._native:
+        self._format = AnswerFormat(schema, strict)
+        self._include_raw = include_raw
+
+        if method == "auto":
+            self._is_native = self._format.is_native_on(model, with_tools=False)
+        else:
+            self._is_native = method == "json_schema"
+
+        if self._is_native:
             self.model = model.bind(tools=None, tool_choice=None, response_format=self._format.schema)
         else:
-            self.model = model.bind_tools([self._format.tool], tool_choice={"name": self._format.tool.name})
-
-    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
-        return self.answer_in(await self.model._invoke(input, config, options, blocking))
+            tool = self._format.tool
+            self.model = model.bind_tools([tool], tool_choice={"name": tool.name})
 
     def answer_in(self, reply: AIMessage) -> Any:
         """Return what `invoke` would for a reply of `model`."""
+        if not self._include_raw:
+            return self._parse(reply)
         try:
-            parsed = self._read(reply)
+            parsed = self._parse(reply)
         except StructuredOutputValidationError as error:
-            if not self._include_raw:
-                raise
             return {"raw": reply, "parsed": None, "parsing_error": error}
-        return {"raw": reply, "parsed": parsed, "parsing_error": None} if self._include_raw else parsed
+        return {"raw": reply, "parsed": parsed, "parsing_error": None}
 
-    def _read(self, reply: AIMessage) -> Any:
+    async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
+        reply = await self.model._invoke(input, config, options, mode)
+        return self.answer_in(reply)
+
+    def _parse(self, reply: AIMessage) -> Any:
         if reply.invalid_tool_calls:
-            raise self._format.refusal(reply.invalid_tool_calls[0]["error"].rstrip("."), reply)
-        if self._native or not reply.tool_calls:
+            reason = reply.invalid_tool_calls[0]["error"]
+            raise self._format.refusal(reason.rstrip("."), reply)
+        calls = reply.tool_calls
+        if self._is_native or not calls:
             return self._format.from_text(reply)
-        if len(reply.tool_calls) > 1:
-            raise self._format.refusal(f"the model gave {len(reply.tool_calls)} answers", reply)
-        return self._format.from_arguments(reply.tool_calls[0]["args"])
+        if len(calls) > 1:
+            raise self._format.refusal(f"the model gave {len(calls)} answers", reply)
+        return self._format.from_arguments(calls[0]["args"])
+
+
+def _without_code_fence(text: str) -> str:
+    text = text.strip()
+    if text.startswith("```") and text.endswith("```"):
+        return text[3:-3].removeprefix("json")
+    return text
+
+
+def _unwrap_definition(source: Any) -> Any:
+    """Return the JSON Schema inside a tool definition or an OpenAI `response_format`, and otherwise `source`."""
+    match source:
+        case {"type": "function", "function": dict(inner)}:
+            return _unwrap_definition(inner)
+        case {"type": "json_schema", "json_schema": dict(inner)}:
+            return _unwrap_definition(inner)
+        case {"name": name}:
+            inner_schema = source.get("schema", schema_in(source))
+            if isinstance(inner_schema, dict):
+                schema = dict(inner_schema)
+                if source.get("description"):
+                    schema["description"] = source["description"]
+                schema["title"] = name
+                return schema
+        case {"type": "object"} if source.keys() <= {"type", "title", "description", "$schema"}:
+            # For a tool this would mean no arguments. For an answer it means any object.
+            return {**source, "additionalProperties": True}
+    return source
+
+
+def _is_object(node: object, root: JSON) -> bool:
+    """Return whether the schema `node` describes one kind of object and nothing else."""
+    if not isinstance(node, dict):
+        return False
+    if "anyOf" in node or "oneOf" in node:
+        return False
+    if "type" in node or "properties" in node:
+        return types_of(node) in (["object"], [])
+    if "$ref" in node:
+        return _is_object(target(root, node["$ref"]), root)
+    return any(_is_object(part, root) for part in node.get("allOf", ()))
+
+
+def _boxed(source: Any, schema: Schema) -> Schema:
+    """Return the schema of an object whose one property, `value`, follows `schema`."""
+    if not isinstance(source, dict):
+        from typing_extensions import TypedDict
+
+        return Schema(TypedDict("Answer", {"value": source}))  # type: ignore[operator]
+
+    redirected = _redirect_root_references(schema.json)
+    value_schema = omit(redirected, "$defs")
+    definitions = dict(redirected.get("$defs", {}))
+    definitions[_ROOT_DEFINITION] = value_schema  # `Schema` drops it again if nothing refers to it.
+    box = {
+        "type": "object",
+        "properties": {"value": value_schema},
+        "required": ["value"],
+        "$defs": definitions,
+    }
+    return Schema(box)
+
+
+def _redirect_root_references(node: Any) -> Any:
+    """Return a copy of `node` whose references to `#` still mean the answer once the box is the root."""
+    if not isinstance(node, dict):
+        return node
+    redirected = map_children(node, _redirect_root_references)
+    if node.get("$ref") == "#":
+        return {**redirected, "$ref": DEFS + _ROOT_DEFINITION}
+    return redirected

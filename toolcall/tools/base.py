@@ -263,7 +263,7 @@ class BaseTool:
 
         function = self._prepare_function(args, runtime, mode)
         work = self._run_bound(function, call_id, mode)
-        return await tracing.tool_call(work, self.name, call_id, args, mode.blocking)
+        return await tracing.tool_call(work, self.name, call_id, args, mode)
 
     def _is_tool_call(self, input: Any) -> bool:
         """Return whether `input` is a tool call, and not arguments that happen to be called `name` and `args`."""

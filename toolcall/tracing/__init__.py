@@ -4,6 +4,6 @@
 `TOOLCALL_TRACING_CONTENT=1` adds prompts, arguments, results and the text of errors.
 """
 
-from .spans import flush
+from .export import flush
 
 __all__ = ["flush"]

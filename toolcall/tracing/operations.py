@@ -1,4 +1,4 @@
-"""The spans of model calls and tool calls, and the filtering of their content."""
+"""The spans of model calls and tool calls."""
 
 import copy
 import json
@@ -6,76 +6,69 @@ import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
-from contextvars import ContextVar
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from .._internal.generators import next_inner
-from .._internal.json import JSON, without_none
+from .._internal.json import JSON
+from .._internal.mode import Mode
 from ..errors import ProviderError
-from ..messages import (
-    AIMessage,
-    AIMessageChunk,
-    BaseMessage,
-    HumanMessage,
-    SystemMessage,
-    ToolMessage,
-    convert_to_messages,
-)
+from ..messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 from ..messages.chunks import finished_reply
-from ..messages.types import all_calls
-from .spans import Destination, Span, destination
+from ..messages.convert import MessagesLike
+from .conventions import conversation, provider_name, replies, request_attributes, response_attributes
+from .export import Destination, destination
+from .filters import Filter, apply_filters, as_tool_results, current_filters, without_content
+from .spans import Span
+
+__all__ = ["Filter", "Operation", "model_call", "provider_name", "replies", "tool_call", "tool_span", "without_content"]
+
+T = TypeVar("T")
 
 Batches = AsyncGenerator[list[AIMessageChunk], None]
-Filter = Callable[[list[BaseMessage], bool], Awaitable[list[BaseMessage]]]
+# Turns filtered messages into an attribute's value: a string, or anything that can be written as JSON.
+Renderer = Callable[[list[Any]], object]
 
-_PROVIDERS = {
-    "openai-chat": "openai",
-    "azure": "azure.ai.openai",
-    "bedrock": "aws.bedrock",
-    "gemini": "gcp.gemini",
-    "vertex": "gcp.vertex_ai",
-    "mistral": "mistral_ai",
-    "xai": "x_ai",
-}
-_SETTINGS = ("temperature", "max_tokens", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty")
-_ROLES = {"human": "user", "ai": "assistant"}
 
-# The filters of the agents around the running code, innermost first; None while one is at work.
-_filters: ContextVar[tuple[Filter, ...] | None] = ContextVar("toolcall_trace_filters", default=())
+class _Content(NamedTuple):
+    """Messages that become the attribute `key` when the span ends, if content is traced."""
+
+    key: str
+    messages: MessagesLike
+    render: Renderer
 
 
 class Operation(Span):
-    """A span that may be given content, which it keeps only if that was asked for, and only once it is filtered."""
+    """A span that may hold content. It exports the content only if that was asked for, and only after filtering."""
 
     def __init__(
-        self, to: Destination, operation: str, subject: str | None, attributes: JSON, blocking: bool, *own: Filter
+        self, to: Destination, operation: str, subject: str | None, attributes: JSON, mode: Mode, *own_filters: Filter
     ) -> None:
         super().__init__(to, operation, subject, attributes)
-        outer = _filters.get()
-        self._filters, self._blocking = None if outer is None else (*own, *outer), blocking
-        self._content: list[tuple[str, Any, Callable[[Any], Any]]] = []
+        self._mode = mode
+        self._content: list[_Content] = []
+        self._filters = current_filters.get()
+        if self._filters is not None:
+            self._filters = own_filters + self._filters
 
-    def keep(self, key: str, messages: Any, render: Callable[[Any], Any] | None = None) -> None:
-        """Offer messages as the attribute `key`. `render` gets them back filtered."""
-        self._content.append((key, messages, render or _conversation))
+    def keep(self, key: str, messages: MessagesLike, render: Renderer = conversation) -> None:
+        """Offer messages as the attribute `key`. They are filtered before `render` is called with them."""
+        self._content.append(_Content(key, messages, render))
 
-    def keep_result(self, messages: Iterable[Any]) -> None:
-        """Note the one of `messages` that answers this tool call."""
+    def keep_result(self, messages: Iterable[object]) -> None:
+        """Record the `ToolMessage` among `messages` as the result of this tool call."""
         for message in messages:
-            if isinstance(message, ToolMessage):
-                self.attributes["error.type"] = "tool_error" if message.status == "error" else None
-                named = copy.copy(message)  # As a filter would meet it on its way into the log.
-                named.name = message.name or self.attributes["gen_ai.tool.name"]
-                self.keep("gen_ai.tool.call.result", [named], _text)
+            if not isinstance(message, ToolMessage):
+                continue
+            self.attributes["error.type"] = "tool_error" if message.status == "error" else None
+            # A result has its tool's name when it is logged, and a filter may depend on that.
+            named = copy.copy(message)
+            named.name = message.name or self.attributes["gen_ai.tool.name"]
+            self.keep("gen_ai.tool.call.result", [named], _first_text)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Be the current span for a block, and end with it."""
-        inner = self._filters
-        if inner and "gen_ai.tool.name" in self.attributes:
-            inner = (*inner, partial(_as_results, self.attributes["gen_ai.tool.name"], inner))
-        token = _filters.set(inner)
+        """Make this the current span for a block, and end it with the block."""
+        token = current_filters.set(self._filters_for_children())
         try:
             with self.active():
                 yield
@@ -85,205 +78,158 @@ class Operation(Span):
         else:
             await self.end()
         finally:
-            _filters.reset(token)
+            current_filters.reset(token)
 
     async def end(self, error: BaseException | None = None) -> None:
         """Close the span. A pause or a cancellation is not an error."""
         self.ended = time.time_ns()
-        if isinstance(error, Exception):
-            self.attributes["error.type"] = error.kind if isinstance(error, ProviderError) else type(error).__qualname__
+        if isinstance(error, ProviderError):
+            self.attributes["error.type"] = error.kind
+        elif isinstance(error, Exception):
+            self.attributes["error.type"] = type(error).__qualname__
         elif error is not None:
             self.attributes.setdefault("toolcall.outcome", "cancelled")
-        wanted = os.environ.get("TOOLCALL_TRACING_CONTENT", "").strip().lower() in ("1", "true")
+
         try:
-            allowed = self._filters is not None and self.attributes.get("toolcall.outcome") != "cancelled"
-            if wanted and allowed and self.recorded:
-                await self._add_content(error)
+            if self._exports_content():
+                await self._add_content()
+                if isinstance(error, Exception):
+                    await self._add_error_message(error)
         finally:
             self._content.clear()
             self.close()
 
-    async def _add_content(self, error: BaseException | None) -> None:
-        for key, messages, render in self._content:
-            with self._withholding():
-                value = render(await self._filtered(convert_to_messages(messages)))
-                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-                self.attributes[key] = text
-        if isinstance(error, Exception):
-            with self._withholding():  # It may quote a result or an input, and filters may treat those differently.
-                [result] = await self._filtered([ToolMessage(str(error), tool_call_id="", status="error")])
-                self.attributes["toolcall.error.message"] = _text(await self._filtered([HumanMessage(result.text)]))
+    def _filters_for_children(self) -> tuple[Filter, ...] | None:
+        if self._filters and self.operation == "execute_tool":
+            result_filter = as_tool_results(self.attributes["gen_ai.tool.name"], self._filters)
+            return (*self._filters, result_filter)
+        return self._filters
+
+    def _exports_content(self) -> bool:
+        setting = os.environ.get("TOOLCALL_TRACING_CONTENT", "")
+        if setting.strip().lower() not in ("1", "true"):
+            return False
+        if self._filters is None:
+            return False
+        if self.attributes.get("toolcall.outcome") == "cancelled":
+            return False
+        return self.recorded
+
+    async def _add_content(self) -> None:
+        for content in self._content:
+            with self._withheld_on_error():
+                messages = convert_to_messages(content.messages)
+                filtered = await self._filtered(messages)
+                value = content.render(filtered)
+                if not isinstance(value, str):
+                    value = json.dumps(value, ensure_ascii=False, default=str)
+                self.attributes[content.key] = value
+
+    async def _add_error_message(self, error: Exception) -> None:
+        # The message may quote a result or an input. Filters may treat those differently, so it passes as both.
+        with self._withheld_on_error():
+            as_result = ToolMessage(str(error), tool_call_id="", status="error")
+            filtered = await self._filtered([as_result])
+            as_input = HumanMessage(_first_text(filtered))
+            filtered = await self._filtered([as_input])
+            self.attributes["toolcall.error.message"] = _first_text(filtered)
 
     @contextmanager
-    def _withholding(self) -> Iterator[None]:
+    def _withheld_on_error(self) -> Iterator[None]:
+        """Leave out content that a filter refuses, and say so in the span."""
         try:
             yield
-        except Exception:  # A filter refuses it.
+        except Exception:
             self.attributes["toolcall.content_withheld"] = True
 
     async def _filtered(self, messages: list[BaseMessage]) -> list[BaseMessage]:
         if not self._filters:
             return messages
-        filtered = [_for_filters(message) for message in messages]
         with self.active():
-            for apply in self._filters:
-                filtered = await apply(filtered, self._blocking)
-        pairs = zip(messages, filtered, strict=True)
-        return [SystemMessage(new.content) if old.type == "system" else new for old, new in pairs]
-
-
-async def _as_results(
-    tool: str, filters: Sequence[Filter], messages: list[BaseMessage], blocking: bool
-) -> list[BaseMessage]:
-    """Whatever is said inside a tool may come out as its result, so it is filtered as that too."""
-    calls: list[Any] = [call for message in messages if isinstance(message, AIMessage) for call in all_calls(message)]
-    contents = [
-        *(m.content for m in messages),
-        *(json.dumps(c["args"], ensure_ascii=False, default=str) for c in calls),
-    ]
-    results: list[BaseMessage] = [ToolMessage(content, tool_call_id="", name=tool) for content in contents]
-    for apply in filters:
-        results = await apply(results, blocking)
-    for message, result in zip(messages, results, strict=False):
-        message.content = result.content
-    for call, result in zip(calls, results[len(messages) :], strict=True):
-        call["args"] = json.loads(result.text)
-    return messages
-
-
-def _for_filters(message: BaseMessage) -> BaseMessage:
-    """A copy, since a filter may edit in place. A system prompt is never logged, so filters do not expect one."""
-    made = copy.copy(HumanMessage(message.content) if message.type == "system" else message)
-    for field in ("content", "tool_calls", "invalid_tool_calls"):
-        if hasattr(made, field):
-            setattr(made, field, copy.deepcopy(getattr(made, field)))
-    if isinstance(made, ToolMessage):
-        made.artifact = None
-    return made
-
-
-@contextmanager
-def without_content() -> Iterator[None]:
-    """For running a filter, which may ask a model about the very text that it will remove."""
-    token = _filters.set(None)
-    try:
-        yield
-    finally:
-        _filters.reset(token)
-
-
-def provider_name(model: Any) -> str:
-    """A model's `gen_ai.provider.name`."""
-    provider = str(getattr(model, "provider", "custom"))
-    return _PROVIDERS.get(provider, provider)
+            return await apply_filters(self._filters, messages, self._mode)
 
 
 def model_call(
-    batches: Batches, model: Any, messages: list[BaseMessage], options: JSON, stream: bool, blocking: bool
+    batches: Batches, model: object, messages: list[BaseMessage], options: JSON, stream: bool, mode: Mode
 ) -> Batches:
-    """`batches`, in a span if tracing is on."""
-    if (to := destination()) is None:
+    """Return `batches`, inside a span if tracing is on."""
+    to = destination()
+    if to is None:
         return batches
-    name = getattr(model, "model_name", None) or type(model).__name__
-    settings = {f"gen_ai.request.{key}": options[key] for key in _SETTINGS if isinstance(options.get(key), int | float)}
-    attributes = {
-        "gen_ai.provider.name": provider_name(model),
-        "gen_ai.request.model": str(name),
-        "gen_ai.request.stream": stream or None,
-        **settings,
-    }
-    return _model_call(batches, lambda: Operation(to, "chat", name, attributes, blocking), messages, stream)
+    attributes = request_attributes(model, options, stream)
+    return _traced_batches(batches, to, attributes, messages, stream, mode)
 
 
-async def _model_call(
-    batches: Batches, start: Callable[[], Operation], messages: list[BaseMessage], stream: bool
+async def _traced_batches(
+    batches: Batches, to: Destination, attributes: JSON, messages: list[BaseMessage], stream: bool, mode: Mode
 ) -> Batches:
-    span = start()
+    span = Operation(to, "chat", attributes["gen_ai.request.model"], attributes, mode)
     span.keep("gen_ai.input.messages", messages)
     async with aclosing(batches):
         try:
             while True:
                 with span.active():
                     batch = await next_inner(batches)
-                assert batch is not None  # The last batch holds the reply.
+                assert batch is not None  # The loop ends at the last batch, which holds the reply.
                 if stream:
-                    waited = (time.time_ns() - span.started) / 1e9
-                    span.attributes.setdefault("gen_ai.response.time_to_first_chunk", waited)
-                if (reply := finished_reply(batch[-1])) is not None:
+                    seconds = (time.time_ns() - span.started) / 1e9
+                    span.attributes.setdefault("gen_ai.response.time_to_first_chunk", seconds)
+                reply = finished_reply(batch[-1])
+                if reply is not None:
                     break
                 yield batch
         except BaseException as error:
             await span.end(error)
             raise
-        _note_reply(span, reply)
-        await span.end()  # Before the last chunk, since its reader need never come back.
+
+        # The span ends before the last batch is handed over, since its reader may never come back.
+        _record_reply(span, reply)
+        await span.end()
         yield batch
         await next_inner(batches)
 
 
-def _note_reply(span: Operation, reply: AIMessage) -> None:
+def _record_reply(span: Operation, reply: AIMessage) -> None:
     span.keep("gen_ai.output.messages", [reply], replies)
-    usage: Any = reply.usage_metadata or {}
-    cached = usage.get("input_token_details", {})
-    span.attributes |= {
-        "gen_ai.response.id": reply.id,
-        "gen_ai.response.model": reply.response_metadata.get("model_name"),
-        "gen_ai.response.finish_reasons": reply.finish_reason and [reply.finish_reason],
-        "gen_ai.usage.input_tokens": usage.get("input_tokens", 0) if usage else None,
-        "gen_ai.usage.output_tokens": usage.get("output_tokens", 0) if usage else None,
-        "gen_ai.usage.cache_read.input_tokens": cached.get("cache_read"),
-        "gen_ai.usage.cache_creation.input_tokens": cached.get("cache_creation"),
-        "gen_ai.usage.reasoning.output_tokens": usage.get("output_token_details", {}).get("reasoning"),
-    }
-    if usage:
+    span.attributes |= response_attributes(reply)
+    if reply.usage_metadata:
         span.count_usage()
 
 
-def tool_span(to: Destination, name: str, call_id: str | None, args: Any, blocking: bool) -> Operation:
-    """The span of one attempt at a tool."""
-    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.type": "function", "gen_ai.tool.call.id": call_id or None}
-    span = Operation(to, "execute_tool", name, attributes, blocking)
+def tool_span(to: Destination, name: str, call_id: str | None, args: object, mode: Mode) -> Operation:
+    """Start the span of one attempt at a tool."""
+    attributes = {
+        "gen_ai.tool.name": name,
+        "gen_ai.tool.type": "function",
+        "gen_ai.tool.call.id": call_id or None,
+    }
+    span = Operation(to, "execute_tool", name, attributes, mode)
     if isinstance(args, dict):
-        asked = AIMessage(tool_calls=[{"name": name or "tool", "args": args, "id": call_id or "call"}])
-        span.keep("gen_ai.tool.call.arguments", [asked], lambda filtered: filtered[0].tool_calls[0]["args"])
+        # Filters work on messages, so the arguments reach them in the call that a model would have made.
+        call = {"name": name or "tool", "args": args, "id": call_id or "call"}
+        span.keep("gen_ai.tool.call.arguments", [AIMessage(tool_calls=[call])], _first_arguments)
     return span
 
 
-async def tool_call(work: Awaitable[Any], name: str, call_id: str | None, args: Any, blocking: bool) -> Any:
-    """The result of a tool that is called directly, in a span if tracing is on."""
-    if (to := destination()) is None:
+async def tool_call(work: Awaitable[T], name: str, call_id: str | None, args: object, mode: Mode) -> T:
+    """Return the result of a tool that is called directly, inside a span if tracing is on."""
+    to = destination()
+    if to is None:
         return await work
-    span = tool_span(to, name, call_id, args, blocking)
+    span = tool_span(to, name, call_id, args, mode)
     async with span.running():
         result = await work
-        span.keep_result([ToolMessage(result, tool_call_id="") if isinstance(result, str) else result])
+        if isinstance(result, str):
+            span.keep_result([ToolMessage(result, tool_call_id="")])
+        else:
+            span.keep_result([result])
     return result
 
 
-def replies(messages: Sequence[AIMessage]) -> list[JSON]:
-    """Replies as `gen_ai.output.messages` has them."""
-    reasons = ["tool_call" if m.finish_reason == "tool_calls" else m.finish_reason or "stop" for m in messages]
-    return [{**entry, "finish_reason": reason} for entry, reason in zip(_conversation(messages), reasons, strict=True)]
-
-
-def _text(messages: Sequence[BaseMessage]) -> str:
+def _first_text(messages: Sequence[BaseMessage]) -> str:
     return messages[0].text
 
 
-def _conversation(messages: Sequence[BaseMessage]) -> list[JSON]:
-    return [{"role": _ROLES.get(message.type, message.type), "parts": _parts(message)} for message in messages]
-
-
-def _parts(message: BaseMessage) -> list[JSON]:
-    """Text and calls. Filters cannot see into media and may not rewrite signed reasoning, so those are only named."""
-    parts: list[JSON]
-    if isinstance(message, ToolMessage):
-        parts = [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}]
-    else:
-        parts = [{"type": "text", "content": message.text}] if message.text else []
-    if not isinstance(message.content, str):
-        others = [block for block in message.content if block["type"] not in ("text", "tool_call")]
-        parts += [without_none(type="omitted", kind=b["type"], mime_type=b.get("mime_type")) for b in others]
-    for call in all_calls(message) if isinstance(message, AIMessage) else ():
-        parts.append({"type": "tool_call", "id": call["id"], "name": call["name"], "arguments": call["args"]})
-    return parts
+def _first_arguments(messages: Sequence[AIMessage]) -> JSON:
+    call = messages[0].tool_calls[0]
+    return call["args"]
