@@ -8,6 +8,7 @@ from typing import Any, Self
 from toolcall import BaseChatModel, BaseTool, SystemMessage
 from toolcall._internal.concurrency import call, run_blocking
 from toolcall._internal.json import JSON, omit
+from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config, Runnable
 from toolcall._internal.thread_pool import reusing_threads
 from toolcall.tools.forms import ToolLike, as_tools
@@ -165,10 +166,10 @@ class Agent(Runnable):
         """The agent itself, which needs no compiling."""
         return self
 
-    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
+    async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
         if unknown := options.keys() - {"context"}:
             raise TypeError(f"An agent's invoke takes input, config and context=; not {min(unknown)!r}.")
-        return await self._run(input, config, options.get("context"), Channel(), blocking)
+        return await self._run(input, config, options.get("context"), Channel(), mode.blocking)
 
     async def _run(
         self, input: Any, config: Config, context: Any, channel: Channel, blocking: bool, as_tool: bool = False

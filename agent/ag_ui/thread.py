@@ -65,4 +65,4 @@ async def filter_error_text(agent: Agent, text: str, config: Config, context: An
     message = ToolMessage(text, tool_call_id="", status="error")
     with entered(Scope(run, "error")):
         filtered = await run.admit.message(message)
-    return filtered.text
+    return str(filtered.text)

@@ -7,6 +7,7 @@ from typing import Any
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, RemoveMessage, ToolMessage
 from toolcall._internal.json import JSON
+from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config, Runnable
 from toolcall.messages.types import all_calls
 from toolcall.tools.execution import on_return
@@ -87,7 +88,7 @@ class AgentExecutor(Runnable):
         self.return_intermediate_steps = return_intermediate_steps
         self._loop = Agent(agent.model, self.tools, middleware=[_Scratchpad()])
 
-    async def _invoke(self, input: Any, config: Config, options: JSON, blocking: bool) -> Any:
+    async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
         if not isinstance(input, Mapping):
             raise TypeError(f'An AgentExecutor takes a dict, as in {{"input": "Hello"}}; not {input!r:.80}.')
         mark = RemoveMessage(SCRATCHPAD)
@@ -96,7 +97,7 @@ class AgentExecutor(Runnable):
         execution = _Execution(self, prompt[:at], prompt[at + 1 :], {})
         config = {"recursion_limit": None if self.max_iterations is None else 2 * self.max_iterations, **(config or {})}
         start = {"messages": [], "input": input}  # Inside a tool, the input tells one run's log from another's.
-        messages = (await self._loop._invoke(start, config | {_EXECUTION: execution}, options, blocking))["messages"]
+        messages = (await self._loop._invoke(start, config | {_EXECUTION: execution}, options, mode))["messages"]
         results = {
             m.tool_call_id: execution.values.get(m.tool_call_id, m.text) for m in messages if isinstance(m, ToolMessage)
         }

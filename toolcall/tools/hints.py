@@ -89,7 +89,8 @@ def _copy_typed_dict(original: type, copies: _Copies) -> type:
     if original in copies:
         return copies[original]
 
-    copy: type = typing_extensions.TypedDict(original.__name__, {})  # type: ignore[operator]
+    make_typed_dict: Any = typing_extensions.TypedDict  # Type checkers allow only a literal name.
+    copy: type = make_typed_dict(original.__name__, {})
     copies[original] = copy
     for name in _TYPED_DICT_ATTRIBUTES:
         if hasattr(original, name):
