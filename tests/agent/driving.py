@@ -29,17 +29,21 @@ def texts(state):
 
 
 def run(agent, way, input="Hi", config=None, **options):
-    """The final state."""
-    input = {"messages": input} if isinstance(input, str) else input
-    if way.endswith("stream"):
-        return streamed(agent, way, "values", input, config, **options)[-1]
-    result = getattr(agent, way)(input, config, **options)
-    return result if way == "invoke" else asyncio.run(result)
+    """Run the agent with the method that `way` names, and return the final state."""
+    if isinstance(input, str):
+        input = {"messages": input}
+    if way == "invoke":
+        return agent.invoke(input, config, **options)
+    if way == "ainvoke":
+        return asyncio.run(agent.ainvoke(input, config, **options))
+    states = streamed(agent, way, "values", input, config, **options)
+    return states[-1]
 
 
 def streamed(agent, way, mode, input=None, config=None, *, each=None, **options):
     """The items of a stream. It is closed early if `each(item)` is true."""
-    stream = getattr(agent, way)(input or {"messages": "Hi"}, config, stream_mode=mode, **options)
+    input = input or {"messages": "Hi"}
+    stream = getattr(agent, way)(input, config, stream_mode=mode, **options)
     items = []
 
     async def read():
@@ -68,4 +72,6 @@ def as_kind(kind, function):
         await asyncio.sleep(0)
         return function(*args, **kwargs)
 
-    return function if kind == "def" else functools.wraps(function)(twin)
+    if kind == "def":
+        return function
+    return functools.wraps(function)(twin)

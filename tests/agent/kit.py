@@ -1,4 +1,4 @@
-"""What the thread tests share."""
+"""Models, tools and shorthands for tests that pause, crash or resume a thread."""
 
 from toolcall import AIMessage, BaseChatModel, ToolMessage, tool
 from toolcall.agent import Command, InMemorySaver, PostgresSaver, SqliteSaver, ToolRuntime, create_agent
@@ -20,7 +20,9 @@ class Plan(BaseChatModel):
 
     def _generate(self, messages, **options):
         turn = sum(isinstance(message, AIMessage) for message in messages)
-        return AIMessage(tool_calls=self.replies[turn]) if turn < len(self.replies) else AIMessage("Done")
+        if turn < len(self.replies):
+            return AIMessage(tool_calls=self.replies[turn])
+        return AIMessage("Done")
 
 
 class Bank:
@@ -29,14 +31,15 @@ class Bank:
     def __init__(self, *faults, **settings):
         self.paid = []
         self.keys = []
-        faults = list(faults)
+        faults = iter(faults)
 
         @tool(**settings)
         def pay(amount: int, memo: str = "", *, runtime: ToolRuntime) -> str:
             """Pay."""
             self.paid.append(amount)
             self.keys.append(runtime.idempotency_key)
-            if faults and (fault := faults.pop(0)):
+            fault = next(faults, None)
+            if fault:
                 raise fault
             return f"paid {amount}"
 
@@ -56,7 +59,8 @@ def call(id, amount=1, name="pay"):
 
 
 def build(tools, *replies, saver=None, **settings):
-    return create_agent(Plan(*replies), tools, checkpointer=saver or InMemorySaver(), **settings)
+    saver = saver or InMemorySaver()
+    return create_agent(Plan(*replies), tools, checkpointer=saver, **settings)
 
 
 def gate(mode="batched", name="gate", **config):
@@ -79,4 +83,6 @@ def asked(state):
 
 
 def opened(database, **settings):
-    return (PostgresSaver if database.startswith("postgres") else SqliteSaver)(database, **settings)
+    if database.startswith("postgres"):
+        return PostgresSaver(database, **settings)
+    return SqliteSaver(database, **settings)

@@ -18,4 +18,9 @@ def test_the_cache_answers_only_an_identical_request(way):
             agent = create_agent(fake.model("anthropic", **settings), tools, system_prompt=prompt, cache=cache)
             return texts(run(agent, way, text))[-1]
 
-        assert [ask(), ask(), ask("Ho"), ask(tools=()), ask(prompt="P"), ask(max_tokens=50)] == list("33abcd")
+        assert ask() == "3"
+        assert ask() == "3"
+        assert ask("Ho") == "a"
+        assert ask(tools=()) == "b"
+        assert ask(prompt="P") == "c"
+        assert ask(max_tokens=50) == "d"

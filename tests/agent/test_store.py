@@ -21,7 +21,9 @@ def test_the_store_outlives_runs(way):
         runtime.store.put(("users", "amy"), "likes", {"drink": "tea"})
 
     store = InMemoryStore()
-    run(create_agent(ScriptedModel([calls("remember"), "ok"]), [remember], store=store), way)
+    model = ScriptedModel([calls("remember"), "ok"])
+    agent = create_agent(model, [remember], store=store)
+    run(agent, way)
     store.get(("users", "amy"), "likes").value.clear()
     assert [item.key for item in store.search(("users",), filter={"drink": "tea"})] == ["likes"]
     assert store.search(("users",), filter={"drink": "gin"}) == store.search(("other",)) == []

@@ -7,6 +7,8 @@ from toolcall.agent.middleware import (
 
 
 def passing(decorator, kind, name, before=lambda: None, after=lambda: None):
+    """A wrapper that changes nothing, as a `def` or an `async def`."""
+
     def sync(request, handler):
         before()
         try:
@@ -21,14 +23,17 @@ def passing(decorator, kind, name, before=lambda: None, after=lambda: None):
         finally:
             after()
 
-    return decorator(name=name)(sync if kind == "def" else twin)
+    wrapper = sync if kind == "def" else twin
+    return decorator(name=name)(wrapper)
 
 
 @wrap_tool_call
 def stubborn(request, handler):
+    """Tries a call up to three times, whatever goes wrong."""
     for _ in range(3):
         try:
-            if (result := handler(request)).status != "error":
+            result = handler(request)
+            if result.status != "error":
                 break
         except Exception as error:
             result = ToolMessage(repr(error), tool_call_id=request.tool_call["id"], status="error")

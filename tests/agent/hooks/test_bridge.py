@@ -42,24 +42,44 @@ async def test_sync_code_runs_on_the_callers_thread_but_never_on_its_loop(way):
     def note(*_):
         threads.append(threading.current_thread())
 
-    middleware = [
-        before_model(note),
-        passing(wrap_model_call, "async", "outer"),
-        passing(wrap_model_call, "def", "inner", note),
-        dynamic_prompt(lambda request: note() or "Prompt"),
-    ]
-    agent = create_agent(Model(lambda _: note() or AIMessage("ok")), middleware=middleware)
-    state = agent.invoke({"messages": "Hi"}) if way == "invoke" else await agent.ainvoke({"messages": "Hi"})
+    @dynamic_prompt
+    def prompt(request):
+        note()
+        return "Prompt"
+
+    def answer(messages):
+        note()
+        return AIMessage("ok")
+
+    outer = passing(wrap_model_call, "async", "outer")
+    inner = passing(wrap_model_call, "def", "inner", note)
+    agent = create_agent(Model(answer), middleware=[before_model(note), outer, inner, prompt])
+    if way == "invoke":
+        state = agent.invoke({"messages": "Hi"})
+    else:
+        state = await agent.ainvoke({"messages": "Hi"})
     assert texts(state) == ["Hi", "ok"]
-    assert [thread is threading.current_thread() for thread in threads] == [way == "invoke"] * 4
+    on_callers_thread = [thread is threading.current_thread() for thread in threads]
+    assert on_callers_thread == [way == "invoke"] * 4
 
 
 @sync_and_async
 def test_inline_hooks_run_in_place(way):
     threads = []
-    hook = before_model(name="a")(inline(lambda *_: threads.append(threading.current_thread())))
-    prompt = dynamic_prompt(inline(lambda _: threads.append(threading.current_thread()) or "Prompt"))
-    run(create_agent(ScriptedModel(["ok"]), middleware=[hook, prompt]), way)
+
+    @before_model
+    @inline
+    def hook(state, runtime):
+        threads.append(threading.current_thread())
+
+    @dynamic_prompt
+    @inline
+    def prompt(request):
+        threads.append(threading.current_thread())
+        return "Prompt"
+
+    agent = create_agent(ScriptedModel(["ok"]), middleware=[hook, prompt])
+    run(agent, way)
     assert threads == [threading.current_thread()] * 2
 
 
@@ -72,19 +92,22 @@ def test_all_async_code_of_a_run_shares_one_loop(way):
 
     look = tool("look", description="Look.")(as_kind("async", lambda: note()))
     middleware = [before_agent(as_kind("async", note)), *(passing(wrap_tool_call, "async", n, note) for n in "ab")]
-    run(create_agent(ScriptedModel([calls("look"), "ok"]), [look], middleware=middleware), way)
+    model = ScriptedModel([calls("look"), "ok"])
+    agent = create_agent(model, [look], middleware=middleware)
+    run(agent, way)
     assert loops == [loops[0]] * 4
 
 
 @every_way
 @pytest.mark.parametrize("kinds", ["def def def", "async def async", "def async def", "async async async"])
 def test_context_variables_carry_through(way, kinds):
-    *wrappers, last = kinds.split()
+    outer, inner, last = kinds.split()
     read = tool("read", description="Read.")(as_kind(last, lambda: variable.get()))
-    middleware = [
-        passing(wrap_tool_call, kind, name, lambda name=name: variable.set(variable.get() + name))
-        for name, kind in zip("ab", wrappers, strict=True)
-    ]
+
+    def appending(kind, name):
+        return passing(wrap_tool_call, kind, name, lambda: variable.set(variable.get() + name))
+
+    middleware = [appending(outer, "a"), appending(inner, "b")]
     for limit in (None, 1):
         context = contextvars.copy_context()
         context.run(variable.set, "caller ")
@@ -102,7 +125,9 @@ def test_runs_of_a_batch_do_not_see_each_others_variables(way):
 
     agent = create_agent(Model(lambda _: AIMessage(variable.get())), middleware=[remember])
     states = getattr(agent, way)([{"messages": text} for text in "abc"], {"max_concurrency": 1})
-    assert [texts(state)[1] for state in (states if way == "batch" else asyncio.run(states))] == list("abc")
+    if way == "abatch":
+        states = asyncio.run(states)
+    assert [texts(state)[1] for state in states] == ["a", "b", "c"]
 
 
 @every_way
@@ -114,14 +139,20 @@ def test_a_handler_may_be_called_concurrently(way, kind):
         together.wait()
         return AIMessage(messages[0].text)
 
+    def variants(request):
+        return [request.override(system_prompt=text) for text in "abc"]
+
     def sync(request, handler):
         with ThreadPoolExecutor(3) as pool:
-            return list(pool.map(handler, [request.override(system_prompt=text) for text in "abc"]))[1]
+            responses = list(pool.map(handler, variants(request)))
+            return responses[1]
 
     async def twin(request, handler):
-        return (await asyncio.gather(*(handler(request.override(system_prompt=text)) for text in "abc")))[1]
+        responses = await asyncio.gather(*map(handler, variants(request)))
+        return responses[1]
 
-    agent = create_agent(Model(answer), middleware=[wrap_model_call(sync if kind == "def" else twin)])
+    wrapper = sync if kind == "def" else twin
+    agent = create_agent(Model(answer), middleware=[wrap_model_call(wrapper)])
     assert texts(run(agent, way)) == ["Hi", "b"]
 
 
@@ -134,8 +165,14 @@ async def test_500_runs_at_once_through_nested_sync_wrappers():
         everyone.wait()
         return word + variable.get()
 
-    model = Model(lambda sent: calls("echo", word=sent[0].text) if len(sent) == 1 else AIMessage(sent[-1].text))
-    wrappers = [passing(d, "def", f"{d.__name__}{n}") for d in (wrap_model_call, wrap_tool_call) for n in range(3)]
+    def answer(messages):
+        if len(messages) == 1:
+            return calls("echo", word=messages[0].text)
+        return AIMessage(messages[-1].text)
+
+    model = Model(answer)
+    wrappers = [passing(wrap_model_call, "def", f"model{n}") for n in range(3)]
+    wrappers += [passing(wrap_tool_call, "def", f"tool{n}") for n in range(3)]
     agent = create_agent(model, [echo], middleware=wrappers)
 
     async def one(number):
@@ -151,7 +188,10 @@ def test_async_code_may_invoke_another_agent_synchronously(way):
         @tool
         async def ask() -> str:
             """Ask the next agent."""
-            return texts(nested(depth - 1).invoke({"messages": "Hi"}))[2] + "!" if depth else "deep"
+            if depth == 0:
+                return "deep"
+            state = nested(depth - 1).invoke({"messages": "Hi"})
+            return texts(state)[2] + "!"
 
         return create_agent(
             ScriptedModel([calls("ask"), "ok"]), [ask], middleware=[passing(wrap_tool_call, "async", "w")]

@@ -52,6 +52,9 @@ def test_typed_dataclass_middleware(way):
             assert isinstance(request.runtime, ToolRuntime)
             return handler(request)
 
+    class Plain(AgentMiddleware):
+        pass
+
     class Named(AgentMiddleware[State, User]):
         def __init__(self):
             self.name = "mine"
@@ -59,7 +62,8 @@ def test_typed_dataclass_middleware(way):
     middleware = [Greeter("one", [who], "a"), Greeter("two", [], "b"), Named()]
     agent = create_agent(ScriptedModel([calls("who"), "ok"]), middleware=middleware, context_schema=User)
     assert texts(run(agent, way, context={"name": "Amy"}))[2] == "Amy ab"
-    assert [item.name for item in (*middleware, type("Plain", (AgentMiddleware,), {})())][2:] == ["mine", "Plain"]
+    assert middleware[2].name == "mine"
+    assert Plain().name == "Plain"
 
 
 @sync_and_async
@@ -75,10 +79,8 @@ def test_twins_are_chosen_by_the_call_unless_a_subclass_replaces_one(way):
         def before_agent(self, state, runtime):
             return {"messages": "stricter"}
 
-    assert texts(run(create_agent(ScriptedModel(["ok"]), middleware=[Both(), Stricter()]), way))[1:3] == [
-        way,
-        "stricter",
-    ]
+    agent = create_agent(ScriptedModel(["ok"]), middleware=[Both(), Stricter()])
+    assert texts(run(agent, way))[1:3] == [way, "stricter"]
 
 
 @every_way
@@ -96,7 +98,8 @@ def test_a_def_wrapper_may_hand_over_to_an_async_one(way):
         def wrap_model_call(self, request, handler):
             return super().wrap_model_call(request, handler)
 
-    assert texts(run(create_agent(ScriptedModel([OSError(), "ok"]), middleware=[Mine()]), way)) == ["Hi", "ok"]
+    agent = create_agent(ScriptedModel([OSError(), "ok"]), middleware=[Mine()])
+    assert texts(run(agent, way)) == ["Hi", "ok"]
 
 
 @sync_and_async

@@ -38,8 +38,9 @@ from .support import User, adding
     ],
 )
 def test_a_wrong_result_names_the_middleware_and_the_fix(way, decorator, function, fix):
+    agent = create_agent(adding(), [add], middleware=[decorator(name="culprit")(function)])
     with pytest.raises((TypeError, ValueError), match=rf"^culprit\..*{fix}"):
-        run(create_agent(adding(), [add], middleware=[decorator(name="culprit")(function)]), way)
+        run(agent, way)
 
 
 @sync_and_async
@@ -57,14 +58,16 @@ def test_a_wrong_context_is_explained(way, schema, context, told):
     def greet(request):
         return request.runtime.context.name
 
+    agent = create_agent(ScriptedModel(), middleware=[greet], context_schema=schema)
     with pytest.raises((AttributeError, TypeError), match=told):
-        run(create_agent(ScriptedModel(), middleware=[greet], context_schema=schema), way, context=context)
+        run(agent, way, context=context)
 
 
 def test_an_unrelated_none_is_not_blamed_on_the_context():
     broken = before_model(lambda state, runtime: state.get("missing").name)
+    agent = create_agent(ScriptedModel(), middleware=[broken], context_schema=User)
     with pytest.raises(AttributeError, match=r"no attribute 'name'$"):
-        run(create_agent(ScriptedModel(), middleware=[broken], context_schema=User), "invoke")
+        run(agent, "invoke")
 
 
 def having(name, function=lambda *_: None):

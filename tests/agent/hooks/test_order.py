@@ -30,7 +30,9 @@ def tracer(name, log, kind="def", prefix="", jumps=None):
     def state_hook(hook):
         def note(self, state, runtime):
             log.append(f"{name}.{hook}")
-            return {"jump_to": jumps.pop(hook)} if hook in jumps else None
+            if hook in jumps:
+                return {"jump_to": jumps.pop(hook)}
+            return None
 
         return hook_config(can_jump_to=["end", "model", "tools"])(as_kind(kind, note))
 
@@ -49,8 +51,11 @@ def tracer(name, log, kind="def", prefix="", jumps=None):
 
         return sync if kind == "def" else twin
 
-    hooks = {hook: state_hook(hook) for hook in STATE_HOOKS} | {f"wrap_{w}_call": wrapper(w) for w in ("model", "tool")}
-    return type(name, (AgentMiddleware,), {prefix + hook: function for hook, function in hooks.items()})()
+    methods = {prefix + hook: state_hook(hook) for hook in STATE_HOOKS}
+    methods[f"{prefix}wrap_model_call"] = wrapper("model")
+    methods[f"{prefix}wrap_tool_call"] = wrapper("tool")
+    middleware_class = type(name, (AgentMiddleware,), methods)
+    return middleware_class()
 
 
 @every_way
@@ -58,7 +63,8 @@ def tracer(name, log, kind="def", prefix="", jumps=None):
 @pytest.mark.parametrize(("b", "prefix"), [("def", ""), ("async", ""), ("async", "a")])
 def test_hook_order(way, a, b, prefix):
     log = []
-    state = run(create_agent(adding(), [add], middleware=[tracer("A", log, a), tracer("B", log, b, prefix)]), way)
+    agent = create_agent(adding(), [add], middleware=[tracer("A", log, a), tracer("B", log, b, prefix)])
+    state = run(agent, way)
     turn = "A.before_model B.before_model A>model B>model B<model A<model B.after_model A.after_model"
     assert " ".join(log) == (
         f"A.before_agent B.before_agent {turn} A>tool B>tool B<tool A<tool {turn} B.after_agent A.after_agent"
@@ -82,23 +88,29 @@ def test_hook_order(way, a, b, prefix):
 )
 def test_a_jump_skips_the_rest_of_its_phase(way, owner, hook, to, then):
     log = []
-    middleware = [tracer(name, log, jumps={hook: to} if name == owner else None) for name in "AB"]
-    run(create_agent(ScriptedModel([calls("add", a=1, b=2), "3", "4"]), [add], middleware=middleware), way)
-    assert log[log.index(f"{owner}.{hook}") + 1 :][:2] == then.split()
+    jumps = {owner: {hook: to}}
+    middleware = [tracer(name, log, jumps=jumps.get(name)) for name in "AB"]
+    model = ScriptedModel([calls("add", a=1, b=2), "3", "4"])
+    agent = create_agent(model, [add], middleware=middleware)
+    run(agent, way)
+    jumped_at = log.index(f"{owner}.{hook}")
+    assert log[jumped_at + 1 : jumped_at + 3] == then.split()
 
 
 @sync_and_async
 @pytest.mark.parametrize("given", [Command(goto="__end__"), Command(update={"jump_to": "end"})])
 def test_a_hook_can_jump_by_command(way, given):
     stop = before_model(can_jump_to=["end"])(lambda state, runtime: given)
-    assert texts(run(create_agent(ScriptedModel(), middleware=[stop]), way)) == ["Hi"]
+    agent = create_agent(ScriptedModel(), middleware=[stop])
+    assert texts(run(agent, way)) == ["Hi"]
 
 
 @sync_and_async
 def test_hooks_that_jump_for_ever_are_stopped(way):
     spin = before_model(can_jump_to=["model"])(lambda state, runtime: {"jump_to": "model"})
+    agent = create_agent(ScriptedModel(), middleware=[spin])
     with pytest.raises(GraphRecursionError):
-        run(create_agent(ScriptedModel(), middleware=[spin]), way, config={"recursion_limit": 5})
+        run(agent, way, config={"recursion_limit": 5})
 
 
 @sync_and_async
@@ -113,7 +125,9 @@ def test_notes_layers_and_filters(way):
 
     @filter_message
     def hide(message, runtime):
-        return HumanMessage("***") if isinstance(message, HumanMessage) else None
+        if isinstance(message, HumanMessage):
+            return HumanMessage("***")
+        return None
 
     agent = create_agent(ScriptedModel(["a", "b"]), middleware=[Counter(), hide], checkpointer=InMemorySaver())
     run(agent, way, config=THREAD)

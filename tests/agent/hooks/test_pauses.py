@@ -26,12 +26,20 @@ def test_every_kind_of_hook_can_pause_and_no_wrapper_catches_it(invoke):
         """Pay."""
         return f"{interrupt('one')} {interrupt('two')}"
 
-    middleware = [
-        before_model(name="before")(lambda *_: interrupt("before") and None),
-        wrap_model_call(name="model")(lambda request, handler: interrupt("model") and handler(request)),
-        after_model(name="after")(lambda *_: interrupt("after") and None),
-    ]
-    agent = build([pay], [call("a")], middleware=[*middleware, stubborn, swallow])
+    @before_model
+    def before(state, runtime):
+        assert interrupt("before") == "BEFORE"
+
+    @wrap_model_call
+    def model(request, handler):
+        assert interrupt("model") == "MODEL"
+        return handler(request)
+
+    @after_model
+    def after(state, runtime):
+        assert interrupt("after") == "AFTER"
+
+    agent = build([pay], [call("a")], middleware=[before, model, after, stubborn, swallow])
     state = invoke(agent, GO)
     for question in ["before", "model", "after", "one", "two", "before", "model", "after"]:
         assert asked(state).value == question

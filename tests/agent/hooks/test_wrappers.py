@@ -29,10 +29,15 @@ from ..driving import THREAD, add, calls, every_way, run, sync_and_async, texts
 def test_a_model_handler_may_be_called_any_number_of_times(way, times):
     @wrap_model_call
     def repeat(request, handler):
-        return [AIMessage("own"), *(handler(request) for _ in range(times))][-1]
+        response = AIMessage("own")
+        for _ in range(times):
+            response = handler(request)
+        return response
 
     model = ScriptedModel(["1", "2", "3"])
-    assert texts(run(create_agent(model, middleware=[repeat]), way)) == ["Hi", str(times or "own")]
+    agent = create_agent(model, middleware=[repeat])
+    expected = str(times) if times else "own"
+    assert texts(run(agent, way)) == ["Hi", expected]
     assert len(model.requests) == times
 
 
@@ -49,10 +54,14 @@ def test_a_tool_handler_may_be_called_any_number_of_times(way, times):
 
     @wrap_tool_call
     async def repeat(request, handler):
-        own = ToolMessage("0", tool_call_id=request.tool_call["id"])
-        return [own, *[await handler(request) for _ in range(times)]][-1]
+        result = ToolMessage("0", tool_call_id=request.tool_call["id"])
+        for _ in range(times):
+            result = await handler(request)
+        return result
 
-    state = run(create_agent(ScriptedModel([calls("count"), "ok"]), [count], middleware=[repeat]), way)
+    model = ScriptedModel([calls("count"), "ok"])
+    agent = create_agent(model, [count], middleware=[repeat])
+    state = run(agent, way)
     assert texts(state)[2] == str(times)
     assert len(ran) == times
 
@@ -77,7 +86,8 @@ def test_an_override_lasts_for_one_call(way):
         changed = {"tools": [extra], "tool_choice": "extra", "model_settings": {"temperature": 0}}
         return handler(request.override(model=other, system_prompt="Other", messages=["Changed"], **changed))
 
-    state = run(create_agent(model, [add], system_prompt=SystemMessage("Usual"), middleware=[first_call]), way)
+    agent = create_agent(model, [add], system_prompt=SystemMessage("Usual"), middleware=[first_call])
+    state = run(agent, way)
     (first,) = other.requests
     (second,) = model.requests
     assert [m.text for m in first.messages] == ["Other", "Changed"]
@@ -128,4 +138,5 @@ def test_a_wrappers_update_is_that_of_its_last_try(way):
         response = handler(request)
         return ExtendedModelResponse(response, Command(update={"seen": [response.result[0].text]}))
 
-    assert run(create_agent(ScriptedModel(["1", "2"]), middleware=[twice, note]), way)["seen"] == ["2", "outer"]
+    agent = create_agent(ScriptedModel(["1", "2"]), middleware=[twice, note])
+    assert run(agent, way)["seen"] == ["2", "outer"]

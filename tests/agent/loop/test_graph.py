@@ -13,7 +13,9 @@ from ..driving import add
 def test_the_graph_has_only_edges_that_can_be_taken():
     def edges(*tools, **settings):
         drawn = create_agent(ScriptedModel(), tools, **settings).get_graph().draw_mermaid()
-        return {"{0}>{2}".format(*line.replace("__", "").split()) for line in drawn.splitlines() if "->" in line}
+        lines = drawn.replace("__", "").splitlines()
+        arrows = [line.split() for line in lines if "->" in line]
+        return {f"{words[0]}>{words[2]}" for words in arrows}
 
     loop = {"start>model", "model>tools", "model>end", "tools>model"}
     assert edges() == edges(middleware=[dynamic_prompt(lambda _: "")]) == {"start>model", "model>end"}

@@ -31,7 +31,8 @@ BAD_REPLIES = pytest.mark.parametrize(
 @BAD_REPLIES
 def test_invalid_calls_go_back_to_the_model(way, bad, told):
     model = ScriptedModel([bad, bad, calls("add", a=1, b=2), bad, bad, "Done"])
-    assert texts(run(create_agent(model, [add]), way))[-1] == "Done"
+    agent = create_agent(model, [add])
+    assert texts(run(agent, way))[-1] == "Done"
     assert told in model.requests[1].messages[-1].text
 
 
@@ -40,8 +41,9 @@ def test_invalid_calls_go_back_to_the_model(way, bad, told):
 @pytest.mark.parametrize(("settings", "tries"), [({}, 3), ({"max_invalid_replies": 1}, 1)])
 def test_invalid_calls_are_bounded(way, bad, told, settings, tries):
     model = ScriptedModel(itertools.repeat(bad))
+    agent = create_agent(model, [add], **settings)
     with pytest.raises(InvalidToolCallsError, match=told):
-        run(create_agent(model, [add], **settings), way)
+        run(agent, way)
     assert len(model.requests) == tries
 
 
@@ -50,7 +52,10 @@ def test_a_hook_that_replaces_a_call_with_text_ends_the_run(way):
     @after_model
     def refuse(state, runtime):
         reply = state["messages"][-1]
-        return {"messages": [AIMessage("No", id=reply.id)]} if reply.tool_calls else None
+        if reply.tool_calls:
+            return {"messages": [AIMessage("No", id=reply.id)]}
+        return None
 
     model = ScriptedModel([CUT_OFF, calls("add", a=1, b=2)])
-    assert texts(run(create_agent(model, [add], middleware=[refuse]), way))[-1] == "No"
+    agent = create_agent(model, [add], middleware=[refuse])
+    assert texts(run(agent, way))[-1] == "No"

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-from contextlib import nullcontext
 
 import pytest
 
@@ -68,7 +67,8 @@ def test_agents_that_swap_places_are_an_error_rather_than_a_repeat():
     def inner(task: str) -> str:
         """Run some agents."""
         for prompt in next(orders):
-            nested(bank, *[gate()] * (prompt == "b")).invoke({"messages": prompt})
+            middleware = [gate()] if prompt == "b" else []
+            nested(bank, *middleware).invoke({"messages": prompt})
 
     agent = build([inner], DELEGATE)
     agent.invoke(GO, CONFIG)
@@ -86,16 +86,23 @@ def test_a_new_input_never_takes_the_log_of_an_old_one(keyed):
     def inner(task: str) -> str:
         """Work through the queue."""
         for item in queue.copy():
-            agent = nested(bank, *[gate()] * (item == "gated"))
-            agent.invoke({"messages": item}, {"run_key": item} if keyed else None)
+            middleware = [gate()] if item == "gated" else []
+            config = {"run_key": item} if keyed else None
+            nested(bank, *middleware).invoke({"messages": item}, config)
             queue.remove(item)
 
     agent = build([inner], DELEGATE)
     agent.invoke(GO, CONFIG)
     queue.append("new")
-    with nullcontext() if keyed else pytest.raises(RuntimeError, match="run_key"):
+    if keyed:
         agent.invoke(decide("approve", "a"), CONFIG)
-    assert (queue, bank.paid.count(1)) == (([], 3) if keyed else (["new"], 2))
+        assert queue == []
+        assert bank.paid.count(1) == 3
+    else:
+        with pytest.raises(RuntimeError, match="run_key"):
+            agent.invoke(decide("approve", "a"), CONFIG)
+        assert queue == ["new"]
+        assert bank.paid.count(1) == 2
 
 
 def test_an_agent_that_is_the_tool_carries_on_though_a_wrapper_changes_its_task(invoke):
@@ -146,7 +153,8 @@ async def test_an_agent_in_a_task_that_outlives_its_tool_runs_by_itself():
         tasks.append(asyncio.create_task(later()))
         return "started"
 
-    await build([inner], DELEGATE).ainvoke(GO, CONFIG)
+    agent = build([inner], DELEGATE)
+    await agent.ainvoke(GO, CONFIG)
     go.set()
     await tasks[0]
     assert bank.paid == ["note 1", 1]
@@ -163,7 +171,8 @@ def test_a_nested_agent_has_the_outer_store_and_context():
         state = create_agent(Plan(), middleware=[look]).invoke(GO)
         return state["messages"][-1].text
 
-    build([inner], DELEGATE, store=store).invoke(GO, CONFIG, context={"user": 7})
+    agent = build([inner], DELEGATE, store=store)
+    agent.invoke(GO, CONFIG, context={"user": 7})
     assert seen == [(store, {"user": 7})]
 
 
@@ -210,8 +219,7 @@ def test_a_wrapper_can_give_a_failed_agent_another_task(invoke, checkpointer):
             return handler(request.override(tool_call=request.tool_call | {"args": {"task": "Pay elsewhere"}}))
 
     tools = [nested(Bank(), only_there).as_tool()]
-    saver = checkpointer and checkpointer()
-    assert results(invoke(create_agent(Plan(DELEGATE), tools, middleware=[elsewhere], checkpointer=saver), GO)) == [
-        "Done"
-    ]
+    saver = checkpointer() if checkpointer else None
+    agent = create_agent(Plan(DELEGATE), tools, middleware=[elsewhere], checkpointer=saver)
+    assert results(invoke(agent, GO)) == ["Done"]
     assert tasks == ["Pay", *["Pay elsewhere"] * 3]

@@ -32,7 +32,8 @@ def caused_by(cause):
 @pytest.mark.parametrize("idempotent", [False, True])
 def test_any_librarys_timeout_is_retried_only_if_that_is_safe(timeout, idempotent):
     bank = Bank(timeout, idempotent=idempotent)
-    (text,) = results(build(bank.tools, [call("a")], middleware=[RETRY]).invoke(GO, CONFIG))
+    agent = build(bank.tools, [call("a")], middleware=[RETRY])
+    (text,) = results(agent.invoke(GO, CONFIG))
     assert len(bank.paid) == 1 + idempotent
     assert ("may have taken effect" in text) == (not idempotent)
 
@@ -44,7 +45,8 @@ def test_a_wrapper_that_fails_after_the_tool_returned_is_not_retried():
         raise OSError("The log is full.")
 
     bank = Bank()
-    (text,) = results(build(bank.tools, [call("a")], middleware=[RETRY, audit]).invoke(GO, CONFIG))
+    agent = build(bank.tools, [call("a")], middleware=[RETRY, audit])
+    (text,) = results(agent.invoke(GO, CONFIG))
     assert bank.paid == [1]
     assert "may have taken effect" in text
 

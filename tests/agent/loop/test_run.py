@@ -19,8 +19,9 @@ from ..driving import add, calls, every_way, run, sync_and_async, texts
 @pytest.mark.parametrize(("config", "model_calls"), [(None, 100), ({"recursion_limit": 5}, 3)])
 def test_the_recursion_limit_counts_model_and_tool_steps(way, config, model_calls):
     model = ScriptedModel(itertools.repeat(calls("add", a=1, b=2)))
+    agent = create_agent(model, [add], middleware=[before_model(lambda *_: None)])
     with pytest.raises(GraphRecursionError, match="recursion_limit"):
-        run(create_agent(model, [add], middleware=[before_model(lambda *_: None)]), way, config=config)
+        run(agent, way, config=config)
     assert len(model.requests) == model_calls
 
 
@@ -41,13 +42,17 @@ def test_an_agent_as_a_tool_shares_the_context(way):
     prompt = dynamic_prompt(lambda request: f"For {request.runtime.context}")
     inner = ScriptedModel([calls("add", a=1, b=2), "It is 3"])
     helper = create_agent(inner, [add], middleware=[prompt], name="adder").as_tool()
-    state = run(create_agent(ScriptedModel([calls("adder", task="1+2"), "ok"]), [helper]), way, context="Amy")
+    model = ScriptedModel([calls("adder", task="1+2"), "ok"])
+    agent = create_agent(model, [helper])
+    state = run(agent, way, context="Amy")
     assert texts(state) == ["Hi", "", "It is 3", "ok"]
     assert [m.text for m in inner.requests[0].messages] == ["For Amy", "1+2"]
 
 
 def test_debug_prints_each_update(capsys):
-    run(create_agent(ScriptedModel([calls("add", a=1, b=2), "3"]), [add], debug=True), "invoke")
+    model = ScriptedModel([calls("add", a=1, b=2), "3"])
+    agent = create_agent(model, [add], debug=True)
+    run(agent, "invoke")
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["[model]", "[tools]", "[model]"]
 
 
@@ -55,5 +60,6 @@ def test_another_model_keeps_the_limits_that_were_bound_to_the_agents():
     other = ScriptedModel(["Hi"])
     swap = wrap_model_call(lambda request, handler: handler(request.override(model=other)))
     first = ScriptedModel().bind_tools([add], parallel_tool_calls=False)
-    run(create_agent(first, [add], middleware=[swap]), "invoke")
+    agent = create_agent(first, [add], middleware=[swap])
+    run(agent, "invoke")
     assert other.requests[0].options["parallel_tool_calls"] is False

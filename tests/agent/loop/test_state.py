@@ -37,7 +37,8 @@ class Cart(AgentState):
 )
 def test_input_forms(way, given):
     model = ScriptedModel(["Hello"])
-    state = run(create_agent(model.bind_tools([add]), system_prompt="Be brief", name="bot"), way, {"messages": given})
+    agent = create_agent(model.bind_tools([add]), system_prompt="Be brief", name="bot")
+    state = run(agent, way, {"messages": given})
     assert texts(state) == ["Hi", "Hello"]
     assert all(m.id for m in state["messages"])
     assert model.requests[0].messages[0].text == "Be brief"
@@ -47,8 +48,9 @@ def test_input_forms(way, given):
 
 @pytest.mark.parametrize("given", ["Hi", ["Hi"], {"input": "Hi"}])
 def test_wrong_input_is_refused(given):
+    agent = create_agent(ScriptedModel())
     with pytest.raises(TypeError, match='{"messages": "Hello"}'):
-        create_agent(ScriptedModel()).invoke(given)
+        agent.invoke(given)
 
 
 @sync_and_async
@@ -71,7 +73,8 @@ def test_state_keys(way, stored):
     assert state["items"] == ["jam", "tea", "tea"]
     assert texts(state)[2] == "hook's"
     assert len(state["drafts"]) == 2
-    assert not stored or agent.get_state(THREAD).values["drafts"] == state["drafts"]
+    if stored:
+        assert agent.get_state(THREAD).values["drafts"] == state["drafts"]
 
 
 @sync_and_async
@@ -85,7 +88,8 @@ def test_state_keys(way, stored):
 )
 def test_messages_merge_by_id(way, edit, left):
     hook = after_agent(lambda state, runtime: {"messages": edit(state["messages"])})
-    assert texts(run(create_agent(ScriptedModel(["Hello"]), middleware=[hook]), way)) == left
+    agent = create_agent(ScriptedModel(["Hello"]), middleware=[hook])
+    assert texts(run(agent, way)) == left
 
 
 @sync_and_async
@@ -98,5 +102,8 @@ def test_wrong_commands(way, answers, error):
             update={"owner": "x", "messages": [ToolMessage("", tool_call_id=runtime.tool_call_id)] * answers}
         )
 
-    with pytest.raises(error, match="reducer" if answers else "must answer its call"):
-        run(create_agent(ScriptedModel([calls("claim", "claim")]), [claim], state_schema=Cart), way)
+    told = "reducer" if answers else "must answer its call"
+    model = ScriptedModel([calls("claim", "claim")])
+    agent = create_agent(model, [claim], state_schema=Cart)
+    with pytest.raises(error, match=told):
+        run(agent, way)

@@ -81,7 +81,13 @@ def test_items_arrive_while_a_tool_is_still_running(way):
         return heard.wait(PATIENCE)
 
     agent = create_agent(ScriptedModel([calls("slow"), "ok"]), [slow])
-    items = streamed(agent, way, ["custom", "values"], each=lambda item: item[0] == "custom" and heard.set())
+
+    def listen(item):
+        mode, _ = item
+        if mode == "custom":
+            heard.set()
+
+    items = streamed(agent, way, ["custom", "values"], each=listen)
     assert items[-1][1]["messages"][2].text == "true"
 
 
@@ -105,8 +111,11 @@ def test_a_half_streamed_reply_is_declared_void(way, provider):
     stored = items[-1][1]["messages"][1:]
     assert [(m.id, m.text) for m in kept] == [(m.id, m.text) for m in stored]
     assert voids == 1
-    assert kept[0].tool_calls == stored[0].tool_calls != []
-    assert log[log.index(("custom", "retrying")) - 1][1][1]["void"]
+    assert stored[0].tool_calls != []
+    assert kept[0].tool_calls == stored[0].tool_calls
+    retried_at = log.index(("custom", "retrying"))
+    _, (_, metadata) = log[retried_at - 1]
+    assert metadata["void"]
 
 
 @both_streams
@@ -121,9 +130,8 @@ def test_a_half_streamed_reply_is_declared_void(way, provider):
 )
 def test_the_reader_ends_with_what_is_stored(way, choose, text, voids):
     wrapper = wrap_model_call(lambda request, handler: choose(lambda: handler(request)))
-    items = streamed(
-        create_agent(ScriptedModel(["First", "Second"]), middleware=[wrapper]), way, ["messages", "values"]
-    )
+    agent = create_agent(ScriptedModel(["First", "Second"]), middleware=[wrapper])
+    items = streamed(agent, way, ["messages", "values"])
     (kept,), told = standing(item for mode, item in items if mode == "messages")
     assert kept.text == text
     assert kept.id == items[-1][1]["messages"][-1].id
@@ -140,8 +148,8 @@ def test_a_stored_reply_stands_though_the_run_then_fails(way):
 
 
 @both_streams
-@pytest.mark.parametrize("by_chunk", [False, True])
-def test_filters_see_a_reply_before_the_reader(way, by_chunk):
+@pytest.mark.parametrize(("by_chunk", "expected"), [(False, ["BE QUIET", ""]), (True, ["BE Q", "UIET", ""])])
+def test_filters_see_a_reply_before_the_reader(way, by_chunk, expected):
     class Shout(AgentMiddleware):
         def filter_message(self, message, runtime):
             return AIMessage(message.text.upper()) if message.type == "ai" else None
@@ -152,9 +160,10 @@ def test_filters_see_a_reply_before_the_reader(way, by_chunk):
             held["text"] = chunk.text
             return [AIMessageChunk(earlier.upper())] if earlier else []
 
-    agent = create_agent(ScriptedModel(["be quiet"]), middleware=[ShoutLate() if by_chunk else Shout()])
+    shout = ShoutLate() if by_chunk else Shout()
+    agent = create_agent(ScriptedModel(["be quiet"]), middleware=[shout])
     shown = [message.text for message, _ in streamed(agent, way, "messages")]
-    assert shown == (["BE Q", "UIET", ""] if by_chunk else ["BE QUIET", ""])
+    assert shown == expected
 
 
 @both_streams
@@ -164,7 +173,8 @@ def test_closing_a_stream_stops_the_run(way, mode):
     before = set(threading.enumerate())
     pay = tool("pay", description="Pay.")(lambda: paid.append(1))
     model = ScriptedModel([calls("pay", "pay", text="I will pay now"), "Paid"])
-    streamed(create_agent(model, [pay], middleware=[through]), way, mode, each=lambda item: True)
+    agent = create_agent(model, [pay], middleware=[through])
+    streamed(agent, way, mode, each=lambda item: True)
     for thread in set(threading.enumerate()) - before:
         thread.join(PATIENCE)
         assert not thread.is_alive()

@@ -47,14 +47,20 @@ def test_a_bad_answer_is_retried_on_every_wire(way, provider, strategy):
     answers = iter([None, "many", 3])
 
     def reply(request):
-        if (cents := next(answers)) is None:
+        cents = next(answers)
+        if cents is None:
             return calls("add", a=1, b=2)
         by_tool = "Total" in json.dumps([request.body.get("tools"), request.body.get("toolConfig")])
-        return calls("Total", cents=cents) if by_tool else json.dumps({"cents": cents})
+        if by_tool:
+            return calls("Total", cents=cents)
+        return json.dumps({"cents": cents})
 
     with FakeProvider(reply) as fake:
         agent = create_agent(fake.model(provider), [add], response_format=strategy(Total))
-        state = run(agent, way) if way == "invoke" else streamed(agent, way, ["messages", "values"])[-1][1]
+        if way == "invoke":
+            state = run(agent, way)
+        else:
+            _, state = streamed(agent, way, ["messages", "values"])[-1]
     assert state["structured_response"] == Total(cents=3)
     assert [request.violations for request in fake.requests] == [[]] * 3
 
@@ -64,12 +70,14 @@ def test_a_bad_answer_is_retried_on_every_wire(way, provider, strategy):
 @pytest.mark.parametrize("bad", ["Prose", calls("Total", cents="many"), calls("Total", "Total", cents=1)])
 def test_every_schema_is_checked_and_retries_are_bounded(way, schema, bad):
     model = ScriptedModel([bad, bad, calls("Total", cents=3)])
-    state = run(create_agent(model, response_format=ToolStrategy(schema, tool_message_content="Thanks")), way)
+    agent = create_agent(model, response_format=ToolStrategy(schema, tool_message_content="Thanks"))
+    state = run(agent, way)
     assert state["structured_response"] == {"cents": 3}
     assert texts(state)[-1] == "Thanks"
     model = ScriptedModel(itertools.repeat(bad))
+    agent = create_agent(model, response_format=ToolStrategy(schema))
     with pytest.raises(StructuredOutputValidationError):
-        run(create_agent(model, response_format=ToolStrategy(schema)), way)
+        run(agent, way)
     assert len(model.requests) == 3
 
 
@@ -106,9 +114,12 @@ def test_auto_follows_the_model_that_middleware_chose(way):
 
 @sync_and_async
 def test_an_answer_is_never_left_over(way):
-    stop = before_model(can_jump_to=["end"])(
-        lambda state, _: {"jump_to": "end"} if len(state["messages"]) > 1 else None
-    )
+    @before_model(can_jump_to=["end"])
+    def stop(state, runtime):
+        if len(state["messages"]) > 1:
+            return {"jump_to": "end"}
+        return None
+
     model = ScriptedModel([calls("Total", cents=3)])
     agent = create_agent(model, response_format=Total, middleware=[stop], checkpointer=InMemorySaver())
     assert run(agent, way, config=THREAD)["structured_response"] == Total(cents=3)
@@ -124,9 +135,8 @@ def test_an_answer_is_never_left_over(way):
 )
 def test_a_wrapper_that_rebuilds_the_response_loses_neither_retry_nor_answer(way, rebuild, strategy, good, length):
     wrapper = wrap_model_call(lambda request, handler: rebuild(handler(request)))
-    state = run(
-        create_agent(ScriptedModel(["Prose", good]), response_format=strategy(Total), middleware=[wrapper]), way
-    )
+    agent = create_agent(ScriptedModel(["Prose", good]), response_format=strategy(Total), middleware=[wrapper])
+    state = run(agent, way)
     assert state["structured_response"] == Total(cents=3)
     assert len(state["messages"]) == length
 
@@ -134,10 +144,13 @@ def test_a_wrapper_that_rebuilds_the_response_loses_neither_retry_nor_answer(way
 @sync_and_async
 def test_a_wrapper_can_ask_for_an_answer_or_give_its_own_reply(way):
     ask = wrap_model_call(lambda request, handler: handler(request.override(response_format=Total)))
-    state = run(create_agent(ScriptedModel([calls("Total", cents=3)]), middleware=[ask]), way)
+    model = ScriptedModel([calls("Total", cents=3)])
+    agent = create_agent(model, middleware=[ask])
+    state = run(agent, way)
     assert state["structured_response"] == Total(cents=3)
     block = wrap_model_call(lambda request, handler: AIMessage("Blocked"))
-    assert list(run(create_agent(ScriptedModel(), response_format=Total, middleware=[block]), way)) == ["messages"]
+    agent = create_agent(ScriptedModel(), response_format=Total, middleware=[block])
+    assert list(run(agent, way)) == ["messages"]
 
 
 @sync_and_async

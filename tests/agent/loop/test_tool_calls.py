@@ -19,12 +19,18 @@ from ..driving import PATIENCE, add, as_kind, calls, every_way, run, sync_and_as
 def test_calls_run_together_and_are_stored_in_order(way, kind):
     second_done = threading.Event()
 
-    async def wait() -> bool:
-        return await asyncio.to_thread(second_done.wait, PATIENCE)
+    def wait() -> bool:
+        return second_done.wait(PATIENCE)
 
-    first = tool("first", description="Wait.")(wait if kind == "async" else lambda: second_done.wait(PATIENCE))
+    async def wait_async() -> bool:
+        return await asyncio.to_thread(wait)
+
+    function = wait if kind == "def" else wait_async
+    first = tool("first", description="Wait.")(function)
     second = tool("second", description="Go.")(as_kind(kind, lambda: second_done.set()))
-    state = run(create_agent(ScriptedModel([calls("first", "second"), "ok"]), [first, second]), way)
+    model = ScriptedModel([calls("first", "second"), "ok"])
+    agent = create_agent(model, [first, second])
+    state = run(agent, way)
     assert texts(state)[2:4] == ["true", "null"]
 
 
@@ -44,7 +50,8 @@ def test_max_concurrency_and_sequential(way):
     shared = tool("shared", description="Share.")(lambda: work("shared", pair.wait))
     alone = tool("alone", description="Do not.", sequential=True)(lambda: work("alone", lambda: None))
     model = ScriptedModel([calls(*["shared"] * 4, "alone", "alone", "shared", "shared"), "ok"])
-    run(create_agent(model, [shared, alone]), way, config={"max_concurrency": 2})
+    agent = create_agent(model, [shared, alone])
+    run(agent, way, config={"max_concurrency": 2})
     assert peaks == [("shared", 2)] * 4 + [("alone", 1)] * 2 + [("shared", 2)] * 2
 
 
@@ -53,11 +60,17 @@ def test_max_concurrency_and_sequential(way):
 def test_a_timeout_tells_the_model_that_the_outcome_is_unknown(way, kind):
     release = threading.Event()
 
-    async def hang():
+    def hang():
+        return release.wait(PATIENCE)
+
+    async def hang_async():
         await asyncio.Event().wait()
 
-    slow = tool("slow", description="Hang.", timeout=0.01)(hang if kind == "async" else lambda: release.wait(PATIENCE))
-    result = run(create_agent(ScriptedModel([calls("slow"), "ok"]), [slow]), way)["messages"][2]
+    function = hang if kind == "def" else hang_async
+    slow = tool("slow", description="Hang.", timeout=0.01)(function)
+    model = ScriptedModel([calls("slow"), "ok"])
+    agent = create_agent(model, [slow])
+    result = run(agent, way)["messages"][2]
     release.set()
     assert result.status == "error"
     assert "outcome is unknown" in result.text
@@ -70,7 +83,8 @@ def test_return_direct_and_artifacts(way):
         lambda: ({"city": "Zürich"}, rows)
     )
     model = ScriptedModel([calls("find", "add", a="7", b=1, extra=0), calls("find")])
-    state = run(create_agent(model, [find, add]), way)
+    agent = create_agent(model, [find, add])
+    state = run(agent, way)
     assert texts(state)[3:] == ["8", "", '{"city": "Zürich"}']
     assert state["messages"][-1].artifact is rows
 
@@ -78,8 +92,21 @@ def test_return_direct_and_artifacts(way):
 @every_way
 def test_an_exception_carries_the_finished_results(way):
     started = threading.Event()
-    paid = tool("paid", description="Pay.")(lambda: started.set() or "paid")
-    fails = tool("fails", description="Fail.")(lambda: started.wait(PATIENCE) / 0)
+
+    @tool
+    def paid() -> str:
+        """Pay."""
+        started.set()
+        return "paid"
+
+    @tool
+    def fails() -> None:
+        """Fail once the other call has started."""
+        started.wait(PATIENCE)
+        raise ZeroDivisionError
+
+    model = ScriptedModel([calls("fails", "paid")])
+    agent = create_agent(model, [paid, fails])
     with pytest.raises(ZeroDivisionError) as caught:
-        run(create_agent(ScriptedModel([calls("fails", "paid")]), [paid, fails]), way)
+        run(agent, way)
     assert texts(caught.value.agent_state) == ["Hi", "", "paid"]

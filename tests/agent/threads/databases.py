@@ -21,7 +21,9 @@ def connected(database):
 def sql(database, statement):
     with connected(database) as connection:
         cursor = connection.execute(statement)
-        return cursor.description and cursor.fetchall()
+        if cursor.description is None:
+            return None
+        return cursor.fetchall()
 
 
 def events(database):

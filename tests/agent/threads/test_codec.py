@@ -17,8 +17,10 @@ from .values import POINT, VALUES, Colour, Gift, Line, Order, State
 
 
 def test_state_comes_back_as_its_declared_types(saver, invoke):
-    invoke(build([], saver=saver, state_schema=State), GO | VALUES)
-    values = invoke(build([], saver=saver, state_schema=State), GO | {"log": [POINT]})
+    agent = build([], saver=saver, state_schema=State)
+    invoke(agent, GO | VALUES)
+    agent = build([], saver=saver, state_schema=State)
+    values = invoke(agent, GO | {"log": [POINT]})
     assert {key: values[key] for key in VALUES} == VALUES | {"log": [POINT, POINT]}
     assert build([], saver=saver).get_state(CONFIG).values["colours"] == {"red"}
 

@@ -115,6 +115,7 @@ def test_removing_its_result_does_not_run_a_call_again(invoke):
         return None
 
     forgotten = []
-    assert invoke(build(bank.tools, [call("a")], middleware=[forget]), GO)["messages"][-1].text == "Done"
+    agent = build(bank.tools, [call("a")], middleware=[forget])
+    assert invoke(agent, GO)["messages"][-1].text == "Done"
     assert len(forgotten) == 2
     assert bank.paid == [1]

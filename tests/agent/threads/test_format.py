@@ -26,7 +26,8 @@ def frozen_agent(bank, saver):
 def test_format_1_always_opens(database):
     """Never write this file again: a new format gets a new one beside it."""
     with connected(database) as connection:
-        getattr(connection, "executescript", connection.execute)((HERE / "format-1.sql").read_text())
+        run_script = getattr(connection, "executescript", connection.execute)
+        run_script((HERE / "format-1.sql").read_text())
     bank = Bank()
     with opened(database) as saver:
         agent = frozen_agent(bank, saver)
@@ -41,7 +42,8 @@ def test_format_1_always_opens(database):
 
 
 def test_loading_builds_nothing_that_the_data_names(tmp_path):
-    paused(database := str(tmp_path / "threads.db"))
+    database = str(tmp_path / "threads.db")
+    paused(database)
     event = '{"event":"edit","update":{"anything":{"$toolcall":"class","name":"this.s","value":1}}}'
     sql(database, f"INSERT INTO toolcall_events SELECT thread, max(seq) + 1, '{event}' FROM toolcall_events")
     with opened(database) as saver:

@@ -75,7 +75,8 @@ def test_a_call_in_doubt_waits_for_a_decision(invoke, decision, text, paid):
 
 
 def test_a_call_in_doubt_that_is_now_refused_does_not_read_as_never_run(invoke):
-    crashed(invoke, agent := build(Bank(Crash).tools, [call("a")]))
+    agent = build(Bank(Crash).tools, [call("a")])
+    crashed(invoke, agent)
     (text,) = results(invoke(build([], [call("a")], saver=agent.checkpointer), None))
     assert "outcome is unknown" in text
 
@@ -83,14 +84,18 @@ def test_a_call_in_doubt_that_is_now_refused_does_not_read_as_never_run(invoke):
 def test_an_earlier_answer_does_not_settle_a_later_doubt(invoke):
     bank = Bank(Crash, Crash)
     agent = build(bank.tools, [call("a")], middleware=[gate()])
-    invoke(agent, GO)
-    for answer in ({"decisions": [{"type": "approve", "tool_call_id": "a"}]}, None):
-        answer = answer or {asked(invoke(agent, None)).id: {"type": "approve"}}
+
+    def crash_then_answer_again(answer):
         with pytest.raises(Crash):
             invoke(agent, Command(resume=answer))
         assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
         with pytest.raises(ResumeError):
             invoke(agent, Command(resume=answer))
+
+    invoke(agent, GO)
+    crash_then_answer_again({"decisions": [{"type": "approve", "tool_call_id": "a"}]})
+    doubt = asked(invoke(agent, None))
+    crash_then_answer_again({doubt.id: {"type": "approve"}})
     assert bank.paid == [1, 1]
 
 
@@ -114,7 +119,8 @@ def test_a_timeout_is_retried_only_if_that_is_safe(invoke, idempotent, attempts)
         started.append(amount)
         await asyncio.Event().wait()
 
-    (text,) = results(invoke(build([pay], [call("a")], middleware=[stubborn]), GO))
+    agent = build([pay], [call("a")], middleware=[stubborn])
+    (text,) = results(invoke(agent, GO))
     assert len(started) == attempts
     assert "outcome is unknown" in text
 
@@ -125,7 +131,8 @@ def test_a_result_that_cannot_be_stored_does_not_repeat_its_tool(invoke):
     @tool(response_format="content_and_artifact")
     def pay(amount: int):
         """Pay."""
-        return "paid", paid.append(amount) or threading.Lock()
+        paid.append(amount)
+        return "paid", threading.Lock()
 
     agent = build([pay], [call("a")], middleware=[stubborn])
     with pytest.raises(TypeError, match="artifact"):
@@ -154,7 +161,8 @@ async def test_stopping_an_async_run_in_a_tool_leaves_the_call_in_doubt(saver, h
         task.cancel()
         await asyncio.wait([task])
     else:
-        await anext(stream := agent.astream(GO, CONFIG, stream_mode="custom"))
+        stream = agent.astream(GO, CONFIG, stream_mode="custom")
+        await anext(stream)
         await stream.aclose()
     state = await agent.ainvoke(None, CONFIG)
     assert asked(state).tool_call_ids == ["h"]
@@ -174,7 +182,8 @@ def test_closing_a_sync_stream_in_a_tool_keeps_its_result(saver):
         return "paid"
 
     agent = build([pay], [call("a")], saver=saver)
-    next(stream := agent.stream(GO, CONFIG, stream_mode="custom"))
+    stream = agent.stream(GO, CONFIG, stream_mode="custom")
+    next(stream)
     threading.Timer(0.02, closing.set).start()
     stream.close()
     assert results(agent.invoke(None, CONFIG)) == ["paid"]
@@ -189,7 +198,9 @@ def test_a_wrapper_that_asks_before_a_retry_never_retries_before_the_answer(invo
         try:
             return handler(request)
         except OSError:
-            return handler(request) if interrupt("Try again?") else ToolMessage("Gave up", tool_call_id="a")
+            if interrupt("Try again?"):
+                return handler(request)
+            return ToolMessage("Gave up", tool_call_id="a")
 
     agent = build(bank.tools, [call("a")], middleware=[escalate])
     invoke(agent, GO)

@@ -41,7 +41,8 @@ def test_a_batch_holds_every_call_and_takes_all_four_decisions(invoke):
 
 def test_per_call_lets_others_run_and_takes_partial_answers(invoke):
     bank = Bank()
-    agent = build(bank.tools, [call("a", 20), call("b", 30), call("c", "3")], middleware=[big := gate("per_call")])
+    big = gate("per_call")
+    agent = build(bank.tools, [call("a", 20), call("b", 30), call("c", "3")], middleware=[big])
     big.interrupt_on["pay"]["when"] = lambda request: request.tool_call["args"]["amount"] > 10
     assert len(invoke(agent, GO)["__interrupt__"]) == 2
     assert bank.paid == [3]
@@ -112,7 +113,8 @@ def test_a_rejection_stands_when_the_gate_changes_its_mind_or_is_gone(mode):
         verdicts = itertools.chain([True], itertools.repeat(False))
         fickle = [gate(mode, when=lambda _, verdicts=verdicts: next(verdicts))]
         build(bank.tools, [call("a")], saver=saver, middleware=fickle).invoke(GO, CONFIG)
-        later = build(bank.tools, [call("a")], saver=saver, middleware=[] if is_gone else fickle)
+        middleware = [] if is_gone else fickle
+        later = build(bank.tools, [call("a")], saver=saver, middleware=middleware)
         assert "not run" in results(later.invoke(decide("reject", "a"), CONFIG))[0]
         assert bank.paid == []
 

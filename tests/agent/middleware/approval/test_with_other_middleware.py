@@ -27,7 +27,9 @@ def rewriting(change):
 
 @after_model(can_jump_to=["tools"])
 def jump(state, runtime):
-    return {"jump_to": "tools"} if state["messages"][-1].tool_calls else None
+    if state["messages"][-1].tool_calls:
+        return {"jump_to": "tools"}
+    return None
 
 
 @before_agent(can_jump_to=["tools"])
@@ -56,7 +58,8 @@ def test_the_gate_holds(invoke, mode, order, decision, other, made, amount):
     assert shown(invoke(agent, GO)) == [("pay", {"amount": amount})]
     assert bank.paid == []
     assert invoke(agent, decide(decision, "a"))["messages"][-1].text == "Done"
-    assert bank.paid == [amount] * (decision == "approve")
+    expected = [amount] if decision == "approve" else []
+    assert bank.paid == expected
 
 
 @wrap_tool_call
@@ -74,7 +77,7 @@ def test_a_wrapper_that_runs_the_call_itself_waits_for_the_decision(invoke, mode
     agent = build(bank.tools, [call("a")], middleware=[gate(mode), run_elsewhere][::order])
     assert shown(invoke(agent, GO)) == [("pay", {"amount": 1})]
     assert bank.paid == []
-    assert ("__interrupt__" in invoke(agent, decision)) is False
+    assert "__interrupt__" not in invoke(agent, decision)
     assert bank.paid == paid
 
 
@@ -127,7 +130,8 @@ def test_a_bad_call_goes_to_the_model_unless_a_wrapper_inside_the_gate_mends_it(
     bank = Bank()
     mend = rewriting({"args": {"amount": 9}})
     mend.tool_layer = 2
-    assert "not valid" in results(invoke(build(bank.tools, [call("a", "<NUMBER>")], middleware=[gate(mode)]), GO))[0]
+    agent = build(bank.tools, [call("a", "<NUMBER>")], middleware=[gate(mode)])
+    assert "not valid" in results(invoke(agent, GO))[0]
     agent = build(bank.tools, [call("a", "<NUMBER>")], middleware=[gate(mode), mend])
     assert shown(invoke(agent, GO)) == [("pay", {"amount": "<NUMBER>"})]
     assert bank.paid == []

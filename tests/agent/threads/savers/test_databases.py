@@ -34,9 +34,11 @@ def test_a_newer_or_damaged_database_is_left_as_it_was(database, damage, message
 
 
 def test_a_file_that_is_no_database_is_left_as_it_was(tmp_path):
-    paused(str(whole := tmp_path / "whole.db"))
+    whole = tmp_path / "whole.db"
+    paused(str(whole))
+    path = tmp_path / "bad.db"
     for content in (b"Dear diary, " * 99, whole.read_bytes()[:5000]):
-        (path := tmp_path / "bad.db").write_bytes(content)
+        path.write_bytes(content)
         with pytest.raises(ThreadStoreError, match=r"bad\.db"):
             paused(str(path))
         assert path.read_bytes() == content
