@@ -1,4 +1,4 @@
-"""Adding chunks, previews, the strict parse, and splitting server-sent events."""
+"""Adding chunks, and the previews of unfinished calls."""
 
 import copy
 import json
@@ -11,30 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcall import AIMessage, AIMessageChunk, BaseChatModel, ProviderError
+from toolcall import AIMessage, AIMessageChunk
 from toolcall.messages import chunks as chunks_module
 from toolcall.messages import dumps, loads
-from toolcall.wire.sse import EventSplitter
 
-
-class Streaming(BaseChatModel):
-    def __init__(self, chunks):
-        self.chunks = chunks
-
-    def _stream(self, messages, **options):
-        yield from self.chunks
-
-
-def piece(args, index=0, **fields):
-    return AIMessageChunk(tool_call_chunks=[{"args": args, "index": index, **fields}])
-
-
-def pieces(*texts):
-    return [piece("", name="pay", id="a"), *map(piece, texts)]
-
-
-def split(data, cuts):
-    return [data[start:end] for start, end in pairwise([0, *sorted(cut % (len(data) + 1) for cut in cuts), len(data)])]
+from ..splitting import cut_points, split
+from .support import Streaming, piece, pieces
 
 
 def view(chunk):
@@ -57,7 +39,6 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
     max_leaves=8,
 )
-cut_points = st.lists(st.integers(0, 999), max_size=12) | st.just(range(999))
 STREAM = list(
     Streaming(
         [
@@ -146,55 +127,6 @@ def test_a_preview_cannot_be_passed_off_as_a_whole_call():
         AIMessageChunk(tool_calls=sum(pieces('{"to": "A')).tool_calls)
 
 
-def nested(levels):
-    return '{"a":' * levels + "1" + "}" * levels
-
-
-@pytest.mark.parametrize(
-    ("text", "fault"),
-    [
-        (lambda: nested(128), None),
-        (lambda: nested(129), "128 levels"),
-        (lambda: nested(100_000), "128 levels"),
-        (lambda: '{"a": "' + "é" * (16 << 20) + '"}', "32 MiB"),
-        (lambda: '{"a": 1, "a": 1}', None),
-        (lambda: '{"a": 1, "a": 2}', "twice"),
-        (lambda: '{"a": NaN}', "not finite"),
-        (lambda: '{"a": 1e999}', "not finite"),
-        (lambda: '{"a": "\\ud83d"}', "surrogate"),
-        (lambda: '{"a": 1,}', "cannot be read"),
-    ],
-)
-def test_a_bad_call_spoils_only_itself(text, fault):
-    reply = Streaming([*pieces(text()), piece("{}", 1, name="log")]).invoke("Go.")
-    assert [call["name"] for call in reply.tool_calls] == (["log"] if fault else ["pay", "log"])
-    assert all(fault in call["error"] for call in reply.invalid_tool_calls)
-
-
-def test_the_limit_on_calls():
-    calls = [piece("{}", index, name="pay") for index in range(1025)]
-    assert len({call["id"] for call in Streaming(calls[:-1]).invoke("Go.").tool_calls}) == 1024
-    with pytest.raises(ProviderError, match="1,024"):
-        Streaming(calls).invoke("Go.")
-
-
 def test_a_chunk_adds_only_to_a_chunk():
     with pytest.raises(TypeError):
         AIMessageChunk("a") + AIMessage("b")
-
-
-EVENTS = '\ufeffdata: {"a": "é\u2028"}\n\n: ping\n\n\nevent: b\nid: 1\ndata:{"b":\ndata: 2}\n\nretry: 5\n\ndata: [DONE]'
-
-
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@given(cuts=cut_points, ending=st.sampled_from(["", "\n", "\n\n"]))
-def test_events_survive_any_split_and_line_ending(newline, cuts, ending):
-    splitter = EventSplitter()
-    events = [e for data in split((EVENTS + ending).replace("\n", newline).encode(), cuts) for e in splitter.feed(data)]
-    assert events + splitter.finish() == [{"a": "é\u2028"}, {"b": 2}, "[DONE]"]
-
-
-def test_a_broken_event_is_reported_and_a_cut_one_is_not_guessed_at():
-    splitter = EventSplitter()
-    assert "not JSON" in splitter.feed(b'data: {"a": 1\n\ndata: {"a": 1')[0]["error"]["message"]
-    assert splitter.finish() == []

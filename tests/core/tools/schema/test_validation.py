@@ -2,23 +2,22 @@
 
 import copy
 import json
-import math
-import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Literal, TypedDict, Unpack
+from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
 import pytest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema, model_validator
 
-from tests.core.test_tools import call, echo
 from toolcall import AIMessage, tool
 from toolcall.testing import FakeProvider, ScriptedModel
 from toolcall.tools import ToolArgumentError
 from toolcall.tools.schema import Schema
+
+from ..support import call, echo
 
 
 class Full(BaseModel):
@@ -72,14 +71,6 @@ class OneOf(BaseModel):
     model_config = ConfigDict(json_schema_extra={"maxProperties": 1})
     iban: str = ""
     card: str = ""
-
-
-class Lazy(BaseModel):
-    amounts: Iterable[int]
-
-
-class Payment(TypedDict):
-    cents: int
 
 
 Cents = Annotated[int, BeforeValidator(lambda sent: int(Decimal(sent) * 100) if isinstance(sent, str) else sent)]
@@ -174,63 +165,6 @@ def test_nested_unions_cost_no_power_of_their_depth():
     for _ in range(25):
         value = {"next": value}
     assert "'c': 1" in repr(Schema({"anyOf": options}).read(value)[0])
-
-
-def test_typed_keywords_are_shown_and_checked():
-    @tool
-    def split(total: int, **shares: float):
-        """Split."""
-        return total, shares
-
-    assert split.parameters["additionalProperties"] == {"type": "number"}
-    assert split.invoke({"total": 2, "bob": "1.5"}) == (2, {"bob": 1.5})
-    for bad in ("lots", "NaN"):
-        with pytest.raises(ToolArgumentError):
-            split.invoke({"total": 2, "bob": bad})
-
-
-def starred(*invoices: str, **options):
-    """Pay."""
-
-
-def unpacked(**payment: Unpack[Payment]):
-    """Pay."""
-    return payment
-
-
-@pytest.mark.parametrize(
-    ("attempt", "words"),
-    [
-        (lambda: tool(starred), r"\*invoices.*take a list"),
-        (lambda: tool(description="Pay.")(lambda *invoices: 1), "take a list"),
-        (lambda: tool(unpacked), "args_schema="),
-        (lambda: echo(Lazy), "make it a list"),
-        (lambda: echo(Generator[int, None, None]), "make it a list"),
-    ],
-)
-def test_signatures_that_cannot_be_checked_are_refused(attempt, words):
-    with pytest.raises(ValueError, match=words):
-        attempt()
-
-
-def test_what_the_refusals_leave_open():
-    assert tool(args_schema=Payment)(unpacked).invoke({"cents": "7"}) == {"cents": 7}
-    assert tool(description="Wrap.")(lambda *args, **kwargs: kwargs).invoke({"a": 1}) == {"a": 1}
-
-
-def test_a_mutable_default_is_the_object_itself():
-    books, guarded = [], {"lock": threading.Lock(), "limit": math.inf}
-
-    @tool
-    def book(cents: int, ledger: Annotated[list, "The rows."] = books, state: dict = guarded):
-        """Book."""
-        ledger.append(cents)
-        return state
-
-    assert book.invoke({"cents": 5}) is guarded
-    book.invoke({"cents": 6, "ledger": []})
-    assert books == [5]
-    assert (book.args["ledger"]["default"], book.args["ledger"]["description"]) == ([], "The rows.")
 
 
 class Keyed(BaseModel):

@@ -6,9 +6,10 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel, field_serializer
 
-from tests.core.test_tools import Point, call
 from toolcall import tool
 from toolcall.tools import ToolException
+
+from .support import Point, call
 
 
 class Unwritable(BaseModel):
