@@ -13,17 +13,20 @@ class AnthropicTransport(StainlessTransport):
     extra = "anthropic"
 
     def connect(self, blocking: bool) -> Any:
-        """An `Anthropic` or `AsyncAnthropic` client."""
+        """Return an `Anthropic` or `AsyncAnthropic` client."""
         import anthropic
 
-        key, options = self.key() or "", self.client_options
+        key = self.key() or ""
+        options = self.client_options
         if self.elsewhere:
             options = self.options_without(anthropic.omit, key, "ANTHROPIC_CUSTOM_HEADERS")
-        make = anthropic.Anthropic if blocking else anthropic.AsyncAnthropic
-        return make(api_key=key, base_url=self.base_url or self.provider.base_url, **options)
+        url = self.base_url or self.provider.base_url
+        client_class = anthropic.Anthropic if blocking else anthropic.AsyncAnthropic
+        return client_class(api_key=key, base_url=url, **options)
 
     def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
-        """As for `openai`, but Bedrock's streams are not server-sent events."""
-        if request.stream and type(client).__name__.endswith("AnthropicBedrock"):
+        """Send `request`. A stream through Bedrock is refused, because it does not use server-sent events."""
+        is_bedrock = type(client).__name__.endswith("AnthropicBedrock")
+        if request.stream and is_bedrock:
             raise ValueError(f'An AnthropicBedrock client cannot stream here. Use "bedrock:{request.model}".')
         return super().send(client, request, blocking)

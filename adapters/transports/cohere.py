@@ -3,18 +3,22 @@
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from toolcall._internal.json import dumps, sendable, without_none
+from toolcall._internal.json import JSON, dumps, sendable, without_none
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_body, read_response, roomy_client, safe_headers
 
-_ENCODED = "toolcall_encoded_body"
+_ENCODED_BODY = "toolcall_encoded_body"
 
 
-class _Unwrapping:
-    """Lets a body pass through the SDK as one string. Walking it there would cost more than all the rest of a call."""
+class _EncodedBodyMixin:
+    """Makes an HTTP client send a body that has passed through the SDK as one string.
+
+    The SDK's walk over a body would cost more than all the rest of a call.
+    """
 
     def build_request(self, *args: Any, json: Any = None, **fields: Any) -> Any:
-        return super().build_request(*args, **{**fields, "content": json[_ENCODED]})  # type: ignore[misc]
+        fields["content"] = json[_ENCODED_BODY]
+        return super().build_request(*args, **fields)  # type: ignore[misc]
 
 
 class CohereTransport(Transport):
@@ -24,35 +28,56 @@ class CohereTransport(Transport):
     key_attributes = ("_client_wrapper._token",)
 
     def connect(self, blocking: bool) -> Any:
-        """A `ClientV2` or `AsyncClientV2` that follows no redirect."""
+        """Return a `ClientV2` or `AsyncClientV2` that follows no redirect."""
         import cohere
         import httpx
 
-        options = {"httpx_client": roomy_client(httpx, blocking, _Unwrapping), **self.client_options}
-        make = cohere.ClientV2 if blocking else cohere.AsyncClientV2
-        return make(api_key=self.key(), base_url=self.base_url or self.provider.base_url, **options)
+        http_client = roomy_client(httpx, blocking, _EncodedBodyMixin)
+        options = {"httpx_client": http_client, **self.client_options}
+        url = self.base_url or self.provider.base_url
+        client_class = cohere.ClientV2 if blocking else cohere.AsyncClientV2
+        return client_class(api_key=self.key(), base_url=url, **options)
 
     def disconnect(self, client: Any, blocking: bool) -> Any:
-        """The client closes only as a context manager."""
-        return (client.__exit__ if blocking else client.__aexit__)(None, None, None)
+        """Close the client, which the SDK allows only as the end of a `with` block."""
+        if blocking:
+            return client.__exit__(None, None, None)
+        return client.__aexit__(None, None, None)
 
     async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
         """Send `request`, and read the raw response."""
         from cohere.core.api_error import ApiError
 
-        body = {**request.body, "stream": request.stream}
-        is_ours = self._given_client is None and "httpx_client" not in self.client_options
-        body = {_ENCODED: dumps(body)} if is_ours else sendable(body)
         options = without_none(
-            additional_body_parameters=body, additional_headers=request.headers, timeout=self.timeout
+            additional_body_parameters=self._body(request),
+            additional_headers=request.headers,
+            timeout=self.timeout,
         )
-        opening = client.with_raw_response.chat_stream(model=request.model, messages=[], request_options=options)
+        call = client.with_raw_response.chat_stream(model=request.model, messages=[], request_options=options)
         async with AsyncExitStack() as stack:
             try:
-                raw = stack.enter_context(opening) if blocking else await stack.enter_async_context(opening)
+                if blocking:
+                    raw = stack.enter_context(call)
+                else:
+                    raw = await stack.enter_async_context(call)
             except ApiError as error:
-                body = read_body(error.body.encode()) if isinstance(error.body, str) else error.body
-                yield Response(error.status_code or 500, safe_headers(error.headers or {}), body, cause=error)
+                yield _error_response(error)
                 return
-            async for item in await stack.enter_async_context(aclosing(read_response(raw.response, blocking))):
-                yield item
+            async with aclosing(read_response(raw.response, blocking)) as exchange:
+                async for item in exchange:
+                    yield item
+
+    def _body(self, request: Request) -> JSON:
+        body = {**request.body, "stream": request.stream}
+        if self.has_own_client or "httpx_client" in self.client_options:
+            return sendable(body)  # The user's HTTP client lacks `_EncodedBodyMixin`.
+        return {_ENCODED_BODY: dumps(body)}
+
+
+def _error_response(error: Any) -> Response:
+    body = error.body
+    if isinstance(body, str):
+        body = read_body(body.encode())
+    status = error.status_code or 500
+    headers = safe_headers(error.headers or {})
+    return Response(status, headers, body, cause=error)

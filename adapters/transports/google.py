@@ -11,6 +11,8 @@ from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_response, roomy_client, safe_headers
 
+from .timeouts import in_milliseconds
+
 
 class GeminiTransport(Transport):
     """The SDK's public stream drops unknown fields and cannot be closed early, so this uses the layer beneath it."""
@@ -20,27 +22,34 @@ class GeminiTransport(Transport):
     _collection = "models"
 
     def connect(self, blocking: bool) -> Any:
-        """A `genai.Client` on httpx that follows no redirect."""
+        """Return a `genai.Client` on httpx that follows no redirect."""
         import httpx2
         from google import genai
 
-        own = {"httpx_client" if blocking else "httpx_async_client": roomy_client(httpx2, blocking)}
-        http: Any = {**without_none(base_url=self.base_url), **own, **self.client_options.get("http_options", {})}
-        client = genai.Client(**{**self.credentials(), **self.client_options, "http_options": http})
-        vars(client)["_own_http"] = own.popitem()[1]
+        http_client = roomy_client(httpx2, blocking)
+        option_name = "httpx_client" if blocking else "httpx_async_client"
+        http_options = without_none(base_url=self.base_url)
+        http_options[option_name] = http_client
+        http_options.update(self.client_options.get("http_options", {}))
+
+        options = {**self.credentials(), **self.client_options, "http_options": http_options}
+        client = genai.Client(**options)
+        vars(client)["_own_http"] = http_client
         return client
 
     def credentials(self) -> JSON:
-        """The arguments that say which service the client is for, and who calls."""
+        """Return the arguments that say which service the client is for, and who calls."""
         return {"vertexai": False, "api_key": self.key()}
 
     def disconnect(self, client: Any, blocking: bool) -> Any:
-        """The SDK leaves an HTTP client that it was given open."""
+        """Close the client, and the HTTP client that it was given, which the SDK leaves open."""
         client.close()
-        return client._own_http.close() if blocking else client._own_http.aclose()
+        if blocking:
+            return client._own_http.close()
+        return client._own_http.aclose()
 
     def is_async(self, client: Any) -> bool:
-        """A user's client may use aiohttp for async calls, so only its sync side is used."""
+        """Return `False`: a user's client may use aiohttp for async calls, so only its sync side is used."""
         return False
 
     async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
@@ -48,23 +57,30 @@ class GeminiTransport(Transport):
         from google.auth.exceptions import GoogleAuthError
         from google.genai.errors import APIError
 
-        model = request.model if "/" in request.model else f"{self._collection}/{request.model}"
-        path = quote(model, safe="/@") + (":streamGenerateContent?alt=sse" if request.stream else ":generateContent")
-        timeout = None if self.timeout is None else max(1, int(self.timeout * 1000))
         api = client._api_client
-        prepared = api._build_request(
-            "post", path, sendable(request.body), {"headers": dict(request.headers), "timeout": timeout}
-        )
+        options = {"headers": dict(request.headers), "timeout": in_milliseconds(self.timeout)}
+        prepared = api._build_request("post", self._path(request), sendable(request.body), options)
+        request_once = api._request_once if blocking else api._async_request_once
         try:
-            answer = await resolve((api._request_once if blocking else api._async_request_once)(prepared, stream=True))
+            answer = await resolve(request_once(prepared, stream=True))
         except APIError as error:
-            yield Response(error.response.status_code, safe_headers(error.response.headers), error.details, cause=error)
+            headers = safe_headers(error.response.headers)
+            yield Response(error.response.status_code, headers, error.details, cause=error)
             return
         except GoogleAuthError as error:
             raise _no_credentials(error) from error
         async with aclosing(read_response(answer.response_stream, blocking)) as exchange:
             async for item in exchange:
                 yield item
+
+    def _path(self, request: Request) -> str:
+        model = request.model
+        if "/" not in model:
+            model = f"{self._collection}/{model}"
+        resource = quote(model, safe="/@")
+        if request.stream:
+            return f"{resource}:streamGenerateContent?alt=sse"
+        return f"{resource}:generateContent"
 
 
 class VertexTransport(GeminiTransport):
@@ -73,18 +89,21 @@ class VertexTransport(GeminiTransport):
     _collection = "publishers/google/models"
 
     def connect(self, blocking: bool) -> Any:
-        """A `genai.Client` for Vertex AI."""
-        if not (self._given_key or self.client_options.get("project") or os.environ.get("GOOGLE_CLOUD_PROJECT")):
+        """Return a `genai.Client` for Vertex AI."""
+        project = self.client_options.get("project") or os.environ.get("GOOGLE_CLOUD_PROJECT")
+        if not project and not self._given_key:
             raise _no_credentials("no project is set")
         return super().connect(blocking)
 
     def credentials(self) -> JSON:
-        """An explicit project keeps the SDK from sending the Gemini API's key."""
-        project = {
+        """Return the caller's key, or else the project, which keeps the SDK from sending the Gemini API's key."""
+        if self._given_key:
+            return {"vertexai": True, "api_key": self.key()}
+        return {
+            "vertexai": True,
             "project": os.environ.get("GOOGLE_CLOUD_PROJECT"),
             "location": os.environ.get("GOOGLE_CLOUD_LOCATION", "global"),
         }
-        return {"vertexai": True, **({"api_key": self.key()} if self._given_key else project)}
 
 
 def _no_credentials(reason: object) -> ProviderError:

@@ -1,4 +1,8 @@
-"""The `mistralai` SDK."""
+"""The `mistralai` SDK.
+
+The SDK has no raw path, and its models drop what they do not know and fail on odd chunks. So it is given an empty
+request to authenticate and send, while its HTTP client puts in the real body and keeps the real response.
+"""
 
 import copy
 import inspect
@@ -11,43 +15,7 @@ from toolcall._internal.json import encode
 from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused, roomy_client
 
-
-class _RawHttp:
-    """The SDK's HTTP client for one request.
-
-    The SDK has no raw path, and its models drop what they do not know and fail on odd chunks. So it is given a stub
-    to authenticate and send, while this puts in the real body and keeps the real response.
-    """
-
-    def __init__(self, http: Any, body: bytes, blocking: bool) -> None:
-        self.http, self.body = http, body
-        self.response: Any = None
-        self.send = self._send if blocking else self._asend
-
-    def build_request(self, method: str, url: Any, **fields: Any) -> Any:
-        return self.http.build_request(method, url, **{**fields, "content": self.body})
-
-    def _send(self, request: Any, **_: Any) -> Any:
-        self.response = self.http.send(request, stream=True, follow_redirects=False)
-        if self.response.is_success:
-            return self._stand_in()
-        self.response.read()
-        return self.response
-
-    async def _asend(self, request: Any, **_: Any) -> Any:
-        self.response = await self.http.send(request, stream=True, follow_redirects=False)
-        if self.response.is_success:
-            return self._stand_in()
-        await self.response.aread()
-        return self.response
-
-    def _stand_in(self) -> Any:
-        return type(self.response)(200, headers={"content-type": "text/event-stream"}, request=self.response.request)
-
-
-@cache
-def _fields(chat: Any) -> frozenset[str]:
-    return frozenset(inspect.signature(chat.stream).parameters)
+from .timeouts import in_milliseconds
 
 
 class MistralTransport(Transport):
@@ -57,42 +25,47 @@ class MistralTransport(Transport):
     key_attributes = ("sdk_configuration.security.api_key",)
 
     def connect(self, blocking: bool) -> Any:
-        """A `Mistral` client."""
+        """Return a `Mistral` client."""
         import httpx2
         from mistralai.client import Mistral
 
-        half = "client" if blocking else "async_client"
-        options = {half: roomy_client(httpx2, blocking), **self.client_options}
+        option_name = "client" if blocking else "async_client"
+        options = {option_name: roomy_client(httpx2, blocking), **self.client_options}
         client = Mistral(api_key=self.key(), server_url=self.base_url, **options)
-        # The SDK forgets it when a dropped client is collected, which comes before `disconnect`.
-        vars(client)["_half_in_use"] = getattr(client.sdk_configuration, half)
+        # The SDK forgets its HTTP client when a dropped client is collected, which comes before `disconnect`.
+        vars(client)["_http_in_use"] = getattr(client.sdk_configuration, option_name)
         return client
 
     def disconnect(self, client: Any, blocking: bool) -> Any:
-        """Close the half of the client that was used."""
-        return client._half_in_use.close() if blocking else client._half_in_use.aclose()
+        """Close the one of the client's two HTTP clients that was used."""
+        if blocking:
+            return client._http_in_use.close()
+        return client._http_in_use.aclose()
 
     def is_async(self, client: Any) -> None:
-        """Either."""
+        """Return `None`, since the client can be either."""
 
     async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
         """Send `request`, and read the raw response."""
-        if unknown := request.body.keys() - _fields(client.chat.__class__):
-            raise ValueError(
-                f"Mistral's SDK has no field {min(unknown)!r}. To send it all the same, use "
-                f'init_chat_model("openai-chat:{request.model}", base_url="https://api.mistral.ai/v1", api_key=...).'
-            )
-        chat = copy.copy(client.chat)
-        config = chat.sdk_configuration = copy.copy(chat.sdk_configuration)
-        http = _RawHttp(config.client if blocking else config.async_client, encode(request.body), blocking)
-        config.client = config.async_client = http
-        headers = {"accept": "text/event-stream" if request.stream else "application/json", **request.headers}
-        timeout = None if self.timeout is None else max(1, int(self.timeout * 1000))
-        send = chat.stream if blocking else chat.stream_async
+        _check_fields(client.chat, request)
+        config = client.chat.sdk_configuration
+        body = encode(request.body)
+        http: _RawHttp
+        if blocking:
+            http = _SyncRawHttp(config.client, body)
+            stream = _with_http_client(client.chat, http).stream
+        else:
+            http = _AsyncRawHttp(config.async_client, body)
+            stream = _with_http_client(client.chat, http).stream_async
         try:
-            await resolve(
-                send(model=request.model, messages=[], retries=None, timeout_ms=timeout, http_headers=headers)
+            sent = stream(
+                model=request.model,
+                messages=[],
+                retries=None,
+                timeout_ms=in_milliseconds(self.timeout),
+                http_headers=_headers(request),
             )
+            await resolve(sent)
         except Exception as error:
             if getattr(error, "raw_response", None) is None:
                 raise
@@ -101,3 +74,68 @@ class MistralTransport(Transport):
         async with aclosing(read_response(http.response, blocking)) as exchange:
             async for item in exchange:
                 yield item
+
+
+class _RawHttp:
+    """The SDK's HTTP client for one request. It sends `body`, and keeps a successful `response` unread."""
+
+    def __init__(self, http: Any, body: bytes) -> None:
+        self.http = http
+        self.body = body
+        self.response: Any = None
+
+    def build_request(self, method: str, url: Any, **fields: Any) -> Any:
+        fields["content"] = self.body
+        return self.http.build_request(method, url, **fields)
+
+    def _empty_stream(self) -> Any:
+        """Return the response that the SDK gets in place of the real one."""
+        response_class = type(self.response)
+        return response_class(200, headers={"content-type": "text/event-stream"}, request=self.response.request)
+
+
+class _SyncRawHttp(_RawHttp):
+    def send(self, request: Any, **_: Any) -> Any:
+        self.response = self.http.send(request, stream=True, follow_redirects=False)
+        if self.response.is_success:
+            return self._empty_stream()
+        self.response.read()
+        return self.response
+
+
+class _AsyncRawHttp(_RawHttp):
+    async def send(self, request: Any, **_: Any) -> Any:
+        self.response = await self.http.send(request, stream=True, follow_redirects=False)
+        if self.response.is_success:
+            return self._empty_stream()
+        await self.response.aread()
+        return self.response
+
+
+def _with_http_client(chat: Any, http: _RawHttp) -> Any:
+    """Return a copy of the SDK's chat API that uses `http`. Other calls share the original."""
+    config = copy.copy(chat.sdk_configuration)
+    config.client = http
+    config.async_client = http
+    chat = copy.copy(chat)
+    chat.sdk_configuration = config
+    return chat
+
+
+def _headers(request: Request) -> dict[str, str]:
+    accept = "text/event-stream" if request.stream else "application/json"
+    return {"accept": accept, **request.headers}
+
+
+def _check_fields(chat: Any, request: Request) -> None:
+    unknown = request.body.keys() - _known_fields(chat.__class__)
+    if unknown:
+        raise ValueError(
+            f"Mistral's SDK has no field {min(unknown)!r}. To send it all the same, use "
+            f'init_chat_model("openai-chat:{request.model}", base_url="https://api.mistral.ai/v1", api_key=...).'
+        )
+
+
+@cache
+def _known_fields(chat_class: Any) -> frozenset[str]:
+    return frozenset(inspect.signature(chat_class.stream).parameters)

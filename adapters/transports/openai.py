@@ -5,32 +5,41 @@ from urllib.parse import urlsplit
 
 from .stainless import StainlessTransport
 
+# The SDK fills these in from the environment.
+_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+
 
 class OpenAITransport(StainlessTransport):
     """JSON and server-sent events with a bearer token."""
 
     def connect(self, blocking: bool) -> Any:
-        """An `OpenAI` or `AsyncOpenAI` client that takes nothing of OpenAI's to another host."""
-        url, key = self.url(), self.key() or "none"  # Without a key of its own the SDK would send OPENAI_API_KEY.
+        """Return an `OpenAI` or `AsyncOpenAI` client that sends none of OpenAI's credentials to another host."""
+        url = self.url()
+        key = self.key() or "none"  # Without a key of its own the SDK would send OPENAI_API_KEY.
         import openai
 
         options = self.client_options
-        if "OPENAI_API_KEY" not in self.provider.key_env or self.elsewhere:
-            ambient = ("OPENAI_CUSTOM_HEADERS", "OpenAI-Organization", "OpenAI-Project")
-            options = self.options_without(openai.omit, key, *ambient)
-        return (openai.OpenAI if blocking else openai.AsyncOpenAI)(api_key=key, base_url=url, **options)
+        is_openai = "OPENAI_API_KEY" in self.provider.key_env and not self.elsewhere
+        if not is_openai:
+            options = self.options_without(openai.omit, key, "OPENAI_CUSTOM_HEADERS", *_ACCOUNT_HEADERS)
+        client_class = openai.OpenAI if blocking else openai.AsyncOpenAI
+        return client_class(api_key=key, base_url=url, **options)
 
     def url(self) -> str:
-        """Where the host is."""
-        if url := self.base_url or self.provider.base_url:
-            return url
-        raise ValueError(f"Say where {self.provider.name} is: pass base_url= or set {self.provider.base_url_env}.")
+        """Return the host's base URL."""
+        provider = self.provider
+        url = self.base_url or provider.base_url
+        if not url:
+            raise ValueError(f"Say where {provider.name} is: pass base_url= or set {provider.base_url_env}.")
+        return url
 
 
 class AzureTransport(OpenAITransport):
     """Azure's v1 API, where the model is the deployment's name. For other set-ups, pass `client=AzureOpenAI(...)`."""
 
     def url(self) -> str:
-        """A bare endpoint gets the API's path."""
+        """Return the base URL, with the API's path added to a bare endpoint."""
         url = super().url().rstrip("/")
-        return url if urlsplit(url).path else f"{url}/openai/v1"
+        if urlsplit(url).path:
+            return url
+        return f"{url}/openai/v1"

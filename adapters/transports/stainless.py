@@ -13,32 +13,64 @@ from toolcall.wire.http import read_response, refused
 class StainlessTransport(Transport):
     """Posts through the SDK's `post`, which keeps its auth and connections but none of its typed models."""
 
-    def options_without(self, omit: Any, key: str, variable: str, *names: str) -> JSON:
-        """`client_options` that keep the headers in `names`, and those that `variable` lists, from being sent."""
-        listed = [line.partition(":")[0].strip() for line in os.environ.get(variable, "").split("\n")]
-        headers = {name: omit for name in (*names, *listed) if name.lower() not in ("", "authorization")}
-        headers |= {"Authorization": f"Bearer {key}", **self.client_options.get("default_headers", {})}
+    def options_without(self, omit: object, key: str, variable: str, *names: str) -> JSON:
+        """Return `client_options`, changed so that the SDK does not send headers that it takes from the environment.
+
+        Args:
+            omit: The SDK's marker for a header that is left out.
+            key: The API key, which replaces any other `Authorization`.
+            variable: The environment variable that lists custom headers.
+            names: Other headers to leave out.
+        """
+        headers: dict[str, object] = {}
+        for name in (*names, *_header_names_in(variable)):
+            if name and name.lower() != "authorization":
+                headers[name] = omit
+        headers["Authorization"] = f"Bearer {key}"
+        headers.update(self.client_options.get("default_headers", {}))
         return {**self.client_options, "default_headers": headers}
 
     async def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
         """Send `request`, and read the raw response."""
         import httpx2
 
-        # A redirect would carry the key's header to wherever it points.
-        options = {"headers": dict(request.headers), "max_retries": 0, "follow_redirects": False}
-        # A user's Azure, Vertex or Bedrock client reads the body to make the path, so it needs the dict.
-        body = {"body": sendable(request.body)} if self._given_client else {"content": encode(request.body)}
-        # The SDK is quicker to read a whole URL than to join a path to its own.
-        url = request.path if self._given_client else f"{str(client.base_url).rstrip('/')}/{request.path.lstrip('/')}"
-        if self.timeout is not None:
-            options["timeout"] = self.timeout
+        payload: JSON
+        if self.has_own_client:
+            # A user's Azure, Vertex or Bedrock client reads the body to make the path, so it needs the dict.
+            url = request.path
+            payload = {"body": sendable(request.body)}
+        else:
+            # The SDK is quicker to read a whole URL than to join a path to its own.
+            base_url = str(client.base_url).rstrip("/")
+            url = f"{base_url}/{request.path.lstrip('/')}"
+            payload = {"content": encode(request.body)}
+
+        options = self._request_options(request)
         try:
-            response = await resolve(client.post(url, cast_to=httpx2.Response, stream=True, options=options, **body))
+            posted = client.post(url, cast_to=httpx2.Response, stream=True, options=options, **payload)
+            response = await resolve(posted)
         except Exception as error:
-            if not isinstance(getattr(error, "response", None), httpx2.Response):
+            error_response = getattr(error, "response", None)
+            if not isinstance(error_response, httpx2.Response):
                 raise
-            yield refused(error.response, error)  # type: ignore[attr-defined]
+            yield refused(error_response, error)
             return
         async with aclosing(read_response(response, blocking)) as exchange:
             async for item in exchange:
                 yield item
+
+    def _request_options(self, request: Request) -> JSON:
+        options: JSON = {
+            "headers": dict(request.headers),
+            "max_retries": 0,
+            "follow_redirects": False,  # A redirect would carry the key's header to wherever it points.
+        }
+        if self.timeout is not None:
+            options["timeout"] = self.timeout
+        return options
+
+
+def _header_names_in(variable: str) -> list[str]:
+    """Return the names in an environment variable that holds one `Name: value` on each line."""
+    lines = os.environ.get(variable, "").split("\n")
+    return [line.partition(":")[0].strip() for line in lines]
