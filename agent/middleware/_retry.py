@@ -1,4 +1,4 @@
-"""What retrying a model and retrying a tool have in common."""
+"""The retry loop that models and tools share."""
 
 import math
 import random
@@ -9,25 +9,31 @@ from toolcall import ProviderError
 
 from ..hooks.middleware import AgentMiddleware
 from ..hooks.runtime import Runtime
-from ._settings import ErrorTest, earlier, error_test, one_of, whole
+from ._settings import ErrorTest, earlier, error_predicate, one_of, whole
 from .errors import NOT_FAILURES
 
 OnFailure = Literal["continue", "error", "return_message", "raise"] | Callable[[Exception], Any]
-_EARLIER = {"raise": "error", "return_message": "continue"}
+_RENAMED_ON_FAILURE = {"raise": "error", "return_message": "continue"}
 
 
-def is_mendable(error: BaseException | None) -> bool:
-    """Whether the loop or a summarizer can put this right, so that it must reach them."""
+def is_recoverable(error: BaseException | None) -> bool:
+    """Return whether the loop or a summarizer can recover from `error`. If so, it must reach them."""
     return isinstance(error, ProviderError) and error.kind in ("malformed_tool_call", "context_overflow")
 
 
 def model_errors(error: Exception) -> list[Exception]:
-    """The failure of each model that a fallback tried before it raised `error`."""
+    """Return the failure of each model that a fallback tried before it raised `error`."""
     return getattr(error, "model_errors", [error])
 
 
+def failure_text(subject: str, error: Exception, attempts: int) -> str:
+    """Return a sentence that says what failed, and how."""
+    noun = "attempt" if attempts == 1 else "attempts"
+    return f"{subject} failed after {attempts} {noun} with {type(error).__name__}: {error}"
+
+
 class Retrying(AgentMiddleware[Any, Any]):
-    """The settings and the waiting. `ModelRetryMiddleware` describes them."""
+    """The base class of the retry middleware. `ModelRetryMiddleware` describes the settings."""
 
     def __init__(
         self,
@@ -40,21 +46,18 @@ class Retrying(AgentMiddleware[Any, Any]):
         max_delay: float = 60.0,
         jitter: bool = True,
     ) -> None:
-        delays = {"backoff_factor": backoff_factor, "initial_delay": initial_delay, "max_delay": max_delay}
-        for setting, value in delays.items():
-            if not (isinstance(value, int | float) and 0 <= value < math.inf):
-                raise ValueError(f"{setting} must be a number, 0 or more, not {value!r:.80}.")
-        if isinstance(on_failure, str) and on_failure in _EARLIER:
-            earlier(f"on_failure={on_failure!r}", repr(_EARLIER[on_failure]))
-            on_failure = _EARLIER[on_failure]  # type: ignore[assignment]
-        self.on_failure = on_failure if callable(on_failure) else one_of("on_failure", on_failure, "continue", "error")
-        self.max_retries = whole("max_retries", max_retries)
-        self.retry_on = None if retry_on is None else error_test("retry_on", retry_on)
-        self.backoff_factor, self.initial_delay, self.max_delay = backoff_factor, initial_delay, max_delay
+        self.backoff_factor = _non_negative("backoff_factor", backoff_factor)
+        self.initial_delay = _non_negative("initial_delay", initial_delay)
+        self.max_delay = _non_negative("max_delay", max_delay)
         self.jitter = jitter
+        self.on_failure = _validated_on_failure(on_failure)
+        self.max_retries = whole("max_retries", max_retries)
+        self.retry_on = None if retry_on is None else error_predicate("retry_on", retry_on)
 
-    async def _try(self, request: Any, handler: Callable[..., Any]) -> Any:
-        runtime, attempts, backoff = request.runtime, 0, self.initial_delay
+    async def _call_with_retries(self, request: Any, handler: Callable[..., Any]) -> Any:
+        runtime = request.runtime
+        backoff = self.initial_delay
+        attempts = 0
         while True:
             attempts += 1
             try:
@@ -62,36 +65,82 @@ class Retrying(AgentMiddleware[Any, Any]):
             except NOT_FAILURES:
                 raise
             except Exception as error:
-                covered = [failure for failure in self._failures(error) if await self._covers(failure, runtime)]
-                asks = [(failure.retry_after or 0) if isinstance(failure, ProviderError) else 0 for failure in covered]
-                asked = max((seconds for seconds in asks if seconds <= self.max_delay), default=None)
-                if attempts > self.max_retries or asked is None or not self._is_repeatable(request, error):
-                    if self.on_failure == "error" or is_mendable(error) or error not in covered:
+                retryable = await self._retryable_failures(error, runtime)
+                minimum_delay = self._minimum_delay(retryable)
+                if attempts > self.max_retries or minimum_delay is None or not self._is_repeatable(request, error):
+                    if self.on_failure == "error" or is_recoverable(error) or error not in retryable:
                         raise
-                    text = await runtime.call(self.on_failure, error) if callable(self.on_failure) else None
-                    return self._stand_in(request, error, attempts, text)
-            spread = random.uniform(0.75, 1.25) if self.jitter else 1
-            if delay := max(min(min(backoff, self.max_delay) * spread, self.max_delay), asked):
+                    text = await self._on_failure_text(error, runtime)
+                    return self._failure_result(request, error, attempts, text)
+
+            delay = max(self._backoff_delay(backoff), minimum_delay)
+            if delay:
                 await runtime.sleep(delay)
             backoff *= self.backoff_factor or 1
 
-    def _failures(self, error: Exception) -> list[Exception]:
-        """All that `error` stands for. Another try is worth it if it could mend any of them."""
-        return [error]
+    async def _retryable_failures(self, error: Exception, runtime: Runtime[Any]) -> list[Exception]:
+        """Return the failures behind `error` that the settings say to retry."""
+        retryable = []
+        for failure in self._failures_behind(error):
+            if await self._is_retryable(failure, runtime):
+                retryable.append(failure)
+        return retryable
 
-    async def _covers(self, error: Exception, runtime: Runtime[Any]) -> bool:
-        if self.retry_on is None:
-            return not isinstance(error, ProviderError) or error.retryable
-        return bool(await runtime.call(self.retry_on, error))
-
-    def _is_repeatable(self, request: Any, error: Exception) -> bool:
+    async def _is_retryable(self, error: Exception, runtime: Runtime[Any]) -> bool:
+        if self.retry_on is not None:
+            return bool(await runtime.call(self.retry_on, error))
+        if isinstance(error, ProviderError):
+            return error.retryable
         return True
 
-    def _stand_in(self, request: Any, error: Exception, attempts: int, text: str | None) -> Any:
-        """What to give when the tries have run out. `text` is from an `on_failure` function."""
+    def _minimum_delay(self, failures: list[Exception]) -> float | None:
+        """Return the wait that the providers ask for, or `None` if no failure can be retried within `max_delay`."""
+        requested = map(_retry_after, failures)
+        acceptable = [seconds for seconds in requested if seconds <= self.max_delay]
+        return max(acceptable, default=None)
+
+    def _backoff_delay(self, backoff: float) -> float:
+        delay = min(backoff, self.max_delay)
+        if self.jitter:
+            delay *= random.uniform(0.75, 1.25)
+        return min(delay, self.max_delay)
+
+    async def _on_failure_text(self, error: Exception, runtime: Runtime[Any]) -> str | None:
+        if not callable(self.on_failure):
+            return None
+        text: str | None = await runtime.call(self.on_failure, error)
+        return text
+
+    def _failures_behind(self, error: Exception) -> list[Exception]:
+        """Return every failure that `error` stands for. A retry is worthwhile if it could fix any of them."""
+        return [error]
+
+    def _is_repeatable(self, request: Any, error: Exception) -> bool:
+        """Return whether it is safe to make the call again."""
+        return True
+
+    def _failure_result(self, request: Any, error: Exception, attempts: int, text: str | None) -> Any:
+        """Return the result to use when no retries are left. `text` comes from an `on_failure` function."""
         raise NotImplementedError
 
 
-def failure_text(subject: str, error: Exception, attempts: int) -> str:
-    """Says what failed, and how."""
-    return f"{subject} failed after {attempts} attempt{'s' * (attempts != 1)} with {type(error).__name__}: {error}"
+def _non_negative(setting: str, value: float) -> float:
+    if not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise ValueError(f"{setting} must be a number, 0 or more, not {value!r:.80}.")
+    return value
+
+
+def _validated_on_failure(on_failure: OnFailure) -> str | Callable[[Exception], Any]:
+    if callable(on_failure):
+        return on_failure
+    if isinstance(on_failure, str) and on_failure in _RENAMED_ON_FAILURE:
+        new_name = _RENAMED_ON_FAILURE[on_failure]
+        earlier(f"on_failure={on_failure!r}", repr(new_name), stacklevel=4)
+        return new_name
+    return one_of("on_failure", on_failure, "continue", "error")
+
+
+def _retry_after(error: Exception) -> float:
+    if isinstance(error, ProviderError):
+        return error.retry_after or 0
+    return 0

@@ -1,4 +1,4 @@
-"""A conversation written out for a summary, in pieces of a bounded size."""
+"""Writes a conversation out as text for a summary, in pieces of a bounded size."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,56 +7,102 @@ from typing import Any
 
 from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from toolcall.messages import count_tokens_approximately
+from toolcall.messages.types import all_calls
 
-_CHARACTERS_PER_TOKEN = 4
 MEDIA = ("image", "file", "audio", "video")
+_CHARACTERS_PER_TOKEN = 4
 _SPEAKERS = {"human": "User", "ai": "Assistant", "system": "System"}
+# Text and calls are written from the message's own fields, and the other two are for the provider alone.
+_SKIPPED_BLOCKS = ("text", "tool_call", "reasoning", "native")
 
 
 @dataclass
 class Piece:
-    """A stretch of the conversation, and the attachments that it mentions."""
+    """A part of the transcript, with the attachments that it mentions. `size` is in characters."""
 
     lines: list[str] = field(default_factory=list)
     attachments: list[Any] = field(default_factory=list)
     size: int = 0
 
+    def add(self, line: "Line") -> None:
+        """Append a line and its attachment."""
+        self.lines.append(line.text)
+        self.size += line.size
+        if line.attachment is not None:
+            self.attachments.append(line.attachment)
 
-def pieces(messages: Sequence[BaseMessage], tokens: int | None) -> list[Piece]:
-    """All of `messages`, in pieces of about `tokens`. A message is split only if it would not fit in one."""
-    room = None if tokens is None else tokens * _CHARACTERS_PER_TOKEN
-    found = [Piece()]
+
+@dataclass(frozen=True)
+class Line:
+    """One line of the transcript, and the media block that it stands for, if any."""
+
+    text: str
+    attachment: Any = None
+
+    @property
+    def size(self) -> int:
+        """The line's length in characters, with an estimate for its attachment."""
+        if self.attachment is None:
+            return len(self.text)
+        tokens = count_tokens_approximately([HumanMessage([self.attachment])])
+        return len(self.text) + tokens * _CHARACTERS_PER_TOKEN
+
+    def split(self, max_size: int | None) -> Iterator["Line"]:
+        """Yield the line in parts of at most `max_size`. A line with an attachment stays whole."""
+        if max_size is None or self.attachment is not None:
+            yield self
+            return
+        for start in range(0, len(self.text), max_size):
+            yield Line(self.text[start : start + max_size])
+
+
+def transcript_pieces(messages: Sequence[BaseMessage], max_tokens: int | None) -> list[Piece]:
+    """Return all of `messages` in pieces of about `max_tokens`. Only a line that fits in no piece is split."""
+    max_size = None if max_tokens is None else max_tokens * _CHARACTERS_PER_TOKEN
+    piece = Piece()
+    pieces = [piece]
+    for line in _bounded_lines(messages, max_size):
+        if max_size and piece.size and piece.size + line.size > max_size:
+            piece = Piece()
+            pieces.append(piece)
+        piece.add(line)
+    return pieces
+
+
+def _bounded_lines(messages: Sequence[BaseMessage], max_size: int | None) -> Iterator[Line]:
     for message in messages:
-        for text, attachments in _entries(message):
-            weight = count_tokens_approximately([HumanMessage(attachments)]) if attachments else 0
-            step = len(text) if attachments else room or len(text)
-            for start in range(0, len(text), step):
-                line = text[start : start + step]
-                size = len(line) + weight * _CHARACTERS_PER_TOKEN
-                if room and found[-1].size and found[-1].size + size > room:
-                    found.append(Piece())
-                found[-1].lines.append(line)
-                found[-1].attachments += attachments
-                found[-1].size += size
-    return found
+        for line in _lines(message):
+            yield from line.split(max_size)
 
 
-def _entries(message: BaseMessage) -> Iterator[tuple[str, list[Any]]]:
-    speaker = _SPEAKERS.get(message.type, message.type) + (f" ({message.name})" if message.name else "")
-    if isinstance(message, ToolMessage):
-        speaker = f"{'Error from' if message.status == 'error' else 'Result of'} call {message.tool_call_id}"
+def _lines(message: BaseMessage) -> Iterator[Line]:
+    speaker = _speaker(message)
     if message.text or not isinstance(message, AIMessage):
-        yield f"{speaker}: {message.text}", []
-    for block in () if isinstance(message.content, str) else message.content:
-        if block["type"] in MEDIA:
-            yield f"{speaker}: [the attached {block['type']}]", [block]
-        elif block["type"] not in ("text", "reasoning", "tool_call", "native"):
-            yield f"{speaker}: {_json(block)}", []
+        yield Line(f"{speaker}: {message.text}")
+
+    if not isinstance(message.content, str):
+        for block in message.content:
+            if block["type"] in MEDIA:
+                yield Line(f"{speaker}: [the attached {block['type']}]", block)
+            elif block["type"] not in _SKIPPED_BLOCKS:
+                yield Line(f"{speaker}: {_json(block)}")
+
     if isinstance(message, AIMessage):
-        calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        for call in calls:
-            yield f"{speaker}, in call {call['id']}: {call['name']}({_json(call['args'])})", []
+        for call in all_calls(message):
+            arguments = _json(call["args"])
+            yield Line(f"{speaker}, in call {call['id']}: {call['name']}({arguments})")
 
 
-def _json(value: Any) -> str:
+def _speaker(message: BaseMessage) -> str:
+    if isinstance(message, ToolMessage):
+        if message.status == "error":
+            return f"Error from call {message.tool_call_id}"
+        return f"Result of call {message.tool_call_id}"
+    role = _SPEAKERS.get(message.type, message.type)
+    if message.name:
+        return f"{role} ({message.name})"
+    return role
+
+
+def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -22,8 +22,10 @@ class LimitExceededError(RunStoppedError):
         run_limit: int | None = None,
     ) -> None:
         super().__init__(message)
-        self.thread_count, self.run_count = thread_count, run_count
-        self.thread_limit, self.run_limit = thread_limit, run_limit
+        self.thread_count = thread_count
+        self.run_count = run_count
+        self.thread_limit = thread_limit
+        self.run_limit = run_limit
 
 
 class ModelCallLimitExceededError(LimitExceededError):
@@ -45,11 +47,12 @@ class PIIDetectionError(RunStoppedError):
 
     def __init__(self, pii_type: str, matches: Sequence[Any] = ()) -> None:
         super().__init__(pii_type)
-        self.pii_type, self.matches = pii_type, list(matches)
+        self.pii_type = pii_type
+        self.matches = list(matches)
 
     def __str__(self) -> str:
         return f"Blocked a message that holds {len(self.matches)} value(s) of the type {self.pii_type}."
 
 
 NOT_FAILURES = (RunStoppedError, NoCheckpointerError, ThreadBusyError, ThreadStoreError)
-"""What passes through a wrapper without being the fault of the model or tool inside it."""
+"""The exceptions that every wrapper lets through, since they are not failures of the model or the tool."""

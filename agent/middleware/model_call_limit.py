@@ -1,4 +1,4 @@
-"""Bounds the number of model calls."""
+"""Limits the number of model calls."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,9 +9,12 @@ from ..hooks.runtime import Runtime
 from ._limits import Limit
 from .errors import LimitExceededError, ModelCallLimitExceededError
 
+# The key of a run's note: whether the current model call has been counted. Stored threads hold it.
+_COUNTED = "counted"
+
 
 class ModelCallLimitMiddleware(Limit):
-    """Stops a run that has had its model calls. A call's retries, fallbacks and restarts count as one with it.
+    """Stops a run that has used up its model calls. A call counts once, with its retries, fallbacks and restarts.
 
     Args:
         thread_limit: The most calls in a thread.
@@ -20,17 +23,19 @@ class ModelCallLimitMiddleware(Limit):
             `ModelCallLimitExceededError`.
     """
 
-    _subject, _error = "Model call", ModelCallLimitExceededError
+    _subject = "Model call"
+    _error_type = ModelCallLimitExceededError
 
-    def _stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
-        runtime.notes(self, "run")["counted"] = False  # Not yet, since a later hook may jump away from the model.
-        return self._reached(runtime)
+    def _reason_to_stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
+        # The call is not counted yet, since a later hook may jump away from the model.
+        runtime.notes(self, "run")[_COUNTED] = False
+        return self._limit_error(runtime)
 
     @inline
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
-        """Count the call, the first time that it comes through."""
+        """Count the call on its first attempt."""
         notes = request.runtime.notes(self, "run")
-        if not notes.get("counted"):
-            notes["counted"] = True
-            self._count(request.runtime, 1)
+        if not notes.get(_COUNTED):
+            notes[_COUNTED] = True
+            self._add_to_counts(request.runtime, 1)
         return await handler(request)

@@ -7,16 +7,16 @@ from toolcall import BaseChatModel
 
 from ..hooks.middleware import AgentMiddleware, inline
 from ..hooks.requests import ModelRequest, ModelResponse, as_model
-from ._retry import is_mendable, model_errors
-from ._settings import ErrorTest, error_test
+from ._retry import is_recoverable, model_errors
+from ._settings import ErrorTest, error_predicate
 from .errors import NOT_FAILURES
 
 
 class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
     """Sends a failed request to each of these models in turn. Every call starts again from the agent's own.
 
-    If all fail, the last failure stands, unless an earlier one is a `context_overflow` or `malformed_tool_call`,
-    which a summarizer or the loop can still put right. The error that is raised has them all in `model_errors`,
+    If all fail, the last error is raised, unless an earlier one is a `context_overflow` or `malformed_tool_call`,
+    which a summarizer or the loop can still recover from. The error that is raised has them all in `model_errors`,
     so that a retry further out can judge each.
 
     Args:
@@ -32,27 +32,41 @@ class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
         fallback_on: ErrorTest = (Exception,),
     ) -> None:
         self.models = [as_model(model) for model in (first_model, *additional_models)]
-        self.fallback_on = error_test("fallback_on", fallback_on)
+        self.fallback_on = error_predicate("fallback_on", fallback_on)
 
     @inline
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Try each model until one replies."""
         errors: list[Exception] = []
         for model in (request.model, *self.models):
-            try:
-                response = await handler(request.override(model=model))
-            except NOT_FAILURES:
-                raise
-            except Exception as error:
-                response = ModelResponse([], error=error)
+            response = await _attempt(request, handler, model)
             if response.error is None:
                 return response
-            errors += model_errors(response.error)
-            if not await request.runtime.call(self.fallback_on, response.error):
+            last_error = response.error
+            errors += model_errors(last_error)
+            if not await request.runtime.call(self.fallback_on, last_error):
                 break
-        mendable = next(filter(is_mendable, errors), None)
-        if mendable is None and response.result:  # An inner retry has worded the failure as a reply.
+
+        recoverable = next(filter(is_recoverable, errors), None)
+        if recoverable is None and response.result:
+            # An inner retry has already turned the failure into a reply.
             return response
-        raised = mendable or response.error
-        vars(raised)["model_errors"] = list({id(error): error for error in errors}.values())
-        raise raised
+        error = recoverable or last_error
+        vars(error)["model_errors"] = _without_repeats(errors)
+        raise error
+
+
+async def _attempt(request: ModelRequest, handler: Callable[..., Any], model: BaseChatModel) -> ModelResponse:
+    """Send the request to `model`. A failure is returned as the response's `error`."""
+    try:
+        response: ModelResponse = await handler(request.override(model=model))
+    except NOT_FAILURES:
+        raise
+    except Exception as error:
+        return ModelResponse([], error=error)
+    return response
+
+
+def _without_repeats(errors: list[Exception]) -> list[Exception]:
+    by_identity = {id(error): error for error in errors}
+    return list(by_identity.values())

@@ -1,4 +1,4 @@
-"""Has the provider cache the prompt."""
+"""Asks the provider to cache the prompt."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -20,5 +20,6 @@ class PromptCachingMiddleware(AgentMiddleware[Any, Any]):
 
     @inline
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
-        """Put the setting on the request, so that it holds for whichever model takes it."""
-        return await handler(request.override(model_settings={"prompt_cache": self.ttl, **request.model_settings}))
+        """Put the setting on the request, so that it applies to whichever model is called."""
+        settings = {"prompt_cache": self.ttl, **request.model_settings}
+        return await handler(request.override(model_settings=settings))

@@ -2,8 +2,8 @@
 
 import logging
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any
 
 from toolcall import BaseChatModel, BaseMessage, HumanMessage, ProviderError, RemoveMessage, SystemMessage
 from toolcall.messages import count_tokens_approximately, safe_cuts
@@ -11,12 +11,11 @@ from toolcall.messages import count_tokens_approximately, safe_cuts
 from ..hooks.middleware import AgentMiddleware, inline
 from ..hooks.requests import Command, ExtendedModelResponse, ModelRequest, as_model
 from ..hooks.runtime import Runtime
-from ._settings import earlier, function, one_of, whole
-from ._transcript import pieces
+from ._history_size import HistorySize, Size, Trigger, parse_size, parse_triggers
+from ._settings import earlier, optional_function, optional_whole
+from ._transcript import Piece, transcript_pieces
 from .errors import NOT_FAILURES
 
-Size = tuple[Literal["tokens", "messages", "fraction"], float]
-Trigger = Size | Mapping[str, float]
 _PROMPT = """\
 Summarize this conversation for an assistant that must carry on from your summary alone. Keep the user's goals and \
 constraints, what was decided, which actions were carried out or refused (so that none is repeated), and what is left \
@@ -43,9 +42,9 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
         summary_prompt: The request for a summary. The conversation goes at `{messages}`, or else after it.
         trim_tokens_to_summarize: A longer conversation is summarized in pieces of this size, each with the summary
             so far. `None` sends it whole.
-        summarizer: `f(messages)`, sync or async, that gives the summary in place of `model`.
-        max_tokens_before_summary: The earlier spelling of `trigger=("tokens", n)`.
-        messages_to_keep: The earlier spelling of `keep=("messages", n)`.
+        summarizer: `f(messages)`, sync or async, that returns the summary in place of `model`.
+        max_tokens_before_summary: A deprecated form of `trigger=("tokens", n)`.
+        messages_to_keep: A deprecated form of `keep=("messages", n)`.
     """
 
     def __init__(
@@ -54,7 +53,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
         *,
         trigger: Trigger | list[Trigger] | None = None,
         keep: Size = ("messages", 20),
-        token_counter: Callable[[list[BaseMessage]], int] = count_tokens_approximately,
+        token_counter: Callable[[list[BaseMessage]], int] | None = count_tokens_approximately,
         summary_prompt: str = _PROMPT,
         trim_tokens_to_summarize: int | None = 4000,
         summarizer: Callable[[list[BaseMessage]], Any] | None = None,
@@ -67,112 +66,168 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
         if messages_to_keep is not None:
             earlier("messages_to_keep", 'keep=("messages", n)')
             keep = ("messages", messages_to_keep)
-        self.model, self.summarizer = as_model(model), function("summarizer", summarizer)
-        self.token_counter = function("token_counter", token_counter) or count_tokens_approximately
-        self.summary_prompt = summary_prompt if "{messages}" in summary_prompt else summary_prompt + "\n\n{messages}"
-        size = trim_tokens_to_summarize
-        self.trim_tokens_to_summarize = None if size is None else whole("trim_tokens_to_summarize", size, 1)
-        self._keep = self._size("keep", keep)
-        self._triggers = [
-            [self._size("trigger", size) for size in (item.items() if isinstance(item, Mapping) and item else [item])]
-            for item in (trigger if isinstance(trigger, list) else [] if trigger is None else [trigger])
-        ]
+        if "{messages}" not in summary_prompt:
+            summary_prompt += "\n\n{messages}"
 
-    def _size(self, setting: str, size: Any) -> tuple[str, int]:
-        if not isinstance(size, tuple | list) or len(size) != 2:
-            raise ValueError(f'{setting} takes sizes such as ("tokens", 4000), not {size!r:.80}.')
-        unit, amount = one_of(f"The unit of {setting}", size[0], "tokens", "messages", "fraction"), size[1]
-        if unit != "fraction":
-            return unit, whole(setting, amount, 1)
-        if not (isinstance(amount, int | float) and 0 < amount <= 1):
-            raise ValueError(f"A fraction in {setting} is above 0 and at most 1, not {amount!r:.80}.")
-        if (context := self.model.profile.max_input_tokens) is None:
-            raise ValueError(
-                f'{setting} is a fraction, but the context size of {self.model!r} is not known. Use ("tokens", n), '
-                'or give it: init_chat_model(..., profile={"max_input_tokens": n}).'
-            )
-        return "tokens", max(int(context * amount), 1)
+        self.model = as_model(model)
+        self.summarizer = optional_function("summarizer", summarizer)
+        self.token_counter = optional_function("token_counter", token_counter) or count_tokens_approximately
+        self.summary_prompt = summary_prompt
+        self.trim_tokens_to_summarize = optional_whole("trim_tokens_to_summarize", trim_tokens_to_summarize, 1)
+        self._keep = parse_size("keep", keep, self.model)
+        self._triggers = parse_triggers(trigger, self.model)
 
     @inline
     async def before_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """Summarize if a trigger is reached."""
-        old = await runtime.call(self._due, state["messages"]) if self._triggers else []
-        summary = await self._summary(old, runtime)
-        return None if summary is None else _update(old, summary)
+        if not self._triggers:
+            return None
+        old = await runtime.call(self._old_if_triggered, state["messages"])
+        summary = await self._summarize(old, runtime)
+        if summary is None:
+            return None
+        return _state_update(old, summary)
 
     @inline
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
-        """After an overflow, summarize and try once more."""
+        """If the request overflows the context, summarize and try once more."""
+        runtime = request.runtime
         try:
             return await handler(request)
         except ProviderError as error:
             if error.kind != "context_overflow":
                 raise
-            # From the state, since an outer wrapper may have left things out of the request.
-            old = await request.runtime.call(self._surplus, request.state["messages"])
-            gone = {message.id for message in old}
-            at = next((n for n, message in enumerate(request.messages) if message.id in gone), None)
-            if at is None or (summary := await self._summary(old, request.runtime)) is None:
+            # Summarize the stored messages, since an outer wrapper may have left things out of the request.
+            old = await runtime.call(self._old_after_overflow, request.state["messages"])
+            old_ids = {message.id for message in old}
+            if not any(message.id in old_ids for message in request.messages):
                 raise
-        sent = await request.runtime.filter(summary)  # It reaches the model before it reaches the log.
-        shorter = [*request.messages[:at], sent, *(m for m in request.messages[at:] if m.id not in gone)]
-        response = await handler(request.override(messages=shorter))
-        return ExtendedModelResponse(response, Command(update=_update(old, summary)))
+            summary = await self._summarize(old, runtime)
+            if summary is None:
+                raise
 
-    def _due(self, messages: list[BaseMessage]) -> list[BaseMessage]:
-        sizes = {"messages": len(messages), "tokens": self.token_counter(messages)}
-        is_due = any(all(sizes[unit] >= amount for unit, amount in trigger) for trigger in self._triggers)
-        return self._older(messages, self._keep) if is_due else []
+        # The summary reaches the model before it reaches the log, so the filters have not seen it yet.
+        filtered_summary = await runtime.filter(summary)
+        messages = _replace_with_summary(request.messages, old_ids, filtered_summary)
+        response = await handler(request.override(messages=messages))
+        update = _state_update(old, summary)
+        return ExtendedModelResponse(response, Command(update=update))
 
-    def _surplus(self, messages: list[BaseMessage]) -> list[BaseMessage]:
-        """What `keep` leaves may itself be what overflowed, so at most half of the tokens stay."""
-        half = ("tokens", self.token_counter(messages) // 2)
-        return max(self._older(messages, self._keep), self._older(messages, half), key=len)
+    def _old_if_triggered(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """Return the messages to summarize, or none if no trigger is reached."""
+        measured = {"messages": len(messages), "tokens": self.token_counter(messages)}
+        for trigger in self._triggers:
+            if all(measured[size.unit] >= size.amount for size in trigger):
+                return self._old_messages(messages, self._keep)
+        return []
 
-    def _older(self, messages: list[BaseMessage], keep: tuple[str, int]) -> list[BaseMessage]:
-        """The messages between any opening instructions and what is kept."""
-        (unit, amount), cuts = keep, safe_cuts(messages)[:-1] or [0]
-        if unit == "messages":
-            at = max(bisect_right(cuts, len(messages) - amount) - 1, 0)
-        else:
-            at = min(bisect_left(cuts, -amount, key=lambda cut: -self.token_counter(messages[cut:])), len(cuts) - 1)
-        start = next((n for n, message in enumerate(messages) if not isinstance(message, SystemMessage)), 0)
-        old = messages[start : cuts[at]]
-        return [] if all(message.additional_kwargs.get("summary") is True for message in old) else old
+    def _old_after_overflow(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """Return the messages to summarize after an overflow.
 
-    async def _summary(self, old: list[BaseMessage], runtime: Runtime[Any]) -> HumanMessage | None:
+        What `keep` leaves may itself be what overflowed, so at most half of the tokens stay.
+        """
+        half = HistorySize("tokens", self.token_counter(messages) // 2)
+        beyond_keep = self._old_messages(messages, self._keep)
+        beyond_half = self._old_messages(messages, half)
+        return max(beyond_keep, beyond_half, key=len)
+
+    def _old_messages(self, messages: list[BaseMessage], keep: HistorySize) -> list[BaseMessage]:
+        """Return the messages between any opening instructions and what is kept."""
+        start = _start_of_conversation(messages)
+        end = self._start_of_kept(messages, keep)
+        old = messages[start:end]
+        if all(map(_is_summary, old)):
+            return []
+        return old
+
+    def _start_of_kept(self, messages: list[BaseMessage], keep: HistorySize) -> int:
+        """Return the index at which to cut the history, which never separates a call from its results."""
+        # The last cut is left out, so that the last turn always stays.
+        cuts = safe_cuts(messages)[:-1] or [0]
+        if keep.unit == "messages":
+            latest_with_enough = bisect_right(cuts, len(messages) - keep.amount) - 1
+            return cuts[max(latest_with_enough, 0)]
+
+        def fits(cut: int) -> bool:
+            return self.token_counter(messages[cut:]) <= keep.amount
+
+        earliest_that_fits = bisect_left(cuts, True, key=fits)
+        return cuts[min(earliest_that_fits, len(cuts) - 1)]
+
+    async def _summarize(self, old: list[BaseMessage], runtime: Runtime[Any]) -> HumanMessage | None:
+        """Return the message that replaces `old`, or `None` if there is nothing to summarize or the summary failed."""
         if not old:
             return None
         try:
-            text = _usable(await (runtime.call(self.summarizer, old) if self.summarizer else self._ask(old, runtime)))
+            text = await self._summary_text(old, runtime)
         except NOT_FAILURES:
             raise
-        except Exception as error:  # Only its kind is logged, since its text may quote the conversation.
-            why = error.kind if isinstance(error, ProviderError) else type(error).__name__
-            _log.warning("%s got no summary (%s), so the history is unchanged.", self.name, why)
+        except Exception as error:
+            # Only the kind of error is logged, since its text may quote the conversation.
+            kind = error.kind if isinstance(error, ProviderError) else type(error).__name__
+            _log.warning("%s got no summary (%s), so the history is unchanged.", self.name, kind)
             return None
-        return HumanMessage(_HEADING + text, id=old[0].id, additional_kwargs={"summary": True, "written_by": "agent"})
+        marks = {"summary": True, "written_by": "agent"}
+        return HumanMessage(_HEADING + text, id=old[0].id, additional_kwargs=marks)
 
-    async def _ask(self, old: list[BaseMessage], runtime: Runtime[Any]) -> str:
+    async def _summary_text(self, old: list[BaseMessage], runtime: Runtime[Any]) -> str:
+        if self.summarizer:
+            return _non_empty(await runtime.call(self.summarizer, old))
         summary = ""
-        for piece in pieces(old, self.trim_tokens_to_summarize):
-            lines = [f"Summary of what came before: {summary}", *piece.lines] if summary else piece.lines
-            prompt = self.summary_prompt.replace("{messages}", "\n".join(lines))
-            reply = await runtime.ask(self.model, [HumanMessage([prompt, *piece.attachments])])
-            summary = _usable(None if reply.finish_reason in ("length", "content_filter") else reply.text)
+        for piece in transcript_pieces(old, self.trim_tokens_to_summarize):
+            summary = await self._extend_summary(summary, piece, runtime)
         return summary
+
+    async def _extend_summary(self, summary: str, piece: Piece, runtime: Runtime[Any]) -> str:
+        """Ask the model for a summary that covers both `summary` and the next piece."""
+        lines = piece.lines
+        if summary:
+            lines = [f"Summary of what came before: {summary}", *lines]
+        prompt = self.summary_prompt.replace("{messages}", "\n".join(lines))
+        question = HumanMessage([prompt, *piece.attachments])
+        reply = await runtime.ask(self.model, [question])
+        if reply.finish_reason in ("length", "content_filter"):
+            raise _EmptyOrCutOff
+        return _non_empty(reply.text)
 
 
 class _EmptyOrCutOff(Exception):
-    pass
+    """The summary cannot be used."""
 
 
-def _usable(summary: str | None) -> str:
-    if not (summary := (summary or "").strip()):
+def _non_empty(summary: str | None) -> str:
+    text = (summary or "").strip()
+    if not text:
         raise _EmptyOrCutOff
-    return summary
+    return text
 
 
-def _update(old: list[BaseMessage], summary: HumanMessage) -> dict[str, Any]:
-    """The summary has the id of the first old message and so takes its place. What is kept is not stored again."""
-    return {"messages": [summary, *(RemoveMessage(str(message.id)) for message in old[1:])]}
+def _is_summary(message: BaseMessage) -> bool:
+    return message.additional_kwargs.get("summary") is True
+
+
+def _start_of_conversation(messages: list[BaseMessage]) -> int:
+    """Return the index of the first message after the opening instructions."""
+    for index, message in enumerate(messages):
+        if not isinstance(message, SystemMessage):
+            return index
+    return 0
+
+
+def _replace_with_summary(
+    messages: list[BaseMessage], old_ids: set[str | None], summary: BaseMessage
+) -> list[BaseMessage]:
+    """Return `messages` without the old ones, and with `summary` where the first of those was."""
+    position = next(index for index, message in enumerate(messages) if message.id in old_ids)
+    remaining = [message for message in messages if message.id not in old_ids]
+    remaining.insert(position, summary)
+    return remaining
+
+
+def _state_update(old: list[BaseMessage], summary: HumanMessage) -> dict[str, list[BaseMessage]]:
+    """Return the update that replaces `old` with `summary`.
+
+    The summary has the id of the first old message and so takes its place. What is kept is not stored again.
+    """
+    removals = [RemoveMessage(str(message.id)) for message in old[1:]]
+    return {"messages": [summary, *removals]}

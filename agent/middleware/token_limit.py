@@ -1,4 +1,4 @@
-"""Bounds the tokens that an agent uses."""
+"""Limits the tokens that an agent uses."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .errors import TokenLimitExceededError
 
 
 class TokenLimitMiddleware(Limit):
-    """Makes no further model call once the reported `total_tokens` add up to a limit. The last call may pass it.
+    """Makes no further model call once the reported `total_tokens` add up to a limit. The last call may exceed it.
 
     Replies that a wrapper discards count too, as do summaries, tool selection and any other `runtime.ask`.
 
@@ -21,9 +21,10 @@ class TokenLimitMiddleware(Limit):
         exit_behavior: `"end"` finishes with a reply that names the limit; `"error"` raises `TokenLimitExceededError`.
     """
 
-    _subject, _error = "Token", TokenLimitExceededError
+    _subject = "Token"
+    _error_type = TokenLimitExceededError
 
     @inline
     def on_usage(self, usage: JSON, runtime: Runtime[Any]) -> None:
-        """Count what a call used."""
-        self._count(runtime, usage["total_tokens"])
+        """Count the tokens that a model call used."""
+        self._add_to_counts(runtime, usage["total_tokens"])

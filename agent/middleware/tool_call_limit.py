@@ -1,4 +1,4 @@
-"""Bounds the number of tool calls."""
+"""Limits the number of tool calls."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -9,11 +9,16 @@ from ..hooks.middleware import inline, require_tools
 from ..hooks.requests import ToolCallRequest
 from ..hooks.runtime import Runtime
 from ._limits import Limit
+from ._results import error_result
 from .errors import LimitExceededError, ToolCallLimitExceededError
+
+# The keys of a run's notes. Stored threads hold them, so they cannot change.
+_ALLOWED = "allowed"  # For each call of the current batch, by id, whether it may run.
+_REFUSED = "refused"  # Whether any call of the run has been refused.
 
 
 class ToolCallLimitMiddleware(Limit):
-    """Gives calls over a limit an error result. They do not run, and no reviewer is asked about them.
+    """Returns an error result for each call over a limit. They do not run, and no reviewer is asked about them.
 
     A reply's calls are counted in the order in which the model made them, each once however often it is tried.
 
@@ -26,7 +31,9 @@ class ToolCallLimitMiddleware(Limit):
             `ToolCallLimitExceededError`.
     """
 
-    _subject, _error, _exits = "Tool call", ToolCallLimitExceededError, ("continue", "end", "error")
+    _subject = "Tool call"
+    _error_type = ToolCallLimitExceededError
+    _exit_behaviors = ("continue", "end", "error")
 
     def __init__(
         self,
@@ -36,51 +43,85 @@ class ToolCallLimitMiddleware(Limit):
         run_limit: int | None = None,
         exit_behavior: Literal["continue", "end", "error"] = "continue",
     ) -> None:
-        super().__init__(thread_limit=thread_limit, run_limit=run_limit, exit_behavior=exit_behavior)  # type: ignore[arg-type]
+        super().__init__(
+            thread_limit=thread_limit,
+            run_limit=run_limit,
+            exit_behavior=exit_behavior,  # type: ignore[arg-type]  # This limit also accepts "continue".
+        )
         if not isinstance(tool_name, str | None):
             raise TypeError(f"tool_name is the name of one tool, not {tool_name!r:.80}.")
         self.tool_name = tool_name
         if tool_name is not None:
-            self.name, self._subject = f"{self.name}[{tool_name}]", f"{tool_name!r} tool call"
+            self.name = f"{self.name}[{tool_name}]"
+            self._subject = f"{tool_name!r} tool call"
 
     def check_tools(self, tools: Sequence[BaseTool]) -> None:
-        """A misspelt name would limit nothing."""
-        require_tools(f"{self.name}'s tool_name", [] if self.tool_name is None else [self.tool_name], tools)
+        """Raise if `tool_name` is not one of the agent's tools, since it would then limit nothing."""
+        if self.tool_name is not None:
+            require_tools(f"{self.name}'s tool_name", [self.tool_name], tools)
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Refuse the call, or pass it on in a batch without the refused ones."""
-        call, call_id = request.tool_call, request.runtime.tool_call_id
-        limited = [sibling["id"] for sibling in request.batch if self.tool_name in (None, sibling["name"])]
-        # An outer wrapper may have turned this call into one of the limited tool.
-        own = [call_id] if self.tool_name in (None, call["name"], request.tool and request.tool.name) else []
-        allowed = self._decide([*limited, *own], request)
-        if own and not allowed[call_id]:
-            request.runtime.notes(self, "run")["refused"] = True
-            text = f"{self._reached(request.runtime)} This call was not run. Do not make it again."
-            return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
-        refused = {sibling_id for sibling_id in limited if not allowed[sibling_id]}
-        return await handler(request.override(batch=[c for c in request.batch if c["id"] not in refused]))
+        limited_ids = [call["id"] for call in request.batch if self._applies_to_name(call["name"])]
+        if self._applies_to(request):
+            # An outer wrapper may have redirected this call to the limited tool, so it may not be listed yet.
+            call_id = request.runtime.tool_call_id
+            allowed = self._decide([*limited_ids, call_id], request)
+            if not allowed[call_id]:
+                return self._refuse(request)
+        else:
+            allowed = self._decide(limited_ids, request)
 
-    screen_tool_call = wrap_tool_call  # Also before a reviewer is asked. A call is still counted once.
+        refused_ids = {limited_id for limited_id in limited_ids if not allowed[limited_id]}
+        batch = [call for call in request.batch if call["id"] not in refused_ids]
+        return await handler(request.override(batch=batch))
 
-    def _decide(self, call_ids: list[Any], request: ToolCallRequest) -> dict[Any, bool]:
-        """Whichever call of a batch comes first decides for all, and the decisions outlast a pause or a crash."""
-        runtime, notes = request.runtime, request.runtime.notes(self, "run")
+    # The limit also applies before a reviewer is asked. A call is still counted once.
+    screen_tool_call = wrap_tool_call
+
+    def _applies_to_name(self, name: str) -> bool:
+        return self.tool_name is None or self.tool_name == name
+
+    def _applies_to(self, request: ToolCallRequest) -> bool:
+        if self._applies_to_name(request.tool_call["name"]):
+            return True
+        return request.tool is not None and self._applies_to_name(request.tool.name)
+
+    def _decide(self, call_ids: Sequence[str | None], request: ToolCallRequest) -> dict[str | None, bool]:
+        """Return whether each call may run, and count those that are newly allowed.
+
+        Whichever call of a batch arrives first decides for all, and the decisions survive a pause or a crash.
+        """
+        runtime = request.runtime
+        notes = runtime.notes(self, "run")
         with notes.lock:
-            decided: dict[Any, bool] = notes.get("allowed", {})
-            if new := [call_id for call_id in dict.fromkeys(call_ids) if call_id not in decided]:
-                decided = {call["id"]: decided[call["id"]] for call in request.batch if call["id"] in decided}
-                for call_id in new:
-                    decided[call_id] = self._reached(runtime) is None
-                    if decided[call_id]:
-                        self._count(runtime, 1)
-                notes["allowed"] = decided
-        return decided
+            stored: dict[str | None, bool] = notes.get(_ALLOWED, {})
+            undecided = [call_id for call_id in dict.fromkeys(call_ids) if call_id not in stored]
+            if not undecided:
+                return stored
 
-    def _stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
-        stops = self.exit_behavior != "continue" and runtime.notes(self, "run").get("refused")
-        error = self._reached(runtime) if stops else None
+            # Decisions about earlier batches are dropped, so that the note does not grow with the run.
+            batch_ids: list[str | None] = [call["id"] for call in request.batch]
+            allowed = {call_id: stored[call_id] for call_id in batch_ids if call_id in stored}
+            for call_id in undecided:
+                allowed[call_id] = self._limit_error(runtime) is None
+                if allowed[call_id]:
+                    self._add_to_counts(runtime, 1)
+            notes[_ALLOWED] = allowed
+            return allowed
+
+    def _refuse(self, request: ToolCallRequest) -> ToolMessage:
+        request.runtime.notes(self, "run")[_REFUSED] = True
+        reason = self._limit_error(request.runtime)
+        return error_result(request, f"{reason} This call was not run. Do not make it again.")
+
+    def _reason_to_stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
+        if self.exit_behavior == "continue":
+            return None
+        if not runtime.notes(self, "run").get(_REFUSED):
+            return None
+        error = self._limit_error(runtime)
         if isinstance(error, ToolCallLimitExceededError):
             error.tool_name = self.tool_name
         return error

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from toolcall import BaseTool, ToolMessage
+from toolcall import BaseTool
 
 from ..hooks.middleware import inline
 from ..hooks.requests import ToolCallRequest
-from ._settings import function
+from ._results import error_result
+from ._settings import optional_function
 from ._some_tools import ForSomeTools
 from .errors import NOT_FAILURES
 
@@ -15,10 +16,10 @@ OnError = Callable[[Exception, ToolCallRequest], Any]
 
 
 class ToolErrorMiddleware(ForSomeTools):
-    """Lets a run go on after a tool raises. The model sees only what `on_error` says.
+    """Lets a run continue after a tool raises. The model sees only what `on_error` says.
 
     Args:
-        on_error: `f(exception, request)`, sync or async. It gives the error result's content, or `None` to raise.
+        on_error: `f(exception, request)`, sync or async. It returns the error result's content, or `None` to raise.
         aon_error: Used in its place under `ainvoke`.
         tools: The tools to cover, or their names. By default all.
     """
@@ -32,27 +33,29 @@ class ToolErrorMiddleware(ForSomeTools):
     ) -> None:
         if on_error is None and aon_error is None:
             raise ValueError("Pass on_error, such as lambda error, request: f'The tool failed: {error}'.")
-        self.on_error = function("on_error", on_error) or aon_error
-        self.aon_error = function("aon_error", aon_error) or on_error
-        self._narrow(tools)
+        self.on_error = optional_function("on_error", on_error) or aon_error
+        self.aon_error = optional_function("aon_error", aon_error) or on_error
+        self._restrict_to(tools)
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        """Give an exception to `on_error`."""
-        return await self._guarded(request, handler, self.on_error)
+        """Call the tool, and pass any exception to `on_error`."""
+        return await self._call_and_catch(request, handler, self.on_error)
 
     @inline
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        """Give an exception to `aon_error`."""
-        return await self._guarded(request, handler, self.aon_error)
+        """Call the tool, and pass any exception to `aon_error`."""
+        return await self._call_and_catch(request, handler, self.aon_error)
 
-    async def _guarded(self, request: ToolCallRequest, handler: Callable[..., Any], on_error: Any) -> Any:
-        call = request.tool_call
+    async def _call_and_catch(self, request: ToolCallRequest, handler: Callable[..., Any], on_error: Any) -> Any:
         try:
             return await handler(request)
         except NOT_FAILURES:
             raise
         except Exception as error:
-            if not self._is_for(request) or (content := await request.runtime.call(on_error, error, request)) is None:
+            if not self._applies_to(request):
                 raise
-            return ToolMessage(content, tool_call_id=call["id"], name=call["name"], status="error")
+            content = await request.runtime.call(on_error, error, request)
+            if content is None:
+                raise
+            return error_result(request, content)

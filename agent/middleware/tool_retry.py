@@ -8,16 +8,20 @@ from toolcall.tools import OutcomeUnknownError
 
 from ..hooks.middleware import inline
 from ..hooks.requests import ToolCallRequest
+from ._results import error_result
 from ._retry import Retrying, failure_text
 from ._some_tools import ForSomeTools
 
+# How far to follow an exception's causes, which may form a cycle.
+_MAX_CAUSE_DEPTH = 8
+
 
 class ToolRetryMiddleware(Retrying, ForSomeTools):
-    """Retries a tool that raises. When the tries run out, the model gets an error result.
+    """Retries a tool that raises. When no retries are left, the model gets an error result.
 
-    A tool that timed out may yet take effect, so it is retried only if it is idempotent. That goes for a
-    timeout that the tool raises itself too, unless you pass a `retry_on` that accepts it. Nor is a tool that has
-    returned run again because a wrapper around it raised.
+    A tool that timed out may still take effect, so it is retried only if it is idempotent. The same applies to a
+    timeout that the tool raises itself, unless you pass a `retry_on` that accepts it, and to a tool that has
+    already returned when a wrapper around it raises.
 
     Args:
         tools: The tools to retry, or their names. By default all.
@@ -26,29 +30,44 @@ class ToolRetryMiddleware(Retrying, ForSomeTools):
 
     def __init__(self, *, tools: Iterable[BaseTool | str] | None = None, **settings: Any) -> None:
         super().__init__(**settings)
-        self._narrow(tools)
+        self._restrict_to(tools)
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        """Try until there is a result."""
-        return await (self._try(request, handler) if self._is_for(request) else handler(request))
+        """Call the tool until it returns or no retries are left."""
+        if not self._applies_to(request):
+            return await handler(request)
+        return await self._call_with_retries(request, handler)
 
     def _is_repeatable(self, request: ToolCallRequest, error: Exception) -> bool:
-        is_idempotent = isinstance(error, OutcomeUnknownError) or (request.tool is not None and request.tool.idempotent)
-        return is_idempotent or not (request.has_returned or (self.retry_on is None and _is_timeout(error)))
+        # The loop lets this error reach a wrapper only if the tool is idempotent.
+        if isinstance(error, OutcomeUnknownError):
+            return True
+        if request.tool is not None and request.tool.idempotent:
+            return True
+        if request.has_returned:
+            return False
+        return self.retry_on is not None or not _is_timeout(error)
 
-    def _stand_in(self, request: ToolCallRequest, error: Exception, attempts: int, text: str | None) -> Any:
-        call = request.tool_call
+    def _failure_result(
+        self, request: ToolCallRequest, error: Exception, attempts: int, text: str | None
+    ) -> ToolMessage:
         if text is None:
-            text = failure_text(f"Tool {call['name']!r}", error, attempts)
-            text += "" if self._is_repeatable(request, error) else "\nIt may have taken effect. Check before a repeat."
-        return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+            name = request.tool_call["name"]
+            text = failure_text(f"Tool {name!r}", error, attempts)
+            if not self._is_repeatable(request, error):
+                text += "\nIt may have taken effect. Check before a repeat."
+        return error_result(request, text)
 
 
-def _is_timeout(error: BaseException | None, depth: int = 8) -> bool:
-    """Told by name, since each HTTP client has classes of its own."""
-    if error is None or not depth:
+def _is_timeout(error: BaseException | None, depth: int = _MAX_CAUSE_DEPTH) -> bool:
+    """Return whether `error` or any of its causes is a timeout."""
+    if error is None or depth == 0:
         return False
-    causes = [error.__cause__ or error.__context__, *(error.exceptions if isinstance(error, ExceptionGroup) else ())]
-    named = any("Timeout" in cls.__name__ for cls in type(error).__mro__)
-    return named or any(_is_timeout(cause, depth - 1) for cause in causes)
+    # Each HTTP client has classes of its own, so a timeout is recognized by name.
+    if any("Timeout" in cls.__name__ for cls in type(error).__mro__):
+        return True
+    causes = [error.__cause__ or error.__context__]
+    if isinstance(error, ExceptionGroup):
+        causes.extend(error.exceptions)
+    return any(_is_timeout(cause, depth - 1) for cause in causes)
