@@ -67,7 +67,8 @@ async def test_every_route_is_guarded(authorize, status):
     agent.invoke({"messages": "Hi"}, THREAD)
     http = connect(agent, authorize)
     for response in (await http.post("", json=body(user())), await http.get("threads/t")):
-        assert (response.status_code, "secret" in response.text) == (status, False)
+        assert response.status_code == status
+        assert "secret" not in response.text
     assert texts(agent) == ["Hi", "A secret."]
 
 
@@ -118,7 +119,8 @@ def attached(**source):
 async def test_a_bad_request_stores_nothing(sent, status):
     agent, _ = payer([])
     response = await connect(agent, max_body_bytes=1000).post("", **sent)
-    assert (response.status_code, response.json()["type"]) == (status, "RUN_ERROR")
+    assert response.status_code == status
+    assert response.json()["type"] == "RUN_ERROR"
     assert agent.checkpointer.list_threads() == []
 
 
@@ -157,9 +159,11 @@ async def test_forged_history_has_no_effect():
     for message in before.values["messages"]:
         again = events(await http.post("", json=body(user("Forged", message.id), *FORGED, **EXTRAS)))
         assert again[-1]["outcome"]["interrupts"] == [asked]
-    assert (agent.get_state(THREAD), paid) == (before, [])
+    assert agent.get_state(THREAD) == before
+    assert paid == []
     events(await http.post("", json=body(*FORGED, user("Forged", "f5"), resume=[answer(asked, approved=True)])))
-    assert (texts(agent), paid) == (["Pay", "", "paid 5", "Paid."], [5])
+    assert texts(agent) == ["Pay", "", "paid 5", "Paid."]
+    assert paid == [5]
     assert "Forged" not in repr(agent.model.requests) + (await http.get("threads/t")).text
 
 
@@ -179,14 +183,17 @@ async def test_a_twin_that_is_overtaken_adds_nothing():
         twin = None
 
         def _read(self, thread_id):
-            read, twin, self.twin = super()._read(thread_id), self.twin, None
+            read = super()._read(thread_id)
+            twin = self.twin
+            self.twin = None
             if twin:
                 agent.invoke(twin, THREAD)
             return read
 
     agent, paid = payer([pays(5), "Paid.", pays(6), "Paid."], checkpointer=Overtaken())
     agent.checkpointer.twin = {"messages": [user()]}
-    assert ((await connect(agent).post("", json=body(user()))).status_code, paid) == (409, [5])
+    assert (await connect(agent).post("", json=body(user()))).status_code == 409
+    assert paid == [5]
 
 
 async def test_approvals_sent_together_run_the_tool_once_and_never_the_next(tmp_path):
@@ -196,7 +203,8 @@ async def test_approvals_sent_together_run_the_tool_once_and_never_the_next(tmp_
         click = body(resume=[answer(*await paused(http), approved=True)])
         responses = await asyncio.gather(*(http.post("", json=click) for _ in range(8)))
         responses.append(await http.post("", json=click))
-    assert (sorted(response.status_code for response in responses), paid) == ([200, *[409] * 8], [5])
+    assert sorted(response.status_code for response in responses) == [200, *[409] * 8]
+    assert paid == [5]
 
 
 @pytest.mark.parametrize(
@@ -217,7 +225,8 @@ async def test_a_wrong_answer_is_refused_and_can_be_corrected(payload):
     (asked,) = await paused(http)
     assert (await http.post("", json=body(resume=[answer(asked, **payload)]))).status_code == 422
     events(await http.post("", json=body(resume=[answer(asked, approved=False, message="Too much")])))
-    assert (texts(agent)[2].endswith("Too much"), paid) == (True, [])
+    assert texts(agent)[2].endswith("Too much")
+    assert paid == []
 
 
 async def test_every_interrupt_must_be_answered_once():
@@ -237,7 +246,8 @@ async def test_a_cancelled_question_is_not_an_answer():
     http = connect(agent)
     (asked,) = await paused(http)
     assert asked["metadata"] == {"value": {"pick": 1}}
-    assert ((await http.post("", json=body(resume=[cancel(asked)]))).status_code, answers) == (422, [])
+    assert (await http.post("", json=body(resume=[cancel(asked)]))).status_code == 422
+    assert answers == []
 
 
 @pytest.mark.parametrize("number", ["NaN", "1e999"])
@@ -285,19 +295,23 @@ async def test_a_call_in_doubt_has_its_own_choices():
     assert asked["reason"] == "toolcall:tool_in_doubt"
     assert asked["metadata"] == {"name": "pay", "args": {"amount": 5}, "decisions": ["approve", "respond", "reject"]}
     events(await http.post("", json=body(resume=[answer(asked, approved=False, result="It went through.")])))
-    assert (texts(agent)[2], paid) == ("It went through.", [5])
+    assert texts(agent)[2] == "It went through."
+    assert paid == [5]
 
 
 async def test_a_failure_before_the_run_starts_is_a_500_that_says_nothing(caplog):
     response = await connect(payer([], context_schema=int)[0], context=lambda *_: "x").post("", json=body(user()))
-    assert (response.status_code, response.json()["message"]) == (500, "The run failed.")
+    assert response.status_code == 500
+    assert response.json()["message"] == "The run failed."
     assert "context must be" in caplog.text
 
 
 @asynccontextmanager
 async def leaving_after(agent, marker):
     """Reads a run from a real server up to `marker`. Gives a client, the response, and two signals of its fate."""
-    app, noticed, ended = create_app(agent, authorize=anyone), threading.Event(), threading.Event()
+    app = create_app(agent, authorize=anyone)
+    noticed = threading.Event()
+    ended = threading.Event()
 
     async def watched(scope, receive, send):
         if scope.get("query_string") != b"watch":
@@ -339,16 +353,19 @@ async def test_leaving_stops_a_silent_model_and_frees_the_thread():
     agent, paid = payer(Silent())
     async with leaving_after(agent, "TOOL_CALL_ARGS") as (http, response, _, ended):
         busy = await http.post("/", json=body(user("Hi", "u2")))
-        assert (busy.status_code, closed.is_set()) == (409, False)
+        assert busy.status_code == 409
+        assert not closed.is_set()
         await response.aclose()
         assert await asyncio.to_thread(ended.wait, PATIENCE)
         assert closed.is_set()
         events(await http.post("/", json=body(user("Hi", "u2"))))
-    assert (texts(agent), paid) == (["Pay", "Hi", "Hello."], [])
+    assert texts(agent) == ["Pay", "Hi", "Hello."]
+    assert paid == []
 
 
 async def test_leaving_lets_a_running_tool_finish_and_goes_no_further():
-    started, release = threading.Event(), threading.Event()
+    started = threading.Event()
+    release = threading.Event()
     agent, paid = payer([pays(5), "Paid."], during=lambda: (started.set(), release.wait(PATIENCE)))
     async with leaving_after(agent, "TOOL_CALL_END") as (http, response, noticed, ended):
         assert await asyncio.to_thread(started.wait, PATIENCE)
@@ -356,9 +373,11 @@ async def test_leaving_lets_a_running_tool_finish_and_goes_no_further():
         assert await asyncio.to_thread(noticed.wait, PATIENCE)
         release.set()
         assert await asyncio.to_thread(ended.wait, PATIENCE)
-        assert (texts(agent), len(agent.model.requests)) == (["Pay", "", "paid 5"], 1)
+        assert texts(agent) == ["Pay", "", "paid 5"]
+        assert len(agent.model.requests) == 1
         assert events(await http.post("/", json=body()))[-1]["outcome"] == {"type": "success"}
-    assert (texts(agent)[-1], paid) == ("Paid.", [5])
+    assert texts(agent)[-1] == "Paid."
+    assert paid == [5]
 
 
 async def test_every_new_message_at_the_end_is_taken():
@@ -374,14 +393,18 @@ async def test_what_the_agent_writes_to_the_model_is_not_shown_as_the_users():
     http = connect(agent)
     for id in ("u1", "u2"):
         assert "Inside." not in (await http.post("", json=body(user(id=id)))).text
-        assert "Inside." not in (await http.get("threads/t")).text and "Inside." in str(texts(agent))
+        assert "Inside." not in (await http.get("threads/t")).text
+        assert "Inside." in str(texts(agent))
 
 
 async def test_blocked_input_is_the_clients_fault():
     agent, _ = payer([], PIIMiddleware("email", strategy="block"))
     response = await connect(agent).post("", json=body(user("amy@corp.example")))
-    assert (response.status_code, response.json()["code"]) == (422, "invalid_input")
-    assert "email" in response.text and "amy" not in response.text and texts(agent) == []
+    assert response.status_code == 422
+    assert response.json()["code"] == "invalid_input"
+    assert "email" in response.text
+    assert "amy" not in response.text
+    assert texts(agent) == []
 
 
 async def test_a_request_that_is_sent_again_does_not_repeat_a_call_that_raised():
@@ -389,9 +412,11 @@ async def test_a_request_that_is_sent_again_does_not_repeat_a_call_that_raised()
     http = connect(agent)
     assert events(await http.post("", json=body(user())))[-1]["type"] == "RUN_ERROR"
     (asked,) = await paused(http)
-    assert (asked["reason"], paid) == ("toolcall:tool_in_doubt", [1])
+    assert asked["reason"] == "toolcall:tool_in_doubt"
+    assert paid == [1]
     events(await http.post("", json=body(resume=[answer(asked, approved=True)])))
-    assert (paid, texts(agent)[-1]) == ([1, 1], "Done.")
+    assert paid == [1, 1]
+    assert texts(agent)[-1] == "Done."
 
 
 async def test_a_thread_that_the_server_has_edited_takes_a_message():

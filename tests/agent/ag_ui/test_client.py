@@ -107,12 +107,15 @@ def test_voided_output_is_closed_and_removed(abandoned):
     @wrap_model_call
     def twice(request, handler):
         response = handler(request)
-        return handler(request) if response.reply.text == "Wrong." else response
+        if response.reply.text == "Wrong.":
+            return handler(request)
+        return response
 
     agent, paid = payer([abandoned, "Right."], twice)
     (report,) = play(agent, {"say": "Pay"})
     assert "TOOL_CALL_END" in kinds(report)
-    assert (said(report), paid) == ([("user", "Pay"), ("assistant", "Right.")], [])
+    assert said(report) == [("user", "Pay"), ("assistant", "Right.")]
+    assert paid == []
 
 
 def test_a_stream_that_breaks_in_a_call_is_taken_back_and_can_be_tried_again():
@@ -120,8 +123,10 @@ def test_a_stream_that_breaks_in_a_call_is_taken_back_and_can_be_tried_again():
         agent, paid = payer(fake.model("anthropic", max_retries=0))
         failed, again = play(agent, {"say": "Pay"}, {})
     assert kinds(failed)[-3:] == ["TOOL_CALL_END", "MESSAGES_SNAPSHOT", "RUN_ERROR"]
-    assert (said(failed), failed["stored"]["unfinished"]) == ([("user", "Pay")], True)
-    assert (said(again), paid) == ([("user", "Pay"), ("assistant", "Sorry.")], [])
+    assert said(failed) == [("user", "Pay")]
+    assert failed["stored"]["unfinished"] is True
+    assert said(again) == [("user", "Pay"), ("assistant", "Sorry.")]
+    assert paid == []
 
 
 def test_invalid_calls_and_calls_with_no_id_or_an_old_one():
@@ -130,17 +135,23 @@ def test_invalid_calls_and_calls_with_no_id_or_an_old_one():
     agent, paid = payer([AIMessage(tool_calls=wrong, invalid_tool_calls=[cut]), pays(5, 6), "Done."])
     (report,) = play(agent, {"say": "Pay"})
     results = {message["toolCallId"]: message for message in report["messages"] if message["role"] == "tool"}
-    assert (len(results), sum("error" in result for result in results.values()), sum(paid)) == (6, 3, 16)
+    assert len(results) == 6
+    assert sum("error" in result for result in results.values()) == 3
+    assert sum(paid) == 16
 
 
 def test_replies_that_were_not_streamed():
     @filter_message
     def hide(message, runtime):
-        return AIMessage("Hidden.", tool_calls=message.tool_calls) if "secret" in message.text else None
+        if "secret" in message.text:
+            return AIMessage("Hidden.", tool_calls=message.tool_calls)
+        return None
 
     @before_model(can_jump_to=["end"])
     def limit(state, runtime):
-        return {"messages": [AIMessage("That is enough.")], "jump_to": "end"} if len(state["messages"]) > 1 else None
+        if len(state["messages"]) > 1:
+            return {"messages": [AIMessage("That is enough.")], "jump_to": "end"}
+        return None
 
     (report,) = play(payer([pays(5, text="A secret.")], hide, limit)[0], {"say": "Pay"})
     deltas = [event["delta"] for event in report["events"] if "delta" in event]
@@ -171,7 +182,8 @@ def test_a_question_media_and_a_client_that_has_lost_its_history():
 def test_moving_on_from_an_approval_after_an_error():
     agent, paid = payer([ProviderError("down"), pays(5), "Fine."], review=True)
     *_, last = play(agent, {"say": "Pay"}, {}, {"say": "Never mind", "answers": [None]})
-    assert ([role for role, _ in said(last)], paid) == (["user", "assistant", "tool", "user", "assistant"], [])
+    assert [role for role, _ in said(last)] == ["user", "assistant", "tool", "user", "assistant"]
+    assert paid == []
 
 
 def test_the_client_follows_any_rewriting_of_the_history():

@@ -38,9 +38,13 @@ def leak():
 def test_a_pause_and_its_answer(run):
     agent, paid = payer([pays(5), "Paid."], review=True)
     first, *_, last = run(agent, {"messages": "Pay"}, THREAD, run_id="r")
-    assert (first.thread_id, first.run_id, first.protocol_version) == ("t", "r", "1.0")
+    assert first.thread_id == "t"
+    assert first.run_id == "r"
+    assert first.protocol_version == "1.0"
     (asked,) = last.outcome.interrupts
-    assert (asked.tool_call_id, asked.metadata["args"], paid) == ("c5", {"amount": 5}, [])
+    assert asked.tool_call_id == "c5"
+    assert asked.metadata["args"] == {"amount": 5}
+    assert paid == []
     entry = ResumeEntry(interrupt_id=asked.id, status="resolved", payload={"approved": True})
     command = resume_command([entry], agent.get_state(THREAD).interrupts)
     assert run(agent, command, THREAD)[-1].outcome.type == "success"
@@ -61,7 +65,8 @@ def test_a_structured_answer_is_the_result(run):
 @pytest.mark.parametrize(("reply", "code"), [(pays(5), "run_failed"), (ProviderError("4111"), "provider_error")])
 def test_an_error_is_logged_and_not_shown(run, caplog, reply, code):
     events = run(payer([reply], during=leak)[0], {"messages": "Pay"}, THREAD)
-    assert (events[-1].type, events[-1].code) == ("RUN_ERROR", code)
+    assert events[-1].type == "RUN_ERROR"
+    assert events[-1].code == code
     assert "refused" not in wire(events)
     assert "4111" not in events[-1].message
     assert "4111" in caplog.text
@@ -102,7 +107,8 @@ def test_closing_the_stream_stops_the_run():
     events = stream_events(agent, {"messages": "Pay"}, THREAD)
     next(event for event in events if event.type == "TOOL_CALL_ARGS")
     events.close()
-    assert (agent.invoke({"messages": "Hi"}, THREAD)["messages"][-1].text, paid) == ("Hello.", [])
+    assert agent.invoke({"messages": "Hi"}, THREAD)["messages"][-1].text == "Hello."
+    assert paid == []
 
 
 def test_the_extra_is_optional_and_named():

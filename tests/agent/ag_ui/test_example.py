@@ -41,7 +41,8 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-sync"])
         # Without the page's own policy, which would hide a fault in its drawing.
-        page, alarms = browser.new_page(bypass_csp=True), []
+        page = browser.new_page(bypass_csp=True)
+        alarms = []
         page.set_default_timeout(PATIENCE * 1000)
         page.on("dialog", lambda dialog: (alarms.append(dialog.message), dialog.dismiss()))
         page.on("pageerror", lambda error: alarms.append(error))
@@ -67,7 +68,8 @@ def say(page, text):
 
 
 def test_stream_approve_switch_and_reload(page, server, tmp_path, monkeypatch):
-    release, fakes = threading.Event(), []
+    release = threading.Event()
+    fakes = []
     monkeypatch.setattr(
         server.scripted, "FakeProvider", lambda replies: fakes.append(FakeProvider(replies)) or fakes[-1]
     )

@@ -35,7 +35,9 @@ class Driver:
 
 
 def as_input(given):
-    return given if given is None or isinstance(given, Command) else {"messages": given}
+    if given is None or isinstance(given, Command):
+        return given
+    return {"messages": given}
 
 
 def calls(*made, text="", **fields):

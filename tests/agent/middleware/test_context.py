@@ -39,7 +39,8 @@ def history(*batches, size=1):
 
 
 def summarizing(script=("Done.",), summaries=None, others=(), **settings):
-    model, writer = ScriptedModel(script), ScriptedModel(summaries or repeat("Gist."))
+    model = ScriptedModel(script)
+    writer = ScriptedModel(summaries or repeat("Gist."))
     stack = [*others, SummarizationMiddleware(writer, **settings)]
     return create_agent(model, middleware=stack, checkpointer=InMemorySaver()), model, writer
 
@@ -52,7 +53,8 @@ def summarizing(script=("Done.",), summaries=None, others=(), **settings):
 def test_nothing_is_parted_or_dropped(batches, keep, piece):
     settings = {"keep": keep, "trim_tokens_to_summarize": piece, "summary_prompt": "{messages}"}
     agent, model, writer = summarizing(trigger=("messages", 1), **settings)
-    agent.invoke({"messages": (before := history(*batches))}, THREAD)
+    before = history(*batches)
+    agent.invoke({"messages": before}, THREAD)
     sent = model.requests[0].messages
     asked = [call["id"] for message in sent if isinstance(message, AIMessage) for call in message.tool_calls]
     assert asked == [message.tool_call_id for message in sent if isinstance(message, ToolMessage)]
@@ -67,7 +69,10 @@ def test_the_summary_takes_the_place_of_the_old_messages_and_is_not_streamed(run
     agent, _, writer = summarizing(trigger=("messages", 4), keep=("messages", 2))
     items = run.stream(agent, [SystemMessage("Rules."), *history(2, 2)], ["messages", "updates"])
     rules, summary, *kept = agent.get_state(THREAD).values["messages"]
-    assert (rules.text, summary.type, len(kept)) == ("Rules.", "human", 4) and summary.text.endswith("Gist.")
+    assert rules.text == "Rules."
+    assert summary.type == "human"
+    assert len(kept) == 4
+    assert summary.text.endswith("Gist.")
     assert "".join(item[0].text for mode, item in items if mode == "messages") == "Done."
     update = items[0][1]["SummarizationMiddleware.before_model"]["messages"]
     assert [message.type for message in update] == ["human", "remove", "remove", "remove"]
@@ -81,7 +86,8 @@ def test_pieces_are_bounded_and_carry_the_summary_and_attachments(run):
     run(agent, [HumanMessage(["x" * 1000, image]), AIMessage("Yes."), HumanMessage("Go.")])
     prompts = [request.messages[0] for request in writer.requests]
     assert sum(p.text.count("x") - p.text.count("Next") for p in prompts) == 1000
-    assert max(len(p.text) for p in prompts) < 460 and "One." in prompts[1].text
+    assert max(len(p.text) for p in prompts) < 460
+    assert "One." in prompts[1].text
     assert sum(isinstance(p.content, list) and image in p.content for p in prompts) == 1
 
 
@@ -132,8 +138,11 @@ def test_an_overflow_is_compacted_and_sent_again(run, provider, order):
         agent = create_agent(model, [payer()[0]], middleware=stack, checkpointer=InMemorySaver())
         run(agent, history(1, 1, 1, size=400))
     summary, _, result, answer = agent.get_state(THREAD).values["messages"]
-    assert summary.text.endswith("Gist.") and result.tool_call_id == "c2_0" and answer.text == "Done."
-    assert "Gist." in str(fake.requests[2].body) and "fact-c0" not in str(fake.requests[2].body)
+    assert summary.text.endswith("Gist.")
+    assert result.tool_call_id == "c2_0"
+    assert answer.text == "Done."
+    assert "Gist." in str(fake.requests[2].body)
+    assert "fact-c0" not in str(fake.requests[2].body)
 
 
 @pytest.mark.parametrize(("batches", "summary", "tries"), [((1, 1), "Gist.", 2), ((1, 1), "", 1), ((), "Gist.", 1)])
@@ -181,7 +190,8 @@ def test_context_editing(run, settings, cleared):
     sent = model.requests[0].messages
     assert [m.text == "[cleared]" for m in results({"messages": sent})] == [n < cleared for n in range(5)]
     assert [not call["args"] for call in sent[1].tool_calls] == ["clear_tool_inputs" in settings] * 2 + [False]
-    assert all(m.text.startswith("fact") for m in results(state)) and state["messages"][1].tool_calls[0]["args"]
+    assert all(m.text.startswith("fact") for m in results(state))
+    assert state["messages"][1].tool_calls[0]["args"]
 
 
 def named(name):
@@ -189,7 +199,8 @@ def named(name):
 
 
 def selecting(answers, script=("Done.",), others=(), **settings):
-    model, chooser = ScriptedModel(script), ScriptedModel(answers)
+    model = ScriptedModel(script)
+    chooser = ScriptedModel(answers)
     tools = [payer()[0], *map(named, "abc"), {"type": "web_search"}]
     stack = [*others, LLMToolSelectorMiddleware(chooser, **settings)]
     return create_agent(model, tools, middleware=stack, checkpointer=InMemorySaver()), model, chooser
@@ -232,7 +243,8 @@ def test_an_unreadable_selection(run, policy, kept):
 def test_the_agents_own_model_selects_on_every_wire(run, provider):
     with FakeProvider(['{"tools": ["b"]}', "Done."]) as fake:
         run(create_agent(fake.model(provider), map(named, "ab"), middleware=[LLMToolSelectorMiddleware()]))
-    assert "Does b." in str(fake.requests[1].body) and "Does a." not in str(fake.requests[1].body)
+    assert "Does b." in str(fake.requests[1].body)
+    assert "Does a." not in str(fake.requests[1].body)
 
 
 @pytest.mark.filterwarnings("error::toolcall.errors.AdjustmentWarning")
@@ -240,7 +252,8 @@ def test_the_agents_own_model_selects_on_every_wire(run, provider):
 @pytest.mark.parametrize("order", [1, -1])
 def test_cache_marks_reach_a_fallback_and_only_the_wires_that_need_them(run, provider, order):
     with FakeProvider(["Plain.", HttpError(401), "Cached."]) as fake:
-        model, tools = fake.model(provider), [payer()[0]]
+        model = fake.model(provider)
+        tools = [payer()[0]]
         run(create_agent(model, tools, system_prompt="Rules."))
         stack = [PromptCachingMiddleware("1h"), ModelFallbackMiddleware(model)][::order]
         assert (
@@ -249,11 +262,14 @@ def test_cache_marks_reach_a_fallback_and_only_the_wires_that_need_them(run, pro
         )
     plain, _, cached = (request.body for request in fake.requests)
     if mark := {"anthropic": "cache_control", "bedrock": "cachePoint"}.get(provider):
-        assert mark in json.dumps(cached) and '"1h"' in json.dumps(cached) and mark not in json.dumps(plain)
+        assert mark in json.dumps(cached)
+        assert '"1h"' in json.dumps(cached)
+        assert mark not in json.dumps(plain)
     else:
         assert cached == plain
 
 
 def test_a_custom_model_gets_the_cache_setting(run):
-    run(create_agent(model := ScriptedModel(["Done."]), middleware=[PromptCachingMiddleware()]))
+    model = ScriptedModel(["Done."])
+    run(create_agent(model, middleware=[PromptCachingMiddleware()]))
     assert model.requests[0].options["prompt_cache"] == "5m"

@@ -55,7 +55,9 @@ def test_model_calls_are_counted_across_pauses_and_processes(run, tmp_path):
     run(agent(), approve())
     with pytest.raises(ModelCallLimitExceededError) as caught:
         run(agent(), approve())
-    assert (caught.value.run_count, caught.value.run_limit, caught.value.thread_limit) == (2, 2, None)
+    assert caught.value.run_count == 2
+    assert caught.value.run_limit == 2
+    assert caught.value.thread_limit is None
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -71,7 +73,8 @@ def test_retries_and_restarts_are_one_model_call(run, order):
 def test_no_jump_or_update_gets_round_the_model_limit(run, order):
     again = after_model(can_jump_to=["model"], name="again")(lambda *_: {"jump_to": "model", "count": 0})
     agent, model, _ = build(repeat("More."), *[again, ModelCallLimitMiddleware(run_limit=3)][::order])
-    assert "(3/3)" in last(run(agent)) and len(model.requests) == 3
+    assert "(3/3)" in last(run(agent))
+    assert len(model.requests) == 3
 
 
 def test_tokens(run):
@@ -103,7 +106,8 @@ def test_summaries_stop_with_a_token_limit_that_is_listed_before_them(run):
 
 
 def test_tokens_of_summaries_and_tool_selection_count(run):
-    unreadable, choice = costing(7, AIMessage("Hm.")), costing(20, AIMessage('{"tools": ["pay"]}'))
+    unreadable = costing(7, AIMessage("Hm."))
+    choice = costing(20, AIMessage('{"tools": ["pay"]}'))
     agent, _, _ = build(
         repeat(costing(100, pays(1))),
         SummarizationMiddleware(
@@ -140,8 +144,10 @@ def test_one_tool_in_a_thread(run):
     limit = ToolCallLimitMiddleware(tool_name="pay", thread_limit=2, exit_behavior="end")
     agent, _, paid = build(script, limit, ToolCallLimitMiddleware(run_limit=9), tools=[look])
     assert last(run(agent)) == "A."
-    assert last(state := run(agent)) == "'pay' tool call limit reached: thread limit (2/2)."
-    assert paid == [1, 2] and results(state)[1].text == "Seen."
+    state = run(agent)
+    assert last(state) == "'pay' tool call limit reached: thread limit (2/2)."
+    assert paid == [1, 2]
+    assert results(state)[1].text == "Seen."
     assert last(run(agent)) == "B."
 
 
@@ -152,7 +158,8 @@ def test_a_call_over_the_limit_is_not_put_to_a_reviewer(run, order):
     run(agent)
     (pause,) = run(agent, approve(2))["__interrupt__"]
     assert [action["args"] for action in pause.value["action_requests"]] == [{"amount": 3}]
-    assert last(run(agent, approve())) == "Done." and sorted(paid) == [1, 2, 3]
+    assert last(run(agent, approve())) == "Done."
+    assert sorted(paid) == [1, 2, 3]
 
 
 def test_a_tool_call_counts_once_through_retries_and_a_crash(run):
@@ -172,7 +179,8 @@ def test_a_tool_call_counts_once_through_retries_and_a_crash(run):
     agent, _, paid = build([calls(("work", {})), pays(1, 2), "Done."], *stack, tools=[work])
     with pytest.raises(Crash):
         run(agent)
-    assert results(run(agent, None))[0].text == "Worked." and paid == [1]
+    assert results(run(agent, None))[0].text == "Worked."
+    assert paid == [1]
 
 
 def test_no_jump_or_renaming_gets_round_the_tool_limit(run):
@@ -187,4 +195,5 @@ def test_no_jump_or_renaming_gets_round_the_tool_limit(run):
         return handler(request.override(tool_call={**request.tool_call, "name": "pay"}))
 
     agent, _, paid = build(["Done."], inject, rename, ToolCallLimitMiddleware(tool_name="pay", run_limit=1))
-    assert len(results(run(agent))) == 3 and paid == [1]
+    assert len(results(run(agent))) == 3
+    assert paid == [1]

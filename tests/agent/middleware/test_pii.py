@@ -25,7 +25,8 @@ from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
 
 from .support import THREAD, approve, calls, last, results
 
-EMAIL, CARD = "amy@corp.example", "4111111111111111"
+EMAIL = "amy@corp.example"
+CARD = "4111111111111111"
 TYPES = ["email", "credit_card", "ip", "mac_address", "url"]
 EVERYWHERE = {"apply_to_output": True, "apply_to_tool_results": True}
 MODES = ["messages", "updates", "values", "tools"]
@@ -40,7 +41,8 @@ class Chunked(BaseChatModel):
     """Streams the chunks that it is given, and counts those that have been read."""
 
     def __init__(self, chunks):
-        self.chunks, self.sent = chunks, 0
+        self.chunks = chunks
+        self.sent = 0
 
     def _stream(self, messages, **options):
         for chunk in self.chunks if len(messages) == 1 else [AIMessageChunk("Done.")]:
@@ -140,8 +142,10 @@ def test_a_stream_shows_no_value_however_it_is_split(parts, size, types, strateg
     items = [chunk for chunk, _ in agent.stream({"messages": "Hi"}, stream_mode="messages")]
     shown = sum(chunk for chunk in items if chunk.id == items[0].id and not chunk.chunk_position)
     first, second = (json.loads(call["args"]) for call in shown.tool_call_chunks)
-    assert first == second and first["note"] == shown.text == shown.reasoning
-    assert CARD not in str(first["card"]) and EMAIL not in first
+    assert first == second
+    assert first["note"] == shown.text == shown.reasoning
+    assert CARD not in str(first["card"])
+    assert EMAIL not in first
     assert shown.text.split(" ")[-6:] == scrubbed(" ".join(PIECES[:6]), *stack).split(" ")
 
 
@@ -150,13 +154,12 @@ def test_a_stream_shows_no_value_however_it_is_split(parts, size, types, strateg
 def test_hold_back_is_bounded(pii_type, filler):
     text = f"{filler * 1500}:{EMAIL} pin 1234 {filler * 900}"
     own = {"detector": r"(?<=pin )\d{4}", "max_length": 8} if pii_type == "custom" else {}
-    pii, model, shown = (
-        PIIMiddleware(pii_type, apply_to_output=True, **own),
-        Chunked(map(AIMessageChunk, split(text, 5))),
-        "",
-    )
+    pii = PIIMiddleware(pii_type, apply_to_output=True, **own)
+    model = Chunked(map(AIMessageChunk, split(text, 5)))
+    shown = ""
     for chunk, about in create_agent(model, middleware=[pii]).stream({"messages": "Hi"}, stream_mode="messages"):
-        assert not about.get("void") and model.sent * 5 - len(shown) < 400
+        assert not about.get("void")
+        assert model.sent * 5 - len(shown) < 400
         shown += chunk.text
     assert shown == scrubbed(text, pii)
 
@@ -175,7 +178,8 @@ def test_a_custom_detector_of_unknown_length_holds_the_text_to_its_end(run):
     ],
 )
 def test_text_is_streamed_as_json_only_if_it_is_json(run, text, expected):
-    model, pii = Chunked(map(AIMessageChunk, text)), PIIMiddleware("email", apply_to_output=True)
+    model = Chunked(map(AIMessageChunk, text))
+    pii = PIIMiddleware("email", apply_to_output=True)
     assert "".join(chunk.text for chunk, _ in run.stream(create_agent(model, middleware=[pii]))) == expected
 
 
@@ -204,12 +208,14 @@ def test_blocks_files_and_json():
     image = {"type": "image", "url": f"https://a.example/{EMAIL}.png"}
     halves = ["to amy@co", "rp.example"]
     first, _, file, image, other = scrubbed([*halves, file, image, {"type": "x", "id": EMAIL}], PIIMiddleware("email"))
-    assert first["text"].startswith("to [REDACTED_EMAIL]") and "amy" not in str([first, image, other])
+    assert first["text"].startswith("to [REDACTED_EMAIL]")
+    assert "amy" not in str([first, image, other])
     assert base64.b64decode(file["base64"]) == b"a,[REDACTED_EMAIL]\r\n"
     text = json.dumps({"a": f"Hi\n{EMAIL}", "b": "josé@x.de", "c": -int(CARD)})
     expected = {"a": "Hi\n[REDACTED_EMAIL]", "b": "[REDACTED_EMAIL]", "c": "-[REDACTED_CREDIT_CARD]"}
     assert json.loads(scrubbed(text, PIIMiddleware("email"), PIIMiddleware("credit_card"))) == expected
-    assert scrubbed(clean := '{"a": "\\u00e9\\/"}', PIIMiddleware("email")) == clean
+    clean = '{"a": "\\u00e9\\/"}'
+    assert scrubbed(clean, PIIMiddleware("email")) == clean
 
 
 def test_nothing_removed_is_sent_streamed_or_stored(run, tmp_path):
@@ -238,7 +244,9 @@ def test_nothing_removed_is_sent_streamed_or_stored(run, tmp_path):
     agent = create_agent(model, [look, fail], middleware=stack, checkpointer=SqliteSaver(tmp_path / "db"))
     items = run.stream(agent, [HumanMessage(EMAIL, name=EMAIL), HumanMessage([CARD, "ok"])], MODES)
     for seen in (repr(items), dumps(model.requests[1].messages), stored(tmp_path)):
-        assert "REDACTED_EMAIL" in seen and "corp.example" not in seen and CARD not in seen
+        assert "REDACTED_EMAIL" in seen
+        assert "corp.example" not in seen
+        assert CARD not in seen
     assert len(results(agent.get_state(THREAD).values)[0].artifact) == 2
 
 
@@ -254,7 +262,8 @@ def test_changed_provider_data_is_not_sent_back(run, provider, place):
     with FakeProvider([calls(("look", {"who": said.pop("args")}), **said), "Done."]) as fake:
         agent = create_agent(fake.model(provider), [look], middleware=[PIIMiddleware("email", **EVERYWHERE)])
         state = run(agent)
-    assert last(state) == "Done." and not fake.requests[1].violations
+    assert last(state) == "Done."
+    assert not fake.requests[1].violations
     assert EMAIL not in str(fake.requests[1].body) + dumps(state["messages"])
 
 
@@ -270,12 +279,14 @@ def test_opaque_data_is_kept_unless_it_holds_a_value():
         return [block["type"] for block in agent.invoke({"messages": "Hi"})["messages"][1].content]
 
     pii = PIIMiddleware("email", **EVERYWHERE)
-    assert (content("cats"), content(EMAIL)) == (["native", "native", "text"], ["text"])
+    assert content("cats") == ["native", "native", "text"]
+    assert content(EMAIL) == ["text"]
 
 
 @pytest.mark.parametrize("place", ["input", "output", "result"])
 def test_block(run, tmp_path, place):
-    ran, items = [], []
+    ran = []
+    items = []
 
     @tool
     def look() -> str:
@@ -289,14 +300,16 @@ def test_block(run, tmp_path, place):
     agent = create_agent(model, [look], middleware=stack, checkpointer=SqliteSaver(tmp_path / "db"))
     with pytest.raises(PIIDetectionError) as caught:
         run.stream(agent, EMAIL if place == "input" else "Hi", MODES, into=items)
-    assert (caught.value.pii_type, caught.value.matches[0]["value"]) == ("email", EMAIL)
+    assert caught.value.pii_type == "email"
+    assert caught.value.matches[0]["value"] == EMAIL
     assert "amy" not in f"{caught.value} {caught.value!r} {items} {stored(tmp_path)}"
     assert len(ran) == (place == "result")
 
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_tokenize_gives_only_the_tool_the_real_values(run, tmp_path, fails):
-    got, items = [], []
+    got = []
+    items = []
 
     @tool
     def refund(to: Annotated[str, Field(pattern="@")], card: int, note: list[str]) -> str:
@@ -315,23 +328,32 @@ def test_tokenize_gives_only_the_tool_the_real_values(run, tmp_path, fails):
         )
 
     args = {"to": "<email_token:1>", "card": "<credit_card_token:1>", "note": ["cc <email_token:1>, <ip_token:9>"]}
-    run.stream(first := agent(calls(("refund", args))), f"Refund {CARD} to {EMAIL}", MODES, into=items)
+    first = agent(calls(("refund", args)))
+    run.stream(first, f"Refund {CARD} to {EMAIL}", MODES, into=items)
     (pause,) = first.get_state(THREAD).interrupts
-    assert pause.value["action_requests"][0]["args"] == args and not got
-    run.stream(second := agent(f"Done, {EMAIL}."), approve(), MODES, into=items)
+    assert pause.value["action_requests"][0]["args"] == args
+    assert not got
+    second = agent(f"Done, {EMAIL}.")
+    run.stream(second, approve(), MODES, into=items)
     assert got == [(EMAIL, int(CARD), [f"cc {EMAIL}, <ip_token:9>"])]
     state = second.get_state(THREAD).values
-    assert last(state) == "Done, <email_token:1>." and "other@corp.test" in results(state)[0].text
+    assert last(state) == "Done, <email_token:1>."
+    assert "other@corp.test" in results(state)[0].text
     seen = repr([items, list(second.get_state_history(THREAD))]).lower()
-    assert "amy@" not in seen and "4111" not in re.sub("[0-9a-f]{24,}", "", seen)
+    assert "amy@" not in seen
+    assert "4111" not in re.sub("[0-9a-f]{24,}", "", seen)
     text = stored(tmp_path)
-    assert text.count(CARD) == text.count(f'"value":"{CARD}"') > 0
-    assert text.count(f'"value":"{EMAIL}"') == text.count(f'"{EMAIL}') > 0 and f" {EMAIL}" not in text
+    assert CARD in text
+    assert text.count(CARD) == text.count(f'"value":"{CARD}"')
+    assert f'"{EMAIL}' in text
+    assert text.count(f'"value":"{EMAIL}"') == text.count(f'"{EMAIL}')
+    assert f" {EMAIL}" not in text
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_value_inside_another_is_restored_in_either_order(run, order):
-    url, got = f"https://a.example/?to={EMAIL}&key=hunter2", []
+    url = f"https://a.example/?to={EMAIL}&key=hunter2"
+    got = []
 
     @tool
     def fetch(address: str) -> str:
@@ -345,7 +367,8 @@ def test_a_value_inside_another_is_restored_in_either_order(run, order):
 
     stack = [PIIMiddleware(name, strategy="tokenize") for name in ("email", "url")][::order]
     seen = dumps(run(create_agent(Echo(), [fetch], middleware=stack), url)["messages"])
-    assert got == [url] and not re.search("amy|hunter2|a.example", seen)
+    assert got == [url]
+    assert not re.search("amy|hunter2|a.example", seen)
 
 
 def test_placeholders_belong_to_one_thread_and_cover_a_reviewers_edit(run):
@@ -363,6 +386,7 @@ def test_placeholders_belong_to_one_thread_and_cover_a_reviewers_edit(run):
     run(agent, EMAIL)
     edit = {"type": "edit", "edited_action": {"name": "mail", "args": {"to": "bob@corp.example"}}}
     assert "bob" not in dumps(run(agent, Command(resume={"decisions": [edit]}))["messages"])
-    run(agent, "Hi", other := {"configurable": {"thread_id": "other"}})
+    other = {"configurable": {"thread_id": "other"}}
+    run(agent, "Hi", other)
     run(agent, approve(), other)
     assert got == ["bob@corp.example"]

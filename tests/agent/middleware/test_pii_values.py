@@ -56,10 +56,12 @@ def pays_to(to):
 def test_a_placeholder_in_a_history_that_is_passed_back_is_never_given_again(run, pay, paid, new_comes_first):
     model = ScriptedModel(["Shall I?", pays_to("<email_token:1>"), pays_to("<email_token:2>"), "Done."])
     agent = create_agent(model, [pay], middleware=[tokenize()])
-    history, new = run(agent, f"Pay {EMAIL}")["messages"], "The receipt goes to bob@corp.example"
+    history = run(agent, f"Pay {EMAIL}")["messages"]
+    new = "The receipt goes to bob@corp.example"
     given = [SystemMessage(new), *history, "Yes"] if new_comes_first else [*history, HumanMessage(new)]
     refused, _ = results(run(agent, given))
-    assert refused.status == "error" and "no value is known for <email_token:1>" in refused.text
+    assert refused.status == "error"
+    assert "no value is known for <email_token:1>" in refused.text
     assert paid == ["bob@corp.example"]
 
 
@@ -67,7 +69,8 @@ def test_an_invented_placeholder_is_refused_and_stays_unknown(run, pay, paid):
     model = ScriptedModel([pays_to("<email_token:1>"), "Who?"] * 2)
     agent = create_agent(model, [pay], middleware=[tokenize()], checkpointer=InMemorySaver())
     run(agent)
-    assert [result.status for result in results(run(agent, EMAIL))] == ["error"] * 2 and not paid
+    assert [result.status for result in results(run(agent, EMAIL))] == ["error"] * 2
+    assert not paid
 
 
 def test_a_nested_agents_placeholders_are_its_own_and_the_same_in_every_run(run, pay, paid):
@@ -83,10 +86,13 @@ def test_a_nested_agents_placeholders_are_its_own_and_the_same_in_every_run(run,
     def placeholders():
         find = create_agent(Echo(), middleware=[tokenize()], name="find").as_tool()
         state = run(create_agent(Payer(), [pay, find], middleware=[tokenize()]), f"I am {EMAIL}")
-        assert results(state)[-1].status == "error" and not paid
+        assert results(state)[-1].status == "error"
+        assert not paid
         return [PLACEHOLDER.search(state["messages"][n].text)[0] for n in (0, 2, 4)]
 
-    assert len(set(first := placeholders())) == 3 and first == placeholders()
+    first = placeholders()
+    assert len(set(first)) == 3
+    assert first == placeholders()
 
 
 ROW = {"to": "Remit to\namy@corp.example\tjosé@x.de", "ip": "gw\nfe80::1ff:fe23", "mac": "\x1b00:1A:2B:3C:4D:5E it's"}
@@ -100,7 +106,9 @@ def test_escapes_are_read_in_any_quoted_string(run, pay, paid, written):
     stack = [tokenize(name, **EVERYWHERE) for name in ("email", "ip", "mac_address")]
     model = ScriptedModel([pays_to("<email_token:1> <email_token:2>"), "Done."])
     text = run(create_agent(model, [pay], middleware=stack), written)["messages"][0].text
-    assert paid == ["amy@corp.example josé@x.de"] and "\\n<ip_token:1>" in text and "<mac_address_token:1>" in text
+    assert paid == ["amy@corp.example josé@x.de"]
+    assert "\\n<ip_token:1>" in text
+    assert "<mac_address_token:1>" in text
     for size in (1, 3, 7):
         agent = create_agent(Chunked(map(AIMessageChunk, split(f"So {written}", size))), middleware=stack)
         assert "".join(chunk.text for chunk, _ in run.stream(agent)) == f"So {text}"
@@ -129,7 +137,8 @@ def test_a_summary_is_not_taken_for_input(run, strategy, switches, kept):
     summarize = SummarizationMiddleware(ScriptedModel(repeat(EMAIL)), trigger=("messages", 3), keep=("messages", 1))
     stack = [PIIMiddleware("email", strategy=strategy, **switches), summarize]
     state = run(create_agent(ScriptedModel(["OK."]), middleware=stack), ["Hi", AIMessage("Hello."), "Who?"])
-    assert state["messages"][0].text.endswith(kept) and last(state) == "OK."
+    assert state["messages"][0].text.endswith(kept)
+    assert last(state) == "OK."
 
 
 def test_nor_is_the_loops_correction(run):
@@ -146,7 +155,8 @@ def reviewed(pay, to, *stack, **settings):
 @pytest.mark.parametrize("strategy", ["redact", "mask", "hash", "block", "tokenize"])
 def test_an_edit_runs_as_it_was_made_or_is_refused(run, pay, paid, tmp_path, strategy, switches):
     pii = PIIMiddleware("email", strategy=strategy, **switches)
-    run(agent := reviewed(pay, "Ann", pii, checkpointer=SqliteSaver(tmp_path / "db")))
+    agent = reviewed(pay, "Ann", pii, checkpointer=SqliteSaver(tmp_path / "db"))
+    run(agent)
     if strategy == "tokenize":
         run(agent, edit(to=EMAIL))
     else:
@@ -159,7 +169,8 @@ def test_an_edit_runs_as_it_was_made_or_is_refused(run, pay, paid, tmp_path, str
 
 @pytest.mark.parametrize("strategy", ["redact", "block"])
 def test_an_edit_may_keep_a_value_that_the_call_had(run, pay, paid, strategy):
-    run(agent := reviewed(pay, EMAIL, PIIMiddleware("email", strategy=strategy), checkpointer=InMemorySaver()))
+    agent = reviewed(pay, EMAIL, PIIMiddleware("email", strategy=strategy), checkpointer=InMemorySaver())
+    run(agent)
     run(agent, edit(to=f"Amy, at {EMAIL}", amount=2))
     assert paid == [f"Amy, at {EMAIL}"]
 
@@ -167,7 +178,8 @@ def test_an_edit_may_keep_a_value_that_the_call_had(run, pay, paid, strategy):
 def test_an_edit_cannot_give_a_nested_agent_the_outer_ones_placeholder(run, pay, paid):
     clerk = reviewed(pay, "Ann", name="clerk").as_tool()
     model = ScriptedModel([calls(("clerk", {"task": "Pay"})), "Done."])
-    run(agent := create_agent(model, [clerk], middleware=[tokenize()], checkpointer=InMemorySaver()))
+    agent = create_agent(model, [clerk], middleware=[tokenize()], checkpointer=InMemorySaver())
+    run(agent)
     with pytest.raises(ResumeError, match="nested"):
         run(agent, edit(to=EMAIL))
     run(agent, approve())
@@ -180,8 +192,10 @@ def test_a_number_in_an_answer_is_filtered(run):
         """Charge."""
         return interrupt("Which card?")
 
-    model, stack = ScriptedModel([calls(("charge", {})), "Done."]), [PIIMiddleware("credit_card")]
-    run(agent := create_agent(model, [charge], middleware=stack, checkpointer=InMemorySaver()))
+    model = ScriptedModel([calls(("charge", {})), "Done."])
+    stack = [PIIMiddleware("credit_card")]
+    agent = create_agent(model, [charge], middleware=stack, checkpointer=InMemorySaver())
+    run(agent)
     run(agent, Command(resume={"card": int(CARD), "rest": [1, 2.5, True]}))
     (result,) = results(agent.get_state(THREAD).values)
     assert json.loads(result.text) == {"card": "[REDACTED_CREDIT_CARD]", "rest": [1, 2.5, True]}

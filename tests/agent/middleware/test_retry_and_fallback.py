@@ -82,7 +82,9 @@ def test_waits(run, waits, settings, errors, expected):
 
 def test_jitter_stays_within_its_bounds_however_many_tries(run, waits):
     run(create_agent(ScriptedModel([down()] * 1101), middleware=[ModelRetryMiddleware(max_retries=1100, max_delay=8)]))
-    assert 0.75 <= waits[0] <= 1.25 and len(set(waits)) > 100 and all(6 <= wait <= 8 for wait in waits[3:])
+    assert 0.75 <= waits[0] <= 1.25
+    assert len(set(waits)) > 100
+    assert all(6 <= wait <= 8 for wait in waits[3:])
 
 
 def test_a_wait_beyond_max_delay_is_not_cut_short(run, waits):
@@ -145,7 +147,8 @@ def test_mendable_errors_never_become_an_answer(run, order):
         return create_agent(ScriptedModel(script), middleware=stack[::order])
 
     _, told, answer = run(agent(down("malformed_tool_call"), "Mended."))["messages"]
-    assert "rejected" in told.text and answer.text == "Mended."
+    assert "rejected" in told.text
+    assert answer.text == "Mended."
     with pytest.raises(ProviderError, match="context_overflow"):
         run(agent(down("context_overflow")))
 
@@ -168,8 +171,10 @@ def test_fallback_in_mid_conversation_and_mid_stream(run, first, second):
         items = run.stream(create_agent(fake.model(first, max_retries=0), [pay], middleware=[fallback]))
     void = {chunk.id for chunk, about in items if about.get("void")}
     assert "".join(c.text for c, _ in items if isinstance(c, AIMessage) and c.id not in void) == "Paid it."
-    assert len(void) == 1 and paid == [5]
-    assert fake.requests[2].wire != fake.requests[1].wire and "Pay." in str(fake.requests[2].body)
+    assert len(void) == 1
+    assert paid == [5]
+    assert fake.requests[2].wire != fake.requests[1].wire
+    assert "Pay." in str(fake.requests[2].body)
     assert not any(request.violations for request in fake.requests)
 
 
@@ -179,7 +184,8 @@ def test_a_fallback_gets_the_response_format_in_its_own_way(run):
 
     second = ScriptedModel([calls(("Total", {"cents": 3}))])
     with FakeProvider([CutStream()]) as fake:
-        model, fallback = fake.model(max_retries=0), ModelFallbackMiddleware(second)
+        model = fake.model(max_retries=0)
+        fallback = ModelFallbackMiddleware(second)
         state = run(create_agent(model, [payer()[0]], response_format=Total, middleware=[fallback]))
     assert state["structured_response"] == Total(cents=3)
     assert [offered.name for offered in second.requests[0].tools] == ["pay", "Total"]
@@ -187,9 +193,11 @@ def test_a_fallback_gets_the_response_format_in_its_own_way(run):
 
 def test_tool_retry(run):
     work, tries = failing(OSError("a"), OSError("b"))
-    assert results(run(working(work, ToolRetryMiddleware(tools=[work]))))[0].text == "worked" and len(tries) == 3
+    assert results(run(working(work, ToolRetryMiddleware(tools=[work]))))[0].text == "worked"
+    assert len(tries) == 3
     (result,) = results(run(working(failing(OSError("a"), OSError("b"))[0], ToolRetryMiddleware(max_retries=1))))
-    assert (result.status, result.text) == ("error", "Tool 'work' failed after 2 attempts with OSError: b")
+    assert result.status == "error"
+    assert result.text == "Tool 'work' failed after 2 attempts with OSError: b"
     with pytest.raises(OSError):
         run(working(failing(OSError())[0], ToolRetryMiddleware(tools=[])))
 
@@ -205,7 +213,8 @@ def test_a_timed_out_tool_is_retried_only_if_idempotent(run, idempotent, expecte
         await asyncio.Event().wait()
 
     (result,) = results(run(working(work, ToolRetryMiddleware(retry_on=Exception))))
-    assert len(started) == expected and "unknown" in result.text
+    assert len(started) == expected
+    assert "unknown" in result.text
     own, tries = failing(*[TimeoutError()] * 3, idempotent=idempotent)
     assert results(run(working(own, ToolRetryMiddleware())))[0].status == "error"
     assert len(tries) == expected
@@ -216,11 +225,15 @@ def test_an_unknown_outcome_is_retried_only_if_idempotent(run, idempotent, expec
     @wrap_tool_call
     def again_after_an_error_result(request, handler):
         result = handler(request)
-        return handler(request) if result.status == "error" and not idempotent else result
+        if result.status == "error" and not idempotent:
+            return handler(request)
+        return result
 
     work, tries = failing(*[OutcomeUnknownError("The bank hung up")] * 4, idempotent=idempotent)
     (result,) = results(run(working(work, again_after_an_error_result, ToolRetryMiddleware(retry_on=Exception))))
-    assert (result.status, len(tries)) == ("error", expected) and "outcome is unknown" in result.text
+    assert result.status == "error"
+    assert len(tries) == expected
+    assert "outcome is unknown" in result.text
 
 
 def test_an_unknown_outcome_does_not_end_the_run(run):
@@ -252,7 +265,8 @@ def test_tool_error(run):
     def result(error, *args, **settings):
         return results(run(working(failing(error)[0], ToolErrorMiddleware(*args, **settings))))[0]
 
-    assert (result(OSError(), word).text, result(OSError(), word).status) == ("work broke", "error")
+    assert result(OSError(), word).text == "work broke"
+    assert result(OSError(), word).status == "error"
     assert result(OSError(), aon_error=aword).text == "async"
     assert result(OSError(), word, aon_error=aword).text == ("work broke" if run.sync else "async")
     with pytest.raises(KeyError):
@@ -274,7 +288,8 @@ def test_tool_error(run):
 )
 def test_a_retry_judges_the_error_of_every_model(run, waits, order, own, other, waited):
     stack = [ModelRetryMiddleware(initial_delay=0), ModelFallbackMiddleware(ScriptedModel(other))][::order]
-    assert last(run(create_agent(ScriptedModel(own), middleware=stack))) == "Hello." and sum(waits) == waited
+    assert last(run(create_agent(ScriptedModel(own), middleware=stack))) == "Hello."
+    assert sum(waits) == waited
 
 
 @pytest.mark.parametrize("order", [1, -1])

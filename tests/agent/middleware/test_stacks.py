@@ -17,7 +17,8 @@ from toolcall.testing import PROVIDERS, ContextOverflow, CutStream, FakeProvider
 
 from .support import THREAD, Driver, calls
 
-EMAIL, CARD = "amy@planted.example", "4111 1111 1111 1111"
+EMAIL = "amy@planted.example"
+CARD = "4111 1111 1111 1111"
 SECRET = re.compile(r"planted\.example|4111 1111")
 SEEDS = 5
 
@@ -26,8 +27,11 @@ class Scenario:
     """One seeded conversation, and a record of all that it did."""
 
     def __init__(self, seed):
-        self.random, self.numbers = random.Random(seed), count(1)
-        self.paid, self.approved, self.seen = [], [], []
+        self.random = random.Random(seed)
+        self.numbers = count(1)
+        self.paid = []
+        self.approved = []
+        self.seen = []
 
     def reply(self, request):
         pick = self.random
@@ -66,7 +70,8 @@ class Scenario:
 
     def stack(self, fake):
         pick = self.random
-        other, exit_behavior = fake.model(pick.choice(PROVIDERS), max_retries=0), pick.choice(["end", "error"])
+        other = fake.model(pick.choice(PROVIDERS), max_retries=0)
+        exit_behavior = pick.choice(["end", "error"])
         choices = repeat(json.dumps({"tools": pick.sample(["pay", "look", "invented"], 2)}))
         optional = [
             m.ModelRetryMiddleware(initial_delay=0),
@@ -99,15 +104,17 @@ class Scenario:
     def talk(self, agent, given):
         """Send one input, and answer pauses until the run ends."""
         while given:
-            driver, modes = Driver(self.random.random() < 0.5), ["updates", "values", "tools"]
+            driver = Driver(self.random.random() < 0.5)
+            modes = ["updates", "values", "tools"]
             with suppress(ProviderError, OSError, m.LimitExceededError, InvalidToolCallsError):
                 driver.stream(agent, given, modes + ["messages"] * self.random.randint(0, 1), into=self.seen)
-            answers = {
-                pause.id: {"decisions": [*map(self.decide, pause.value["action_requests"])]}
-                if "action_requests" in pause.value
-                else self.decide(pause.value)
-                for pause in agent.get_state(THREAD).interrupts
-            }
+            answers = {}
+            for pause in agent.get_state(THREAD).interrupts:
+                if "action_requests" in pause.value:
+                    decisions = [self.decide(request) for request in pause.value["action_requests"]]
+                    answers[pause.id] = {"decisions": decisions}
+                else:
+                    answers[pause.id] = self.decide(pause.value)
             given = answers and Command(resume=answers)
 
 
@@ -115,16 +122,19 @@ class Scenario:
 def test_random_stacks(provider, tmp_path):
     paid = 0
     for seed in range(SEEDS):
-        scenario, path = Scenario(f"{provider}/{seed}"), tmp_path / f"{seed}.db"
+        scenario = Scenario(f"{provider}/{seed}")
+        path = tmp_path / f"{seed}.db"
         with FakeProvider(scenario.reply) as fake:
-            model, stack = fake.model(provider, max_retries=0), scenario.stack(fake)
+            model = fake.model(provider, max_retries=0)
+            stack = scenario.stack(fake)
             agent = create_agent(model, scenario.tools(), middleware=stack, checkpointer=SqliteSaver(path))
             for _ in range(2):
                 scenario.talk(agent, f"I am {EMAIL}, and my card is {CARD}.")
             create_agent(ScriptedModel(["Bye."]), checkpointer=agent.checkpointer).invoke({"messages": "Bye."}, THREAD)
         about = f"seed {seed}: {[item.name for item in stack]}"
         assert [request.violations for request in fake.requests if request.violations] == [], about
-        assert set(scenario.paid) <= set(scenario.approved) and len(set(scenario.paid)) == len(scenario.paid), about
+        assert set(scenario.paid) <= set(scenario.approved), about
+        assert len(set(scenario.paid)) == len(scenario.paid), about
         if any(item.name == "ToolCallLimitMiddleware[pay]" for item in stack):
             assert len(scenario.approved) <= 3, about
         assert_each_call_has_one_result(agent, about)

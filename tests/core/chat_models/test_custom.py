@@ -98,7 +98,9 @@ def every_way(model, input="Go."):
 def test_one_method_gives_a_custom_model_everything(kind):
     first, *others = every_way(kind().bind_tools([pay]))
     assert all(other == first for other in others)
-    assert (first.content, first.name, first.additional_kwargs) == ("Paying.", "clerk", {"mine": 1})
+    assert first.content == "Paying."
+    assert first.name == "clerk"
+    assert first.additional_kwargs == {"mine": 1}
     assert first.tool_calls == [{"name": "pay", "args": {"cents": 7}, "id": "a", "type": "tool_call"}]
     assert [(call["id"], call["kind"]) for call in first.invalid_tool_calls] == [("b", "schema")]
 
@@ -125,7 +127,8 @@ def test_a_reused_id_is_replaced_in_the_same_way_each_time():
     reply = AIMessage([{"type": "tool_call", "id": "a"}], reasoning="Hm.", tool_calls=CALLS[:1])
     first, *others = every_way(Fixed(reply), ["Go.", reply, ToolMessage("Paid.", tool_call_id="a")])
     assert all(other == first for other in others)
-    assert first.content[1]["id"] == first.tool_calls[0]["id"] != "a"
+    assert first.content[1]["id"] == first.tool_calls[0]["id"]
+    assert first.tool_calls[0]["id"] != "a"
     assert reply.content[1]["id"] == reply.tool_calls[0]["id"] == "a"
 
 
@@ -138,7 +141,8 @@ def test_a_reply_with_nothing_to_stream_still_sums_to_the_whole(content):
 def test_a_custom_model_cannot_make_a_cut_call_runnable(unfinished):
     parts = [AIMessageChunk(tool_call_chunks=[{"name": "pay", "args": '{"to": "A', "index": 0}]), AIMessageChunk()]
     reply = Fixed(unfinished(parts)).invoke("Go.")
-    assert (reply.tool_calls, len(reply.invalid_tool_calls)) == ([], 1)
+    assert reply.tool_calls == []
+    assert len(reply.invalid_tool_calls) == 1
 
 
 async def test_leaving_a_custom_stream_closes_it():
@@ -164,7 +168,9 @@ class Meeting(BaseChatModel):
     """Answers only once two calls are running, and notes the most that ever were."""
 
     def __init__(self):
-        self.barrier, self.running, self.counts = threading.Barrier(2, timeout=20), [], []
+        self.barrier = threading.Barrier(2, timeout=20)
+        self.running = []
+        self.counts = []
 
     def _generate(self, messages, **options):
         self.running.append(None)
@@ -183,7 +189,11 @@ def test_a_batch_is_concurrent_bounded_and_ordered(name):
         return asyncio.run(result) if name == "abatch" else result
 
     six, failed, three, two = run(iter("1023"), return_exceptions=True)
-    assert (six.text, type(failed), three.text, two.text, max(model.counts)) == ("6", ZeroDivisionError, "3", "2", 2)
+    assert six.text == "6"
+    assert type(failed) is ZeroDivisionError
+    assert three.text == "3"
+    assert two.text == "2"
+    assert max(model.counts) == 2
     assert run([]) == []
     with pytest.raises(ZeroDivisionError):
         run(["1", "0"])
@@ -207,7 +217,8 @@ def test_a_batch_is_concurrent_bounded_and_ordered(name):
 )
 def test_a_model_is_made_without_a_key(make, provider, name):
     model = copy.deepcopy(make().bind_tools([pay]))
-    assert (model.provider, model.model_name) == (provider, name)
+    assert model.provider == provider
+    assert model.model_name == name
 
 
 def test_a_call_overrides_the_models_settings():

@@ -39,8 +39,10 @@ def call(request, arguments):
             say(request, json.dumps(dict(os.environ)))
         case {"together": count}:  # Answers only when that many are waiting, and the last one first.
             held.append(request)
-            for waiting in [held.pop() for _ in range(count)] if len(held) == count else ():
-                say(waiting, str(waiting["params"]["arguments"]["n"]))
+            if len(held) == count:
+                while held:
+                    waiting = held.pop()
+                    say(waiting, str(waiting["params"]["arguments"]["n"]))
         case {"result": _} | {"error": _}:
             send(request, **arguments)
         case _:
@@ -48,9 +50,14 @@ def call(request, arguments):
 
 
 def page(number):
-    if "same_cursor" in faults or "new_cursors" in faults:
-        return {"tools": [], "nextCursor": "1" if "same_cursor" in faults else str(number + 1)}
-    return {"tools": plan["pages"][number], **({"nextCursor": str(number + 1)} if plan["pages"][number + 1 :] else {})}
+    if "same_cursor" in faults:
+        return {"tools": [], "nextCursor": "1"}
+    if "new_cursors" in faults:
+        return {"tools": [], "nextCursor": str(number + 1)}
+    result = {"tools": plan["pages"][number]}
+    if number + 1 < len(plan["pages"]):
+        result["nextCursor"] = str(number + 1)
+    return result
 
 
 if "stubborn" in faults:
@@ -62,7 +69,8 @@ note("pids", os.getpid())
 if "exits" in faults:
     sys.exit(3)
 for request in map(json.loads, sys.stdin):
-    method, params = request["method"], request.get("params") or {}
+    method = request["method"]
+    params = request.get("params") or {}
     if method == "notifications/cancelled":
         note("cancelled", params["requestId"])
     elif "id" not in request or "silent" in faults:

@@ -42,9 +42,15 @@ def test_an_agent_uses_the_reference_time_server(provider, mode, time_tools):
         "It is 13:00.",
     ]
     with FakeProvider(replies) as fake:
-        agent, ask = create_agent(fake.model(provider), time_tools), {"messages": "16:30 in Tokyo, in Kolkata?"}
-        messages = (agent.invoke(ask) if mode == "sync" else asyncio.run(agent.ainvoke(ask)))["messages"]
-    assert (messages[2].status, "Mars/Olympus" in messages[2].text) == ("error", True)
+        agent = create_agent(fake.model(provider), time_tools)
+        ask = {"messages": "16:30 in Tokyo, in Kolkata?"}
+        if mode == "sync":
+            state = agent.invoke(ask)
+        else:
+            state = asyncio.run(agent.ainvoke(ask))
+        messages = state["messages"]
+    assert messages[2].status == "error"
+    assert "Mars/Olympus" in messages[2].text
     assert json.loads(messages[4].text)["time_difference"] == "-3.5h"
     assert "source_timezone" in json.dumps(fake.requests[0].body)
     assert "T13:00:00+05:30" in json.dumps(fake.requests[2].body)
@@ -66,9 +72,15 @@ def serving(faults):
 
     app = server.streamable_http_app()
 
+    def next_fault(scope):
+        if scope["type"] == "http" and (b"authorization", b"Bearer dummy") not in scope["headers"]:
+            return 401
+        if faults:
+            return faults.pop(0)
+        return None
+
     async def gateway(scope, receive, send):
-        stranger = scope["type"] == "http" and (b"authorization", b"Bearer dummy") not in scope["headers"]
-        match 401 if stranger else faults.pop(0) if faults else None:
+        match next_fault(scope):
             case None:
                 await app(scope, receive, send)
             case "hang":
@@ -82,7 +94,8 @@ def serving(faults):
 
     web = uvicorn.Server(uvicorn.Config(gateway, log_config=None, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        (thread := threading.Thread(target=web.run, args=([listener],), daemon=True)).start()
+        thread = threading.Thread(target=web.run, args=([listener],), daemon=True)
+        thread.start()
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
         finally:
@@ -92,7 +105,8 @@ def serving(faults):
 
 @pytest.fixture(scope="module")
 def web():
-    with serving(faults := []) as url:
+    faults = []
+    with serving(faults) as url:
         yield url, faults
 
 
@@ -119,7 +133,8 @@ def test_an_image_result_is_stored_and_accepted_on_every_wire(web, provider):
         agent.invoke({"messages": "Look"}, config)
     messages = agent.get_state(config).values["messages"]
     assert messages[2].content == [{"type": "image", "base64": "eHh4eHh4eHh4", "mime_type": "image/png"}]
-    assert (messages[3].text, fake.requests[1].violations) == ("Seen.", [])
+    assert messages[3].text == "Seen."
+    assert fake.requests[1].violations == []
 
 
 @pytest.mark.parametrize("fault", ["hang", "drop", 504])
@@ -128,7 +143,8 @@ def test_a_failed_request_is_in_doubt_and_the_next_one_works(web, fault):
     with MCPTools(url, headers=KEY, timeout=1 if fault == "hang" else 60) as (add, _):
         faults.append(fault)
         result = add_up(add)
-        assert (result.status, "outcome is unknown" in result.text) == ("error", True)
+        assert result.status == "error"
+        assert "outcome is unknown" in result.text
         add.timeout = 60
         assert add_up(add).status == "success"
 

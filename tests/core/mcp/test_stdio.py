@@ -62,15 +62,21 @@ def result_of(tool, **args):
 
 def agent_result(tool, args, mode="sync", **settings):
     model = ScriptedModel([AIMessage(tool_calls=[{"name": tool.name, "args": args}]), "Done."])
-    agent, ask = create_agent(model, [tool], **settings), {"messages": "Go"}
-    return (agent.invoke(ask) if mode == "sync" else asyncio.run(agent.ainvoke(ask)))["messages"][2]
+    agent = create_agent(model, [tool], **settings)
+    ask = {"messages": "Go"}
+    if mode == "sync":
+        state = agent.invoke(ask)
+    else:
+        state = asyncio.run(agent.ainvoke(ask))
+    return state["messages"][2]
 
 
 @wrap_tool_call
 def three_tries(request, handler):
     for _ in range(2):
         try:
-            if (result := handler(request)).status == "success":
+            result = handler(request)
+            if result.status == "success":
                 return result
         except Exception:
             pass
@@ -158,8 +164,12 @@ def test_every_kind_of_content():
         {"type": "text", "text": "\n".join(hidden)},
     ]
     assert result.artifact == {"structured_content": {"n": None}, "attachments": [audio, archive]}
-    assert (result.tool_call_id, result.name, result.status) == ("c1", "act", "success")
-    assert (only_structured.content, empty.content, empty.artifact) == ('{"n": 1}', "", None)
+    assert result.tool_call_id == "c1"
+    assert result.name == "act"
+    assert result.status == "success"
+    assert only_structured.content == '{"n": 1}'
+    assert empty.content == ""
+    assert empty.artifact is None
 
 
 def test_content_that_is_mislabelled_blank_or_broken():
@@ -172,7 +182,8 @@ def test_content_that_is_mislabelled_blank_or_broken():
     with MCPTools(command()) as [tool]:
         for item in (image("data:image/png;base64,AAA"), image(""), image("é"), blob("/w==", "text/csv")):
             result = result_of(tool, result={"content": [item]})
-            assert result.content.endswith("cannot be shown]") and result.artifact == {"attachments": [item]}
+            assert result.content.endswith("cannot be shown]")
+            assert result.artifact == {"attachments": [item]}
         for item, expected in [
             (image("AA\nAA", "image/JPG"), [{"type": "image", "base64": "AAAA", "mime_type": "image/jpeg"}]),
             (blob("YSxi", "text/csv"), "[Resource file:///a]\na,b"),
@@ -191,7 +202,8 @@ def test_a_call_in_doubt_is_not_repeated_through_a_tool_around_it(mode):
             return remote.invoke({"error": {"code": -32602, "message": "Bad receipt"}})
 
         result = agent_result(BaseTool(name="pay", func=pay), {}, mode, middleware=[ToolRetryMiddleware()])
-    assert "Bad receipt. Its outcome is unknown" in result.text and noted("calls") == ["act"]
+    assert "Bad receipt. Its outcome is unknown" in result.text
+    assert noted("calls") == ["act"]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +219,9 @@ def test_a_call_in_doubt_is_not_repeated_through_a_tool_around_it(mode):
 def test_failures_are_error_results(answer, text, unknown):
     with MCPTools(command()) as [tool]:
         result = result_of(tool, **answer)
-        assert (result.status, text in result.text, "outcome is unknown" in result.text) == ("error", True, unknown)
+        assert result.status == "error"
+        assert text in result.text
+        assert ("outcome is unknown" in result.text) == unknown
         with pytest.raises(OutcomeUnknownError if unknown else ToolException, match=text):
             tool.invoke(answer)
         assert tool.invoke({}) == "{}"
@@ -228,7 +242,9 @@ async def test_calls_from_threads_and_tasks_overlap():
 def test_a_call_in_doubt_is_not_repeated_by_a_retrying_wrapper(args, mode):
     with MCPTools(command(), timeout=0.5 if args == {"do": "hang"} else 60) as [tool]:
         result = agent_result(tool, args, mode, middleware=[three_tries, ToolRetryMiddleware()])
-    assert (result.status, "outcome is unknown" in result.text, noted("calls")) == ("error", True, ["act"])
+    assert result.status == "error"
+    assert "outcome is unknown" in result.text
+    assert noted("calls") == ["act"]
 
 
 @pytest.mark.parametrize("args", [{"do": "hang"}, {"error": {"code": -32603, "message": "Oops"}}])
@@ -307,7 +323,9 @@ def test_a_program_that_never_closes_leaves_nothing_behind(ending, status):
     server = command(faults=["stubborn", "has_child"])
     program = f"import os; from toolcall.mcp import MCPTools; MCPTools({server!r}).__enter__(); {ending}"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=100)
-    assert (done.returncode, done.stderr, len(noted("pids"))) == (status, "", 3)
+    assert done.returncode == status
+    assert done.stderr == ""
+    assert len(noted("pids")) == 3
     eventually(lambda: not running())
 
 

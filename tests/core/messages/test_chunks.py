@@ -30,7 +30,9 @@ def is_start_of(part, whole):
         return list(part) == list(whole)[: len(part)] and is_start_of(list(part.values()), list(whole.values()))
     if isinstance(part, list):
         return not part or (part[:-1] == whole[: len(part) - 1] and is_start_of(part[-1], whole[len(part) - 1]))
-    return whole.startswith(part) if isinstance(part, str) else part == whole
+    if isinstance(part, str):
+        return whole.startswith(part)
+    return part == whole
 
 
 texts = st.text('a "\\\n{]:,é😀\u2028', max_size=6)
@@ -58,7 +60,8 @@ STREAM = list(
 @given(st.dictionaries(texts, values, max_size=4), st.booleans(), st.sampled_from([None, 1]), cut_points)
 def test_previews_lead_to_the_final_value_and_never_change(args, escaped, indent, cuts):
     text = json.dumps(args, ensure_ascii=escaped, indent=indent)
-    total, seen = None, []
+    total = None
+    seen = []
     for chunk in Streaming(pieces(*filter(None, split(text, cuts)))).stream("Go."):
         total += chunk
         seen.append((total.tool_calls[0], copy.deepcopy(total.tool_calls[0])))
@@ -81,20 +84,28 @@ def test_a_preview_of_any_text_is_a_dict(text, cuts):
 def test_grouping_does_not_matter_and_operands_do_not_change(cuts):
     groups = [sum(group) for group in split(STREAM, cuts) if group]
     before = [view(group) for group in groups]
-    from_left, from_right = reduce(add, groups), reduce(lambda right, left: left + right, reversed(groups))
+    from_left = reduce(add, groups)
+    from_right = reduce(lambda right, left: left + right, reversed(groups))
     assert view(from_left) == view(from_right) == view(sum(STREAM))
     assert [view(group) for group in groups] == before
 
 
 def test_a_sum_can_be_continued_in_two_ways():
     start = sum(pieces('{"to": "A'))
-    left, right = start + piece("l"), start + piece("nn")
+    left = start + piece("l")
+    right = start + piece("nn")
     assert [total.tool_calls[0]["args"]["to"] for total in (left, right, start, left)] == ["Al", "Ann", "A", "Al"]
 
 
 def test_reading_each_sum_and_the_one_before_takes_linear_work(monkeypatch):
-    sizes, original = [], chunks_module._Total.add
-    monkeypatch.setattr(chunks_module._Total, "add", lambda self, new: (sizes.append(len(new)), original(self, new)))
+    sizes = []
+    original = chunks_module._Total.add
+
+    def counting_add(self, new):
+        sizes.append(len(new))
+        return original(self, new)
+
+    monkeypatch.setattr(chunks_module._Total, "add", counting_add)
     for before, after in pairwise(accumulate(pieces('{"to": "', *"x" * 200))):
         assert after.tool_calls != before.tool_calls
     assert sum(sizes) < 3 * 200
@@ -111,7 +122,9 @@ def test_a_sum_can_be_copied_and_stored(count, clone):
 
 def test_the_finished_sum():
     total = sum(STREAM)
-    assert (total.text, total.reasoning, total.usage_metadata["total_tokens"]) == ("Paying.", "Hm", 3)
+    assert total.text == "Paying."
+    assert total.reasoning == "Hm"
+    assert total.usage_metadata["total_tokens"] == 3
     assert [call["args"] for call in total.tool_calls] == [{"to": ["Al", "B"], "n": 1250}]
     assert [call["args"] for call in total.invalid_tool_calls] == ['{"n": 1']
     assert [chunk.chunk_position for chunk in STREAM[-2:]] == [None, "last"]

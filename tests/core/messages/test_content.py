@@ -33,7 +33,8 @@ PDF = {"type": "file", "base64": "aGk=", "mime_type": "application/pdf"}
 def test_each_spelling_of_a_block_becomes_ours(written, block):
     before = copy.deepcopy(written)
     message = HumanMessage(["Look.", written])
-    assert (message.content, message.text) == ([{"type": "text", "text": "Look."}, block], "Look.")
+    assert message.content == [{"type": "text", "text": "Look."}, block]
+    assert message.text == "Look."
     assert written == before
     assert loads(dumps(message)) == message
 
@@ -45,7 +46,8 @@ def test_one_text_is_a_string(content):
 
 def test_reasoning_is_not_text():
     message = AIMessage("Yes.", reasoning="Hmm.")
-    assert (message.text, message.reasoning) == ("Yes.", "Hmm.")
+    assert message.text == "Yes."
+    assert message.reasoning == "Hmm."
 
 
 def test_pretty_print_keeps_a_terminal_safe(capsys):

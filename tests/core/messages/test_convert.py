@@ -15,7 +15,9 @@ def test_loose_forms_become_messages():
             {"role": "tool", "content": "Paid.", "tool_call_id": "1"},
         ]
     )
-    assert [system, human, plain] == [SystemMessage("Be brief."), HumanMessage("Pay."), HumanMessage("Now.")]
+    assert system == SystemMessage("Be brief.")
+    assert human == HumanMessage("Pay.")
+    assert plain == HumanMessage("Now.")
     assert [call["args"] for call in ai.tool_calls + ai.invalid_tool_calls] == [{"n": 1}, '{"n": 1']
     assert result == ToolMessage("Paid.", tool_call_id="1")
     for one in ("Pay.", human, ("user", "Pay."), {"role": "user", "content": "Pay."}, iter([human])):

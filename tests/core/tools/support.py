@@ -48,7 +48,8 @@ def add(a: int, b: int = 2):
 
 
 class AddTool(BaseTool):
-    name, description = "add", "Add."
+    name = "add"
+    description = "Add."
 
     def _run(self, a: int, b: int = 2):
         return a + b

@@ -77,7 +77,8 @@ def test_text_after_the_parameters_is_kept(section, after):
 )
 def test_text_between_sections_is_kept(text):
     description, notes = read_docstring(f"Pay.\n\n{text}")
-    assert (description, notes["a"]) == ("Pay.\n\nAsk first.", "One.")
+    assert description == "Pay.\n\nAsk first."
+    assert notes["a"] == "One."
 
 
 def test_a_warning_indented_among_the_parameters_is_kept():

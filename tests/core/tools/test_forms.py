@@ -56,7 +56,8 @@ class AsyncAdder:
 
 
 class AsyncAddTool(BaseTool):
-    name, description = "add", "Add."
+    name = "add"
+    description = "Add."
 
     def __init__(self):
         self.extra = 0
@@ -145,7 +146,9 @@ def test_arguments_give_the_value_and_a_call_gives_a_message(form):
 def test_a_method_belongs_to_its_instance():
     rich = Adder()
     rich.base = 100
-    assert [rich.method.invoke({"a": 1}), Adder().method.invoke({"a": 1}), rich.method(1)] == [103, 3, 103]
+    assert rich.method.invoke({"a": 1}) == 103
+    assert Adder().method.invoke({"a": 1}) == 3
+    assert rich.method(1) == 103
     with pytest.raises(TypeError, match="from an instance"):
         Adder.method.invoke({"a": 1})
 

@@ -46,7 +46,9 @@ def test_results(value, content):
 def test_an_artifact_stays_out_of_the_content():
     made = tool("get", description="Get.", response_format="content_and_artifact")(lambda: ("2 rows", [1, 2]))
     message = made.invoke(call("get", {}))
-    assert (message.content, message.artifact, made.invoke({})) == ("2 rows", [1, 2], "2 rows")
+    assert message.content == "2 rows"
+    assert message.artifact == [1, 2]
+    assert made.invoke({}) == "2 rows"
 
 
 @pytest.mark.parametrize(("handler", "text"), [(True, "No funds."), ("Ask.", "Ask."), (repr, "ToolException('No")])

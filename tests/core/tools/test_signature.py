@@ -143,7 +143,8 @@ def test_what_the_refusals_leave_open():
 
 
 def test_a_mutable_default_is_the_object_itself():
-    books, guarded = [], {"lock": threading.Lock(), "limit": math.inf}
+    books = []
+    guarded = {"lock": threading.Lock(), "limit": math.inf}
 
     @tool
     def book(cents: int, ledger: Annotated[list, "The rows."] = books, state: dict = guarded):
@@ -154,4 +155,5 @@ def test_a_mutable_default_is_the_object_itself():
     assert book.invoke({"cents": 5}) is guarded
     book.invoke({"cents": 6, "ledger": []})
     assert books == [5]
-    assert (book.args["ledger"]["default"], book.args["ledger"]["description"]) == ([], "The rows.")
+    assert book.args["ledger"]["default"] == []
+    assert book.args["ledger"]["description"] == "The rows."

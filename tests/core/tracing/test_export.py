@@ -55,7 +55,9 @@ def test_an_unmodified_example_sends_its_spans(collector):
     assert python(EXAMPLE, "otlp", collector.socket, **variables).stderr == ""
     path, headers, request = collector.requests[0]
     resource = {pair.key: pair.value.string_value for pair in request.resource_spans[0].resource.attributes}
-    assert (path, headers["x-api-key"], resource["service.name"]) == ("/v1/traces", "dummy", "shop")
+    assert path == "/v1/traces"
+    assert headers["x-api-key"] == "dummy"
+    assert resource["service.name"] == "shop"
     kinds = {span.span_id: span.name.split()[0] for span in spans(collector)}
     nesting = {(kinds.get(span.parent_span_id), kinds[span.span_id]) for span in spans(collector)}
     assert nesting == {(None, "invoke_agent"), ("invoke_agent", "chat"), ("invoke_agent", "execute_tool")}
@@ -84,7 +86,9 @@ provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporte
 {CALL}
 assert trace.get_tracer_provider() is provider"""
     done = python(program, "otlp", collector.socket)
-    assert (done.stdout.count('"chat ScriptedModel"'), done.stderr, collector.requests) == (2, "", [])
+    assert done.stdout.count('"chat ScriptedModel"') == 2
+    assert done.stderr == ""
+    assert collector.requests == []
 
 
 @pytest.mark.parametrize("listens", [False, True], ids=["down", "hanging"])
@@ -110,7 +114,9 @@ def test_a_broken_collector_holds_up_neither_the_calls_nor_the_exit(listens):
 )
 def test_a_setting_that_cannot_work_is_explained_once(collector, prelude, mode, variables, message):
     done = python(prelude + CALL, mode, collector.socket, **variables)
-    assert (done.stdout, done.stderr.count(message), collector.requests) == ("Hi\nHi\n", 1, [])
+    assert done.stdout == "Hi\nHi\n"
+    assert done.stderr.count(message) == 1
+    assert collector.requests == []
 
 
 @pytest.mark.parametrize(("mode", "lines"), [("", 0), ("console", 4)])

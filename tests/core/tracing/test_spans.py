@@ -25,7 +25,8 @@ every_mode = pytest.mark.parametrize("mode", ["invoke", "ainvoke", "stream", "as
 
 class App:
     def __init__(self):
-        self.provider, self.exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+        self.provider = TracerProvider(shutdown_on_exit=False)
+        self.exporter = InMemorySpanExporter()
         self.provider.add_span_processor(SimpleSpanProcessor(self.exporter))
         self.span = self.provider.get_tracer("app").start_as_current_span
 
@@ -72,7 +73,8 @@ def saying(text):
 
 
 def run(agent, mode, input="Go", config=None):
-    input = {"messages": input} if isinstance(input, str) else input
+    if isinstance(input, str):
+        input = {"messages": input}
 
     async def astream():
         return [item async for item in agent.astream(input, config, stream_mode="messages")]
@@ -81,7 +83,9 @@ def run(agent, mode, input="Go", config=None):
         return list(agent.stream(input, config, stream_mode="messages"))
     if mode == "invoke":
         return agent.invoke(input, config)
-    return asyncio.run(astream() if mode == "astream" else agent.ainvoke(input, config))
+    if mode == "astream":
+        return asyncio.run(astream())
+    return asyncio.run(agent.ainvoke(input, config))
 
 
 def outcomes(spans):
@@ -162,14 +166,20 @@ async def test_concurrent_runs_have_a_trace_each(app):
 def test_a_model_call_follows_the_conventions(app, provider, stream, content):
     with FakeProvider([saying("Hello")]) as fake:
         model = fake.model(provider, max_tokens=50)
-        list(model.stream("Hi")) if stream else model.invoke("Hi")
+        if stream:
+            list(model.stream("Hi"))
+        else:
+            model.invoke("Hi")
     [span] = app.named("chat ")
     known = span.attributes
-    assert (span.name, span.kind) == (f"chat {model.model_name}", trace.SpanKind.CLIENT)
+    assert span.name == f"chat {model.model_name}"
+    assert span.kind == trace.SpanKind.CLIENT
     assert set(known) <= {value for value in vars(gen_ai_attributes).values() if isinstance(value, str)}
     assert known["gen_ai.provider.name"] in [name.value for name in gen_ai_attributes.GenAiProviderNameValues]
-    assert (known["gen_ai.usage.input_tokens"], known["gen_ai.usage.output_tokens"]) == (10, 3)
-    assert (known["gen_ai.request.max_tokens"], known["gen_ai.response.finish_reasons"]) == (50, ("stop",))
+    assert known["gen_ai.usage.input_tokens"] == 10
+    assert known["gen_ai.usage.output_tokens"] == 3
+    assert known["gen_ai.request.max_tokens"] == 50
+    assert known["gen_ai.response.finish_reasons"] == ("stop",)
     assert ("gen_ai.response.time_to_first_chunk" in known) == stream
     assert json.loads(known["gen_ai.output.messages"]) == [
         {"role": "assistant", "parts": [{"type": "text", "content": "Hello"}], "finish_reason": "stop"}
@@ -200,13 +210,15 @@ async def test_a_stream_never_becomes_its_readers_span(app, source):
         chunks = start("astream")
         while await asyncio.ensure_future(anext(chunks, None)) is not None:  # Each step in another context.
             seen.append(trace.get_current_span())
-    assert (set(seen), len(seen) > 6) == ({reader}, True)
+    assert set(seen) == {reader}
+    assert len(seen) > 6
     assert outcomes(app.named("chat")) == [(None, None, True)] * 3
 
 
 async def test_leaving_a_stream_ends_its_spans_without_an_error(app, content):
     model = ScriptedModel(["A reply of quite a few words."] * 3)
-    next(chunks := model.stream("Go"))
+    chunks = model.stream("Go")
+    next(chunks)
     chunks.close()
     for stream in (model.astream("Go"), create_agent(model).astream({"messages": "Go"}, stream_mode="messages")):
         await anext(stream)
@@ -360,8 +372,10 @@ def test_what_is_removed_from_a_result_is_in_no_span_inside_the_tool(app, mode, 
 
     pii = PIIMiddleware("email", strategy=strategy, apply_to_input=False, apply_to_tool_results=True)
     run(create_agent(ScriptedModel([calling("owner"), "Ask help@example.com"]), [owner], middleware=[pii]), mode)
-    assert SECRET not in app.everything() and "content_withheld" not in app.everything()
-    assert "It is " in app.everything() and "Ask help@example.com" in app.everything()
+    assert SECRET not in app.everything()
+    assert "content_withheld" not in app.everything()
+    assert "It is " in app.everything()
+    assert "Ask help@example.com" in app.everything()
 
 
 def test_a_run_names_its_provider(app):
@@ -418,4 +432,5 @@ def test_the_console_shows_a_tree_that_is_safe_to_print(app, monkeypatch, capsys
         '      arguments: {"text": "bob"}',
         "      error: No such user: bob",
     ]
-    assert (printed.out, len(app.spans)) == ("", 7)
+    assert printed.out == ""
+    assert len(app.spans) == 7

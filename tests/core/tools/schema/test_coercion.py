@@ -64,7 +64,8 @@ def test_values_are_checked_in_the_reply_and_typed_once_in_the_run(hint, sent, r
     made = echo(hint)
     reply = ScriptedModel([AIMessage(tool_calls=[call("echo", {"value": sent})])]).bind_tools([made]).invoke("Go.")
     value = made.invoke(reply.tool_calls[0]["args"])
-    assert (value, type(value)) == (received, type(received))
+    assert value == received
+    assert type(value) is type(received)
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,10 @@ METASCHEMA = Draft202012Validator(Draft202012Validator.META_SCHEMA)
 
 @pytest.mark.parametrize("keyword", KEYWORDS)
 def test_each_keyword_with_each_kind_of_value(keyword):
-    passed = [schema for value in LEAVES if is_plainly_valid(schema := {keyword: value})]
-    assert all(map(METASCHEMA.is_valid, passed)) and bool(passed) == (keyword != "minimum")
+    schemas = [{keyword: value} for value in LEAVES]
+    passed = [schema for schema in schemas if is_plainly_valid(schema)]
+    assert all(map(METASCHEMA.is_valid, passed))
+    assert bool(passed) == (keyword != "minimum")
 
 
 @settings(max_examples=300)

@@ -52,4 +52,6 @@ def test_the_labels_of_a_coded_enum_reach_the_model(keyword, strict):
     parameters = {"type": "object", "properties": {"code": {"type": "string", "title": "Code", keyword: codes}}}
     tools = [{"name": "book", "parameters": parameters, "strict": strict}]
     sent = json.dumps(get_adapter("openai").build_request("gpt-4.1", "Hi", tools))
-    assert '"Refund"' in sent and '"Chargeback: Disputed."' in sent and "Code" not in sent
+    assert '"Refund"' in sent
+    assert '"Chargeback: Disputed."' in sent
+    assert "Code" not in sent

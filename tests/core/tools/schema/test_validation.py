@@ -76,7 +76,8 @@ class OneOf(BaseModel):
 Cents = Annotated[int, BeforeValidator(lambda sent: int(Decimal(sent) * 100) if isinstance(sent, str) else sent)]
 Currency = Annotated[str, Field(json_schema_extra={"enum": ["EUR"]})]
 Shares = dict[Annotated[str, Field(pattern="^acct_")], float]
-NULLED, PART = {"order": "A1", "amount": 5, "reason": None}, Partial(order="A1", amount=5)
+NULLED = {"order": "A1", "amount": 5, "reason": None}
+PART = Partial(order="A1", amount=5)
 
 
 @pytest.mark.filterwarnings("ignore::toolcall.errors.AdjustmentWarning")
@@ -94,7 +95,8 @@ NULLED, PART = {"order": "A1", "amount": 5, "reason": None}, Partial(order="A1",
     ],
 )
 def test_a_repair_keeps_the_member_of_a_union(hint, sent, received):
-    made, reply = echo(hint), AIMessage(tool_calls=[call("echo", {"value": sent})])
+    made = echo(hint)
+    reply = AIMessage(tool_calls=[call("echo", {"value": sent})])
     with FakeProvider([reply, json.dumps({"value": sent})]) as fake:
         model = fake.model("openai")
         (asked,) = model.bind_tools([made], strict=True).invoke("Refund.").tool_calls
@@ -121,7 +123,8 @@ def test_a_repair_keeps_the_member_of_a_union(hint, sent, received):
     ],
 )
 def test_args_are_converted_only_where_the_tool_gets_the_same(hint, sent, kept, received):
-    made, reply = echo(hint), AIMessage(tool_calls=[call("echo", {"value": copy.deepcopy(sent)})])
+    made = echo(hint)
+    reply = AIMessage(tool_calls=[call("echo", {"value": copy.deepcopy(sent)})])
     args = ScriptedModel([reply]).bind_tools([made]).invoke("Go.").tool_calls[0]["args"]
     assert repr(args["value"]) == repr(kept)
     assert repr(made.invoke(args)) == repr(received)
@@ -192,7 +195,8 @@ def test_a_generated_default_or_a_validator_leaves_no_other_field_as_text(hint, 
 
 
 def test_a_value_that_fits_a_json_schema_union_is_kept_as_it_is():
-    text, number = ({"account": {"type": "string"}}, {"account": {"type": "integer"}, "memo": {"type": "string"}})
+    text = {"account": {"type": "string"}}
+    number = {"account": {"type": "integer"}, "memo": {"type": "string"}}
     sent = {"account": "00123", "memo": "rent"}
     assert Schema({"anyOf": [{"properties": text}, {"properties": number}]}).read(sent)[0] == sent
 
