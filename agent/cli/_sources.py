@@ -1,15 +1,16 @@
-"""The tools and histories that `check` is pointed at."""
+"""Loading the tools and histories that `check` is pointed at."""
 
+import os
 import pkgutil
 import re
 import runpy
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
+from dataclasses import dataclass, field
 from operator import attrgetter
-from os.path import abspath, dirname, exists
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from toolcall import BaseMessage, BaseTool, convert_to_messages
 from toolcall._internal.json import JSON
@@ -18,38 +19,41 @@ from toolcall.tools.forms import as_tools
 from toolcall.wire.adapter import SETTINGS
 from toolcall.wire.sse import looks_like_events, split_events
 
-from ._io import BadInput, as_bad_input, named, read
+from ._files import display_name, read_file
+from ._io import BadInput, as_bad_input
 
-_EXPECTED = "Expected a list of tools, an MCP tools/list result, or a list of messages."
-_DEFINES_A_TOOL = {"function", "parameters", "input_schema", "inputSchema", "properties"}
-_OPTIONS = (*SETTINGS, "tool_choice", "parallel_tool_calls")
-_ACCOUNTED_FOR = (*_OPTIONS, "tools", "messages", "input", "model", "stream", "nextCursor", "_meta")
+_PYTHON_REFERENCE = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[\w.]+)")
+_WRONG_SHAPE = "Expected a list of tools, an MCP tools/list result, or a list of messages."
+_TOOL_KEYS = {"function", "parameters", "input_schema", "inputSchema", "properties"}
+_OPTION_KEYS = (*SETTINGS, "tool_choice", "parallel_tool_calls")
+_KNOWN_KEYS = (*_OPTION_KEYS, "tools", "messages", "input", "model", "stream", "nextCursor", "_meta")
 
 
-class Subject(NamedTuple):
+@dataclass
+class Subject:
     """What is to be checked.
 
     Attributes:
-        more: It is an MCP listing that has further pages.
         options: A saved request's tool choice and common settings.
-        unread: Its other keys.
+        unchecked_keys: A saved request's other keys.
+        has_more_pages: Whether the tools come from an MCP listing that has further pages.
     """
 
-    tools: list[BaseTool | JSON]
-    messages: list[BaseMessage]
-    more: bool = False
-    options: Mapping[str, Any] = {}
-    unread: tuple[str, ...] = ()
+    tools: list[BaseTool | JSON] = field(default_factory=list)
+    messages: list[BaseMessage] = field(default_factory=list)
+    options: JSON = field(default_factory=dict)
+    unchecked_keys: list[str] = field(default_factory=list)
+    has_more_pages: bool = False
 
 
-def load(source: str) -> Subject:
-    """The tools and messages in `module:name`, `file.py:name` or a JSON file."""
-    reference = None if exists(source) else re.fullmatch(r"([\w.]+|.+\.py):([\w.]+)", source)
+def load_subject(source: str) -> Subject:
+    """Return the tools and messages in `module:name`, `file.py:name` or a JSON file. Raises `BadInput`."""
     if source.endswith(".py"):
         raise BadInput(f"Name the list of tools in that file, as in {source}:tools.")
-    with as_bad_input(named(source)):
+
+    with as_bad_input(display_name(source)):
         try:
-            subject = _subject(_imported(*reference.groups()) if reference else _document(source))
+            subject = _to_subject(_load_value(source))
         except (LookupError, AttributeError) as error:
             raise ValueError(f"A field is missing or has the wrong type: {error!r}.") from error
         if not subject.tools and not subject.messages:
@@ -57,48 +61,89 @@ def load(source: str) -> Subject:
     return subject
 
 
-def _imported(module: str, name: str) -> Any:
+def combine(subjects: Iterable[Subject]) -> Subject:
+    """Return one request with all that the subjects hold. Raises `ValueError` if two tools share a name."""
+    whole = Subject()
+    for subject in subjects:
+        whole.tools += subject.tools
+        whole.messages += subject.messages
+        whole.options |= subject.options
+        whole.unchecked_keys += subject.unchecked_keys
+        whole.has_more_pages |= subject.has_more_pages
+    whole.tools = as_tools(whole.tools)
+    return whole
+
+
+def _load_value(source: str) -> Any:
+    reference = _PYTHON_REFERENCE.fullmatch(source)
+    if reference and not os.path.exists(source):
+        return _import_value(reference["module"], reference["name"])
+    return _read_document(source)
+
+
+def _import_value(module: str, name: str) -> Any:
     is_file = module.endswith(".py")
-    sys.path.insert(0, abspath(dirname(module) if is_file else ""))
+    folder = os.path.dirname(module) if is_file else os.curdir
+    sys.path.insert(0, os.path.abspath(folder))
     try:
         with redirect_stdout(sys.stderr):
             if is_file:
-                return attrgetter(name)(SimpleNamespace(**runpy.run_path(module)))
+                namespace = SimpleNamespace(**runpy.run_path(module))
+                return attrgetter(name)(namespace)
             return pkgutil.resolve_name(f"{module}:{name}")
     except (Exception, SystemExit) as error:  # The user's own code runs here.
         raise BadInput(f"Cannot load {name} from {module}: {type(error).__name__}: {error}") from error
 
 
-def _document(path: str) -> Any:
-    saved = read(path)
-    if looks_like_events(data := saved.text.encode()):  # An MCP server may answer over HTTP with events.
-        return (split_events(data) or [None])[-1]
+def _read_document(path: str) -> Any:
+    saved = read_file(path)
+    data = saved.text.encode()
+    if looks_like_events(data):  # An MCP server may answer over HTTP with events.
+        events = split_events(data)
+        return events[-1] if events else None
+
     document = saved.json()
-    return loads(saved.text) if isinstance(document, dict) and document.get("format") == serialize.FORMAT else document
+    if isinstance(document, dict) and document.get("format") == serialize.FORMAT:
+        return loads(saved.text)
+    return document
 
 
-def _subject(value: Any) -> Subject:
+def _to_subject(value: Any) -> Subject:
     match value:
         case {"error": error}:
             raise ValueError(f"It holds an error reply: {error!r:.200}")
         case {"result": result}:
-            return _subject(result)
+            return _to_subject(result)
         case {"tools": _} | {"messages": _} | {"input": _}:
-            messages = convert_to_messages(_listed(value.get("messages")) or value.get("input") or [])
-            options = {key: value[key] for key in _OPTIONS if value.get(key) is not None}
-            unread = tuple(key for key in value if key not in _ACCOUNTED_FOR)
-            tools = _tools(_listed(value.get("tools")))
-            return Subject(tools, messages, bool(value.get("nextCursor")), options, unread)
-        case Mapping() if not (value.keys() & _DEFINES_A_TOOL or _is_message(value)):
-            raise ValueError(_EXPECTED)
-    items = [value] if isinstance(value, Mapping | BaseMessage) or callable(value) else _listed(value)
-    return Subject([], convert_to_messages(items)) if any(map(_is_message, items)) else Subject(_tools(items), [])
+            return _from_request(value)
+        case Mapping() if _TOOL_KEYS.isdisjoint(value) and not _is_message(value):
+            raise ValueError(_WRONG_SHAPE)
+
+    is_single = isinstance(value, Mapping | BaseMessage) or callable(value)
+    items = [value] if is_single else _to_list(value)
+    if any(_is_message(item) for item in items):
+        return Subject(messages=convert_to_messages(items))
+    return Subject(tools=_to_tools(items))
 
 
-def _listed(value: Any) -> list[Any]:
-    if isinstance(value, str | Mapping) or not isinstance(value, Iterable | None):
-        raise ValueError(_EXPECTED)
-    return list(value or ())
+def _from_request(request: Mapping[str, Any]) -> Subject:
+    """Read a saved request, or an MCP listing."""
+    history = _to_list(request.get("messages")) or request.get("input") or []
+    return Subject(
+        messages=convert_to_messages(history),
+        tools=_to_tools(_to_list(request.get("tools"))),
+        options={key: request[key] for key in _OPTION_KEYS if request.get(key) is not None},
+        unchecked_keys=[key for key in request if key not in _KNOWN_KEYS],
+        has_more_pages=bool(request.get("nextCursor")),
+    )
+
+
+def _to_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        raise ValueError(_WRONG_SHAPE)
+    return list(value)
 
 
 def _is_message(item: Any) -> bool:
@@ -108,10 +153,16 @@ def _is_message(item: Any) -> bool:
     return False
 
 
-def _tools(items: list[Any]) -> list[BaseTool | JSON]:
+def _to_tools(items: list[Any]) -> list[BaseTool | JSON]:
     tools = as_tools(items)
     for number, tool in enumerate(tools, 1):
-        # The library passes any other dict through as a provider-side tool, which is named by its type or only key.
-        if isinstance(tool, dict) and "type" not in tool and [type(value) for value in tool.values()] != [dict]:
+        # The library passes any dict that it does not recognize through as a provider-side tool.
+        if isinstance(tool, dict) and not _is_provider_tool(tool):
             raise ValueError(f'Item {number} is not a tool, as it has no "name": {tool!r:.120}')
     return tools
+
+
+def _is_provider_tool(tool: JSON) -> bool:
+    """Return whether a dict is named by its type, or by its only key as in `{"googleSearch": {}}`."""
+    value_types = [type(value) for value in tool.values()]
+    return "type" in tool or value_types == [dict]

@@ -1,19 +1,21 @@
 """Show what each provider changes or loses in a set of tools or a history, offline."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from typing import NamedTuple
 
 from toolcall import HumanMessage
-from toolcall.tools.forms import as_tools
 from toolcall.wire import Provider, get_provider
 from toolcall.wire.registry import adapter_for, providers, split_model_string
 
-from ._io import BadInput, as_bad_input, counted, named, say, wrapped
-from ._sources import Subject, load
+from ._files import display_name
+from ._io import BadInput, as_bad_input, counted, say
+from ._report import Findings, Outcome, print_details, print_table
+from ._sources import Subject, combine, load_subject
 
-# For each of REFUSED, LOST and CHANGED, the kind of each finding by its message.
-Findings = dict[str, dict[str, str]]
-REFUSED, LOST, CHANGED = OUTCOMES = ("refused", "lost", "changed")
+
+class _Target(NamedTuple):
+    provider: Provider
+    model: str
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,72 +38,77 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Print the table and its details. The status is 1 if any provider loses something or refuses."""
-    names = [name.strip() for given in options.provider or providers() for name in given.split(",")]
     with as_bad_input():
-        targets = {name: _target(name) for name in names}
-        parts = [load(source) for source in options.sources]
-        tools, messages = as_tools([t for p in parts for t in p.tools]), [m for p in parts for m in p.messages]
-        subject = Subject(tools, messages, options={key: value for p in parts for key, value in p.options.items()})
-    report = {name: _findings(*target, subject, options.strict) for name, target in targets.items()}
-    sizes = {"tool": len(subject.tools), "message": len(subject.messages)}
-    held = " and ".join(counted(size, noun) for noun, size in sizes.items() if size)
-    say(f"{held} in {', '.join(map(named, options.sources))}")
-    if any(part.more for part in parts):
-        say("The listing has a nextCursor: its later pages are not checked.")
-    if unread := [key for part in parts for key in part.unread]:
-        say(f"These keys are not checked: {', '.join(map(repr, unread))}.")
-    _table(report)
-    for outcome in OUTCOMES:
-        _details(report, outcome)
-    failed = sum(bool(findings[REFUSED] or findings[LOST]) for findings in report.values())
-    fine = "Nothing that was checked is lost." if unread else "Nothing is lost."
-    say(f"\nLost or refused on {failed} of {counted(len(report), 'provider')}." if failed else f"\n{fine}")
-    return 1 if failed else 0
+        targets = {name: _find_target(name) for name in _target_names(options.provider)}
+        subject = combine([load_subject(source) for source in options.sources])
+    report = {name: _check(target, subject, options.strict) for name, target in targets.items()}
+
+    _print_subject(subject, options.sources)
+    print_table(report)
+    print_details(report)
+
+    failures = sum(findings.failed for findings in report.values())
+    if failures:
+        say(f"\nLost or refused on {failures} of {counted(len(report), 'provider')}.")
+        return 1
+    if subject.unchecked_keys:
+        say("\nNothing that was checked is lost.")
+    else:
+        say("\nNothing is lost.")
+    return 0
 
 
-def _target(name: str) -> tuple[Provider, str]:
-    """A prefix alone stands for a model of which nothing special is known."""
-    with suppress(ValueError):
-        return split_model_string(name)
-    return get_provider(name.partition(":")[0]), ""
+def _target_names(given: list[str] | None) -> list[str]:
+    """Return the names in the `--provider` options, or every provider's if there are none."""
+    names: list[str] = []
+    for option in given or providers():
+        names.extend(name.strip() for name in option.split(","))
+    return names
 
 
-def _findings(provider: Provider, model: str, subject: Subject, strict: bool) -> Findings:
+def _find_target(name: str) -> _Target:
+    try:
+        provider, model = split_model_string(name)
+    except ValueError:
+        # A prefix alone stands for a model of which nothing special is known.
+        provider = get_provider(name.partition(":")[0])
+        model = ""
+    return _Target(provider, model)
+
+
+def _check(target: _Target, subject: Subject, strict: bool) -> Findings:
     """Build the real request, and sort what the builder noted."""
-    adapter, findings = adapter_for(provider), Findings({outcome: {} for outcome in OUTCOMES})
+    adapter = adapter_for(target.provider)
     messages = subject.messages or [HumanMessage("Hello")]
     options = {**subject.options, "tools": subject.tools, "strict": strict or None}
+    findings = Findings()
     try:
-        prompt = adapter.prepare(model, provider.profile(adapter.profile, model), messages, options, stream=False)
+        profile = target.provider.profile(adapter.profile, target.model)
+        prompt = adapter.prepare(target.model, profile, messages, options, stream=False)
         adapter.body(prompt)
     except ValueError as error:
-        findings[REFUSED][str(error)] = "request"
+        findings.add(Outcome.REFUSED, "request", str(error))
+        return findings
     except (TypeError, LookupError, AttributeError) as error:
         raise BadInput(f"A message or a tool has a field that is missing or of the wrong type: {error!r}.") from error
-    else:
-        for note in prompt.notes.values():
-            findings[LOST if note["lossy"] else CHANGED][note["message"]] = note["kind"]
+
+    for note in prompt.notes.values():
+        outcome = Outcome.LOST if note["lossy"] else Outcome.CHANGED
+        findings.add(outcome, note["kind"], note["message"])
     return findings
 
 
-def _table(report: dict[str, Findings]) -> None:
-    column = max(map(len, [*report, "provider"])) + 2
-    say(f"\n{'provider':{column}}{'result':9}what")
-    for name, findings in report.items():
-        result = next((outcome for outcome in OUTCOMES if findings[outcome]), "as is")
-        kinds = {outcome: ", ".join(dict.fromkeys(findings[outcome].values())) for outcome in OUTCOMES}
-        what = "; ".join(text if o == result else f"{o}: {text}" for o, text in kinds.items() if text)
-        label = result if result not in (REFUSED, LOST) else result.upper()
-        say(wrapped(what, f"{name:{column}}{label:9}").rstrip())
+def _print_subject(subject: Subject, sources: list[str]) -> None:
+    counts = []
+    if subject.tools:
+        counts.append(counted(len(subject.tools), "tool"))
+    if subject.messages:
+        counts.append(counted(len(subject.messages), "message"))
+    names = ", ".join(map(display_name, sources))
+    say(f"{' and '.join(counts)} in {names}")
 
-
-def _details(report: dict[str, Findings], outcome: str) -> None:
-    """Each finding once, under the providers that share it."""
-    groups: dict[str, list[str]] = {}
-    for message in dict.fromkeys(message for findings in report.values() for message in findings[outcome]):
-        names = [name for name, findings in report.items() if message in findings[outcome]]
-        groups.setdefault("all of them" if len(names) == len(report) > 1 else ", ".join(names), []).append(message)
-    for where, messages in groups.items():
-        say("\n" + wrapped(f"{where}:", f"{outcome.capitalize()} on "))
-        for message in messages:
-            say(wrapped(message, "  - "))
+    if subject.has_more_pages:
+        say("The listing has a nextCursor: its later pages are not checked.")
+    if subject.unchecked_keys:
+        keys = ", ".join(map(repr, subject.unchecked_keys))
+        say(f"These keys are not checked: {keys}.")

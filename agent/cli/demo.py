@@ -1,22 +1,25 @@
 """Ask one question of four providers, from fixtures; or with --model, of a live model."""
 
-import json
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing
 from importlib.resources import files
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from toolcall import AIMessage, AIMessageChunk, BaseChatModel, ToolMessage, init_chat_model, tool
+from toolcall._internal.json import JSON
 from toolcall.wire.registry import providers, split_model_string
 
-from ._io import BadInput, as_bad_input, call_text, reply_lines, say, say_lines, width, wrapped
+from ._demo_layout import find_calls, print_call, print_columns, print_heading
+from ._io import BadInput, as_bad_input, call_text, reply_lines, say, say_lines, wrapped
+
+T = TypeVar("T")
 
 QUESTION = "What is 3 * 12? Also, what is 11 + 49?"
-# The model string that each fixture answers. The first five are one for each wire.
+ANSWERS = {str(3 * 12), str(11 + 49)}
+# The model string that each fixture answers: one for each wire, and then one for each later scene.
 WIRES = {
     "openai": "openai:gpt-4.1",
     "openai-chat": "openai-chat:gpt-4.1",
@@ -24,7 +27,12 @@ WIRES = {
     "mistral": "mistral:mistral-large-latest",
     "cohere": "cohere:command-a-03-2025",
 }
-FIXTURES = {**WIRES, "stream": WIRES["anthropic"], "invalid": WIRES["openai-chat"], "agent": WIRES["mistral"]}
+FIXTURES = {
+    **WIRES,
+    "stream": WIRES["anthropic"],
+    "invalid": WIRES["openai-chat"],
+    "agent": WIRES["mistral"],
+}
 ABOUT = (
     "The replies below are fixtures, not the providers' own traffic. They were scripted, written in each provider's "
     "format by toolcall's FakeProvider, and are played back at the transport. The request builders, the parsers, the "
@@ -54,139 +62,151 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    """Play the demo. The status is 1 if the wires disagree or the tools do not give both answers."""
+    """Play the demo. The status is 1 if the wires disagree or the tools do not return both answers."""
     if options.base_url is not None and options.model is None:
         raise BadInput("--base-url needs --model, such as --model openai-chat:NAME.")
     say(f'Question: "{QUESTION}"\nTools:    multiply(a: int, b: int), add(a: int, b: int)\n')
-    return 0 if (_offline() if options.model is None else _live(options.model, options.base_url)) else 1
+    if options.model is None:
+        succeeded = _play_fixtures()
+    else:
+        with as_bad_input():
+            succeeded = _play_live(options.model, options.base_url)
+    return 0 if succeeded else 1
 
 
 def ask(model: BaseChatModel) -> AIMessage:
-    """The whole reply to the question."""
+    """Return the whole reply to the question."""
     reply: AIMessage = model.bind_tools(TOOLS).invoke(QUESTION)
     return reply
 
 
 def stream(model: BaseChatModel) -> None:
     """Print the calls whenever a chunk changes them, and then the finished reply."""
-    total, shown = AIMessageChunk(), ""
-    for number, chunk in enumerate(model.bind_tools(TOOLS).stream(QUESTION), 1):
+    total = AIMessageChunk()
+    last_preview = ""
+    chunks = model.bind_tools(TOOLS).stream(QUESTION)
+    for number, chunk in enumerate(chunks, 1):
         total += chunk
-        if (preview := "  ".join(call_text(c) for c in total.tool_calls if c.get("partial"))) not in (shown, ""):
-            say_lines([(f"chunk {number}", shown := preview)])
+        preview = "  ".join(call_text(call) for call in total.tool_calls if call.get("partial"))
+        if preview and preview != last_preview:
+            say_lines([(f"chunk {number}", preview)])
+            last_preview = preview
     say_lines(reply_lines(total.to_message()))
 
 
 def run_agent(model: BaseChatModel) -> bool:
-    """Print an agent's steps as it takes them. True if the tools gave both answers."""
+    """Print an agent's steps as it takes them. Return whether the tools returned both answers."""
     from .. import create_agent
 
-    results, shown = set(), 1
+    agent = create_agent(model, TOOLS)
+    results = set()
+    printed = 1  # The question is already on the screen.
     # Whole states have the results in the order of the calls, and not in that in which they finished.
-    for state in create_agent(model, TOOLS).stream({"messages": [QUESTION]}, stream_mode="values"):
-        new, shown = state["messages"][shown:], len(state["messages"])
-        for message in new:
+    for state in agent.stream({"messages": [QUESTION]}, stream_mode="values"):
+        for message in state["messages"][printed:]:
             if isinstance(message, ToolMessage):
-                say_lines([("failed" if message.status == "error" else "result", f"{message.name}: {message.text}")])
+                label = "failed" if message.status == "error" else "result"
+                say_lines([(label, f"{message.name}: {message.text}")])
                 results.add(message.text)
             else:
                 say_lines(reply_lines(message))
-    if not (done := results >= {str(3 * 12), str(11 + 49)}):
-        say("\nThe model did not get both answers from the tools.")
-    return done
+        printed = len(state["messages"])
+
+    if results >= ANSWERS:
+        return True
+    say("\nThe model did not get both answers from the tools.")
+    return False
 
 
-def _live(name: str, base_url: str | None) -> bool:
-    with as_bad_input():
-        provider, _ = split_model_string(name)
-        keyless = base_url and provider.key_env and not any(map(os.environ.get, provider.key_env))
-        with closing(init_chat_model(name, base_url=base_url, api_key="placeholder" if keyless else None)) as model:
-            say(f"These replies are live, from {name}.")
-            _heading("1. A streamed reply")
-            stream(model)
-            _heading("2. An agent finishes the job")
-            return run_agent(model)
+def _play_live(name: str, base_url: str | None) -> bool:
+    provider, _ = split_model_string(name)
+    has_key = any(os.environ.get(variable) for variable in provider.key_env)
+    api_key = None
+    if base_url and provider.key_env and not has_key:
+        api_key = "placeholder"  # A local server needs no key, but the provider's SDK asks for one.
+
+    with closing(init_chat_model(name, base_url=base_url, api_key=api_key)) as model:
+        say(f"These replies are live, from {name}.")
+        print_heading("1. A streamed reply")
+        stream(model)
+        print_heading("2. An agent finishes the job")
+        return run_agent(model)
 
 
-def _offline() -> bool:
+def _play_fixtures() -> bool:
     say(wrapped(ABOUT))
-    _heading("1. Five wires, one shape")
-    say(_columns(["The calls in the native reply"], ["reply.tool_calls"]))
-    calls = [_compare(name) for name in WIRES]
-    same = all(each == calls[0] for each in calls)
-    say(f"\nApart from their ids, the calls are {'identical' if same else 'NOT the same'} on all {len(calls)} wires.")
-    _heading(f"2. A stream fills in ({FIXTURES['stream']})")
-    say(wrapped("Previews are for display. Only the finished calls, parsed strictly, can run.") + "\n")
+
+    print_heading("1. Five wires, one shape")
+    wires_agree = _compare_wires()
+
+    print_heading(f"2. A stream fills in ({FIXTURES['stream']})")
+    _print_caption("Previews are for display. Only the finished calls, parsed strictly, can run.")
     _replay("stream", stream)
-    _heading(f"3. An invalid call ({FIXTURES['invalid']})")
-    say(wrapped("This reply hit its token limit. Closing up the JSON would add 4, not 49.") + "\n")
-    say_lines(reply_lines(_replay("invalid", ask)))
-    _heading(f"4. An agent finishes the job ({FIXTURES['agent']})")
-    say(wrapped("It runs the valid call, and tells the model what was wrong with the other.") + "\n")
-    done: bool = _replay("agent", run_agent)
+
+    print_heading(f"3. An invalid call ({FIXTURES['invalid']})")
+    _print_caption("This reply hit its token limit. Closing up the JSON would add 4, not 49.")
+    cut_off = _replay("invalid", ask)
+    say_lines(reply_lines(cut_off))
+
+    print_heading(f"4. An agent finishes the job ({FIXTURES['agent']})")
+    _print_caption("It runs the valid call, and tells the model what was wrong with the other.")
+    agent_finished = _replay("agent", run_agent)
+
     say("\nTo ask a live model: toolcall demo --model PROVIDER:NAME [--base-url URL]")
-    return same and done
+    return wires_agree and agent_finished
 
 
-def _replay(name: str, scene: Callable[[BaseChatModel], Any]) -> Any:
+def _print_caption(text: str) -> None:
+    say(wrapped(text))
+    say()
+
+
+def _compare_wires() -> bool:
+    """Print every wire's calls, and return whether they are the same."""
+    print_columns(["The calls in the native reply"], ["reply.tool_calls"])
+    calls_by_wire = [_print_wire(name) for name in WIRES]
+    same = all(calls == calls_by_wire[0] for calls in calls_by_wire)
+    verdict = "identical" if same else "NOT the same"
+    say(f"\nApart from their ids, the calls are {verdict} on all {len(WIRES)} wires.")
+    return same
+
+
+def _print_wire(name: str) -> list[JSON]:
+    """Print one wire's native calls beside the uniform ones, and return the uniform ones without their ids."""
+    from toolcall.testing.fixture import load
+
+    calls = _replay(name, ask).tool_calls
+    fixture = load(_fixture_path(name))
+    call_ids = [call["id"] for call in calls]
+    path, native_calls = find_calls(fixture.exchanges[0].body, call_ids)
+
+    say(f"\n{FIXTURES[name]}  ({path})")
+    for native, call in zip(native_calls, calls, strict=True):
+        print_call(native, call)
+    return [{**call, "id": None} for call in calls]
+
+
+def _replay(name: str, scene: Callable[[BaseChatModel], T]) -> T:
+    """Play a scene on a model that is answered from the fixture of this name."""
     from unittest.mock import patch
 
     from toolcall.testing import recording
 
     # The providers' variables are blanked, so that none can change or stop the demo.
-    variables = [name for p in providers().values() for name in (*p.key_env, p.base_url_env) if name]
-    with patch.dict(os.environ, dict.fromkeys(variables, "")), recording(_path(name)):
+    blanks = dict.fromkeys(_provider_variables(), "")
+    with patch.dict(os.environ, blanks), recording(_fixture_path(name)):
         return scene(init_chat_model(FIXTURES[name]))
 
 
-def _path(name: str) -> Path:
-    return Path(str(files("toolcall.fixtures") / "demo" / f"{name}.json"))
+def _provider_variables() -> list[str]:
+    variables: list[str] = []
+    for provider in providers().values():
+        variables.extend(provider.key_env)
+        if provider.base_url_env:
+            variables.append(provider.base_url_env)
+    return variables
 
 
-def _compare(name: str) -> list[Any]:
-    """Print one wire's native calls beside the uniform ones, which are returned without their ids."""
-    from toolcall.testing.fixture import load
-
-    calls = _replay(name, ask).tool_calls
-    path, natives = _holder(load(_path(name)).exchanges[0].body, [call["id"] for call in calls])
-    say(f"\n{FIXTURES[name]}  ({path})")
-    for native, call in zip(natives, calls, strict=True):
-        uniform = [f"name: {json.dumps(call['name'])}", f"args: {json.dumps(call['args'])}"]
-        say(_columns(_laid_out(native, _left_width()), uniform))
-    return [{**call, "id": None} for call in calls]
-
-
-def _holder(node: Any, ids: list[str], path: str = "") -> tuple[str, Any]:
-    """The innermost part of a reply that holds all the calls, and the path to it."""
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        if all(call_id in json.dumps(child) for call_id in ids):
-            return _holder(child, ids, f"{path}.{key}" if isinstance(key, str) else f"{path}[{key}]")
-    return f"body{path}", node
-
-
-def _laid_out(value: Any, room: int, label: str = "") -> list[str]:
-    """JSON in lines of about `room` columns, broken only between members."""
-    if len(text := label + json.dumps(value)) <= room or not isinstance(value, dict):
-        return [text if len(text) <= room else f'{text[: room - 5]}..."']  # Only ids are that long.
-    lines = [label + "{"]
-    for number, (key, item) in enumerate(value.items(), 1):
-        first, *rest = _laid_out(item, room - 2, f"{json.dumps(key)}: ")
-        if lines[-1] == "{" or (not rest and len(lines[-1]) + len(first) + 2 <= room):
-            lines[-1] += first if lines[-1].endswith("{") else f" {first}"
-        else:
-            lines.append(f" {first}")
-        lines += [f" {line}" for line in rest]
-        lines[-1] += "," if number < len(value) else "}"
-    return lines
-
-
-def _left_width() -> int:
-    return max(width(), 80) - 29
-
-
-def _columns(left: list[str], right: list[str]) -> str:
-    return "\n".join(f"  {a:{_left_width()}} | {b}".rstrip() for a, b in zip_longest(left, right, fillvalue=""))
-
-
-def _heading(title: str) -> None:
-    say(f"\n{f'== {title} ':=<{width()}}\n")
+def _fixture_path(name: str) -> Path:
+    resource = files("toolcall.fixtures") / "demo" / f"{name}.json"
+    return Path(str(resource))

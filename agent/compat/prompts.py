@@ -17,6 +17,10 @@ class MessagesPlaceholder:
     optional: bool = False
 
 
+# A `(role, text)` pair is a template. A message is sent as it is.
+_Part = MessagesPlaceholder | BaseMessage | tuple[str, str]
+
+
 class ChatPromptTemplate:
     """Messages with `{variables}`. Each is a `(role, text)` pair, a string, a placeholder, or a fixed message.
 
@@ -24,59 +28,74 @@ class ChatPromptTemplate:
     """
 
     def __init__(self, messages: Iterable[Any]) -> None:
-        self.messages = [_part(message) for message in messages]
-        self._given: dict[str, Any] = {}
+        self.messages = [_to_part(message) for message in messages]
+        self._partial_values: dict[str, Any] = {}
 
     @classmethod
     def from_messages(cls, messages: Iterable[Any]) -> Self:
-        """A template of these messages."""
+        """Return a template of these messages."""
         return cls(messages)
 
     @property
     def input_variables(self) -> list[str]:
         """The variables that must be given."""
-        names = {p.variable_name for p in self.messages if isinstance(p, MessagesPlaceholder) and not p.optional}
-        names |= {name for part in self.messages if isinstance(part, tuple) for name in _variables(part[1])}
-        return sorted(names - self._given.keys())
+        names: set[str] = set()
+        for part in self.messages:
+            match part:
+                case MessagesPlaceholder() if not part.optional:
+                    names.add(part.variable_name)
+                case (_, text):
+                    names.update(_variables(text))
+        return sorted(names - self._partial_values.keys())
 
     def partial(self, **values: Any) -> Self:
-        """This template with some variables filled in."""
+        """Return a copy of this template with some variables filled in."""
         filled = copy.copy(self)
-        filled._given = self._given | values
+        filled._partial_values = self._partial_values | values
         return filled
 
     def format_messages(self, **values: Any) -> list[BaseMessage]:
-        """The messages, with `values` in place."""
-        if missing := [name for name in self.input_variables if name not in values]:
-            raise ValueError(f"The prompt needs a value for {missing[0]!r}. For a literal brace, write it twice.")
-        values, messages = self._given | values, []
+        """Return the messages, with `values` in place."""
+        for name in self.input_variables:
+            if name not in values:
+                raise ValueError(f"The prompt needs a value for {name!r}. For a literal brace, write it twice.")
+
+        values = self._partial_values | values
+        messages = []
         for part in self.messages:
-            if isinstance(part, MessagesPlaceholder):
-                messages += convert_to_messages(values.get(part.variable_name) or [])
-            else:
-                messages += convert_to_messages(
-                    [(part[0], part[1].format_map(values)) if isinstance(part, tuple) else part]
-                )
+            messages += _format(part, values)
         return messages
 
 
-def _part(message: Any) -> Any:
+def _format(part: _Part, values: dict[str, Any]) -> list[BaseMessage]:
+    if isinstance(part, MessagesPlaceholder):
+        return convert_to_messages(values.get(part.variable_name) or [])
+    if isinstance(part, tuple):
+        role, template = part
+        return convert_to_messages([(role, template.format_map(values))])
+    return convert_to_messages([part])
+
+
+def _to_part(message: Any) -> _Part:
     match message:
         case MessagesPlaceholder() | BaseMessage():
             return message
         case ["placeholder", str(name)]:
             return MessagesPlaceholder(name.strip("{}"), optional=True)
         case str(text):
-            return _part(("human", text))
+            return _to_part(("human", text))
         case [str(role), str(text)] | {"role": str(role), "content": str(text)}:
+            # These raise for a bad role or variable now, and not when the prompt is first used.
             convert_to_messages([(role, text)])
             _variables(text)
             return role, text
     raise TypeError(f"A prompt holds (role, text) pairs, messages and placeholders; not {message!r:.80}.")
 
 
-def _variables(text: str) -> list[str]:
-    names = [name for _, name, _, _ in Formatter().parse(text) if name is not None]
-    if odd := [name for name in names if not name.isidentifier()]:
-        raise ValueError(f"{{{odd[0]}}} in the prompt is not a plain variable. For a literal brace, write it twice.")
+def _variables(template: str) -> list[str]:
+    """Return the names of a template's variables. Raises `ValueError` for one such as `{a.b}` or `{0}`."""
+    names = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
+    for name in names:
+        if not name.isidentifier():
+            raise ValueError(f"{{{name}}} in the prompt is not a plain variable. For a literal brace, write it twice.")
     return names

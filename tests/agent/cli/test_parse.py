@@ -10,6 +10,8 @@ from toolcall.adapters import fakes
 from toolcall.agent.cli import main
 from toolcall.testing import PROVIDERS
 
+from .support import run_command
+
 REPLY = AIMessage("Olá", tool_calls=[{"name": "pay", "args": {"to": "Zoë", "amount": 5}, "id": "abc123XYZ"}])
 CALLS = [{"name": "pay", "args": {"to": "Zoë", "amount": 5}, "id": "abc123XYZ", "type": "tool_call"}]
 
@@ -25,8 +27,11 @@ def saved(provider, stream=False, reply=REPLY):
 @pytest.fixture
 def parse(tmp_path, capsys):
     def run(data, provider="anthropic"):
-        (path := tmp_path / "reply").write_bytes(data if isinstance(data, bytes) else data.encode())
-        return main(["parse", "--provider", provider, str(path)]), *capsys.readouterr()
+        if isinstance(data, str):
+            data = data.encode()
+        path = tmp_path / "reply"
+        path.write_bytes(data)
+        return run_command(capsys, "parse", "--provider", provider, str(path))
 
     return run
 
@@ -36,8 +41,11 @@ def parse(tmp_path, capsys):
 def test_every_wire_gives_the_same_message(parse, provider, stream):
     status, out, _ = parse(saved(provider, stream), provider)
     message = json.loads(out)
-    assert (status, message["text"], message["finish_reason"]) == (0, "Olá", "tool_calls")
-    assert (message["tool_calls"], message["invalid_tool_calls"]) == (CALLS, [])
+    assert status == 0
+    assert message["text"] == "Olá"
+    assert message["finish_reason"] == "tool_calls"
+    assert message["tool_calls"] == CALLS
+    assert message["invalid_tool_calls"] == []
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -52,11 +60,13 @@ def test_every_wire_gives_the_same_message(parse, provider, stream):
     ids=["notepad", "powershell", "pasted", "curl -i"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(parse, save, stream):
-    assert parse(save(saved("anthropic", stream))) == parse(saved("anthropic", stream))
+    text = saved("anthropic", stream)
+    assert parse(save(text)) == parse(text)
 
 
 def test_standard_input(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(saved("cohere", True).encode())))
+    piped = io.BytesIO(saved("cohere", stream=True).encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     assert main(["parse", "-p", "cohere"]) == 0
     assert json.loads(capsys.readouterr().out)["tool_calls"] == CALLS
 
@@ -66,7 +76,8 @@ def test_a_saved_error_is_reported_by_its_kind(parse, provider):
     wire = get_adapter(provider).wire
     overflow = json.dumps(fakes.render_error(wire, 400, fakes.overflow_message(wire)))
     status, out, err = parse(overflow, provider)
-    assert (status, out) == (1, "")
+    assert status == 1
+    assert out == ""
     assert err.startswith("toolcall parse: context_overflow: ")
 
 
@@ -86,8 +97,9 @@ def test_a_saved_error_is_reported_by_its_kind(parse, provider):
 )
 def test_failures_and_bad_files(parse, data, status, words):
     result = parse(data)
-    assert result[:2] == (status, "")
-    assert words in result[2]
+    assert result.status == status
+    assert result.out == ""
+    assert words in result.err
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -105,8 +117,12 @@ def test_a_reply_cannot_drive_the_terminal(parse):
     assert out.replace("\n", "").isprintable()
 
 
-def test_an_unknown_provider_and_a_missing_file(parse, tmp_path):
-    assert "Did you mean 'anthropic'?" in parse("{}", "antropic")[2]
+def test_an_unknown_provider(parse):
+    assert "Did you mean 'anthropic'?" in parse("{}", "antropic").err
+
+
+def test_a_missing_file(tmp_path):
     command = [sys.executable, "-m", "toolcall.agent.cli", "parse", "-p", "openai", "gone.json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, "toolcall parse: Cannot read gone.json: No such file or directory.\n")
+    assert done.returncode == 2
+    assert done.stderr == "toolcall parse: Cannot read gone.json: No such file or directory.\n"

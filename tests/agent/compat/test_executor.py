@@ -16,7 +16,7 @@ from toolcall.agent import (
 )
 from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
 
-from .driving import add, calls, run, sync_and_async
+from ..driving import add, calls, run, sync_and_async
 
 PROMPT = ChatPromptTemplate.from_messages(
     [
@@ -51,8 +51,10 @@ def test_the_example_on_every_wire(way, provider):
     tools = [magic_function, get_word_length]
     with FakeProvider([AIMessage(tool_calls=both), "5 and 13"]) as fake:
         agent = create_tool_calling_agent(fake.model(provider), tools, PROMPT)
-        result = run(AgentExecutor(agent=agent, tools=tools, return_intermediate_steps=True), way, {"input": question})
-    assert (result["input"], result["output"]) == (question, "5 and 13")
+        executor = AgentExecutor(agent=agent, tools=tools, return_intermediate_steps=True)
+        result = run(executor, way, {"input": question})
+    assert result["input"] == question
+    assert result["output"] == "5 and 13"
     steps = [(action.tool, value) for action, value in result["intermediate_steps"]]
     assert steps == [("magic_function", 5), ("get_word_length", 13)]
     assert [request.violations for request in fake.requests] == [[], []]
@@ -61,9 +63,10 @@ def test_the_example_on_every_wire(way, provider):
 @sync_and_async
 def test_history_verbose_and_user_text(way, capsys):
     model = ScriptedModel([calls("add", a=1, b=2), "Three"])
-    executor = AgentExecutor(create_tool_calling_agent(llm=model, tools=[add], prompt=PROMPT), verbose=True)
+    agent = create_tool_calling_agent(llm=model, tools=[add], prompt=PROMPT)
+    executor = AgentExecutor(agent, verbose=True)
     run(executor, way, {"input": "{role}", "chat_history": [("human", "Hi"), ("ai", "Hello")]})
-    assert [m.text for m in model.requests[1].messages] == [
+    assert [message.text for message in model.requests[1].messages] == [
         "You are helpful. {Literal}",
         "Hi",
         "Hello",
@@ -78,7 +81,8 @@ def test_history_verbose_and_user_text(way, capsys):
 def test_a_looping_model_is_stopped(way):
     model = ScriptedModel(itertools.repeat(calls("add", a=1, b=2)))
     agent = create_tool_calling_agent(model=model, tools=[add], prompt=PROMPT)
-    assert run(AgentExecutor(agent, max_iterations=2), way, {"input": "Hi"})["output"].startswith("Agent stopped")
+    result = run(AgentExecutor(agent, max_iterations=2), way, {"input": "Hi"})
+    assert result["output"].startswith("Agent stopped")
     assert len(model.requests) == 2
     with pytest.raises(GraphRecursionError):
         run(AgentExecutor(agent, max_iterations=None), way, {"input": "Hi"})
@@ -104,5 +108,7 @@ def test_an_executor_leaves_the_context_to_its_tools():
         name: str = "Amy"
 
     inner = create_agent(ScriptedModel(["Hello."]), context_schema=Customer, name="inner").as_tool()
-    agent = create_tool_calling_agent(ScriptedModel([calls("inner", task="Greet"), "Done."]), [inner], PROMPT)
-    assert AgentExecutor(agent).invoke({"input": "Hi"}, context=Customer())["output"] == "Done."
+    model = ScriptedModel([calls("inner", task="Greet"), "Done."])
+    executor = AgentExecutor(create_tool_calling_agent(model, [inner], PROMPT))
+    result = executor.invoke({"input": "Hi"}, context=Customer())
+    assert result["output"] == "Done."

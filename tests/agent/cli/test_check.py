@@ -6,8 +6,9 @@ import pytest
 
 from toolcall import convert_to_messages
 from toolcall.adapters.providers import PROVIDERS
-from toolcall.agent.cli import main
 from toolcall.messages import dumps
+
+from .support import run_command
 
 SCHEMA = {"type": "object", "properties": {"repo": {"type": "string"}}, "required": ["repo"]}
 NAME = "github.list-issues"
@@ -28,7 +29,7 @@ def check(tmp_path, monkeypatch, capsys):
     def run(document, *options, source="in.json", encoding="utf-8"):
         text = document if isinstance(document, str) else json.dumps(document)
         (tmp_path / "in.json").write_text(text, encoding=encoding)
-        return main(["check", source, *options]), *capsys.readouterr()
+        return run_command(capsys, "check", source, *options)
 
     return run
 
@@ -53,30 +54,36 @@ def results(out):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_every_form_of_a_tool(check, document, encoding):
     status, out, _ = check(document, encoding=encoding)
-    assert (status, out.splitlines()[0]) == (0, "1 tool in in.json")
+    assert status == 0
+    assert out.splitlines()[0] == "1 tool in in.json"
     assert list(results(out)) == [provider.name for provider in PROVIDERS]
-    assert (results(out)["gemini"], results(out)["anthropic"]) == ("as is", "changed")
+    assert results(out)["gemini"] == "as is"
+    assert results(out)["anthropic"] == "changed"
     assert f"The tool '{NAME}' is sent as" in out
 
 
 @pytest.mark.parametrize("document", [HISTORY, {"messages": HISTORY}, dumps(convert_to_messages(HISTORY))])
 def test_a_history_that_loses_its_image(check, document):
     status, out, _ = check(document, "-p", "openai,mistral", "--model", "cohere:command-r")
-    assert (status, results(out)) == (1, {"openai": "as is", "mistral": "changed", "cohere:command-r": "LOST"})
+    assert status == 1
+    assert results(out) == {"openai": "as is", "mistral": "changed", "cohere:command-r": "LOST"}
     assert "Lost on cohere:command-r:\n  - This model cannot take the image image/png." in out
-    assert check(document, "-p", "cohere")[0] == 0
+    assert check(document, "-p", "cohere").status == 0
 
 
 def test_too_many_tools_are_refused(check):
-    status, out, _ = check([{"name": f"tool_{n}"} for n in range(129)], "-p", "grok-4,groq", "-p", "gemini")
-    assert (status, results(out)) == (1, {"grok-4": "as is", "groq": "REFUSED", "gemini": "as is"})
+    tools = [{"name": f"tool_{number}"} for number in range(129)]
+    status, out, _ = check(tools, "-p", "grok-4,groq", "-p", "gemini")
+    assert status == 1
+    assert results(out) == {"grok-4": "as is", "groq": "REFUSED", "gemini": "as is"}
     assert "at most 128 tools" in out
 
 
 def test_strict_is_lost_where_there_is_no_such_mode(check):
-    assert check(LISTING, "-p", "ollama")[0] == 0
+    assert check(LISTING, "-p", "ollama").status == 0
     status, out, _ = check(LISTING, "-p", "ollama,gemini", "--strict")
-    assert (status, results(out)["ollama"]) == (1, "LOST")
+    assert status == 1
+    assert results(out)["ollama"] == "LOST"
     assert "Lost or refused on 1 of 2 providers." in out
 
 
@@ -88,14 +95,20 @@ def test_a_provider_side_tool_is_lost_elsewhere(check):
 def test_a_saved_request_is_checked_with_its_options(check):
     request = {"model": "m", "input": HISTORY, **LISTING}
     status, out, _ = check(request | {"tool_choice": "required"}, "-p", "gemini,ollama")
-    assert (status, out.splitlines()[0], results(out)["ollama"]) == (1, "1 tool and 3 messages in in.json", "LOST")
-    assert check(request | {"temperature": 0}, "-p", "anthropic")[0] == 1
+    assert status == 1
+    assert out.splitlines()[0] == "1 tool and 3 messages in in.json"
+    assert results(out)["ollama"] == "LOST"
+
+    assert check(request | {"temperature": 0}, "-p", "anthropic").status == 1
+
     status, out, _ = check(request | {"instructions": "Be brief."}, "-p", "gemini")
-    assert status == 0 and "not checked: 'instructions'" in out and "Nothing is lost" not in out
+    assert status == 0
+    assert "not checked: 'instructions'" in out
+    assert "Nothing is lost" not in out
 
 
 def test_a_listing_with_more_pages_says_so(check):
-    assert "later pages are not checked" in check({**LISTING, "nextCursor": "2"})[1]
+    assert "later pages are not checked" in check({**LISTING, "nextCursor": "2"}).out
 
 
 @pytest.mark.parametrize("source", ["my_tools:tools", "my_tools.py:tools", "./my_tools.py:pay"])
@@ -103,7 +116,8 @@ def test_tools_in_python_together_with_a_history(check, tmp_path, source):
     (tmp_path / "my_tools.py").write_text("print('noise')\ndef pay(amount: int): ...\ntools = [pay]\n")
     status, out, _ = check(HISTORY, "in.json", "-p", "openai", source=source)
     sys.modules.pop("my_tools", None)
-    assert (status, out.splitlines()[0]) == (0, f"1 tool and 3 messages in {source}, in.json")
+    assert status == 0
+    assert out.splitlines()[0] == f"1 tool and 3 messages in {source}, in.json"
 
 
 @pytest.mark.parametrize(
@@ -120,7 +134,8 @@ def test_tools_in_python_together_with_a_history(check, tmp_path, source):
 def test_a_source_that_cannot_be_loaded(check, tmp_path, source, words):
     (tmp_path / "broken.py").write_text("1 / 0")
     status, out, err = check("", source=source)
-    assert (status, out) == (2, "")
+    assert status == 2
+    assert out == ""
     assert words in err
 
 
@@ -144,7 +159,8 @@ def test_a_source_that_cannot_be_loaded(check, tmp_path, source, words):
 )
 def test_bad_input(check, document, words):
     status, out, err = check(document)
-    assert (status, out) == (2, "")
+    assert status == 2
+    assert out == ""
     assert words in err
 
 
@@ -155,6 +171,7 @@ def test_an_unknown_provider(check):
 
 
 def test_a_tool_cannot_drive_the_terminal(check):
-    _, out, _ = check([{"name": "a\x1b[2J\rb\nNothing is lost.", "parameters": SCHEMA}], "-p", "ollama", "--strict")
+    tool = {"name": "a\x1b[2J\rb\nNothing is lost.", "parameters": SCHEMA}
+    out = check([tool], "-p", "ollama", "--strict").out
     assert out.replace("\n", "").isprintable()
     assert "\nNothing is lost." not in out

@@ -32,8 +32,10 @@ def test_every_wire_reads_the_same(provider, path, capsys):
     with FakeProvider(script) as fake, recording(path, "record", note="From a fake."):
         model = fake.model(provider).bind_tools([pay])
         history = [SystemMessage("Be brief."), HumanMessage("Pay both.")]
-        first, second = (reply := model.invoke(history)).tool_calls
-        list(model.stream([*history, reply, pay.invoke(first), ToolMessage("No funds.", tool_call_id=second["id"])]))
+        reply = model.invoke(history)
+        first, second = reply.tool_calls
+        results = [pay.invoke(first), ToolMessage("No funds.", tool_call_id=second["id"])]
+        list(model.stream([*history, reply, *results]))
     name = f"{provider}:{model.model_name}"
     assert shown(capsys) == [
         "2 exchanges in talk.json",
@@ -60,12 +62,17 @@ def test_a_history_from_before_the_recording(provider, path, capsys):
         AIMessage(tool_calls=[{"name": "pay", "args": {"text": "Al"}, "id": "abc123XYZ"}]),
         ToolMessage("No funds.", tool_call_id="abc123XYZ", status="error"),
     ]
+    if provider == "cohere":
+        provider = "cohere:command-a-vision"  # Its default model takes no images.
     with FakeProvider(["Sorry."]) as fake, recording(path, "record"):
-        fake.model("cohere:command-a-vision" if provider == "cohere" else provider).invoke(history)
+        fake.model(provider).invoke(history)
     text, image, call, result, answer = shown(capsys)[-5:]
-    assert (text, call, answer) == ("user Pay this.", 'call pay(text="Al")', "assistant Sorry.")
-    assert image.startswith("user [") and "AAAA" not in image
+    assert text == "user Pay this."
+    assert image.startswith("user [")
+    assert "AAAA" not in image
+    assert call == 'call pay(text="Al")'
     assert result in ("failed No funds.", "result Error: No funds.")
+    assert answer == "assistant Sorry."
 
 
 def test_errors_retries_and_cut_streams(path, capsys):

@@ -12,7 +12,7 @@ from toolcall.adapters.providers import PROVIDERS
 from toolcall.agent.cli import demo, main
 from toolcall.testing import FakeProvider, FixtureMismatchError, HttpError
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIXTURES = Path(__file__).parents[3] / "fixtures"
 BOTH = AIMessage(
     tool_calls=[{"name": "multiply", "args": {"a": 3, "b": 12}}, {"name": "add", "args": {"a": 11, "b": 49}}]
 )
@@ -35,8 +35,10 @@ def test_the_demo_shows_every_scene(columns, monkeypatch, capsys):
     out = capsys.readouterr().out
     assert max(map(len, out.splitlines())) <= columns
     assert "fixtures, not the providers' own traffic" in out
-    assert out.count('| args: {"a": 3, "b": 12}') == out.count('| args: {"a": 11, "b": 49}') == 5
-    assert '"type": "tool_use"' in out and '"type": "function_call"' in out
+    assert out.count('| args: {"a": 3, "b": 12}') == 5
+    assert out.count('| args: {"a": 11, "b": 49}') == 5
+    assert '"type": "tool_use"' in out
+    assert '"type": "function_call"' in out
     assert len(re.findall(r"(?m)^  chunk \d+ ", out)) >= 4
     assert 'invalid    add({"a": 11, "b": 4)' in out
     assert re.findall(r"(?m)^  result +(.*)", out) == ["multiply: 36", "add: 60"]
@@ -45,11 +47,18 @@ def test_the_demo_shows_every_scene(columns, monkeypatch, capsys):
 def test_it_needs_no_extras_or_socket_and_ignores_variables(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "80")
     main(["demo"])
-    variables = {p.base_url_env: "not a URL" for p in PROVIDERS if p.base_url_env}
-    variables |= {name: "multiply" for p in PROVIDERS for name in p.key_env}
+    expected = capsys.readouterr().out
+
+    variables = {}
+    for provider in PROVIDERS:
+        variables |= dict.fromkeys(provider.key_env, "multiply")
+        if provider.base_url_env:
+            variables[provider.base_url_env] = "not a URL"
     variables |= {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run([sys.executable, "-c", ISOLATED], cwd=tmp_path, env=variables, capture_output=True, text=True)
-    assert (done.returncode, done.stderr, done.stdout) == (0, "", capsys.readouterr().out)
+    assert done.stderr == ""
+    assert done.returncode == 0
+    assert done.stdout == expected
 
 
 def test_the_results_come_from_the_tools(monkeypatch, capsys):
@@ -59,10 +68,14 @@ def test_the_results_come_from_the_tools(monkeypatch, capsys):
     assert "multiply: 37" in capsys.readouterr().out
 
 
+def texts_in(folder):
+    return {path.name: path.read_text("utf-8") for path in folder.iterdir()}
+
+
 def test_the_fixtures_are_what_their_script_writes(tmp_path):
-    runpy.run_path(str(FIXTURES / "make_demo.py"))["write"](tmp_path)
-    made, kept = ({p.name: p.read_text("utf-8") for p in folder.iterdir()} for folder in (tmp_path, FIXTURES / "demo"))
-    assert made == kept, "Run `make fixtures`."
+    script = runpy.run_path(str(FIXTURES / "make_demo.py"))
+    script["write"](tmp_path)
+    assert texts_in(tmp_path) == texts_in(FIXTURES / "demo"), "Run `make fixtures`."
 
 
 @pytest.mark.parametrize("key", [None, "my-own-key"])
@@ -74,8 +87,10 @@ def test_a_live_model_gets_a_placeholder_only_without_a_key(key, monkeypatch, ca
     out = capsys.readouterr().out
     assert fake.requests[0].stream
     assert {request.headers["authorization"] for request in fake.requests} == {f"Bearer {key or 'placeholder'}"}
-    assert "multiply: 36" in out and "add: 60" in out
-    assert "fixture" not in out and "\x1b" not in out
+    assert "multiply: 36" in out
+    assert "add: 60" in out
+    assert "fixture" not in out
+    assert "\x1b" not in out
 
 
 @pytest.mark.parametrize(
