@@ -44,10 +44,7 @@ def test_an_agent_uses_the_reference_time_server(provider, mode, time_tools):
     with FakeProvider(replies) as fake:
         agent = create_agent(fake.model(provider), time_tools)
         ask = {"messages": "16:30 in Tokyo, in Kolkata?"}
-        if mode == "sync":
-            state = agent.invoke(ask)
-        else:
-            state = asyncio.run(agent.ainvoke(ask))
+        state = agent.invoke(ask) if mode == "sync" else asyncio.run(agent.ainvoke(ask))
         messages = state["messages"]
     assert messages[2].status == "error"
     assert "Mars/Olympus" in messages[2].text

@@ -64,10 +64,7 @@ def agent_result(tool, args, mode="sync", **settings):
     model = ScriptedModel([AIMessage(tool_calls=[{"name": tool.name, "args": args}]), "Done."])
     agent = create_agent(model, [tool], **settings)
     ask = {"messages": "Go"}
-    if mode == "sync":
-        state = agent.invoke(ask)
-    else:
-        state = asyncio.run(agent.ainvoke(ask))
+    state = agent.invoke(ask) if mode == "sync" else asyncio.run(agent.ainvoke(ask))
     return state["messages"][2]
 
 
