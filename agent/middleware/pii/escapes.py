@@ -1,58 +1,101 @@
-"""Reads the escapes of JSON and of Python's `repr`, wherever in a text their strings stand.
+"""Decoding the escapes of JSON and of Python's `repr`, wherever in a text such a string stands.
 
-Only between quotes: elsewhere a backslash is more likely itself, as in a Windows account's name.
+An escape can hide a value from a detector, or look like a part of one. Only those between quotes are decoded:
+elsewhere a backslash is more likely itself, as in the name of a Windows account.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-Reading = tuple[str, Sequence[int]]
-"""A text as it is read, and where each of its characters, and its end, were in the original."""
+from .detectors import Span
 
-UNICODE_ESCAPE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
-_DEPTH = 3
+_SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+UNICODE_ESCAPE = _SURROGATE_PAIR + r"|\\u[0-9a-fA-F]{4}"
 _ESCAPE = re.compile(UNICODE_ESCAPE + r"""|\\x[0-9a-fA-F]{2}|\\["'\\/bfnrt]""")
-_QUOTED = re.compile(r"""(?<!\w)b?(?P<quote>["'])(?P<body>(?:[^"'\\\n]++|\\.?|(?!\1)["'])*+)(?P<end>\1)?""")
+
+# A string that is not closed runs to the end of its line.
+_STRING = re.compile(r"""(?<!\w)b?(?P<quote>["'])(?P<body>(?:[^"'\\\n]++|\\.?|(?!\1)["'])*+)(?P<end>\1)?""")
+_NEEDS_ESCAPING = re.compile(r"""["'\\]""")
+
+# How many levels of strings within strings are decoded.
+_MAX_DEPTH = 3
 
 
-def unescaped(text: str, depth: int = _DEPTH) -> Reading:
-    """`text` with the escapes in its strings read, and those in strings within them."""
-    if "\\" not in text or not depth:
-        return text, range(len(text) + 1)
+class Decoded(NamedTuple):
+    """A text with its escapes decoded.
 
-    def string(body: str) -> Reading:
-        once, outer = _read_once(body)
-        read, inner = unescaped(once, depth - 1)
-        return read, [outer[place] for place in inner]
+    Attributes:
+        offsets: Where each character of `text`, and then its end, was in the original.
+    """
 
-    return _changed(text, (quoted.span("body") for quoted in _QUOTED.finditer(text) if "\\" in quoted[0]), string)
+    text: str
+    offsets: Sequence[int]
 
 
-def open_quotes(text: str, depth: int = _DEPTH) -> str:
-    """A short text that ends inside the same strings as `text` does."""
-    for quoted in _QUOTED.finditer(text) if depth else ():
-        if quoted.end() == len(text) and not quoted["end"]:
-            inner = open_quotes(_read_once(quoted["body"])[0], depth - 1)
-            return quoted["quote"] + " " + re.sub(r"""["'\\]""", r"\\\g<0>", inner)
+def decode_escapes(text: str, depth: int = _MAX_DEPTH) -> Decoded:
+    """Decode the escapes in the quoted strings of `text`, and in the strings within those."""
+    if "\\" not in text or depth == 0:
+        return Decoded(text, range(len(text) + 1))
+    bodies = [string.span("body") for string in _STRING.finditer(text) if "\\" in string[0]]
+    return _decode_spans(text, bodies, partial(_decode_nested, depth=depth))
+
+
+def open_quotes(text: str, depth: int = _MAX_DEPTH) -> str:
+    """Return a short text that ends inside the same strings as `text` does.
+
+    A stream keeps this in place of all that it has sent, so that it still knows which escapes to decode.
+    """
+    if depth == 0:
+        return ""
+    for string in _STRING.finditer(text):
+        is_open = string.end() == len(text) and not string["end"]
+        if is_open:
+            body = _decode_one_level(string["body"]).text
+            inner_quotes = open_quotes(body, depth - 1)
+            escaped = _NEEDS_ESCAPING.sub(r"\\\g<0>", inner_quotes)
+            return f"{string['quote']} {escaped}"
     return ""
 
 
-def _read_once(body: str) -> Reading:
-    return _changed(body, (escape.span() for escape in _ESCAPE.finditer(body)), _character)
+def _decode_nested(body: str, depth: int) -> Decoded:
+    outer = _decode_one_level(body)
+    inner = decode_escapes(outer.text, depth - 1)
+    offsets = [outer.offsets[offset] for offset in inner.offsets]
+    return Decoded(inner.text, offsets)
 
 
-def _character(escape: str) -> Reading:
-    return "'" if escape[1] == "'" else json.loads('"' + escape.replace("\\x", "\\u00") + '"'), (0, len(escape))
+def _decode_one_level(body: str) -> Decoded:
+    escapes = [escape.span() for escape in _ESCAPE.finditer(body)]
+    return _decode_spans(body, escapes, _decode_escape)
 
 
-def _changed(text: str, spans: Iterable[tuple[int, int]], read: Callable[[str], Reading]) -> Reading:
+def _decode_escape(escape: str) -> Decoded:
+    # JSON has neither Python's \' nor its \xNN.
+    if escape == "\\'":
+        character = "'"
+    else:
+        as_json = escape.replace("\\x", "\\u00")
+        character = json.loads(f'"{as_json}"')
+    return Decoded(character, (0, len(escape)))
+
+
+def _decode_spans(text: str, spans: Iterable[Span], decode: Callable[[str], Decoded]) -> Decoded:
+    """Apply `decode` to each span, and keep the text between them as it is."""
     parts: list[str] = []
-    places: list[int] = []
-    at = 0
+    offsets: list[int] = []
+    position = 0
     for start, end in spans:
-        new, inner = read(text[start:end])
-        parts += [text[at:start], new]
-        places += [*range(at, start), *(start + place for place in inner[:-1])]
-        at = end
-    return "".join([*parts, text[at:]]), [*places, *range(at, len(text) + 1)]
+        parts.append(text[position:start])
+        offsets.extend(range(position, start))
+
+        decoded = decode(text[start:end])
+        parts.append(decoded.text)
+        offsets.extend([start + offset for offset in decoded.offsets[:-1]])
+        position = end
+
+    parts.append(text[position:])
+    offsets.extend(range(position, len(text) + 1))
+    return Decoded("".join(parts), offsets)

@@ -1,78 +1,48 @@
-"""Takes values out of every part of a message."""
+"""Replacing values in every part of a message."""
 
 import base64
 import copy
-import dataclasses
 import json
 import re
-from collections.abc import Callable, Container, Mapping
-from contextlib import suppress
-from decimal import Decimal
-from ipaddress import IPv4Address, IPv6Address
-from pathlib import PurePath
+from collections.abc import Container
 from typing import Any
 
-from pydantic import AnyUrl, BaseModel, NameEmail
-
 from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from toolcall._internal.json import omit
+from toolcall.messages import InvalidToolCall, ToolCall
+from toolcall.messages.blocks import MEDIA, Block, text_block
+from toolcall.messages.content import Content
+from toolcall.messages.types import all_calls
 
-from .._transcript import MEDIA
 from .streams import JsonStream
 from .text import Scrubber
+from .values import rewrite
 
-_WRITTEN_AS_TEXT = (int, float, Decimal, IPv4Address, IPv6Address, PurePath, AnyUrl, NameEmail)
-_TEXT_FILE = re.compile(r"text/|application/([^;]*\+)?(json|xml|yaml)", re.I)
-# Ids, signatures and the like, in which a match could only be chance.
-_NOT_CONTENT = {
-    *("type", "id", "call_id", "tool_use_id", "file_id", "origin", "model", "model_name", "mime_type", "base64"),
-    *("signature", "thoughtSignature", "thought_signature", "encrypted_content", "encrypted_index", "redactedContent"),
-    *("cache_control", "provider", "adjustments"),
+_TEXT_MIME_TYPE = re.compile(r"text/|application/([^;]*\+)?(json|xml|yaml)", re.IGNORECASE)
+_KNOWN_BLOCK_TYPES = (*MEDIA, "text", "reasoning", "thinking", "tool_call", "native")
+
+# The keys of ids, signatures and the like, in which a match could only be chance.
+_NON_CONTENT_KEYS = {
+    "adjustments",
+    "base64",
+    "cache_control",
+    "call_id",
+    "encrypted_content",
+    "encrypted_index",
+    "file_id",
+    "id",
+    "mime_type",
+    "model",
+    "model_name",
+    "origin",
+    "provider",
+    "redactedContent",
+    "signature",
+    "thoughtSignature",
+    "thought_signature",
+    "tool_use_id",
+    "type",
 }
-
-
-def rewritten(value: Any, change: Callable[[str], str], skip: Container[str] = (), inside: tuple[int, ...] = ()) -> Any:
-    """`value` with `change` applied to its strings, keys and numbers. What does not change is the same object."""
-    if isinstance(value, bool) or id(value) in inside:
-        return value
-    if isinstance(value, (str, *_WRITTEN_AS_TEXT)):
-        text = value if isinstance(value, str) else str(value)
-        return value if (new := change(text)) == text else new
-    if isinstance(value, bytes):
-        with suppress(UnicodeDecodeError):
-            return value if (new := change(text := value.decode())) == text else new.encode()
-    inside = (*inside, id(value))
-    if isinstance(value, list | tuple | set | frozenset):
-        items = [rewritten(item, change, skip, inside) for item in value]
-        kind = next(kind for kind in (list, tuple, set, frozenset) if isinstance(value, kind))
-        return value if all(new is old for new, old in zip(items, value, strict=True)) else kind(items)
-    fields = value
-    if isinstance(value, BaseModel):
-        fields = dict(value)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if not isinstance(fields, Mapping):
-        return value
-    result: dict[Any, Any] = {}
-    is_same = True
-    for key, item in fields.items():
-        name = key if key in skip else rewritten(key, change)
-        # A provider-side call's arguments are content, whatever their keys.
-        now = item if key in skip else rewritten(item, change, () if key in ("input", "args") else skip, inside)
-        result[f"{name} ({len(result) + 1})" if name in result else name] = now  # Two keys may now be the same.
-        is_same = is_same and name is key and now is item
-    return value if is_same else result
-
-
-def texts_in(value: Any) -> list[str]:
-    """All that `rewritten` would look at."""
-    texts: list[str] = []
-
-    def note(text: str) -> str:
-        texts.append(text)
-        return text
-
-    rewritten(value, note)
-    return texts
 
 
 class MessageScrubber:
@@ -81,62 +51,103 @@ class MessageScrubber:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
 
-    def message(self, message: BaseMessage) -> BaseMessage:
-        """A copy of `message` without the values."""
-        new = copy.copy(message)
-        new.content = self._text(new.content) if isinstance(new.content, str) else self._blocks(new.content)
-        new.additional_kwargs = rewritten(new.additional_kwargs, self._text)
-        if isinstance(new, HumanMessage):
-            new.name = rewritten(new.name, self._text)
-        if isinstance(new, ToolMessage):
-            new.artifact = rewritten(new.artifact, self._text)
-        if isinstance(new, AIMessage) and isinstance(message, AIMessage):
-            new.tool_calls = [{**call, "args": rewritten(call["args"], self._text)} for call in new.tool_calls]
-            new.invalid_tool_calls = [self._invalid(call) for call in new.invalid_tool_calls]
-            new.response_metadata = rewritten(new.response_metadata, self._text, _NOT_CONTENT)
-            if _alters_signed_data(message, new):
-                _drop_provider_data(new)
-        return new
+    def scrub(self, message: BaseMessage) -> BaseMessage:
+        """Return a copy of `message` with its values replaced."""
+        scrubbed = copy.copy(message)
+        scrubbed.content = self._scrub_content(message.content)
+        scrubbed.additional_kwargs = self._scrub_value(message.additional_kwargs)
 
-    def _text(self, text: str) -> str:
-        if text.lstrip()[:1] in ("{", "[", '"') and _is_json(text):
-            return self._json(text)
-        return self._scrubber.plain_text(text)
+        if isinstance(scrubbed, HumanMessage):
+            scrubbed.name = self._scrub_value(scrubbed.name)
+        if isinstance(scrubbed, ToolMessage):
+            scrubbed.artifact = self._scrub_value(scrubbed.artifact)
+        if isinstance(scrubbed, AIMessage) and isinstance(message, AIMessage):
+            scrubbed.tool_calls = [self._scrub_call(call) for call in message.tool_calls]
+            scrubbed.invalid_tool_calls = [self._scrub_invalid_call(call) for call in message.invalid_tool_calls]
+            scrubbed.response_metadata = self._scrub_value(message.response_metadata, _NON_CONTENT_KEYS)
+            if _changes_signed_data(message, scrubbed):
+                _drop_provider_data(scrubbed)
+        return scrubbed
 
-    def _json(self, text: str) -> str:
-        """Escapes are read, since they can hide a value or seem a part of it. Clean text keeps its spelling."""
+    def _scrub_value(self, value: Any, skip_keys: Container[str] = ()) -> Any:
+        return rewrite(value, self._scrub_text, skip_keys)
+
+    def _scrub_text(self, text: str) -> str:
+        if _is_json(text):
+            return self._scrub_json(text)
+        return self._scrubber.scrub(text)
+
+    def _scrub_json(self, text: str) -> str:
+        """Scrub JSON with its escapes decoded, since they can hide a value or look like a part of one."""
         if "\\" not in text and not self._scrubber.find(text):
             return text
-        before = self._scrubber.replaced
+
+        count_before = self._scrubber.replaced_count
         scrubbed = JsonStream(self._scrubber).feed(text, last=True)
-        return self._scrubber.plain_text(text if self._scrubber.replaced == before else scrubbed)
+        if self._scrubber.replaced_count == count_before:
+            # The stream writes escapes in its own way, and clean JSON should stay as it was written.
+            scrubbed = text
+        # This finds a value that is not within one string or number.
+        return self._scrubber.scrub(scrubbed)
 
-    def _invalid(self, call: Any) -> Any:
-        return {**call, "args": self._json(call["args"]), "error": self._text(call["error"])}
+    def _scrub_call(self, call: ToolCall) -> ToolCall:
+        return {**call, "args": self._scrub_value(call["args"])}
 
-    def _blocks(self, content: list[Any]) -> list[Any]:
-        blocks = [self._block(block) for block in content]
-        for kind in ("text", "reasoning"):  # A value may be split over blocks.
-            places = [n for n, block in enumerate(blocks) if block["type"] == kind and kind in block]
-            joined = "".join(blocks[n][kind] for n in places)
-            if len(places) > 1 and (whole := self._text(joined)) != joined:
-                for n in places:
-                    blocks[n] = {**blocks[n], kind: whole if n == places[0] else ""}
+    def _scrub_invalid_call(self, call: InvalidToolCall) -> InvalidToolCall:
+        args = self._scrub_json(call["args"])
+        error = self._scrub_text(call["error"])
+        return {**call, "args": args, "error": error}
+
+    def _scrub_content(self, content: Content) -> Content:
+        if isinstance(content, str):
+            return self._scrub_text(content)
+        blocks = [self._scrub_block(block) for block in content]
+        self._scrub_across_blocks(blocks, "text")
+        self._scrub_across_blocks(blocks, "reasoning")
         return blocks
 
-    def _block(self, block: Any) -> Any:
-        if block["type"] in MEDIA:
-            if "url" in block and (url := self._text(block["url"])) != block["url"]:
-                return {"type": "text", "text": f"[{block['type']}: {url}]"}
-            if "base64" in block and _TEXT_FILE.match(block["mime_type"]):
-                text = base64.b64decode(block["base64"]).decode("utf-8-sig", "replace")
-                if (new := self._text(text)) != text:
-                    block = {**block, "base64": base64.b64encode(new.encode()).decode()}
-        is_known = block["type"] in (*MEDIA, "text", "reasoning", "thinking", "tool_call", "native")
-        return rewritten(block, self._text, _NOT_CONTENT if is_known else {"type"})
+    def _scrub_across_blocks(self, blocks: list[Block], kind: str) -> None:
+        """If a value is split over blocks of one kind, put all their text, scrubbed, in the first of them."""
+        indexes = [index for index, block in enumerate(blocks) if block["type"] == kind and kind in block]
+        if len(indexes) < 2:
+            return
+        joined = "".join(blocks[index][kind] for index in indexes)
+        scrubbed = self._scrub_text(joined)
+        if scrubbed == joined:
+            return
+
+        first, *others = indexes
+        blocks[first] = {**blocks[first], kind: scrubbed}
+        for index in others:
+            blocks[index] = {**blocks[index], kind: ""}
+
+    def _scrub_block(self, block: Block) -> Block:
+        kind = block["type"]
+        if kind in MEDIA and "url" in block:
+            url = self._scrub_text(block["url"])
+            if url != block["url"]:
+                # The changed URL could not be fetched.
+                return text_block(f"[{kind}: {url}]")
+
+        if kind in MEDIA and "base64" in block and _TEXT_MIME_TYPE.match(block["mime_type"]):
+            block = self._scrub_text_file(block)
+
+        skip_keys = _NON_CONTENT_KEYS if kind in _KNOWN_BLOCK_TYPES else {"type"}
+        scrubbed: Block = self._scrub_value(block, skip_keys)
+        return scrubbed
+
+    def _scrub_text_file(self, block: Block) -> Block:
+        text = base64.b64decode(block["base64"]).decode("utf-8-sig", "replace")
+        scrubbed = self._scrub_text(text)
+        if scrubbed == text:
+            return block
+        return {**block, "base64": base64.b64encode(scrubbed.encode()).decode()}
 
 
 def _is_json(text: str) -> bool:
+    """Return whether `text` is a JSON object, array or string."""
+    if not text.lstrip().startswith(("{", "[", '"')):
+        return False
     try:
         json.loads(text)
     except (ValueError, RecursionError):
@@ -144,20 +155,31 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _alters_signed_data(old: AIMessage, new: AIMessage) -> bool:
-    if isinstance(old.content, str):
+def _changes_signed_data(original: AIMessage, scrubbed: AIMessage) -> bool:
+    """Return whether a block that holds a provider's opaque data has changed, or the call that it stands for."""
+    if isinstance(original.content, str):
         return False
-    calls = zip([*old.tool_calls, *old.invalid_tool_calls], [*new.tool_calls, *new.invalid_tool_calls], strict=True)
-    changed = {before["id"] for before, after in calls if before["args"] != after["args"]}
-    return any(
-        ("native" in before or "signature" in before) and (before != after or before.get("id") in changed)
-        for before, after in zip(old.content, new.content, strict=True)
-    )
+
+    changed_call_ids = set()
+    for old_call, new_call in zip(all_calls(original), all_calls(scrubbed), strict=True):
+        if old_call["args"] != new_call["args"]:
+            changed_call_ids.add(old_call["id"])
+
+    for old_block, new_block in zip(original.content, scrubbed.content, strict=True):
+        is_signed = "native" in old_block or "signature" in old_block
+        if is_signed and (old_block != new_block or old_block.get("id") in changed_call_ids):
+            return True
+    return False
 
 
 def _drop_provider_data(reply: AIMessage) -> None:
-    """Its parts refer to each other, so all of it goes. The reply is then sent like one from another provider."""
-    blocks: list[Any] = [block for block in reply.content if isinstance(block, dict) and block["type"] != "native"]
-    opaque = ("native", "origin", "signature")
-    reply.content = [{key: value for key, value in block.items() if key not in opaque} for block in blocks] or ""
-    reply.response_metadata = {key: value for key, value in reply.response_metadata.items() if key != "origin"}
+    """Remove all of a provider's opaque data, since its parts refer to each other.
+
+    The reply is then sent like one from another provider.
+    """
+    blocks = []
+    for block in reply.content:
+        if isinstance(block, dict) and block["type"] != "native":
+            blocks.append(omit(block, "native", "origin", "signature"))
+    reply.content = blocks or ""
+    reply.response_metadata = omit(reply.response_metadata, "origin")

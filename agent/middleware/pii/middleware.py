@@ -1,24 +1,25 @@
 """Keeps personal data out of requests, streams and stored threads."""
 
-import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from enum import Enum, auto
 from typing import Any, Literal, TypedDict
 
 from toolcall import AIMessageChunk, BaseMessage, ToolMessage
+from toolcall.messages import ToolCall
 
 from ...errors import ResumeError
 from ...hooks.middleware import AgentMiddleware, inline
 from ...hooks.requests import ToolCallRequest
 from ...hooks.runtime import Runtime
 from .._settings import one_of, whole
-from .detectors import BUILT_IN, Detector, Span, mask_other, matches_of
-from .messages import MessageScrubber, rewritten, texts_in
-from .streams import ReplyScrubber
+from .detectors import BUILT_IN, Detector, custom_detector
+from .messages import MessageScrubber
+from .streams import ReplyStream
 from .text import Scrubber
-from .vault import Vault, placeholder_pattern
+from .values import rewrite, texts_in
+from .vault import Vault, placeholder_pattern, reserve
 
 
 class PIIMatch(TypedDict):
@@ -31,6 +32,30 @@ class PIIMatch(TypedDict):
 
 
 DetectorFunction = Callable[[str], Iterable[PIIMatch | Mapping[str, Any]]]
+
+
+class _Kind(Enum):
+    """The kind of value that is being filtered, which decides the `apply_to_...` settings that cover it."""
+
+    INPUT = auto()
+    OUTPUT = auto()
+    TOOL_RESULT = auto()
+    SUMMARY = auto()
+    REVIEWER_EDIT = auto()
+
+
+def _kind_of(message: BaseMessage) -> _Kind:
+    written_by = message.additional_kwargs.get("written_by")
+    if message.additional_kwargs.get("summary") is True:
+        return _Kind.SUMMARY
+    if written_by == "reviewer":
+        return _Kind.REVIEWER_EDIT
+    # What the agent writes is a correction, which quotes the model.
+    if message.type == "ai" or written_by == "agent":
+        return _Kind.OUTPUT
+    if message.type == "tool":
+        return _Kind.TOOL_RESULT
+    return _Kind.INPUT
 
 
 class PIIMiddleware(AgentMiddleware[Any, Any]):
@@ -48,7 +73,8 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             about that many. Without it, each streamed text is held back to its end.
     """
 
-    tool_layer = 2  # Inside approval, so that a reviewer and the stored question see placeholders.
+    # Inside approval, so that a reviewer and the stored question see placeholders.
+    tool_layer = 2
 
     def __init__(
         self,
@@ -61,113 +87,153 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         apply_to_tool_results: bool = False,
         max_length: int | None = None,
     ) -> None:
-        if not (isinstance(pii_type, str) and re.fullmatch(r"[\w -]{1,48}", pii_type)):
+        if not isinstance(pii_type, str) or not re.fullmatch(r"[\w -]{1,48}", pii_type):
             raise ValueError(f'pii_type is one short name, such as "email" or "api_key"; not {pii_type!r:.80}.')
-        if detector is None:
-            self._detector = BUILT_IN[one_of("Without a detector, pii_type", pii_type, *BUILT_IN)]
-        else:
-            self._detector = Detector(_finder(detector), mask_other)
-        if max_length is not None:
-            if detector is None:
-                raise ValueError("max_length is for a detector of your own.")
-            self._detector = replace(self._detector, reach=whole("max_length", max_length, 1) + 1)
+        self._detector = _build_detector(pii_type, detector, max_length)
+        self._detector_is_function = callable(detector)
+
         self.pii_type = re.sub(r"\W", "_", pii_type)
         self.strategy = one_of("strategy", strategy, "block", "redact", "mask", "hash", "tokenize")
-        self.apply_to_input, self.apply_to_output = apply_to_input, apply_to_output
+        self.apply_to_input = apply_to_input
+        self.apply_to_output = apply_to_output
         self.apply_to_tool_results = apply_to_tool_results
-        self.name = f"{self.name}[{self.pii_type}{'' if strategy == 'redact' else f',{strategy}'}]"
-        self._may_block, self._placeholder = callable(detector), placeholder_pattern(self.pii_type)
+        self._placeholder_pattern = placeholder_pattern(self.pii_type)
+
+        # The vault is stored under this name.
+        label = self.pii_type
+        if strategy != "redact":
+            label += f",{strategy}"
+        self.name = f"{self.name}[{label}]"
 
     @inline
     async def filter_message(self, message: BaseMessage, runtime: Runtime[Any]) -> Any:
         """Scrub a message on its way into the log."""
         if self.strategy == "tokenize":
-            self._reserve(message, runtime)
-        if not (scrubber := self._scrubber(self._covers(message), runtime)):
+            self._reserve_placeholders(message, runtime)
+
+        kind = _kind_of(message)
+        scrubber = self._build_scrubber(kind, runtime)
+        if scrubber is None:
             return None
-        about = message.additional_kwargs
-        if about.get("summary") is True and self.strategy == "block":
-            scrubber.strategy = "redact"  # It would be written again, and blocked again, at every later turn.
-        if is_edit := about.get("written_by") == "reviewer":
-            await self._run(scrubber.spare, texts_in(about.get("shown")), runtime)
-        scrubbed = await self._run(MessageScrubber(scrubber).message, message, runtime)
-        if is_edit and scrubber.replaced and self.strategy != "tokenize":
-            raise ResumeError(
-                f"The edit is refused. It adds a value of the type {self.pii_type}, which {self.name} would remove "
-                'before the tool got it. With strategy="tokenize" a tool can be given such a value.'
-            )
-        return scrubbed
+        if kind is _Kind.REVIEWER_EDIT:
+            shown = message.additional_kwargs.get("shown")
+            return await self._scrub_edit(message, shown, scrubber, runtime)
+        return await self._run(MessageScrubber(scrubber).scrub, message, runtime)
 
     @inline
     async def filter_stream(self, chunk: AIMessageChunk, held: dict[str, Any], runtime: Runtime[Any]) -> Any:
         """Scrub a reply as it arrives."""
         if "reply" not in held:
-            scrubber = self._scrubber(self.apply_to_output, runtime)
-            held["reply"] = scrubber and ReplyScrubber(scrubber)
-        return held["reply"] and await self._run(held["reply"].feed, chunk, runtime)
+            held["reply"] = self._open_stream(runtime)
+        stream: ReplyStream | None = held["reply"]
+        if stream is None:
+            return None
+        return await self._run(stream.feed, chunk, runtime)
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Give the tool the real values of the placeholders in its arguments, or refuse the call."""
         if self.strategy != "tokenize":
             return await handler(request)
-        call, notes = request.tool_call, request.runtime.notes(self)
-        values = {placeholder: notes.get(placeholder) for placeholder in self._placeholders(call["args"])}
-        if unknown := [placeholder for placeholder, value in values.items() if value is None]:
-            text = f"Error: {call['name']} was not run, since no value is known for {unknown[0]}. Ask for it again."
-            return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
-        args = rewritten(call["args"], partial(self._placeholder.sub, lambda found: str(values[found[0]])))
+
+        call = request.tool_call
+        notes = request.runtime.notes(self)
+        values = {}
+        for placeholder in self._placeholders_in(call["args"]):
+            value = notes.get(placeholder)
+            if value is None:
+                return _refusal(call, placeholder)
+            values[placeholder] = str(value)
+
+        def restore(text: str) -> str:
+            return self._placeholder_pattern.sub(lambda match: values[match[0]], text)
+
+        args = rewrite(call["args"], restore)
         return await handler(request.override(tool_call={**call, "args": args}))
 
-    def _covers(self, message: BaseMessage) -> bool:
-        about = message.additional_kwargs
-        if about.get("summary") is True:  # It repeats what the switches let through.
-            return self.apply_to_input and self.apply_to_output and self.apply_to_tool_results
-        if about.get("written_by") == "reviewer":
-            return self.apply_to_input or self.apply_to_output
-        if message.type == "ai" or about.get("written_by") == "agent":  # A correction quotes the model.
-            return self.apply_to_output
-        return self.apply_to_tool_results if message.type == "tool" else self.apply_to_input
+    def _covers(self, kind: _Kind) -> bool:
+        """Return whether the settings ask for new values to be detected in this kind of value."""
+        match kind:
+            case _Kind.INPUT:
+                return self.apply_to_input
+            case _Kind.OUTPUT:
+                return self.apply_to_output
+            case _Kind.TOOL_RESULT:
+                return self.apply_to_tool_results
+            case _Kind.REVIEWER_EDIT:
+                return self.apply_to_input or self.apply_to_output
+            case _Kind.SUMMARY:
+                # A summary may repeat whatever one of the settings has let through.
+                return self.apply_to_input and self.apply_to_output and self.apply_to_tool_results
 
-    def _placeholders(self, value: Any) -> list[str]:
-        return self._placeholder.findall("\n".join(texts_in(value)))
-
-    def _reserve(self, message: BaseMessage, runtime: Runtime[Any]) -> None:
-        """Keep placeholders from elsewhere, as in a history that is passed back, from being given to new values."""
-        together, notes = runtime.arriving, runtime.notes(self)
-        messages = together if together and together[0].id == message.id else [message]
-        for placeholder in self._placeholders([(m.content, getattr(m, "tool_calls", ())) for m in messages]):
-            with notes.lock:
-                if placeholder not in notes:
-                    notes[placeholder] = None
-
-    def _scrubber(self, detects: bool, runtime: Runtime[Any]) -> Scrubber | None:
-        """A value that has a placeholder is replaced wherever it comes back, whatever the switches say."""
-        if not (notes := runtime.notes(self)) and not detects:
+    def _build_scrubber(self, kind: _Kind, runtime: Runtime[Any]) -> Scrubber | None:
+        """Return a scrubber for one message or reply, or `None` if there is nothing to look for."""
+        detects_new = self._covers(kind)
+        notes = runtime.notes(self)
+        # A value that has a placeholder is replaced wherever it comes back, whatever the settings cover.
+        if not notes and not detects_new:
             return None
+
+        strategy = self.strategy
+        if kind is _Kind.SUMMARY and strategy == "block":
+            # The summary would be written again, and blocked again, at every later turn.
+            strategy = "redact"
+
         vault = Vault(self.pii_type, notes, runtime.called_from)
-        return Scrubber(self.pii_type, self.strategy, self._detector, detects, vault)
+        return Scrubber(self.pii_type, strategy, self._detector, vault, detects_new=detects_new)
 
-    async def _run(self, scrub: Callable[[Any], Any], item: Any, runtime: Runtime[Any]) -> Any:
-        return await runtime.call(scrub, item) if self._may_block else scrub(item)
+    def _open_stream(self, runtime: Runtime[Any]) -> ReplyStream | None:
+        scrubber = self._build_scrubber(_Kind.OUTPUT, runtime)
+        if scrubber is None:
+            return None
+        return ReplyStream(scrubber)
+
+    async def _scrub_edit(self, edit: BaseMessage, shown: object, scrubber: Scrubber, runtime: Runtime[Any]) -> Any:
+        """Scrub the values that a reviewer has added to what they were `shown`, or refuse if that would lose one."""
+        await self._run(scrubber.allow_values_in, texts_in(shown), runtime)
+        scrubbed = await self._run(MessageScrubber(scrubber).scrub, edit, runtime)
+        if scrubber.replaced_count and self.strategy != "tokenize":
+            raise ResumeError(
+                f"The edit is refused. It adds a value of the type {self.pii_type}, which {self.name} would remove "
+                'before the tool got it. With strategy="tokenize" a tool can be given such a value.'
+            )
+        return scrubbed
+
+    def _reserve_placeholders(self, message: BaseMessage, runtime: Runtime[Any]) -> None:
+        """Keep placeholders from elsewhere, as in a history that is passed back, from being given to new values."""
+        # The first message of a batch reserves for all of it, before any of its own values is given a placeholder.
+        batch = runtime.arriving
+        is_first_of_batch = batch and batch[0].id == message.id
+        messages = batch if is_first_of_batch else [message]
+
+        contents = [(each.content, getattr(each, "tool_calls", ())) for each in messages]
+        reserve(self._placeholders_in(contents), runtime.notes(self))
+
+    def _placeholders_in(self, value: object) -> list[str]:
+        text = "\n".join(texts_in(value))
+        return self._placeholder_pattern.findall(text)
+
+    async def _run(self, work: Callable[[Any], Any], item: object, runtime: Runtime[Any]) -> Any:
+        """Return `work(item)`. A user's detector function may block, so it is kept off the event loop."""
+        if self._detector_is_function:
+            return await runtime.call(work, item)
+        return work(item)
 
 
-def _finder(detector: Any) -> Callable[[str], Iterable[Span]]:
-    if isinstance(detector, str | re.Pattern):
-        if not (isinstance(source := getattr(detector, "pattern", detector), str) and source):
-            raise ValueError(f"detector must be a pattern of text, not empty or of bytes: {detector!r:.80}.")
-        try:
-            return matches_of(re.compile(detector))
-        except re.error as error:
-            raise ValueError(f"detector is not a valid regular expression: {error}.") from None
-    if not callable(detector) or inspect.iscoroutinefunction(detector):
-        raise TypeError(f"detector is a regular expression or a plain function of a text, not {detector!r:.80}.")
+def _build_detector(pii_type: str, given: object, max_length: int | None) -> Detector:
+    if given is None:
+        name = one_of("Without a detector, pii_type", pii_type, *BUILT_IN)
+        if max_length is not None:
+            raise ValueError("max_length is for a detector of your own.")
+        return BUILT_IN[name]
 
-    def find(text: str) -> Iterator[Span]:
-        for match in detector(text) or ():
-            start, end = (match.get("start"), match.get("end")) if isinstance(match, Mapping) else (None, None)
-            if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end <= len(text)):
-                raise ValueError('A PII detector must give dicts whose "start" and "end" are places in the text.')
-            yield start, end
+    detector = custom_detector(given)
+    if max_length is None:
+        return detector
+    # It takes one more character to see that a value has ended.
+    return replace(detector, max_length=whole("max_length", max_length, 1) + 1)
 
-    return find
+
+def _refusal(call: ToolCall, placeholder: str) -> ToolMessage:
+    text = f"Error: {call['name']} was not run, since no value is known for {placeholder}. Ask for it again."
+    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")

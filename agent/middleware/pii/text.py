@@ -1,102 +1,173 @@
-"""Takes one kind of value out of text."""
+"""Replacing one type of value in a text."""
 
 import hashlib
 import re
 from collections.abc import Iterable
 
 from ..errors import PIIDetectionError
-from .detectors import MARK, Detector, Span, mask_other
-from .escapes import unescaped
+from .detectors import REPLACEMENT, Detector, Span
+from .escapes import decode_escapes
 from .vault import Vault
+
+# Removing one value can expose another, so a text is scrubbed until it is clean, at most this many times.
+_MAX_PASSES = 4
+# What is left of a value beside an earlier replacement gets a placeholder only if it is this long.
+_MIN_TOKENIZED_PART = 4
+
+# Each character of an earlier replacement is blanked with this while new values are fitted around it.
+_BLANK = "\0"
+_NOT_BLANK = re.compile(f"[^{_BLANK}]+")
 
 
 class Scrubber:
-    """One middleware's work on one message or stream.
+    """Finds and replaces values for one middleware, in one message or one streamed reply.
 
-    Args:
-        detects: Look for new values. Otherwise only those that already have a placeholder are replaced.
-        vault: For `"tokenize"`, each placeholder's real value.
+    Attributes:
+        detects_new: Whether to look for new values. If not, only those that have a placeholder are replaced.
+        replacement_pattern: Matches what has already been put in the place of a value.
+        replaced_count: How many values it has replaced so far.
     """
 
-    def __init__(self, pii_type: str, strategy: str, detector: Detector, detects: bool, vault: Vault) -> None:
-        self.pii_type, self.strategy, self.detector, self.detects = pii_type, strategy, detector, detects
-        self.vault, self.replaced = vault, 0
-        self._spellings = set() if detects else {detector.plain(value) for value in vault.placeholders}
-        self._meanings: dict[str, str] = {}  # What `find` read, by how it was written.
-        self._spared: set[str] = set()
-        own_mask = r"|\*{4}(?:\w{4})?" if strategy == "mask" and detector.mask is mask_other else ""
-        self.marks = re.compile(MARK + own_mask)
+    def __init__(self, pii_type: str, strategy: str, detector: Detector, vault: Vault, *, detects_new: bool) -> None:
+        self.detector = detector
+        self.vault = vault
+        self.detects_new = detects_new
+        self.replacement_pattern = _replacement_pattern(strategy, detector)
+        self.replaced_count = 0
 
-    def spare(self, texts: Iterable[str]) -> None:
-        """Leave alone the values that `texts` hold."""
-        self._spared = {text[start:end] for text in texts for start, end in self.find(text)}
+        self._pii_type = pii_type
+        self._strategy = strategy
+        self._allowed: set[str] = set()
+        # The decoded form of the values that were found in a text with escapes, by how they were written.
+        self._decoded_values: dict[str, str] = {}
+        self._normalized_known_values: set[str] = set()
+        if not detects_new:
+            self._normalized_known_values = {detector.normalize(value) for value in vault.placeholders}
 
-    def find(self, text: str) -> list[Span]:
-        """What to replace, in order and without overlaps. What has been replaced already is left alone."""
-        read, places = unescaped(text)
-        spans = self._values(read)
-        if read != text:
-            values = {(places[start], places[end]): read[start:end] for start, end in spans}
-            self._meanings.update((text[start:end], value) for (start, end), value in values.items())
-            # What has a backslash of its own is found only as it is written.
-            spans = _merged([*values, *((start, end) for start, end in self._values(text) if "\\" in text[start:end])])
-        if not spans:
-            return []
-        unmarked = self.marks.sub(lambda mark: "\0" * len(mark[0]), text)
-        return [part for span in spans for part in self._around_marks(unmarked, span)]
+    def allow_values_in(self, texts: Iterable[str]) -> None:
+        """From now on, leave alone the values that `texts` hold."""
+        allowed = set()
+        for text in texts:
+            for start, end in self.find(text):
+                allowed.add(text[start:end])
+        self._allowed = allowed
 
-    def replace(self, text: str, spans: list[Span], start: int = 0, end: int | None = None) -> str:
-        """`text[start:end]` with `spans`, which are inside it, replaced."""
-        if spans and self.strategy == "block":
-            matches = [{"type": self.pii_type, "value": text[a:b], "start": a, "end": b} for a, b in spans]
-            raise PIIDetectionError(self.pii_type, matches)
-        self.replaced += len(spans)
-        parts = []
-        for first, last in spans:
-            written = text[first:last]
-            parts += [text[start:first], self._stand_in(self._meanings.get(written, written))]
-            start = last
-        return "".join([*parts, text[start:end]])
-
-    def plain_text(self, text: str) -> str:
-        """`text` without the values."""
-        for _ in range(4):  # Taking one value out can lay bare another, and a second pass must find nothing.
-            if not (spans := self.find(text)):
+    def scrub(self, text: str) -> str:
+        """Return `text` with all its values replaced."""
+        for _ in range(_MAX_PASSES):
+            spans = self.find(text)
+            if not spans:
                 break
             text = self.replace(text, spans)
         return text
 
-    def _values(self, text: str) -> list[Span]:
-        found = [
-            (start, end)
-            for start, end in self.detector.find(text)
-            if self.detects or self.detector.plain(text[start:end]) in self._spellings
-        ]
-        return [span for span in _merged([*found, *self.vault.find(text)]) if text[slice(*span)] not in self._spared]
+    def find(self, text: str) -> list[Span]:
+        """Return the spans to replace, in order and without overlaps. Earlier replacements are left alone."""
+        spans = self._find_through_escapes(text)
+        if not spans:
+            return []
 
-    def _around_marks(self, unmarked: str, span: Span) -> list[Span]:
-        if unmarked.find("\0", *span) < 0:
+        blanked = self.replacement_pattern.sub(lambda match: _BLANK * len(match[0]), text)
+        fitted = []
+        for span in spans:
+            fitted += self._fit_around_replacements(blanked, span)
+        return fitted
+
+    def replace(self, text: str, spans: list[Span], start: int = 0, end: int | None = None) -> str:
+        """Return `text[start:end]` with `spans`, which lie inside it, replaced. The `"block"` strategy raises."""
+        if spans and self._strategy == "block":
+            raise self._detection_error(text, spans)
+        self.replaced_count += len(spans)
+
+        parts = []
+        position = start
+        for value_start, value_end in spans:
+            written = text[value_start:value_end]
+            value = self._decoded_values.get(written, written)
+            parts.append(text[position:value_start])
+            parts.append(self._replacement_for(value))
+            position = value_end
+        parts.append(text[position:end])
+        return "".join(parts)
+
+    def _find_values(self, text: str) -> list[Span]:
+        spans = []
+        for start, end in self.detector.find(text):
+            if self.detects_new or self._is_known(text[start:end]):
+                spans.append((start, end))
+        spans += self.vault.find(text)
+        return [(start, end) for start, end in _merge(spans) if text[start:end] not in self._allowed]
+
+    def _is_known(self, value: str) -> bool:
+        return self.detector.normalize(value) in self._normalized_known_values
+
+    def _find_through_escapes(self, text: str) -> list[Span]:
+        """Search `text` with its escapes decoded, and return the spans in the original."""
+        decoded = decode_escapes(text)
+        if decoded.text == text:
+            return self._find_values(text)
+
+        spans = []
+        for decoded_start, decoded_end in self._find_values(decoded.text):
+            start = decoded.offsets[decoded_start]
+            end = decoded.offsets[decoded_end]
+            self._decoded_values[text[start:end]] = decoded.text[decoded_start:decoded_end]
+            spans.append((start, end))
+
+        # A value with a backslash of its own is found only as it is written.
+        for start, end in self._find_values(text):
+            if "\\" in text[start:end]:
+                spans.append((start, end))
+        return _merge(spans)
+
+    def _fit_around_replacements(self, blanked: str, span: Span) -> list[Span]:
+        """Return what to replace of a span that may hold earlier replacements, such as a URL with an email in it."""
+        start, end = span
+        if _BLANK not in blanked[start:end]:
             return [span]
-        parts = [part for part in re.compile("[^\0]+").finditer(unmarked, *span) if re.search(r"\w", part[0])]
-        if self.strategy == "tokenize":  # A placeholder is never put inside another, so any order restores both.
-            return [part.span() for part in parts if len(part[0]) > 3]
-        return [(parts[0].start(), parts[-1].end())] if parts else []
 
-    def _stand_in(self, value: str) -> str:
-        if self.strategy == "redact":
-            return f"[REDACTED_{self.pii_type.upper()}]"
-        if self.strategy == "mask":
-            return self.detector.mask(value)
-        if self.strategy == "hash":
-            return f"<{self.pii_type}_hash:{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:8]}>"
-        return self.vault.placeholder(value)
+        parts = [part for part in _NOT_BLANK.finditer(blanked, start, end) if re.search(r"\w", part[0])]
+        if not parts:
+            return []
+        if self._strategy == "tokenize":
+            # A placeholder is never put inside another, so that they can be restored in any order.
+            return [part.span() for part in parts if len(part[0]) >= _MIN_TOKENIZED_PART]
+        return [(parts[0].start(), parts[-1].end())]
+
+    def _replacement_for(self, value: str) -> str:
+        match self._strategy:
+            case "redact":
+                return f"[REDACTED_{self._pii_type.upper()}]"
+            case "mask":
+                return self.detector.mask(value)
+            case "hash":
+                digest = hashlib.sha256(value.encode(errors="replace")).hexdigest()
+                return f"<{self._pii_type}_hash:{digest[:8]}>"
+            case _:
+                return self.vault.placeholder_for(value)
+
+    def _detection_error(self, text: str, spans: list[Span]) -> PIIDetectionError:
+        matches = []
+        for start, end in spans:
+            matches.append({"type": self._pii_type, "value": text[start:end], "start": start, "end": end})
+        return PIIDetectionError(self._pii_type, matches)
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
+def _replacement_pattern(strategy: str, detector: Detector) -> re.Pattern[str]:
+    if strategy == "mask" and detector.mask_pattern:
+        return re.compile(f"{REPLACEMENT}|{detector.mask_pattern}")
+    return re.compile(REPLACEMENT)
+
+
+def _merge(spans: Iterable[Span]) -> list[Span]:
+    """Return `spans` in order, with those that overlap joined and the empty ones left out."""
     merged: list[Span] = []
     for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        elif start < end:
+        if merged:
+            previous_start, previous_end = merged[-1]
+            if start < previous_end:
+                merged[-1] = (previous_start, max(end, previous_end))
+                continue
+        if start < end:
             merged.append((start, end))
     return merged

@@ -1,69 +1,123 @@
-"""The placeholders of `"tokenize"`, and the values behind them."""
+"""The placeholders of the `"tokenize"` strategy, and the values behind them.
+
+They are stored in the middleware's notes. Each key is a placeholder such as `<email_token:1>`. Its value is the real
+value, or `None` if the placeholder was made elsewhere and is only reserved here.
+"""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
 from toolcall.wire.names import digest
 
+from ...hooks.runtime import Notes
 from .detectors import Span
 
-if TYPE_CHECKING:
-    from ...hooks.runtime import Notes
-
-_HEAD = 4
+# Values are indexed by this many of their first characters.
+_PREFIX_LENGTH = 4
+# A value of this length is not found inside a longer word by chance.
+_DISTINCTIVE_LENGTH = 8
 
 
 def placeholder_pattern(pii_type: str) -> re.Pattern[str]:
-    """Matches what is meant as a placeholder of this type, whoever made it."""
+    """Return a pattern for all that is meant as a placeholder of this type, whoever made it."""
     return re.compile(rf"<{pii_type}_token:[\w-]{{1,32}}>")
 
 
+def reserve(placeholders: Iterable[str], notes: Notes) -> None:
+    """Make sure that none of `placeholders` is ever given to a new value."""
+    for placeholder in placeholders:
+        with notes.lock:
+            if placeholder not in notes:
+                notes[placeholder] = None
+
+
 class Vault:
-    """An index of `notes`, which hold each placeholder's value, or `None` for one that was made elsewhere.
+    """Hands out placeholders, and finds the values that already have one.
 
     Args:
-        caller: The tool call that this run is inside. Its placeholders go back to a run with a mapping of its own,
-            so they are made to differ from that one's.
+        caller: The tool call that this run is inside, if any. The run's placeholders go back to an outer run with a
+            vault of its own, so they are made to differ from that one's.
+
+    Attributes:
+        placeholders: The placeholder of each value.
+        longest_value: The length of the longest value.
     """
 
-    def __init__(self, pii_type: str, notes: "Notes", caller: str) -> None:
-        self._notes, self._prefix = notes, f"<{pii_type}_token:{caller and digest(caller, 8) + '-'}"
+    def __init__(self, pii_type: str, notes: Notes, caller: str) -> None:
         self.placeholders: dict[str, str] = {}
-        self.longest = self._number = 0
-        self._sizes: dict[int, dict[str, set[int]]] = {}  # The values' lengths, by their first few characters.
-        self._read()
+        self.longest_value = 0
 
-    def placeholder(self, value: str) -> str:
-        """The one that `value` has, or else the first that is free."""
+        self._notes = notes
+        self._notes_indexed = 0
+        self._next_number = 1
+        self._opening = f"<{pii_type}_token:"
+        if caller:
+            self._opening += f"{digest(caller, 8)}-"
+
+        # The lengths of the values that start with each prefix. The prefixes are grouped by their own length.
+        self._index: dict[int, dict[str, set[int]]] = {}
+        self._index_notes()
+
+    def placeholder_for(self, value: str) -> str:
+        """Return the placeholder of `value`, and store a new one if it has none."""
         with self._notes.lock:
-            if len(self._notes) != self._count:  # A concurrent tool call has added some.
-                self._read()
+            # A concurrent tool call may have added some.
+            if len(self._notes) != self._notes_indexed:
+                self._index_notes()
+
             if value not in self.placeholders:
-                while (placeholder := f"{self._prefix}{self._number + 1}>") in self._notes:
-                    self._number += 1
+                placeholder = self._first_free_placeholder()
                 self._notes[placeholder] = value
-                self._count += 1
-                self._index(value, placeholder)
+                self._notes_indexed += 1
+                self._index_value(value, placeholder)
             return self.placeholders[value]
 
     def find(self, text: str) -> Iterator[Span]:
-        """Values with a placeholder, even where a detector would not see them, but not inside a word or number."""
-        for head, sizes in self._sizes.items():
-            for start in [start for start in range(len(text)) if text[start : start + head] in sizes]:
-                for end in (start + size for size in sizes[text[start : start + head]]):
-                    if end <= len(text) and (value := text[start:end]) in self.placeholders:
-                        edges = (text[start - 1 : start] + value[0], value[-1] + text[end : end + 1])
-                        if not any(len(e) == 2 and (e.isdigit() or (e.isalpha() and len(value) < 8)) for e in edges):
-                            yield start, end
+        """Yield the values that have a placeholder, even where a detector would not see them."""
+        for start, end in self._candidates(text):
+            if text[start:end] in self.placeholders and _stands_alone(text, start, end):
+                yield start, end
 
-    def _read(self) -> None:
-        known = dict(self._notes)
-        self._count = len(known)
-        for placeholder, value in known.items():
+    def _candidates(self, text: str) -> Iterator[Span]:
+        """Yield the spans that have the prefix and the length of a known value."""
+        for prefix_length, lengths_by_prefix in self._index.items():
+            starts = [start for start in range(len(text)) if text[start : start + prefix_length] in lengths_by_prefix]
+            for start in starts:
+                prefix = text[start : start + prefix_length]
+                for length in lengths_by_prefix[prefix]:
+                    if start + length <= len(text):
+                        yield start, start + length
+
+    def _first_free_placeholder(self) -> str:
+        while True:
+            placeholder = f"{self._opening}{self._next_number}>"
+            if placeholder not in self._notes:
+                return placeholder
+            self._next_number += 1
+
+    def _index_notes(self) -> None:
+        stored = dict(self._notes)
+        self._notes_indexed = len(stored)
+        for placeholder, value in stored.items():
             if value is not None:
-                self._index(value, placeholder)
+                self._index_value(value, placeholder)
 
-    def _index(self, value: str, placeholder: str) -> None:
-        self.placeholders[value], self.longest, head = placeholder, max(self.longest, len(value)), value[:_HEAD]
-        self._sizes.setdefault(len(head), {}).setdefault(head, set()).add(len(value))
+    def _index_value(self, value: str, placeholder: str) -> None:
+        self.placeholders[value] = placeholder
+        self.longest_value = max(self.longest_value, len(value))
+
+        prefix = value[:_PREFIX_LENGTH]
+        lengths_by_prefix = self._index.setdefault(len(prefix), {})
+        lengths_by_prefix.setdefault(prefix, set()).add(len(value))
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """Return whether a span is neither a part of a longer number, nor a short part of a longer word."""
+    is_short = end - start < _DISTINCTIVE_LENGTH
+    for edge in (start, end):
+        if edge in (0, len(text)):
+            continue
+        both_sides = text[edge - 1 : edge + 1]
+        if both_sides.isdigit() or (is_short and both_sides.isalpha()):
+            return False
+    return True

@@ -1,0 +1,124 @@
+"""Rewriting all the text in a Python value, however it is nested."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Container, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from ipaddress import IPv4Address, IPv6Address
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import AnyUrl, BaseModel, NameEmail
+
+Change = Callable[[str], str]
+
+_WRITTEN_AS_TEXT = (int, float, Decimal, IPv4Address, IPv6Address, PurePath, AnyUrl, NameEmail)
+_COLLECTIONS = (list, tuple, set, frozenset)
+# These hold the arguments of a call that the provider runs, which are content whatever their keys are.
+_ARGUMENT_KEYS = ("input", "args")
+
+
+def rewrite(value: Any, change: Change, skip_keys: Container[str] = (), ancestors: tuple[int, ...] = ()) -> Any:
+    """Return `value` with `change` applied to its strings, keys and numbers.
+
+    A part that does not change is returned as the same object. A number that changes becomes a string, and a
+    dataclass or Pydantic model that changes becomes a dict.
+
+    Args:
+        skip_keys: The keys whose values are left alone.
+        ancestors: The ids of the containers that `value` is in, which stop the walk at a cycle.
+    """
+    if isinstance(value, bool) or id(value) in ancestors:
+        return value
+    if isinstance(value, str):
+        return _rewrite_scalar(value, value, change)
+    if isinstance(value, _WRITTEN_AS_TEXT):
+        return _rewrite_scalar(value, str(value), change)
+    if isinstance(value, bytes):
+        return _rewrite_bytes(value, change)
+
+    ancestors = (*ancestors, id(value))
+    if isinstance(value, _COLLECTIONS):
+        return _rewrite_items(value, change, skip_keys, ancestors)
+    return _rewrite_fields(value, change, skip_keys, ancestors)
+
+
+def texts_in(value: Any) -> list[str]:
+    """Return each text that `rewrite` would look at."""
+    texts: list[str] = []
+
+    def collect(text: str) -> str:
+        texts.append(text)
+        return text
+
+    rewrite(value, collect)
+    return texts
+
+
+def _rewrite_scalar(value: object, text: str, change: Change) -> object:
+    changed = change(text)
+    if changed == text:
+        return value
+    return changed
+
+
+def _rewrite_bytes(value: bytes, change: Change) -> bytes:
+    # Binary data is left alone.
+    with suppress(UnicodeDecodeError):
+        text = value.decode()
+        changed = change(text)
+        if changed != text:
+            return changed.encode()
+    return value
+
+
+def _rewrite_items(
+    value: Collection[object], change: Change, skip_keys: Container[str], ancestors: tuple[int, ...]
+) -> object:
+    items = []
+    has_changed = False
+    for item in value:
+        new_item = rewrite(item, change, skip_keys, ancestors)
+        items.append(new_item)
+        if new_item is not item:
+            has_changed = True
+
+    if not has_changed:
+        return value
+    # A subclass, such as a named tuple, may not be built from its items.
+    plain_type = next(kind for kind in _COLLECTIONS if isinstance(value, kind))
+    return plain_type(items)
+
+
+def _rewrite_fields(value: object, change: Change, skip_keys: Container[str], ancestors: tuple[int, ...]) -> object:
+    fields: dict[object, object] = {}
+    has_changed = False
+    for key, item in _fields_of(value).items():
+        new_key = key
+        new_item = item
+        if key not in skip_keys:
+            inner_skip_keys = () if key in _ARGUMENT_KEYS else skip_keys
+            new_key = rewrite(key, change)
+            new_item = rewrite(item, change, inner_skip_keys, ancestors)
+        if new_key is not key or new_item is not item:
+            has_changed = True
+
+        # Two keys may have been given the same replacement.
+        if new_key in fields:
+            new_key = f"{new_key} ({len(fields) + 1})"
+        fields[new_key] = new_item
+
+    if not has_changed:
+        return value
+    return fields
+
+
+def _fields_of(value: object) -> Mapping[Any, object]:
+    """Return the fields of a mapping, a Pydantic model or a dataclass. Any other object has none."""
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return value
+    return {}
