@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,9 @@ from fixtures.releases.baefd8d.playing import Player
 from fixtures.releases.baefd8d.scenarios import SCENARIOS
 from toolcall.agent import PostgresSaver, SqliteSaver
 
-THREADS = Path(__file__).parents[2] / "fixtures/releases/baefd8d/threads"
+from .pinned import RELEASE, objects_in
+
+THREADS = RELEASE / "threads"
 
 # Version 1 of the stored format, as the release wrote it.
 EVENT_FIELDS = {
@@ -127,15 +128,6 @@ def events():
                 event = json.loads(text)
                 by_kind[event.pop("event")].append(event)
     return by_kind
-
-
-def objects_in(value):
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from objects_in(item)
 
 
 def test_the_threads_hold_every_event_and_field(events):
