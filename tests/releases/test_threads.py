@@ -157,8 +157,10 @@ def test_the_threads_hold_questions_in_full_and_as_ids(events):
 
 
 def test_the_threads_hold_messages_in_full_and_as_ids(events):
-    updates = [event["update"] for event in events["step"]]
-    assert {type(message) for update in updates for message in update.get("messages", ())} == {dict, str}
+    forms = set()
+    for event in events["step"] + events["tool_result"]:
+        forms.update(type(message) for message in event["update"].get("messages", ()))
+    assert forms == {dict, str}
 
 
 def test_the_threads_hold_every_tagged_value(events):
