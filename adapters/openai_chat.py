@@ -9,7 +9,7 @@ from toolcall.messages.arguments import parse_value
 from toolcall.messages.content import Block, as_url
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Adapter, Decoder, Part, Profile, Prompt, Reply, WireTool, failure
-from toolcall.wire.reply import NO_ARGUMENTS
+from toolcall.wire.part import NO_ARGUMENTS
 
 from . import strict
 

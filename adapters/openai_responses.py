@@ -7,7 +7,7 @@ from toolcall._internal.json import JSON, dumps, omit, without_none
 from toolcall.messages.content import Block, as_url
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Adapter, Decoder, Part, Profile, Prompt, Reply, failure
-from toolcall.wire.reply import NO_ARGUMENTS
+from toolcall.wire.part import NO_ARGUMENTS
 
 from . import strict
 from .openai_chat import joined_text, json_schema_format, result_text

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from toolcall.adapters.providers import PROVIDERS
 from toolcall.wire import Profile, Provider
-from toolcall.wire.adapter import SETTINGS
+from toolcall.wire.prompt import SETTINGS
 from toolcall.wire.registry import adapter_for, load
 
 PAGE = Path(__file__).with_name("providers.md")

@@ -10,8 +10,8 @@ from typing import Any
 from toolcall._internal.json import JSON, MAX_REPLY_BYTES, encode, loads, merged, omit
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
-from toolcall.wire.adapter import jsonable
 from toolcall.wire.http import read_body, safe_headers, too_large
+from toolcall.wire.sdk_objects import jsonable
 
 _CREDENTIAL_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SHORTEST_SECRET = 8

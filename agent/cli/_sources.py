@@ -16,7 +16,7 @@ from toolcall import BaseMessage, BaseTool, convert_to_messages
 from toolcall._internal.json import JSON
 from toolcall.messages import loads, serialize
 from toolcall.tools.forms import as_tools
-from toolcall.wire.adapter import SETTINGS
+from toolcall.wire.prompt import SETTINGS
 from toolcall.wire.sse import looks_like_events, split_events
 
 from ._files import display_name, read_file

@@ -8,7 +8,8 @@ from .._internal.json import JSON
 from ..messages import AIMessage, AIMessageChunk
 from ..messages.chunks import add_counts, finished_reply
 from ..messages.types import Fault
-from ..wire.reply import Part, Reply
+from ..wire.part import Part
+from ..wire.reply import Reply
 from ..wire.toolset import Toolset
 
 

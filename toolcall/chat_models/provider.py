@@ -14,7 +14,7 @@ from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
 from ..messages.convert import MessagesLike
 from ..wire import Prompt, Provider, Request, Response, Transport, failure
-from ..wire.adapter import check_options
+from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
 from ..wire.transport import Interceptor, interceptors
 from .base import BaseChatModel, Batches

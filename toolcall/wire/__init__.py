@@ -1,13 +1,16 @@
 """What an adapter is built from. Only someone who adds a provider needs this."""
 
-from .adapter import Adapter, Decoder, Prompt
+from .adapter import Adapter
+from .decoder import Decoder
 from .failures import failure
 from .history import Turn
+from .part import Part
 from .profile import Profile, Provider, StrictRules
+from .prompt import Prompt
 from .registry import get_provider, register_provider
-from .reply import Part, Reply
-from .toolset import WireTool
+from .reply import Reply
 from .transport import Exchange, Request, Response, Transport
+from .wire_toolset import WireTool
 
 __all__ = [
     "Adapter",

@@ -1,4 +1,4 @@
-"""The record of what had to change for a provider to take a request."""
+"""The record of what had to change for a provider to accept a request."""
 
 import warnings
 from contextlib import suppress
@@ -30,6 +30,6 @@ class Adjustments(dict[str, Adjustment]):
             if adjustment["lossy"] and message not in warned:
                 warnings.warn(f"{model}: {message}", AdjustmentWarning, stacklevel=2)
                 warned[message] = None
-        with suppress(KeyError):
+        with suppress(KeyError):  # Another thread may be trimming the same dict.
             while len(warned) > _WARNINGS_REMEMBERED:
                 warned.popitem()

@@ -1,30 +1,29 @@
-"""Any history, repaired into turns that one provider will take. The caller's messages never change.
+"""Repairs any history into turns that one provider will accept. The caller's messages never change.
 
 Each repair depends only on what comes before it or directly after, so a longer history starts with the same turns,
 and prompt caches keep hitting.
 """
 
-import base64
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from .._internal.json import JSON, dumps, omit
+from .._internal.json import JSON, dumps
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from ..messages.arguments import parse_arguments
-from ..messages.content import CHARSET, MEDIA, Block, text_block
+from ..messages.content import Block, text_block
 from .adjustments import Adjustments
+from .assistant_content import arrange, check_no_hidden_calls, with_phase
+from .content import fit_content, mime_type_of
 from .names import fresh_id
+from .pairing import Call, Pairing, calls_of
 from .profile import Profile
-from .toolset import WireToolset
+from .toolset import renamed
+from .wire_toolset import WireToolset
 
 Role = Literal["system", "user", "assistant", "tool"]
 
 NO_RESULT = "This call has no result. It is not known whether it ran."
-_BLANK = "Blank text is left out."
-_MISPLACED = "An assistant's message has a call in {} but not in its tool_calls, so it would be lost. Put it there."
-_THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
-_TEXTUAL = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 
 
 class Turn(NamedTuple):
@@ -43,254 +42,197 @@ class History:
     """Repairs one history. `origins` are the names under which this provider marks its own data."""
 
     def __init__(self, profile: Profile, toolset: WireToolset, origins: Sequence[str], notes: Adjustments) -> None:
-        self.profile, self.toolset, self.origins, self.notes = profile, toolset, origins, notes
         self.system: list[Block] = []
         self.turns: list[Turn] = []
+        self._profile = profile
+        self._toolset = toolset
+        self._origins = origins
+        self._notes = notes
         self._ids: set[str] = set()
         self._id_fits = re.compile(profile.call_id).fullmatch
-        self._paused = False
+        self._paused = False  # The provider paused the latest assistant turn, and expects it back to continue.
 
     def read(self, messages: Sequence[BaseMessage]) -> None:
         """Fill `system` and `turns`."""
-        results, strays = _pair(messages, self.notes)
+        if not messages:
+            raise ValueError("There is nothing to send: pass a prompt or at least one message.")
+        pairing = Pairing(messages, self._notes)
         for position, message in enumerate(messages):
             if isinstance(message, ToolMessage):
-                if position in strays:  # Any other has gone in after its call.
-                    self._stray(message)
+                if position in pairing.strays:  # Any other result is added with its call.
+                    self._add_stray_result(message)
                 continue
             if message.name:
                 lossy = isinstance(message, HumanMessage)  # The model can no longer tell speakers apart.
-                self.notes.note("message_name", f"The name on a {message.type} message is left out.", lossy=lossy)
+                self._notes.note("message_name", f"The name on a {message.type} message is left out.", lossy=lossy)
             if isinstance(message, AIMessage):
-                self._reply(message, position, results)
+                self._add_reply(message, position, pairing)
             elif isinstance(message, SystemMessage):
-                self._instruction(self._content(message))
+                self._add_system(fit_content(message, self._profile, self._notes))
             elif isinstance(message, HumanMessage):
-                self._add("user", self._content(message))
+                self._add("user", fit_content(message, self._profile, self._notes))
             else:
                 raise TypeError(f"A {type(message).__name__} cannot be sent to a model.")
-        if not self.turns and not messages:
-            raise ValueError("There is nothing to send: pass a prompt or at least one message.")
-        if not self.turns or (self.profile.strict_turns and self.turns[-1].role == "assistant" and not self._paused):
-            self._filler("user", "Continue.")
+        if self._needs_closing_user_turn():
+            self._add_filler("user", "Continue.")
+
+    def called_tools(self) -> list[str]:
+        """Return the wire names of the tools that the turns call, each once."""
+        names: list[str] = []
+        for turn in self.turns:
+            if turn.role == "tool":
+                names += [result["name"] for result in turn.blocks]
+        return list(dict.fromkeys(names))
+
+    # The order of turns.
 
     def _add(self, role: Role, blocks: list[Block]) -> None:
         if not blocks:
-            self.notes.note("empty_turn", "An empty turn is left out.")
+            self._notes.note("empty_turn", "An empty turn is left out.")
             return
-        last = self.turns[-1].role if self.turns else None
-        if role == "assistant" and last == "assistant" and self._paused:
-            self.turns[-1].blocks.extend(blocks)
-            return
-        if role == "assistant" and last in (None, "assistant") and self.profile.strict_turns:
-            self._filler("user", "Continue.")
-        elif role == "user" and last == "tool" and not self.profile.user_after_results:
-            self._filler("assistant", "OK.")
-        elif role == "user" and last == "user" and self.profile.strict_turns:
-            self.notes.note("turn_order", "Neighbouring user turns are sent as one.")
-            self.turns[-1].blocks.extend(blocks)
-            return
+        last_role = self.turns[-1].role if self.turns else None
+        if role == "assistant":
+            if last_role == "assistant" and self._paused:
+                self.turns[-1].blocks.extend(blocks)
+                return
+            if last_role in (None, "assistant") and self._profile.strict_turns:
+                self._add_filler("user", "Continue.")
+        elif role == "user":
+            if last_role == "user" and self._profile.strict_turns:
+                self._notes.note("turn_order", "Neighbouring user turns are sent as one.")
+                self.turns[-1].blocks.extend(blocks)
+                return
+            if last_role == "tool" and not self._profile.user_after_results:
+                self._add_filler("assistant", "OK.")
         self.turns.append(Turn(role, blocks))
 
-    def _stray(self, message: ToolMessage) -> None:
-        self.notes.note("stray_result", f"The result for {message.tool_call_id!r} has no call: sent as text.")
-        label = f"{'Error from' if message.status == 'error' else 'Result of'} an earlier call"
-        self._add("user", [text_block(f"[{label} to {message.name or 'a tool'}]"), *self._content(message)])
-
-    def _filler(self, role: Role, text: str) -> None:
-        self.notes.note("turn_order", f"The {role} turn {text!r} is added, as turns must alternate.")
+    def _add_filler(self, role: Role, text: str) -> None:
+        self._notes.note("turn_order", f"The {role} turn {text!r} is added, as turns must alternate.")
         self.turns.append(Turn(role, [text_block(text)]))
 
-    def _instruction(self, blocks: list[Block]) -> None:
-        text = [block for block in blocks if block["type"] == "text"]
-        if not blocks:
-            self._add("system", blocks)
-        elif not self.turns:
-            self.system += text
-        elif self.profile.system_anywhere:
-            self._add("system", text)
-        elif text:
-            self.notes.note("system_message", "A system message in mid-conversation is sent as user text.")
-            self._add("user", [text_block("<system>\n" + "\n".join(block["text"] for block in text) + "\n</system>")])
-        if len(text) < len(blocks):
-            self.notes.note("media", "An attachment of a system message is sent in a user turn.")
-            self._add("user", [block for block in blocks if block["type"] != "text"])
+    def _needs_closing_user_turn(self) -> bool:
+        if not self.turns:
+            return True
+        ends_with_assistant = self.turns[-1].role == "assistant"
+        return ends_with_assistant and self._profile.strict_turns and not self._paused
 
-    def _reply(self, message: AIMessage, position: int, results: dict[tuple[int, int], ToolMessage]) -> None:
-        asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        extra = message.additional_kwargs
-        if extra and not asked and (extra.get("tool_calls") or any((extra.get("function_call") or {}).values())):
-            raise ValueError(_MISPLACED.format("additional_kwargs"))
-        calls = list(map(self._call, asked))
+    # System messages.
+
+    def _add_system(self, blocks: list[Block]) -> None:
+        texts = [block for block in blocks if block["type"] == "text"]
+        attachments = [block for block in blocks if block["type"] != "text"]
+        if blocks and not self.turns:
+            self.system += texts
+        elif self._profile.system_anywhere or not blocks:
+            self._add("system", texts)
+        elif texts:
+            self._notes.note("system_message", "A system message in mid-conversation is sent as user text.")
+            text = "\n".join(block["text"] for block in texts)
+            self._add("user", [text_block(f"<system>\n{text}\n</system>")])
+        if attachments:
+            self._notes.note("media", "An attachment of a system message is sent in a user turn.")
+            self._add("user", attachments)
+
+    # Replies and their calls.
+
+    def _add_reply(self, message: AIMessage, position: int, pairing: Pairing) -> None:
+        calls = calls_of(message)
+        if message.additional_kwargs and not calls:
+            check_no_hidden_calls(message)
+        call_blocks = [self._call_block(call) for call in calls]
         if isinstance(message.content, str):
-            blocks = self._content(message) + calls if message.content else calls.copy()
+            blocks = fit_content(message, self._profile, self._notes) + call_blocks
         else:
-            blocks = self._arranged(message.content, [call["id"] for call in asked], calls)
-        own = message.response_metadata.get("origin") in self.origins
-        if own and (phase := message.response_metadata.get("phase")):
-            blocks = [b | {"native": {"phase": phase, **b.get("native", {})}} if "text" in b else b for b in blocks]
+            ids = [call["id"] for call in calls]
+            blocks = arrange(message.content, ids, call_blocks, self._origins, self._notes)
+
+        metadata = message.response_metadata
+        is_own = metadata.get("origin") in self._origins
+        if is_own and metadata.get("phase"):
+            blocks = [with_phase(block, metadata["phase"]) for block in blocks]
         self._add("assistant", blocks)
-        self._paused = own and bool(blocks) and message.response_metadata.get("paused", False)
-        if calls:
-            moved: list[Block] = []
-            answers = [self._result(call, asked[n], results.get((position, n)), moved) for n, call in enumerate(calls)]
-            if not isinstance(message.content, str):  # The calls stand in the order of their marks.
-                placed = {answer["id"]: answer for answer in answers}
-                answers = [placed[block["id"]] for block in blocks if block["type"] == "tool_call"]
-            self.turns.append(Turn("tool", answers))
-            if moved:
-                self._add("user", moved)
+        self._paused = is_own and bool(blocks) and metadata.get("paused", False)
+        if not calls:
+            return
 
-    def _arranged(self, content: list[Block], ids: list[str], calls: list[Block]) -> list[Block]:
-        """An assistant's blocks in order, with each call at its mark and only this provider's own opaque data."""
-        blocks: list[Block] = []
-        waiting = list(zip(ids, calls, strict=True))
-        for block in content:
-            kind = block["type"]
-            own = block.get("origin") in self.origins and "native" in block
-            if "origin" in block and not own:
-                self.notes.note("foreign_data", f"Reasoning and server-tool data from {block['origin']} stays there.")
-            if kind == "tool_call":
-                at = next((n for n, (call_id, _) in enumerate(waiting) if call_id == block.get("id")), None)
-                if at is not None:
-                    blocks.append(call := waiting.pop(at)[1])
-                    call |= {"native": block["native"]} if own else {}
-                elif "name" in block:  # A whole call, and not the mark of one that has been removed.
-                    raise ValueError(_MISPLACED.format("its content"))
-            elif kind == "text":
-                if block["text"].strip():
-                    blocks.append(block if own else omit(block, "native", "origin"))
-                elif blocks and blocks[-1]["type"] == "text":  # It may be all that parts two words.
-                    blocks[-1] = blocks[-1] | {"text": blocks[-1]["text"] + block["text"]}
-                    self.notes.note("blank_text", "Blank text is joined to the text before it.")
-                else:
-                    self.notes.note("blank_text", _BLANK)
-            elif own:
-                blocks.append(block)
-            elif "origin" not in block:
-                lossy = kind not in _THOUGHTS and block.get("call_id", block.get("id")) not in ids
-                self.notes.note("content", f"An assistant's {kind!r} block is left out.", lossy=lossy)
-        blocks += [call for _, call in waiting]
-        while blocks and blocks[-1]["type"] == "reasoning":  # Providers refuse reasoning that leads to nothing.
-            self.notes.note("reasoning", "Reasoning with nothing after it is left out.")
-            blocks.pop()
-        return blocks
+        results = {}
+        attachments: list[Block] = []
+        for number, call_block in enumerate(call_blocks):
+            answer = pairing.results.get((position, number))
+            results[call_block["id"]] = self._result_block(calls[number], call_block, answer, attachments)
+        # The calls stand in the order of their marks, and the results must follow that order.
+        ordered = [results[block["id"]] for block in blocks if block["type"] == "tool_call"]
+        self.turns.append(Turn("tool", ordered))
+        if attachments:
+            self._add("user", attachments)
 
-    def _call(self, call: JSON) -> Block:
-        call_id, args = call["id"], call["args"]
+    def _call_block(self, call: Call) -> Block:
+        call_id = call["id"]
         if call_id in self._ids or not self._id_fits(call_id):
             call_id = fresh_id(f"{call_id}/{len(self._ids)}", self._ids)
-            self.notes.note("call_id", f"The call id {call['id']!r} is sent as {call_id!r}.")
+            self._notes.note("call_id", f"The call id {call['id']!r} is sent as {call_id!r}.")
         self._ids.add(call_id)
+
+        args = call["args"]
         if call.get("partial"):  # A preview's values may be cut short, so they must not pass for the model's own.
             args = dumps(args)[:-1]
         if isinstance(args, str):
-            self.notes.note("invalid_call", f"The invalid call {call['id']!r} is sent with an object for arguments.")
-            try:
-                args = parse_arguments(args)
-            except ValueError:
-                args = {"unparsed_arguments": args}
-        if aliases := self.toolset.parameter_aliases.get(call["name"]):
-            args = {aliases.get(key, key): value for key, value in args.items()}
-        return {"type": "tool_call", "id": call_id, "name": self.toolset.wire_name(call["name"]), "args": args}
+            self._notes.note("invalid_call", f"The invalid call {call['id']!r} is sent with an object for arguments.")
+            args = _as_object(args)
+        aliases = self._toolset.parameter_aliases.get(call["name"])
+        if aliases:
+            args = renamed(args, aliases)
+        return {"type": "tool_call", "id": call_id, "name": self._toolset.wire_name(call["name"]), "args": args}
 
-    def _result(self, call: Block, asked: JSON, message: ToolMessage | None, moved: list[Block]) -> Block:
-        if message is None:
-            self.notes.note("missing_result", f"The call {asked['id']!r} has no result, so an error result says so.")
-            cut_off = "It was cut off." if asked.get("partial") else None
-            why = asked.get("error") or cut_off
-            content, failed = (
-                [text_block(f"This call has no result, as it was not run. {why}" if why else NO_RESULT)],
-                True,
-            )
+    # Results.
+
+    def _result_block(self, call: Call, sent: Block, answer: ToolMessage | None, attachments: list[Block]) -> Block:
+        """Return the result for `call`, which is sent as `sent`. Media that it cannot hold go to `attachments`."""
+        if answer is None:
+            self._notes.note("missing_result", f"The call {call['id']!r} has no result, so an error result says so.")
+            content = [text_block(_missing_result(call))]
+            failed = True
         else:
-            content, failed = self._content(message), message.status == "error"
-            if not isinstance(message.content, str):
-                content = [self._in_result(block, call, failed, moved) for block in content]
+            content = fit_content(answer, self._profile, self._notes)
+            failed = answer.status == "error"
+            if not isinstance(answer.content, str):
+                content = [self._fit_in_result(block, sent, failed, attachments) for block in content]
         if not content:
-            self.notes.note("empty_result", "An empty result is sent as a few words that say so.")
-            content = [text_block("The tool failed." if failed else "(no output)")]
-        return {"type": "tool_result", "id": call["id"], "name": call["name"], "content": content, "is_error": failed}
+            self._notes.note("empty_result", "An empty result is sent as a few words that say so.")
+            text = "The tool failed." if failed else "(no output)"
+            content = [text_block(text)]
+        return {"type": "tool_result", "id": sent["id"], "name": sent["name"], "content": content, "is_error": failed}
 
-    def _in_result(self, block: Block, call: Block, failed: bool, moved: list[Block]) -> Block:
-        if block["type"] == "text" or (not failed and re.fullmatch(self.profile.result_media, _mime_type(block))):
+    def _fit_in_result(self, block: Block, call: Block, failed: bool, attachments: list[Block]) -> Block:
+        if block["type"] == "text":
             return block
-        self.notes.note("media", f"An attachment in the result of {call['name']} is sent in a user turn after it.")
-        moved += [text_block(f"[Attachment from the result of call {call['id']} to {call['name']}]"), block]
+        if not failed and re.fullmatch(self._profile.result_media, mime_type_of(block)):
+            return block
+        self._notes.note("media", f"An attachment in the result of {call['name']} is sent in a user turn after it.")
+        attachments.append(text_block(f"[Attachment from the result of call {call['id']} to {call['name']}]"))
+        attachments.append(block)
         return text_block(f"[The {block['type']} follows these results.]")
 
-    def _content(self, message: BaseMessage) -> list[Block]:
-        if isinstance(message.content, str):
-            if message.content.strip():
-                return [{"type": "text", "text": message.content}]
-            if message.content:
-                self.notes.note("blank_text", _BLANK)
-            return []
-        blocks = []
-        for block in message.content:
-            if (kind := block["type"]) in MEDIA:
-                blocks.append(self._attachment(block))
-            elif kind == "text" and block["text"].strip():
-                blocks.append(omit(block, "native", "origin"))
-            elif kind == "text":
-                self.notes.note("blank_text", _BLANK)
-            elif "origin" in block or kind in _THOUGHTS:
-                self.notes.note("foreign_data", "Opaque data outside an assistant's turn is left out.")
-            else:
-                self.notes.note("content", f"A {kind!r} block is sent as JSON text.")
-                blocks.append(text_block(dumps(block)))
-        return blocks
-
-    def _attachment(self, block: Block) -> Block:
-        mime_type = _mime_type(block)
-        label = block.get("filename") or block.get("url") or mime_type
-        if "base64" in block and _TEXTUAL.fullmatch(mime_type) and not re.fullmatch(self.profile.media, mime_type):
-            return text_block(f"[File: {label}]\n{self._decoded(block, label)}")
-        fits = re.fullmatch(self.profile.media, mime_type)
-        if "url" in block:
-            fits = fits and re.fullmatch(self.profile.media_urls, mime_type)
-        elif "file_id" in block:
-            fits = fits and re.fullmatch(self.profile.wire.get("file_ids", "(?!)"), block["file_id"])
-        if fits:
-            return {**block, "mime_type": mime_type}
-        way = "" if "base64" in block else " unless it is given as base64"
-        self.notes.note("media", f"This model cannot take the {block['type']} {mime_type}{way}.", lossy=True)
-        where = f", at {block['url']}" if block.get("url", label) != label else ""
-        return text_block(f"[An attachment ({label}{where}) could not be included.]")
-
-    def _decoded(self, file: Block, label: str) -> str:
-        data, declared = base64.b64decode(file["base64"]), CHARSET.search(file.get("mime_type", ""))
-        charset = declared[1] if declared else "UTF-8"
-        self.notes.note("media", f"The file {label} is sent as text.")
-        try:
-            return data.decode(charset).removeprefix("\ufeff")
-        except (LookupError, UnicodeError):
-            advice = 'Name its encoding, as in "text/csv; charset=cp1252".'
-            self.notes.note("media", f"The file {label} cannot all be read as {charset}. {advice}", lossy=True)
-            return data.decode("utf-8-sig", "replace")
+    def _add_stray_result(self, message: ToolMessage) -> None:
+        self._notes.note("stray_result", f"The result for {message.tool_call_id!r} has no call: sent as text.")
+        outcome = "Error from" if message.status == "error" else "Result of"
+        tool = message.name or "a tool"
+        label = text_block(f"[{outcome} an earlier call to {tool}]")
+        self._add("user", [label, *fit_content(message, self._profile, self._notes)])
 
 
-def _mime_type(block: Block) -> str:
-    assumed = {"image": "image/jpeg", "file": "application/pdf", "audio": "audio/mpeg", "video": "video/mp4"}
-    given = str(block.get("mime_type") or assumed[block["type"]]).partition(";")[0].lower()
-    return "image/jpeg" if given == "image/jpg" else given
+def _as_object(arguments: str) -> JSON:
+    try:
+        return parse_arguments(arguments)
+    except ValueError:
+        return {"unparsed_arguments": arguments}
 
 
-def _pair(messages: Sequence[BaseMessage], notes: Adjustments) -> tuple[dict[tuple[int, int], ToolMessage], set[int]]:
-    """The result of each (message position, call number), and the positions of results that answer nothing."""
-    unanswered: dict[str, list[tuple[int, int]]] = {}
-    results, strays, latest = {}, set(), -1
-    for position, message in enumerate(messages):
-        if isinstance(message, ToolMessage) and (waiting := unanswered.get(message.tool_call_id)):
-            results[call := waiting.pop()] = message
-            if call[0] != latest:
-                notes.note("moved_result", f"The result for {message.tool_call_id!r} is moved up to its call.")
-            continue
-        latest = position
-        if isinstance(message, ToolMessage):
-            strays.add(position)
-        elif isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls):
-            calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-            for number in reversed(range(len(calls))):  # A result answers the latest turn's first call with its id.
-                unanswered.setdefault(calls[number]["id"], []).append((position, number))
-    return results, strays
+def _missing_result(call: Call) -> str:
+    """Return what to tell the model about a call that has no result."""
+    reason = call.get("error")
+    if not reason and call.get("partial"):
+        reason = "It was cut off."
+    if reason:
+        return f"This call has no result, as it was not run. {reason}"
+    return NO_RESULT

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, TypedDict, cast
+
+# A pattern that matches no text.
+NOTHING = "(?!)"
 
 
 @dataclass(frozen=True)
 class StrictRules:
-    """What a provider's strict mode takes. Other constraints move to the description, and are checked on the reply.
+    """What a provider's strict mode accepts. Other constraints move to the description, and are checked on the reply.
 
     Attributes:
         keywords: The constraints that it enforces, beside types, properties, `enum`, `anyOf` and `$ref`.
@@ -57,10 +60,11 @@ class Profile:
         media_urls: The same for an attachment given by URL.
         result_media: The same for an attachment inside a tool result; others move to a user turn.
         settings: Where each common setting goes in the request, as a dotted path. Others are dropped.
+            An empty path means that the adapter places the setting itself.
         defaults: Settings to send when the caller gives none.
         reasons_by_default: The model reasons unless told not to.
         while_reasoning: Facts that replace these while the model reasons.
-        wire: Facts that only one wire's adapter reads.
+        wire: Facts that only one wire's adapter reads. `toolcall.adapters.facts.wires` lists the built-in wires'.
     """
 
     max_input_tokens: int | None = None
@@ -73,7 +77,7 @@ class Profile:
     strict: StrictRules | None = None
     strict_tools: bool = True
     tool_extras: Sequence[str] = ()
-    provider_tools: str = "(?!)"
+    provider_tools: str = NOTHING
     inline_refs: bool = False
     dropped_keywords: tuple[str, ...] = ()
     structured_output: bool = False
@@ -84,7 +88,7 @@ class Profile:
     history_needs_tools: bool = False
     media: str = "image/.*"
     media_urls: str = "image/.*"
-    result_media: str = "(?!)"
+    result_media: str = NOTHING
     settings: Mapping[str, str | None] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
     reasons_by_default: bool = False
@@ -92,15 +96,37 @@ class Profile:
     wire: Mapping[str, Any] = field(default_factory=dict)
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
-        """This profile with some facts changed. A mapping is changed key by key."""
-        if unknown := facts.keys() - {fact.name for fact in fields(self)}:
+        """Return this profile with some facts changed. A mapping is changed key by key."""
+        known = {fact.name for fact in fields(self)}
+        unknown = facts.keys() - known
+        if unknown:
             raise ValueError(
                 f"A profile has no fact {min(unknown)!r}. See help(toolcall.wire.Profile) for those it has."
             )
-        changes: dict[str, Any] = {
-            k: {**getattr(self, k), **v} if isinstance(v, Mapping) else v for k, v in facts.items()
-        }
+        changes = dict(facts)
+        for name, value in facts.items():
+            if isinstance(value, Mapping):
+                changes[name] = {**getattr(self, name), **value}
         return replace(self, **changes)
+
+
+class CommonFacts(TypedDict, total=False):
+    """The keys of `Profile.wire` that are read for every wire.
+
+    Attributes:
+        file_ids: The pattern that the id of an uploaded file must match. By default, no file id is sent.
+        cache_marks: The request can mark what to cache, so `prompt_cache` is obeyed.
+        output_must_be_strict: The answer's schema is accepted only in strict mode.
+    """
+
+    file_ids: str
+    cache_marks: bool
+    output_must_be_strict: bool
+
+
+def common_facts(profile: Profile) -> CommonFacts:
+    """Return `profile.wire`, typed as the facts that every wire has."""
+    return cast(CommonFacts, profile.wire)
 
 
 @dataclass(frozen=True)
@@ -136,7 +162,7 @@ class Provider:
     bare_names: str | None = None
 
     def profile(self, wire: Profile, model: str) -> Profile:
-        """The facts about `model` here, starting from those of the wire."""
+        """Return the facts about `model` on this provider, starting from those of the wire."""
         profile = wire.but(self.facts)
         for pattern, facts in self.models:
             if re.search(pattern, model, re.IGNORECASE):

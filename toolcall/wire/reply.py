@@ -1,4 +1,4 @@
-"""Collects a reply, whole or streamed, and settles it into an `AIMessage`. Every wire goes through this."""
+"""Collects a reply, whole or streamed, and validates it into an `AIMessage`. Every wire goes through this."""
 
 import json
 from collections.abc import Container
@@ -12,47 +12,15 @@ from ..messages.chunks import make_chunk
 from ..messages.content import Block
 from ..messages.types import Fault, FinishReason
 from .names import digest, fresh_id
-from .toolset import Toolset
+from .part import Part
+from .toolset import Toolset, Verdict
 
 CUT_OFF = "The arguments were cut off before their end. Make the call again, shorter if it hit the token limit."
-
 REPEATED = "This repeats an earlier call in the same reply, id included, so only that one counts."
 ASTRAY = "This call has no arguments, as they came in another call of the same reply. Only that one counts."
-# Hosts also send these in place of arguments that come elsewhere.
-NO_ARGUMENTS: tuple[Any, ...] = (None, {}, "", "{}", "null")
 
-
-class Part:
-    """One block of a reply: `text`, `reasoning`, `tool_call`, or `native` for what only its provider understands.
-
-    Attributes:
-        native: Data that must go back to the provider with this block.
-        closed: The wire has marked its end.
-        cut_off: For a call, the wire has said that it is unfinished.
-    """
-
-    __slots__ = ("closed", "cut_off", "given_id", "held", "id", "index", "kind", "name", "native", "pieces", "size")
-
-    def __init__(self, kind: str, native: JSON | None) -> None:
-        self.kind, self.native = kind, native
-        self.pieces: list[str] = []
-        self.held = self.id = self.given_id = self.name = ""
-        self.index = self.size = 0
-        self.closed = self.cut_off = False
-
-    @property
-    def text(self) -> str:
-        """Its text, or a call's arguments, so far."""
-        return "".join(self.pieces) + ("\ufffd" if self.held else "")
-
-    @property
-    def bare(self) -> bool:
-        """Whether this call has no arguments so far."""
-        return self.size < 16 and self.text.strip() in NO_ARGUMENTS
-
-    def just_began(self, call_id: Any) -> bool:
-        """Whether this is the call `call_id` with nothing in it yet, so that a second start is the same event again."""
-        return bool(call_id) and call_id == self.given_id and not self.pieces and not self.closed
+# The finish reasons which say that the model was stopped before it had finished.
+STOPPED_EARLY = ("length", "content_filter")
 
 
 class Reply:
@@ -63,7 +31,7 @@ class Reply:
         metadata: Becomes `response_metadata`.
         finish: The finish reason, in our words.
         ended: The wire's end marker has arrived.
-        chunks: The chunks that have not been handed on yet.
+        chunks: The chunks that have not been taken yet.
         source: The raw reply, if the request is unknown. It tells apart the ids made for replies that have none.
     """
 
@@ -77,19 +45,24 @@ class Reply:
         self.calls: list[Part] = []
         self.chunks: list[AIMessageChunk] = []
         self.source: Any = None
-        self._toolset, self._origin, self._taken, self._seed = toolset, origin, taken, seed
+        self._toolset = toolset
+        self._origin = origin
+        self._taken = taken
+        self._seed = seed
         self._ids: set[str] = set()
-        self._from_objects: set[Part] = set()
+        self._parsed_by_provider: set[Part] = set()  # Calls whose arguments came as an object, not as text.
 
     def add(self, kind: str, text: str | None = None, native: JSON | None = None) -> Part:
         """Start a `text`, `reasoning` or `native` block."""
-        self.parts.append(part := Part(kind, native))
+        part = Part(kind, native)
+        self.parts.append(part)
         self.write(part, text)
         return part
 
     def extend(self, kind: str, text: str | None) -> Part:
         """Add to the last block if it is of this kind, or else start one."""
-        part = self.parts[-1] if self.parts and self.parts[-1].kind == kind else self.add(kind)
+        continues = self.parts and self.parts[-1].kind == kind
+        part = self.parts[-1] if continues else self.add(kind)
         self.write(part, text)
         return part
 
@@ -106,59 +79,69 @@ class Reply:
         return call
 
     def identify(self, call: Part, call_id: Any, name: Any) -> None:
-        """Give a call its id and name, which some hosts send after its first piece."""
-        given = "" if call_id in (None, "null") else well_formed(str(call_id))
-        if given and not call.given_id:
-            call.given_id = given
-            call.id = call.id if given in self._ids or given in self._taken else given
-        if self.source and not (call.id or self.id):
-            self._seed, self.source = digest(repr(self.source), 16), None
-        call.id = call.id or fresh_id(f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
+        """Set a call's id and name, which some hosts send after its first piece."""
+        given_id = "" if call_id in (None, "null") else well_formed(str(call_id))
+        if given_id and not call.given_id:
+            call.given_id = given_id
+            if given_id not in self._ids and given_id not in self._taken:
+                call.id = given_id
+        if not call.id:
+            call.id = self._make_id(call)
         self._ids.add(call.id)
-        call.name = well_formed(str(name)) if name else call.name
-        self._emit("", "", call.index, call.id, self._own_name(call), "")
+        if name:
+            call.name = well_formed(str(name))
+        piece = ("", "", None, False, call.index, call.id, self._own_name(call), "")
+        self.chunks.append(make_chunk(piece, self.id))
 
     def write_arguments(self, call: Part, arguments: Any) -> None:
-        """Add argument text to a call, or give it arguments that the wire has already parsed."""
+        """Add argument text to a call, or set arguments that the wire has already parsed."""
         if arguments is not None and not isinstance(arguments, str):
-            self._from_objects.add(call)
+            self._parsed_by_provider.add(call)
             arguments = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
         self.write(call, arguments)
 
     def write(self, part: Part, text: str | None) -> None:
         """Add text to a block."""
+        # This runs for every piece of a stream, so it builds each chunk's tuple in place.
         if not text:
             return
         if part.held or not text.isascii():
-            # The halves of a surrogate pair can arrive in different events.
-            text, part.held = part.held + text, ""
-            if "\ud800" <= text[-1] <= "\udbff":
-                text, part.held = text[:-1], text[-1]
-            text = _paired(text) if part.kind == "tool_call" else well_formed(text)
+            text = _whole_characters(part, text)
         if part.kind == "tool_call":
             part.size += len(text)
             if part.size > MAX_ARGUMENT_BYTES:
                 return
             self.chunks.append(make_chunk(("", "", None, False, part.index, None, None, text), self.id))
+        elif part.kind == "text":
+            self.chunks.append(make_chunk((text, "", None, False), self.id))
         elif part.kind != "native":
-            self._emit(*((text, "") if part.kind == "text" else ("", text)))
+            self.chunks.append(make_chunk(("", text, None, False), self.id))
         part.pieces.append(text)
 
     def rewrite(self, part: Part, whole: Any) -> None:
         """Replace a block's text or arguments in the message. Chunks that have shown the old ones stand."""
-        shown, made = bool(part.pieces), len(self.chunks)
-        part.pieces, part.held, part.size = [], "", 0
+        already_shown = bool(part.pieces)
+        chunk_count = len(self.chunks)
+        part.pieces = []
+        part.held = ""
+        part.size = 0
         self.write_arguments(part, whole)
-        if shown:
-            del self.chunks[made:]
+        if already_shown:
+            del self.chunks[chunk_count:]
 
     def count(self, input: Any, output: Any, *, read: Any = None, written: Any = None, reasoning: Any = None) -> None:
         """Set the usage. `input` includes the tokens `read` from and `written` to a cache; `output` the reasoning."""
         if input is None and output is None:
             return
-        input, output = int(input or 0), int(output or 0)
-        self.usage = {"input_tokens": input, "output_tokens": output, "total_tokens": input + output}
-        if cached := without_none(cache_read=read, cache_creation=written):
+        input_tokens = int(input or 0)
+        output_tokens = int(output or 0)
+        self.usage = {
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "total_tokens": input_tokens + output_tokens,
+        }
+        cached = without_none(cache_read=read, cache_creation=written)
+        if cached:
             self.usage["input_token_details"] = {key: int(tokens) for key, tokens in cached.items()}
         if reasoning is not None:
             self.usage["output_token_details"] = {"reasoning": int(reasoning)}
@@ -170,103 +153,165 @@ class Reply:
             self.finish = meanings.get(reason, "other")
 
     def require_ends(self) -> None:
-        """On a wire that marks the end of each call, one with neither arguments nor that mark was cut off."""
+        """Mark as cut off each call that has neither arguments nor an end, on a wire that marks the end of each."""
         for call in self.calls:
-            call.cut_off |= not call.closed and not call.pieces
+            if not call.closed and not call.pieces:
+                call.cut_off = True
 
     def take(self) -> list[AIMessageChunk]:
-        """The chunks made since the last time."""
-        chunks, self.chunks = self.chunks, []
+        """Return the chunks made since the last time."""
+        chunks = self.chunks
+        self.chunks = []
         return chunks
 
     def settle(self) -> AIMessage:
-        """The finished message, with every call parsed strictly and checked."""
+        """Return the finished message, with every call parsed strictly and validated."""
         message = AIMessage(self._content(), id=self.id, usage_metadata=self.usage, response_metadata=self.metadata)
         accepted: dict[tuple[str, str], list[JSON]] = {}
         for call in self.calls:
-            name, raw = self._own_name(call), call.text
-            args, fault, why = self._read(call, name, raw)
-            if fault is None and call.given_id:  # A host that sends one call twice must not make it run twice.
-                twins = accepted.setdefault((call.given_id, name), [])
-                fault, why = ("not_allowed", REPEATED) if args in twins else (None, "")
-                twins.append(args)
+            name = self._own_name(call)
+            raw = call.text
+            args, fault, error = self._read(call, name, raw)
+
+            # A host that sends one call twice must not make it run twice.
+            if fault is None and call.given_id:
+                earlier_args = accepted.setdefault((call.given_id, name), [])
+                if args in earlier_args:
+                    fault = "not_allowed"
+                    error = REPEATED
+                earlier_args.append(args)
+
             if fault is None:
                 message.tool_calls.append({"name": name, "args": args, "id": call.id, "type": "tool_call"})
                 continue
             if fault == "schema" and name in self._toolset.parameter_aliases:
-                raw = json.dumps(args, ensure_ascii=False)
+                raw = json.dumps(args, ensure_ascii=False)  # Under the parameters' own names, as the error has them.
             message.invalid_tool_calls.append(
-                {"name": name, "args": raw, "id": call.id, "error": why, "kind": fault, "type": "invalid_tool_call"}
+                {"name": name, "args": raw, "id": call.id, "error": error, "kind": fault, "type": "invalid_tool_call"}
             )
-        if self.finish in ("length", "content_filter"):
-            message.finish_reason = self.finish
-        else:
-            message.finish_reason = "tool_calls" if self.calls else "other" if self.finish == "other" else "stop"
+        message.finish_reason = self._finish_reason()
         return message
 
+    def _make_id(self, call: Part) -> str:
+        if self.source and not self.id:
+            self._seed = digest(repr(self.source), 16)
+            self.source = None
+        return fresh_id(f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
+
+    def _own_name(self, call: Part) -> str:
+        return self._toolset.own_names.get(call.name, call.name)
+
+    def _finish_reason(self) -> FinishReason:
+        if self.finish is not None and self.finish in STOPPED_EARLY:
+            return self.finish
+        if self.calls:
+            return "tool_calls"
+        return "other" if self.finish == "other" else "stop"
+
     def _read(self, call: Part, name: str, raw: str) -> tuple[JSON, Fault | None, str]:
-        # An unknown finish reason may be a host's word for an ordinary end, so it casts doubt only on an empty call.
-        unknown = self.finish == "other" and not self.metadata.get("paused")
-        stopped = self.finish in ("length", "content_filter") or (unknown and call.bare)
-        last = stopped and not any(map(_shows_progress, self.parts[self.parts.index(call) + 1 :]))
-        # Only a closing brace that the model itself wrote, or a later block, proves that it finished a call.
-        unproven = last if call in self._from_objects else not raw.strip() and (last or not call.closed)
-        if call.cut_off or (stopped and unproven):
-            return {}, "cut_off", CUT_OFF
+        """Parse and validate a call's arguments, and return the fields of a `Verdict`."""
+        stopped = self._stopped_early(call)
+        stopped_here = stopped and not self._model_went_on_after(call)
+        if call.cut_off or (stopped and self._may_be_unfinished(call, stopped_here)):
+            return Verdict({}, "cut_off", CUT_OFF)
         try:
             if call.size > MAX_ARGUMENT_BYTES:
                 raise ValueError(TOO_LARGE)
             args = parse_arguments(raw)
         except ValueError as error:
-            if last:
-                return {}, "cut_off", CUT_OFF
-            return {}, "malformed", f"The arguments must be one JSON object, but they cannot be read: {error}."
+            if stopped_here:
+                return Verdict({}, "cut_off", CUT_OFF)
+            return Verdict({}, "malformed", f"The arguments must be one JSON object, but they cannot be read: {error}.")
         if not name:
-            return {}, "malformed", "The call names no tool."
+            return Verdict({}, "malformed", "The call names no tool.")
         if not args and any(_has_arguments_of(call, other) for other in self.calls):
-            return {}, "malformed", ASTRAY
+            return Verdict({}, "malformed", ASTRAY)
         return self._toolset.check(name, args, call.index)
 
+    def _stopped_early(self, call: Part) -> bool:
+        """Return whether the finish reason casts doubt on this call."""
+        if self.finish in STOPPED_EARLY:
+            return True
+        # An unknown finish reason may be a host's word for an ordinary end, so it casts doubt only on an empty call.
+        unknown_reason = self.finish == "other" and not self.metadata.get("paused")
+        return unknown_reason and call.bare
+
+    def _model_went_on_after(self, call: Part) -> bool:
+        position = self.parts.index(call)
+        later_parts = self.parts[position + 1 :]
+        return any(_shows_progress(part) for part in later_parts)
+
+    def _may_be_unfinished(self, call: Part, stopped_here: bool) -> bool:
+        """Return whether a call of a reply that stopped early could parse and still be unfinished.
+
+        Only a closing brace that the model itself wrote, or a later block, proves that it finished a call.
+        """
+        if call in self._parsed_by_provider:
+            return stopped_here
+        if call.text.strip():
+            return False
+        return stopped_here or not call.closed
+
     def _content(self) -> str | list[Block]:
-        if all(part.native is None and part.kind != "reasoning" for part in self.parts):
+        """Return the message's content: a string, unless there is reasoning or native data to keep."""
+        if not any(_needs_block(part) for part in self.parts):
             return "".join(part.text for part in self.parts if part.kind == "text")
         blocks = []
         for part in self.parts:
-            block: Block = {"type": part.kind}
-            if part.kind == "tool_call":
-                block["id"] = part.id
-            elif part.kind != "native":
-                block[part.kind] = part.text
-            if part.native is not None:
-                block |= {"origin": self._origin, "native": part.native}
+            block = self._block(part)
             if part.native is not None or part.kind == "tool_call" or block.get(part.kind):
                 blocks.append(block)
-        if all(block["type"] in ("text", "tool_call") and "native" not in block for block in blocks):
+        if all(_is_plain(block) for block in blocks):
             return "".join(block.get("text", "") for block in blocks)
         return blocks
 
-    def _own_name(self, call: Part) -> str:
-        return self._toolset.own_names.get(call.name, call.name)
+    def _block(self, part: Part) -> Block:
+        block: Block = {"type": part.kind}
+        if part.kind == "tool_call":
+            block["id"] = part.id
+        elif part.kind != "native":
+            block[part.kind] = part.text
+        if part.native is not None:
+            block["origin"] = self._origin
+            block["native"] = part.native
+        return block
 
-    def _emit(self, text: str, reasoning: str, *fragment: Any) -> None:
-        self.chunks.append(make_chunk((text, reasoning, None, False, *fragment), self.id))
+
+def _needs_block(part: Part) -> bool:
+    return part.native is not None or part.kind == "reasoning"
+
+
+def _is_plain(block: Block) -> bool:
+    return block["type"] in ("text", "tool_call") and "native" not in block
 
 
 def _shows_progress(part: Part) -> bool:
-    """Whether the model itself began this block. Servers add empty ones after a cut."""
-    return part.kind == "tool_call" or (part.kind == "native" and part.closed) or bool(part.text.strip())
+    """Return whether the model itself began this block. Servers add empty ones after a cut."""
+    if part.kind == "tool_call":
+        return True
+    if part.kind == "native" and part.closed:
+        return True
+    return bool(part.text.strip())
 
 
 def _has_arguments_of(call: Part, other: Part) -> bool:
-    """Whether `other` is `call` again, or a later piece that belongs to no call, and has arguments."""
+    """Return whether `other` is `call` again, or a later piece that belongs to no call, and has arguments."""
     if other.given_id:
-        same = other.given_id == call.given_id and other.name in (call.name, "")
+        same_call = other.given_id == call.given_id and other.name in (call.name, "")
     else:
-        same = not other.name and other.index > call.index
-    return same and other is not call and not other.bare
+        same_call = not other.name and other.index > call.index
+    return same_call and other is not call and not other.bare
 
 
-def _paired(text: str) -> str:
-    """Join surrogate pairs. A lone half becomes an escape, so that the strict parse sees it and refuses the call."""
+def _whole_characters(part: Part, text: str) -> str:
+    """Join surrogate pairs, whose halves can arrive in different events. A first half at the end is held back."""
+    text = part.held + text
+    part.held = ""
+    if "\ud800" <= text[-1] <= "\udbff":
+        part.held = text[-1]
+        text = text[:-1]
+    if part.kind != "tool_call":
+        return well_formed(text)
+    # In arguments a lone half becomes an escape, so that the strict parse sees it and refuses the call.
     joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return joined.encode(errors="backslashreplace").decode()

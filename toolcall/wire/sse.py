@@ -7,81 +7,109 @@ from .._internal.json import MAX_EVENT_BYTES, loads
 from ..errors import ProviderError
 
 DONE = "[DONE]"
-_BOM = b"\xef\xbb\xbf"
+BOM = b"\xef\xbb\xbf"
 _STARTS_LIKE_EVENTS = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry)?:")
 
 
 def looks_like_events(start: bytes | bytearray) -> bool:
-    """Whether a body that begins with `start` is an event stream."""
+    """Return whether a body that begins with `start` is an event stream."""
     return bool(_STARTS_LIKE_EVENTS.match(start))
 
 
+def split_events(body: bytes) -> list[Any]:
+    """Return all the events of a saved stream."""
+    splitter = EventSplitter()
+    return splitter.feed(body) + splitter.finish()
+
+
 class EventSplitter:
-    """Gives each event's data: a dict, or `DONE`. After an unreadable event it gives one that reports the fault."""
+    """Returns each event's data: a dict, or `DONE`. An unreadable event becomes an error event."""
 
     def __init__(self) -> None:
         self._pending: list[bytes] = []
-        self._size = 0
+        self._pending_size = 0
         self._after_cr = False
 
     def feed(self, data: bytes) -> list[Any]:
-        """The events that `data` completes."""
+        """Return the events that `data` completes."""
         if data and (self._after_cr or b"\r" in data):
-            skip, self._after_cr = self._after_cr and data[:1] == b"\n", data[-1:] == b"\r"
-            data = data[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            data = self._with_plain_newlines(data)
         if not data:
             return []
-        ends_one = b"\n\n" in data or (data[:1] == b"\n" and self._pending and self._pending[-1][-1:] == b"\n")
-        self._pending.append(data)
-        self._size += len(data)
-        blocks = b"".join(self._pending).split(b"\n\n") if ends_one else []
-        if self._size > MAX_EVENT_BYTES and max(map(len, blocks), default=self._size) > MAX_EVENT_BYTES:
-            raise ProviderError(f"An event is larger than {MAX_EVENT_BYTES >> 20} MiB.", "server", retryable=False)
-        if blocks:
-            self._pending = [blocks.pop()]
-            self._size = len(self._pending[0])
         events: list[Any] = []
-        for block in blocks:
+        for block in self._complete_blocks(data):
             try:
+                # This runs for every event, so the commonest form, one line of data, is read in place.
                 if block.startswith(b"data: {") and b"\n" not in block:
                     events.append(loads(block[6:]))
                 else:
-                    events += _read(block)
+                    events += _read_block(block)
             except ValueError as error:
                 # Skipping it could drop a digit from an amount.
                 events.append({"error": {"code": 502, "message": f"An event of the stream is not JSON: {error}"}})
         return events
 
     def finish(self) -> list[Any]:
-        """The last event, if it is whole but the blank line after it never came."""
+        """Return the last event, if it is whole but the blank line after it never came."""
         try:
-            return _read(b"".join(self._pending))
+            return _read_block(b"".join(self._pending))
         except ValueError:
             return []
 
+    def _with_plain_newlines(self, data: bytes) -> bytes:
+        """Turn CRLF and CR into LF, even where a CRLF is split between two reads."""
+        if self._after_cr:
+            data = data.removeprefix(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
-def _read(block: bytes) -> list[Any]:
-    block = block.removeprefix(_BOM).strip()
+    def _complete_blocks(self, data: bytes) -> list[bytes]:
+        """Buffer `data`, and return the blocks that a blank line has now ended."""
+        has_blank_line = b"\n\n" in data
+        if not has_blank_line and self._pending:
+            has_blank_line = data.startswith(b"\n") and self._pending[-1].endswith(b"\n")
+        self._pending.append(data)
+        self._pending_size += len(data)
+
+        blocks = []
+        if has_blank_line:  # Joining on every read would take quadratic time over a long event.
+            blocks = b"".join(self._pending).split(b"\n\n")
+        if self._pending_size > MAX_EVENT_BYTES:
+            longest = max(map(len, blocks), default=self._pending_size)
+            if longest > MAX_EVENT_BYTES:
+                raise ProviderError(f"An event is larger than {MAX_EVENT_BYTES >> 20} MiB.", "server", retryable=False)
+        if blocks:
+            unfinished = blocks.pop()
+            self._pending = [unfinished]
+            self._pending_size = len(unfinished)
+        return blocks
+
+
+def _read_block(block: bytes) -> list[Any]:
+    """Return the event in a block of lines, if it has one."""
+    block = block.removeprefix(BOM).strip()
     if block.startswith(b"{"):  # Gemini ends a failed stream with a bare error object.
         return [loads(block)]
-    name, lines = b"", []
+
+    name = b""
+    lines = []
     for line in block.split(b"\n"):
         if line.startswith(b"data:"):
             lines.append(line[5:].removeprefix(b" "))
         elif line.startswith(b"event:"):
             name = line[6:].strip()
-        elif line.startswith(b"error:"):  # llama.cpp
-            name, lines = b"error", [line[6:]]
+        elif line.startswith(b"error:"):  # llama.cpp sends this field.
+            name = b"error"
+            lines = [line[6:]]
     data = b"\n".join(lines).strip()
+
     if data.startswith(b"{"):
         event = loads(data)
-        return [{"error": event} if name == b"error" and "error" not in event else event]
+        if name == b"error" and "error" not in event:
+            return [{"error": event}]
+        return [event]
     if name == b"error":
         return [{"error": {"message": data.decode(errors="replace")}}]
-    return [DONE] if data == b"[DONE]" else []
-
-
-def split_events(body: bytes) -> list[Any]:
-    """All the events of a saved stream."""
-    splitter = EventSplitter()
-    return splitter.feed(body) + splitter.finish()
+    if data == b"[DONE]":
+        return [DONE]
+    return []

@@ -1,0 +1,90 @@
+"""Fits the content of a message to what one provider accepts."""
+
+import base64
+import re
+
+from .._internal.json import dumps, omit
+from ..messages import BaseMessage
+from ..messages.content import CHARSET, MEDIA, Block, text_block
+from .adjustments import Adjustments
+from .profile import NOTHING, Profile, common_facts
+
+BLANK_TEXT = "Blank text is left out."
+REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking")
+_TEXTUAL = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml)")
+_ASSUMED_MIME_TYPES = {"image": "image/jpeg", "file": "application/pdf", "audio": "audio/mpeg", "video": "video/mp4"}
+
+
+def fit_content(message: BaseMessage, profile: Profile, notes: Adjustments) -> list[Block]:
+    """Return a message's content as text and media blocks that the provider accepts."""
+    if isinstance(message.content, str):
+        if message.content.strip():
+            return [{"type": "text", "text": message.content}]
+        if message.content:
+            notes.note("blank_text", BLANK_TEXT)
+        return []
+
+    blocks = []
+    for block in message.content:
+        kind = block["type"]
+        if kind in MEDIA:
+            blocks.append(_fit_attachment(block, profile, notes))
+        elif kind == "text" and block["text"].strip():
+            blocks.append(omit(block, "native", "origin"))
+        elif kind == "text":
+            notes.note("blank_text", BLANK_TEXT)
+        elif "origin" in block or kind in REASONING_TYPES:
+            notes.note("foreign_data", "Opaque data outside an assistant's turn is left out.")
+        else:
+            notes.note("content", f"A {kind!r} block is sent as JSON text.")
+            blocks.append(text_block(dumps(block)))
+    return blocks
+
+
+def mime_type_of(block: Block) -> str:
+    """Return a media block's MIME type, in lower case and without parameters."""
+    declared = block.get("mime_type") or _ASSUMED_MIME_TYPES[block["type"]]
+    mime_type = str(declared).partition(";")[0].lower()
+    if mime_type == "image/jpg":
+        return "image/jpeg"
+    return mime_type
+
+
+def _fit_attachment(block: Block, profile: Profile, notes: Adjustments) -> Block:
+    """Return the attachment if the provider accepts it, or else text in its place."""
+    mime_type = mime_type_of(block)
+    label = block.get("filename") or block.get("url") or mime_type
+    if re.fullmatch(profile.media, mime_type):
+        if _accepts_source(block, mime_type, profile):
+            return {**block, "mime_type": mime_type}
+    elif "base64" in block and _TEXTUAL.fullmatch(mime_type):
+        text = _decode_file(block, label, notes)
+        return text_block(f"[File: {label}]\n{text}")
+
+    condition = "" if "base64" in block else " unless it is given as base64"
+    notes.note("media", f"This model cannot take the {block['type']} {mime_type}{condition}.", lossy=True)
+    if "url" in block and block["url"] != label:
+        label = f"{label}, at {block['url']}"
+    return text_block(f"[An attachment ({label}) could not be included.]")
+
+
+def _accepts_source(block: Block, mime_type: str, profile: Profile) -> bool:
+    if "url" in block:
+        return bool(re.fullmatch(profile.media_urls, mime_type))
+    if "file_id" in block:
+        file_ids = common_facts(profile).get("file_ids", NOTHING)
+        return bool(re.fullmatch(file_ids, block["file_id"]))
+    return True
+
+
+def _decode_file(file: Block, label: str, notes: Adjustments) -> str:
+    data = base64.b64decode(file["base64"])
+    declared = CHARSET.search(file.get("mime_type", ""))
+    charset = declared[1] if declared else "UTF-8"
+    notes.note("media", f"The file {label} is sent as text.")
+    try:
+        return data.decode(charset).removeprefix("\ufeff")
+    except (LookupError, UnicodeError):
+        advice = 'Name its encoding, as in "text/csv; charset=cp1252".'
+        notes.note("media", f"The file {label} cannot all be read as {charset}. {advice}", lossy=True)
+        return data.decode("utf-8-sig", "replace")

@@ -1,0 +1,38 @@
+"""Converts what an SDK returns into the JSON values that were on the wire."""
+
+import base64
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from .._internal.json import loads
+from .sse import BOM
+
+
+def to_wire_json(value: Any) -> Any:
+    """Return the JSON values in JSON text, an SDK's object or a dict. Text that is not JSON is returned as it is."""
+    if isinstance(value, str | bytes):
+        try:
+            data = value.encode() if isinstance(value, str) else value
+            return loads(data.removeprefix(BOM))
+        except ValueError:
+            return value
+    if not isinstance(value, BaseModel):
+        return jsonable(value)
+    if type(value).model_fields.keys() == {"data"}:  # mistralai wraps each event.
+        return to_wire_json(value.data)  # type: ignore[attr-defined]
+    return value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+
+
+def jsonable(value: Any) -> Any:
+    """Return `value` with its bytes as base64, as they are on the wire."""
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [jsonable(item) for item in value]
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, str | int | float | None):
+        return value
+    return to_jsonable_python(value)
