@@ -26,7 +26,8 @@ class Chat(AdapterConformance):
     choices = {None: "auto", "auto": "auto", "required": "any", "none": "none"}
 
     def read(self, body):
-        turns, choice = body["messages"], body.get("tool_choice")
+        turns = body["messages"]
+        choice = body.get("tool_choice")
         tools = [tool["function"] for tool in body.get("tools", ()) if tool["type"] == "function"]
         calls = [call for turn in turns for call in turn.get("tool_calls", ()) if call["type"] == "function"]
         assert sum("tool_calls" in turn for turn in turns) == bool(calls), "parallel calls share one turn"
@@ -44,7 +45,8 @@ class TestOpenAI(AdapterConformance):
     model = "openai"
 
     def read(self, body):
-        items, choice = body["input"], body.get("tool_choice")
+        items = body["input"]
+        choice = body.get("tool_choice")
         calls = [item for item in items if item.get("type") == "function_call"]
         assert all(tool["strict"] is False for tool in body.get("tools", ())), "left out, it would mean strict"
         return Sent(
@@ -61,7 +63,8 @@ class TestAnthropic(AdapterConformance):
     model = "anthropic"
 
     def read(self, body):
-        user, choice = blocks(body["messages"], "user"), body.get("tool_choice", {"type": "auto"})
+        user = blocks(body["messages"], "user")
+        choice = body.get("tool_choice", {"type": "auto"})
         results = [block for block in user if block["type"] == "tool_result"]
         return Sent(
             system=text(body.get("system", "")),
@@ -100,10 +103,12 @@ class TestGemini(AdapterConformance):
 
 
 class TestBedrock(AdapterConformance):
-    model, tool_choices = "bedrock", ("any", "named")
+    model = "bedrock"
+    tool_choices = ("any", "named")
 
     def read(self, body):
-        user, config = blocks(body["messages"], "user"), body.get("toolConfig", {})
+        user = blocks(body["messages"], "user")
+        config = body.get("toolConfig", {})
         ((mode, named),) = config.get("toolChoice", {"auto": {}}).items()
         tools = [tool["toolSpec"] for tool in config.get("tools", ())]
         calls = [block["toolUse"] for block in blocks(body["messages"], "assistant")]
@@ -123,11 +128,13 @@ class TestVertex(TestGemini):
 
 
 class TestMistral(Chat):
-    model, choices = "mistral", {**Chat.choices, "any": "any"}
+    model = "mistral"
+    choices = {**Chat.choices, "any": "any"}
 
 
 class TestCohere(Chat):
-    model, tool_choices = "cohere", ("any", "none")
+    model = "cohere"
+    tool_choices = ("any", "none")
     choices = {None: "auto", "REQUIRED": "any", "NONE": "none"}
 
 
@@ -152,7 +159,8 @@ class TestTogether(Chat):
 
 
 class TestDeepSeek(Chat):
-    model, tool_choices = "deepseek", ("none",)  # It thinks by default, and cannot be forced while it does.
+    model = "deepseek"
+    tool_choices = ("none",)  # It thinks by default, and cannot be forced while it does.
 
 
 class TestXai(Chat):
@@ -168,7 +176,8 @@ class TestCerebras(Chat):
 
 
 class TestOllama(Chat):
-    model, tool_choices = "ollama", ()
+    model = "ollama"
+    tool_choices = ()
 
 
 class TestVllm(Chat):
@@ -176,7 +185,8 @@ class TestVllm(Chat):
 
 
 class TestLlamaCpp(Chat):
-    model, tool_choices = "llamacpp", ("any",)
+    model = "llamacpp"
+    tool_choices = ("any",)
 
 
 def test_no_built_in_provider_is_left_out():
@@ -202,7 +212,10 @@ class LedgerDecoder(Decoder):
 class LedgerAdapter(Adapter):
     """An invented wire, built from public names as an outside author would."""
 
-    wire, path, profile, decoder = "ledger", "/talk", Profile(), LedgerDecoder
+    wire = "ledger"
+    path = "/talk"
+    profile = Profile()
+    decoder = LedgerDecoder
 
     def build(self, prompt):
         return {

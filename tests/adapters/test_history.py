@@ -63,7 +63,9 @@ def test_a_tool_turn_goes_from_every_wire_to_every_wire(source, stream):
         assert all(text.count(word) == 1 for word in ("Rules.", "Pay.", "Paying.", "paid-11", "paid-22"))
         assert opaque(reply.content) & opaque(body) == (opaque(reply.content) if target == source else set())
         own = target.partition(":")[0] == source and "llama" not in target
-        assert ("foreign_data" in notes, "Private." in text and not own) == (not own, False)
+        assert ("foreign_data" in notes) == (not own)
+        if not own:
+            assert "Private." not in text
         assert not any(notes.values())
         if target == "mistral":
             mistral_accepts(body)
@@ -76,9 +78,11 @@ KINDS = "user system assistant calls calls result result error invalid blank sig
 @st.composite
 def histories(draw):
     """A damaged history, and the words that must survive in it."""
-    messages, words = [], []
+    messages = []
+    words = []
     for kind in draw(st.lists(st.sampled_from(KINDS.split()), min_size=1, max_size=9)):
-        words.append(word := f"word{len(words)}x")
+        word = f"word{len(words)}x"
+        words.append(word)
         name = draw(st.sampled_from(["pay", "gone.tool"])) if kind == "calls" else ""
         match kind:
             case "user" | "system" | "assistant":
@@ -109,7 +113,8 @@ def histories(draw):
 @given(histories(), st.booleans())
 def test_damaged_histories_are_accepted_everywhere_and_lose_nothing(history, with_tools):
     messages, words = history
-    before, tools = copy.deepcopy(messages), [PAY] if with_tools else []
+    before = copy.deepcopy(messages)
+    tools = [PAY] if with_tools else []
     for target in [*WIRES, *OTHER_MODELS]:
         body = build(target, messages, tools)[0]
         text = json.dumps(body)
@@ -126,7 +131,8 @@ def test_a_longer_history_keeps_the_earlier_prefix(first, second):
     # A late result for an earlier call is the one thing that must change what came before.
     later = [m for m in second[0] if not isinstance(m, ToolMessage)]
     for wire in WIRES:
-        short, long = build(wire, start, [PAY])[0], build(wire, [*start, AIMessage("Yes."), *later], [PAY])[0]
+        short = build(wire, start, [PAY])[0]
+        long = build(wire, [*start, AIMessage("Yes."), *later], [PAY])[0]
         assert turns(long)[: len(turns(short))] == turns(short)
         assert [value for value in short.values() if value not in long.values()] == [turns(short)]
 
@@ -186,7 +192,8 @@ def test_media_reaches_every_model_that_takes_it(wire):
         ):
             body, notes = build(wire, messages, [PAY])
             lost = wire == "cohere" and block is PDF
-            assert (sign in json.dumps(body), any(notes.values())) == (not lost, lost)
+            assert (sign in json.dumps(body)) == (not lost)
+            assert any(notes.values()) == lost
 
 
 def test_a_file_id_goes_only_to_the_provider_that_issued_it():
@@ -247,7 +254,8 @@ def test_a_paused_turn_is_resumed_or_closed():
     assert build("anthropic", ["Hi", paused])[0]["messages"][-1] == {"role": "assistant", "content": [search]}
     assert build("anthropic", ["Hi", paused, rest, "So?"])[0]["messages"][1]["content"][:2] == [search, found]
     body, notes = build("anthropic", ["Hi", paused, "Never mind."])
-    assert search not in objects(body) and notes == {"paused_turn": False}
+    assert search not in objects(body)
+    assert notes == {"paused_turn": False}
     assert all("srvtoolu_1" not in json.dumps(build(w, ["Hi", paused, rest])[0]) for w in MODELS if w != "anthropic")
 
 
@@ -267,4 +275,5 @@ def test_responses_sends_phase_back_and_drops_the_reasoning_of_an_edited_turn():
     edited = copy.deepcopy(SIGNED["openai-responses"])
     edited.content = [block for block in edited.content if block["type"] != "text"]
     body, notes = build("openai-responses", ["Hi", *answered(edited)])
-    assert not opaque(body) and notes == {"reasoning": False}
+    assert not opaque(body)
+    assert notes == {"reasoning": False}

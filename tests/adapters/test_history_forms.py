@@ -40,7 +40,10 @@ def test_a_flat_call_an_integer_id_and_an_error_flag():
         "anthropic", ["Pay.", asked, {"role": "tool", "tool_call_id": 7, "content": "No", "is_error": True}]
     )
     (call,), (result,) = (message["content"] for message in body["messages"][1:])
-    assert (call["id"], call["input"], result["tool_use_id"], result["is_error"]) == ("7", {"cents": 500}, "7", True)
+    assert call["id"] == "7"
+    assert call["input"] == {"cents": 500}
+    assert result["tool_use_id"] == "7"
+    assert result["is_error"] is True
     assert notes == {}
 
 
@@ -51,7 +54,8 @@ def sent(**file):
 
 @pytest.mark.parametrize("charset", ["cp1252", "utf-16", "UTF-8"])
 def test_a_text_file_is_read_in_its_charset(charset):
-    data, wanted = base64.b64encode("Müller;€7".encode(charset)).decode(), ("[File: text/csv]\nMüller;€7", False)
+    data = base64.b64encode("Müller;€7".encode(charset)).decode()
+    wanted = ("[File: text/csv]\nMüller;€7", False)
     assert sent(base64=data, mime_type=f'text/csv; charset="{charset}"') == wanted
     assert sent(url=f"data:text/csv;charset={charset};base64,{data}") == wanted
 
@@ -63,4 +67,5 @@ def test_a_text_file_that_cannot_be_read_is_a_loss(mime_type):
 
 def test_an_attachment_that_cannot_be_sent_keeps_its_url():
     text, lossy = sent(filename="q2.xlsx", url="https://files.example/q2")
-    assert lossy and "q2.xlsx, at https://files.example/q2" in text
+    assert lossy
+    assert "q2.xlsx, at https://files.example/q2" in text

@@ -24,7 +24,8 @@ from tests.adapters.wires import adapter
 F = {"functionCall": {"name": "f", "args": N1}}
 BEDROCK_USE = {"toolUse": {"toolUseId": "a", "name": "f", "input": N1}}
 COHERE_END = {"type": "tool-call-end", "index": 0}
-CUT, ASTRAY = ["cut_off"], ["malformed"]
+CUT = ["cut_off"]
+ASTRAY = ["malformed"]
 
 
 def claude(*blocks, stop="max_tokens"):
@@ -56,7 +57,8 @@ def closing(streamed, *calls, finish="tool_calls", delta=None):
     return [*chat(*streamed)[:-1], {"choices": [{"delta": delta, "message": message, "finish_reason": finish}]}]
 
 
-EMPTY, NEXT = (0, "a", "f", ""), chat((1, "b", "f", ""))[0]
+EMPTY = (0, "a", "f", "")
+NEXT = chat((1, "b", "f", ""))[0]
 # fmt: off
 REPLIES = {
     "limit, then empty text": ("anthropic", claude(USE | {"input": N1}, {"type": "text", "text": ""}), [], CUT),
@@ -116,4 +118,5 @@ def test_parsed_replies_without_ids_get_different_call_ids():
     replies = [gemini({"functionCall": {"name": "f", "args": {"n": n}}}, finish="STOP") for n in (1, 2, 1)]
     for parse in (speaker.parse, lambda reply: speaker.parse_stream([reply])):
         first, second, again = (parse(reply).tool_calls[0]["id"] for reply in replies)
-        assert first == again != second
+        assert first == again
+        assert again != second

@@ -30,7 +30,8 @@ def installed(tmp_path, monkeypatch):
     """What an installer would leave in site-packages."""
     project = tomllib.loads(PROJECT)["project"]
     (tmp_path / "toolcall_acme.py").write_text(MODULE)
-    (info := tmp_path / "toolcall_acme-1.0.dist-info").mkdir()
+    info = tmp_path / "toolcall_acme-1.0.dist-info"
+    info.mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {project['version']}\n")
     [(group, points)] = project["entry-points"].items()
     (info / "entry_points.txt").write_text("\n".join([f"[{group}]", *(f"{k} = {v}" for k, v in points.items())]))
@@ -77,7 +78,8 @@ def test_a_compatible_host_gets_its_key_and_its_facts(installed):
     with FakeProvider([AIMessage(tool_calls=[{"name": "bank.pay", "args": {"amount": 5}}])]) as fake:
         model = init_chat_model("acme-cloud:large", base_url=fake.url).bind_tools([pay], tool_choice="bank.pay")
         [call] = model.invoke("Pay 5").tool_calls
-    assert (call["name"], call["args"]) == ("bank.pay", {"amount": 5})
+    assert call["name"] == "bank.pay"
+    assert call["args"] == {"amount": 5}
     assert fake.requests[0].headers["authorization"] == "Bearer acme-key"
     assert fake.requests[0].body["tool_choice"] == "required"
 
@@ -91,8 +93,10 @@ def test_a_new_wire_completes_a_tool_turn(installed, acme, stream):
     assert reply.tool_calls == [{"name": "bank.pay", "args": {"amount": 5}, "id": "c1", "type": "tool_call"}]
     assert ask([*history, reply, pay.invoke(reply.tool_calls[0])]).text == "Done: paid 5"
     path, authorization, body = acme.seen[1]
-    assert (path, authorization) == ("/talk", "Bearer acme-key")
-    assert re.fullmatch(r"\w+", alias := body["tools"][0]["name"])
+    assert path == "/talk"
+    assert authorization == "Bearer acme-key"
+    alias = body["tools"][0]["name"]
+    assert re.fullmatch(r"\w+", alias)
     assert body["log"][1:] == [
         {"from": "assistant", "call": alias, "id": "c1", "arguments": {"amount": 5}},
         {"from": "tool", "id": "c1", "result": "paid 5"},

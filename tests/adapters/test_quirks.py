@@ -35,14 +35,16 @@ def read(wire, events):
 @pytest.mark.parametrize("path", QUIRKS, ids=lambda path: path.stem)
 def test_quirk_file(path):
     case = json.loads(path.read_bytes())
-    expect, parse = case["expect"], adapter(case["wire"])[0].parse_saved
+    expect = case["expect"]
+    parse = adapter(case["wire"])[0].parse_saved
     if "error" in expect:
         with pytest.raises(ProviderError) as caught:
             parse(case["body"].encode())
         assert expect["error"] in ("any", caught.value.kind)
         return
     got = parse(case["body"].encode())
-    assert (got.text, got.finish_reason) == (expect["text"], expect["finish_reason"])
+    assert got.text == expect["text"]
+    assert got.finish_reason == expect["finish_reason"]
     for field in ("tool_calls", "invalid_tool_calls"):
         for wanted, made in zip(expect[field], getattr(got, field), strict=True):
             assert all(value in (None, made[key]) for key, value in wanted.items())
@@ -68,7 +70,8 @@ def test_a_reused_id_keeps_different_calls_and_never_runs_one_twice(wire, stream
             part["functionCall"]["id"] = "a"
     got = read(wire, rendered) if stream else adapter(wire)[0].parse(rendered)
     assert outcome(got) == ([{"n": 1}, {"n": 2}], ["not_allowed"])
-    assert got.tool_calls[0]["id"] == "a" != got.tool_calls[1]["id"]
+    assert got.tool_calls[0]["id"] == "a"
+    assert got.tool_calls[1]["id"] != "a"
 
 
 @pytest.mark.parametrize(("wire", "stream"), EVERYWHERE)
@@ -110,7 +113,8 @@ def test_unknown_fields_and_events_break_nothing(wire, stream):
     got = (
         read(wire, [e for event in rendered for e in (*strange, event)]) if stream else adapter(wire)[0].parse(rendered)
     )
-    assert (got.text, got.reasoning) == ("Paying.", "Think.")
+    assert got.text == "Paying."
+    assert got.reasoning == "Think."
     assert outcome(got) == ([{"amount": 10}, {"amount": 200}], [])
 
 
@@ -128,7 +132,8 @@ def test_a_surrogate_pair_split_between_events(wire):
     events = fakes.render(wire, raw('{"a":"x<>y"}', content="1234567<>"), stream=True)
     text = json.dumps(events).replace("<", "\\ud83d").replace(">", "\\ude00")
     got = read(wire, json.loads(text))
-    assert (got.text, outcome(got)) == ("1234567😀", ([{"a": "x😀y"}], []))
+    assert got.text == "1234567😀"
+    assert outcome(got) == ([{"a": "x😀y"}], [])
 
 
 @pytest.mark.parametrize(("wire", "stream"), EVERYWHERE)
@@ -192,8 +197,11 @@ def anthropic(*events):
     ]
 
 
-ONE, TWO, OPEN = '{"n":1}', '{"n":2}', {"name": "f", "willContinue": True}
-N1, N2 = {"n": 1}, {"n": 2}
+ONE = '{"n":1}'
+TWO = '{"n":2}'
+OPEN = {"name": "f", "willContinue": True}
+N1 = {"n": 1}
+N2 = {"n": 2}
 USE = {"type": "tool_use", "id": "a", "name": "f", "input": {}}
 JSON_DELTA = {"type": "input_json_delta", "partial_json": '{"n":1'}
 BEDROCK_START = {"contentBlockStart": {"start": {"toolUse": {"toolUseId": "a", "name": "f"}}}}

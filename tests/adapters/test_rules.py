@@ -15,7 +15,8 @@ MODELS = {
     GEMINI: "gemini-2.5-flash",
     BEDROCK: "anthropic.claude-sonnet-4-5",
 }
-ID, OTHER_ID = "abcdefghi", "rstuvwxyz"
+ID = "abcdefghi"
+OTHER_ID = "rstuvwxyz"
 STRING = {"type": "string"}
 
 
@@ -236,7 +237,8 @@ def openai_cases():
     yield w, "reasoning_content must", {"host": "deepseek"}, {}, thought
     yield w, "while thinking", {"host": "deepseek", "choice": "required", **thought}, {}, {"model": "deepseek-chat"}
     yield w, "combined with tools", JSON_MODE, {"host": "groq"}, {}
-    w, reply = RESPONSES, [MESSAGE_ITEM, CALL_ITEM, result(RESPONSES)]
+    w = RESPONSES
+    reply = [MESSAGE_ITEM, CALL_ITEM, result(RESPONSES)]
     whole = h(REASONING, *reply)
     yield w, "required following item", {}, h(REASONING, said(w), user(w)), whole
     yield w, "required 'reasoning' item", {}, h(*reply), h(said(w), *turn(w))
@@ -249,7 +251,8 @@ def openai_cases():
 
 
 def anthropic_cases():
-    w, text = ANTHROPIC, {"type": "text", "text": "Note"}
+    w = ANTHROPIC
+    text = {"type": "text", "text": "Note"}
     thought = h(*turn(w, before=[THINKING]))
     yield w, "'max_tokens' is required", {}, {"max_tokens": None}, {}
     yield w, "between 1 and 64000", {"max_tokens": 100_000}, {}, {"model": "claude-sonnet-4-6"}
@@ -296,7 +299,8 @@ def other_cases():
     yield w, "tool_plan", h(*turn(w, tool_plan="Call f.")), {"model": "command-a-plus-05-2026"}, {}
     yield w, "combined with tools", JSON_MODE, {}, {"names": []}
     yield w, "tool message's part", {}, h(call(w), result(w, content=[IMAGE])), {}
-    w, three = GEMINI, {"model": "gemini-3-flash-preview"}
+    w = GEMINI
+    three = {"model": "gemini-3-flash-preview"}
     yield w, "tool name", {}, {"names": ["1st"]}, {"names": ["github.list-issues:v2"]}
     yield w, "too many tools", {}, many(513), many(512)
     yield w, "thought_signature", three, {}, h(*turn(w, thought_signature="skip_thought_signature_validator"))

@@ -43,7 +43,8 @@ def splitter_for(wire):
 def chunks_of(wire, pieces):
     """The chunks that a stream of these bytes gives, as the model's `stream` makes them."""
     speaker, model = adapter(wire)
-    decoder, feed = speaker.start(speaker.prepare(model, speaker.profile, HI, {}, True), ()), splitter_for(wire)
+    decoder = speaker.start(speaker.prepare(model, speaker.profile, HI, {}, True), ())
+    feed = splitter_for(wire)
     for piece in pieces:
         decoder.read_events(feed(piece))
         yield from decoder.reply.take()
@@ -60,7 +61,8 @@ def stream_of(wire, message):
 @given(message=REPLIES, sizes=st.just([1]) | st.lists(st.integers(1, 400), min_size=1, max_size=8))
 def test_any_split_sums_to_the_whole_reply(wire, message, sizes):
     speaker, model = adapter(wire)
-    data, pieces = stream_of(wire, message), []
+    data = stream_of(wire, message)
+    pieces = []
     while data:
         size = sizes[len(pieces) % len(sizes)]
         pieces.append(data[:size])
@@ -87,7 +89,8 @@ def test_the_sum_equals_the_whole_reply_through_the_sdk(wire):
 @given(message=REPLIES, share=st.floats(0, 1))
 def test_nothing_from_a_stream_that_ends_early_is_runnable(wire, message, share):
     events = fakes.before_end(wire, fakes.render(wire, message, stream=True))
-    data, total = b"".join(fakes.frames(wire, events, done=False)), 0
+    data = b"".join(fakes.frames(wire, events, done=False))
+    total = 0
     with pytest.raises(ProviderError) as caught:
         for chunk in chunks_of(wire, [data[: int(len(data) * share)]]):
             total += chunk
@@ -109,18 +112,21 @@ def test_a_call_cut_off_by_a_limit_is_never_runnable(wire, stream, args, share, 
     message = AIMessage(tool_calls=[call("a", amount=5)], invalid_tool_calls=[cut], finish_reason=finish)
     got = reply_from(wire, message, stream=stream)
     assert [c["args"] for c in got.tool_calls] == [{"amount": 5}]
-    assert ([c["kind"] for c in got.invalid_tool_calls], got.finish_reason) == (["cut_off"], finish)
+    assert [c["kind"] for c in got.invalid_tool_calls] == ["cut_off"]
+    assert got.finish_reason == finish
 
 
 @pytest.mark.parametrize("wire", ["anthropic", "gemini", "bedrock"])
 def test_an_object_that_the_server_closed_at_the_limit_is_not_runnable(wire):
     got = reply_from(wire, AIMessage(tool_calls=[call("a", amount=12)], finish_reason="length"))
-    assert (got.tool_calls, got.invalid_tool_calls[0]["kind"]) == ([], "cut_off")
+    assert got.tool_calls == []
+    assert got.invalid_tool_calls[0]["kind"] == "cut_off"
 
 
 def typed_client(wire, url):
     """A function that gives the SDK's own reply, or its own events."""
-    model, messages = adapter(wire)[1], [{"role": "user", "content": "Hi"}]
+    model = adapter(wire)[1]
+    messages = [{"role": "user", "content": "Hi"}]
     if wire.startswith("openai"):
         import openai
 
@@ -163,7 +169,9 @@ def test_adapters_read_the_sdks_own_objects(wire):
     with FakeProvider(lambda request: RICH) as fake:
         ask = typed_client(wire, fake.url)
         for got in (speaker.parse(ask(False)), speaker.parse_stream(ask(True))):
-            assert (got.text, got.reasoning, got.finish_reason) == (RICH.text, RICH.reasoning, "tool_calls")
+            assert got.text == RICH.text
+            assert got.reasoning == RICH.reasoning
+            assert got.finish_reason == "tool_calls"
             assert [c["args"] for c in got.tool_calls] == [c["args"] for c in RICH.tool_calls]
             assert fakes.violations(wire, speaker.build_request(model, ["Hi", got]), model) == []
 
@@ -171,11 +179,10 @@ def test_adapters_read_the_sdks_own_objects(wire):
 def test_gemini_objects_dumped_by_their_user():
     from google.genai.types import GenerateContentResponse
 
-    typed, gemini = (
-        TypeAdapter(GenerateContentResponse).validate_python(fakes.render("gemini", RICH)),
-        adapter("gemini")[0],
-    )
+    typed = TypeAdapter(GenerateContentResponse).validate_python(fakes.render("gemini", RICH))
+    gemini = adapter("gemini")[0]
     got = gemini.parse(typed.model_dump(by_alias=True))
-    assert (got.text, len(got.tool_calls)) == (RICH.text, 2)
+    assert got.text == RICH.text
+    assert len(got.tool_calls) == 2
     with pytest.raises(ProviderError, match="by_alias"):
         gemini.parse(typed.model_dump())

@@ -21,7 +21,8 @@ from toolcall.tools.forms import as_tools
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolcall.errors.AdjustmentWarning")
 TARGETS = [*WIRES, "bedrock:us.amazon.nova-pro-v1:0", "groq:openai/gpt-oss-20b"]
-INT, TEXT = {"type": "integer"}, {"type": "string"}
+INT = {"type": "integer"}
+TEXT = {"type": "string"}
 
 
 def obj(required=(), **properties):
@@ -65,7 +66,8 @@ class Tree(BaseModel):
     children: list["Tree"] = Field([], description="Subtrees.")
 
 
-PAY, OTHER = definition(obj(amount=INT)), definition(obj(), "other")
+PAY = definition(obj(amount=INT))
+OTHER = definition(obj(), "other")
 LINKED = {"$defs": {"n": obj(["v"], v=INT, next=ref("n") | {"description": "Next."})}}
 # Each with arguments that fit and arguments that do not.
 # fmt: off
@@ -160,7 +162,8 @@ def test_strict_tuples_and_budgets():
     sent = sent_schema(build("anthropic", tools=[definition(SCHEMAS["tuple with a rest"][0])], strict=True)[0])
     assert Draft202012Validator(sent).is_valid({"t": ["a", 1]})
     body, notes = build("anthropic", tools=[definition(obj(["a"], a=INT), f"t{n}") for n in range(21)], strict=True)
-    assert (sum("strict" in tool for tool in body["tools"]), notes) == (20, {"strict": True})
+    assert sum("strict" in tool for tool in body["tools"]) == 20
+    assert notes == {"strict": True}
     wide = obj(**{f"p{n}": INT for n in range(15)})
     assert "output_config" in build("anthropic", response_format=wide)[0]
     assert build("anthropic", tools=[definition(wide)], strict=True, response_format=wide)[1]["response_format"]
@@ -265,10 +268,12 @@ def test_every_choice_and_setting_is_accepted(target):
 
 
 def test_provider_side_tools():
-    search, bash = {"type": "web_search_20260318", "name": "web_search"}, {"type": "bash_20250124", "name": "bash"}
+    search = {"type": "web_search_20260318", "name": "web_search"}
+    bash = {"type": "bash_20250124", "name": "bash"}
     assert build("anthropic", tools=[search])[0]["tools"] == [search]
     body, notes = build("openai-responses", tools=[PAY, search], tool_choice="web_search")
-    assert (len(body["tools"]), notes) == (1, {"provider_tool": True, "tool_choice": True})
+    assert len(body["tools"]) == 1
+    assert notes == {"provider_tool": True, "tool_choice": True}
     assert checked("anthropic", bash, {"command": "ls"}) == {"command": "ls"}
     assert build("gemini:gemini-2.5-pro", tools=[PAY, {"googleSearch": {}}])[1] == {"provider_tool": True}
 
@@ -299,7 +304,8 @@ def test_provider_side_tools():
 )
 def test_facts_about_real_model_names(target, options, there, absent):
     text = json.dumps(build(target, tools=[PAY], **options)[0])
-    assert there in text and absent not in text
+    assert there in text
+    assert absent not in text
 
 
 def test_chat_completions_points_to_responses_and_facts_can_be_overridden():
@@ -368,5 +374,7 @@ def test_structured_output_for_every_kind_of_schema(target):
 def test_an_answer_that_anthropic_cannot_enforce_goes_through_a_tool(schema, strict, native):
     with FakeProvider([AIMessage('{"kind": "ca', finish_reason="length")]) as fake:
         got = fake.model("anthropic").with_structured_output(schema, strict=strict, include_raw=True).invoke("Hi")
-    assert ("output_config" in fake.requests[0].body, "tools" in fake.requests[0].body) == (native, not native)
-    assert got["parsed"] is None and "raise max_tokens" in str(got["parsing_error"])
+    assert ("output_config" in fake.requests[0].body) == native
+    assert ("tools" in fake.requests[0].body) == (not native)
+    assert got["parsed"] is None
+    assert "raise max_tokens" in str(got["parsing_error"])

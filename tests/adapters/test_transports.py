@@ -20,7 +20,8 @@ from toolcall.wire import transport
 
 TEXT = "A reply that is long enough to come in several pieces, so that it can be cut."
 REPLY = AIMessage(TEXT, tool_calls=[{"name": "pay", "args": {"cents": 1250}, "id": "call00001"}])
-WHOLE, STREAMED = ("invoke", "ainvoke"), ("stream", "astream")
+WHOLE = ("invoke", "ainvoke")
+STREAMED = ("stream", "astream")
 SSE_PROVIDERS = [name for name in PROVIDERS if name != "bedrock"]
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 every_way = pytest.mark.parametrize("way", WHOLE + STREAMED)
@@ -86,7 +87,10 @@ def raw_server():
             server.hung_up.set()
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads, server.count, server.answer, server.hung_up = True, 0, [], threading.Event()
+        server.daemon_threads = True
+        server.count = 0
+        server.answer = []
+        server.hung_up = threading.Event()
         server.url = f"http://127.0.0.1:{server.server_address[1]}"
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         try:
@@ -127,10 +131,17 @@ async def test_retries_and_retry_after(provider, way, pauses):
     with FakeProvider(script) as fake:
         model = fake.model(provider).bind_tools([pay])
         reply = await ask(model, way)
-        assert (reply.text, reply.tool_calls[0]["args"], len(fake.requests)) == (TEXT, {"cents": 1250}, 3)
-        spent, distant = await failure(model, way), await failure(model, way)
-    assert (spent.kind, spent.status, spent.retryable) == ("server", 503, True)
-    assert (distant.kind, distant.retry_after, len(fake.requests)) == ("rate_limit", 3600, 7)
+        assert reply.text == TEXT
+        assert reply.tool_calls[0]["args"] == {"cents": 1250}
+        assert len(fake.requests) == 3
+        spent = await failure(model, way)
+        distant = await failure(model, way)
+    assert spent.kind == "server"
+    assert spent.status == 503
+    assert spent.retryable is True
+    assert distant.kind == "rate_limit"
+    assert distant.retry_after == 3600
+    assert len(fake.requests) == 7
     assert pauses == pytest.approx([0.5, 7, 0.5, 1], rel=0.25)
     assert pauses[1] == 7
     assert not type(spent.__cause__).__module__.startswith(("toolcall", "builtins"))
@@ -151,7 +162,8 @@ async def test_refusals_are_not_retried(provider, way, pauses):
         model = fake.model(provider)
         errors = [await failure(model, way) for _ in kinds]
     assert [(error.kind, error.retryable) for error in errors] == [(kind, False) for kind in kinds.values()]
-    assert (str(errors[0]), pauses) == (r"Bad \x1b[2J. (HTTP 400)", [])
+    assert str(errors[0]) == r"Bad \x1b[2J. (HTTP 400)"
+    assert pauses == []
 
 
 @every_provider
@@ -169,8 +181,10 @@ async def test_a_stream_that_was_seen_is_never_retried(provider, way, pauses):
             seen = []
             error = await failure(model, way, seen)
             assert error.kind == kind, fault
-            assert sum(seen).text and sum(seen).chunk_position is None
-    assert (len(fake.requests), pauses) == (len(faults), [])
+            assert sum(seen).text
+            assert sum(seen).chunk_position is None
+    assert len(fake.requests) == len(faults)
+    assert pauses == []
 
 
 @every_provider
@@ -185,7 +199,8 @@ async def test_a_reply_that_broke_off_unseen_is_retried(provider, way, pauses):
 async def test_silence_times_out(provider, way):
     with FakeProvider([Stall(after=1)]) as fake:
         error = await failure(fake.model(provider, timeout=0.05, max_retries=0), way)
-    assert (error.kind, error.retryable) == ("connection", True)
+    assert error.kind == "connection"
+    assert error.retryable is True
 
 
 @every_provider
@@ -211,11 +226,13 @@ async def test_answers_that_are_not_the_providers(provider, way):
         ([], "connection"),
     ]
     with raw_server() as server:
-        model, found = model_at(server.url, provider, max_retries=0), []
+        model = model_at(server.url, provider, max_retries=0)
+        found = []
         for server.answer, kind in answers:
             error = await failure(model, way)
             found.append(kind and error.kind)
-    assert (found, server.count) == ([kind for _, kind in answers], len(answers))
+    assert found == [kind for _, kind in answers]
+    assert server.count == len(answers)
 
 
 @every_provider
@@ -224,7 +241,9 @@ async def test_nobody_listens(provider, way, pauses):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         error = await failure(model_at(f"http://127.0.0.1:{closed.getsockname()[1]}", provider), way)
-    assert (error.kind, error.status, len(pauses)) == ("connection", None, 2)
+    assert error.kind == "connection"
+    assert error.status is None
+    assert len(pauses) == 2
 
 
 @every_provider
@@ -233,7 +252,9 @@ async def test_redirects_are_not_followed(provider, way):
     with raw_server() as first, raw_server() as second:
         first.answer = http(307, b"", "text/plain", f"Location: {second.url}/v1")
         error = await failure(model_at(first.url, provider), way)
-    assert (error.status, first.count, second.count) == (307, 1, 0)
+    assert error.status == 307
+    assert first.count == 1
+    assert second.count == 0
     assert "base_url" in str(error)
 
 
@@ -254,7 +275,8 @@ async def test_spellings_of_retry_after(header, seconds):
 
 @pytest.mark.parametrize("provider", SSE_PROVIDERS)
 async def test_the_body_decides_how_it_is_read(provider):
-    events, whole = b"".join(frames(provider)), json.dumps(fakes.render(wire_of(provider), TEXT)).encode()
+    events = b"".join(frames(provider))
+    whole = json.dumps(fakes.render(wire_of(provider), TEXT)).encode()
     with raw_server() as server:
         model = model_at(server.url, provider, max_retries=0)
         for server.answer in (
@@ -271,7 +293,8 @@ async def test_the_body_decides_how_it_is_read(provider):
 @pytest.mark.parametrize("how", ["break", "async break", "cancel"])
 async def test_leaving_a_stream_closes_its_connection(provider, how):
     with raw_server() as server:
-        server.answer, model = half_a_stream(provider), model_at(server.url, provider, timeout=30)
+        server.answer = half_a_stream(provider)
+        model = model_at(server.url, provider, timeout=30)
         if how == "break":
             for _ in model.stream("Go."):
                 break
@@ -345,7 +368,9 @@ def test_one_model_serves_successive_event_loops_and_leaks_nothing(provider, rec
 
 @every_provider
 async def test_async_calls_do_not_block_the_loop(provider):
-    loop, arrived, released = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+    loop = asyncio.get_running_loop()
+    arrived = asyncio.Event()
+    released = threading.Event()
 
     def answer(request):
         loop.call_soon_threadsafe(arrived.set)
@@ -362,7 +387,8 @@ async def test_async_calls_do_not_block_the_loop(provider):
 async def test_boto3_is_set_up_off_the_loop(monkeypatch):
     import boto3
 
-    threads, session = [], boto3.Session
+    threads = []
+    session = boto3.Session
     monkeypatch.setattr(boto3, "Session", lambda: threads.append(threading.current_thread()) or session())
     with FakeProvider([TEXT] * 2) as fake:
         await fake.model("bedrock").abatch(["Go."] * 2)
@@ -397,7 +423,9 @@ async def test_the_limit_on_a_reply(provider, way, monkeypatch, pauses):
     monkeypatch.setattr("toolcall.adapters.transports.bedrock.MAX_REPLY_BYTES", 1000)
     with FakeProvider([TEXT * 20]) as fake:
         error = await failure(fake.model(provider), way)
-    assert ("larger than" in str(error), error.retryable, pauses) == (True, False, [])
+    assert "larger than" in str(error)
+    assert error.retryable is False
+    assert pauses == []
 
 
 async def test_an_endless_event_is_refused_before_it_ends():

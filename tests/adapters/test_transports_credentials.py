@@ -43,7 +43,8 @@ def test_the_key_is_read_at_the_first_call(provider, variable, monkeypatch):
         monkeypatch.setenv(variable, KEY + "\r\n")
         model.invoke("Go.")
     (request,) = fake.requests
-    assert (caught.value.kind, request.headers["x-trace"]) == ("authentication", "t1")
+    assert caught.value.kind == "authentication"
+    assert request.headers["x-trace"] == "t1"
     assert {KEY, f"Bearer {KEY}"} & set(request.headers.values())
 
 
@@ -53,7 +54,8 @@ def test_bedrock_signs_or_sends_its_key():
         fake.model("bedrock", api_key=KEY).invoke("Go.")
     signed, bearer = (request.headers for request in fake.requests)
     assert signed["authorization"].startswith("AWS4-HMAC-SHA256")
-    assert (signed["x-trace"], bearer["authorization"]) == ("t1", f"Bearer {KEY}")
+    assert signed["x-trace"] == "t1"
+    assert bearer["authorization"] == f"Bearer {KEY}"
 
 
 def test_bedrock_signs_the_whole_body_even_with_a_field_that_boto3_does_not_know():
@@ -65,7 +67,8 @@ def test_bedrock_signs_the_whole_body_even_with_a_field_that_boto3_does_not_know
     with FakeProvider([TEXT]) as fake, suppress(ProviderError):  # The fake may refuse the field.
         fake.model("bedrock", api_key=None, client_options=options).invoke("Gö.", extra_body={"brandNew": 1})
     (sent,) = fake.requests
-    assert (sent.body["messages"][0]["content"], sent.body["brandNew"]) == ([{"text": "Gö."}], 1)
+    assert sent.body["messages"][0]["content"] == [{"text": "Gö."}]
+    assert sent.body["brandNew"] == 1
     names, signature = re.search(r"SignedHeaders=(\S+), Signature=(\w+)", sent.headers["authorization"]).groups()
     headers = {name: sent.headers[name] for name in names.split(";")}
     request = AWSRequest("POST", f"http://{headers['host']}{sent.path}", headers, encode(sent.body))
@@ -97,7 +100,8 @@ async def test_vertex(way, monkeypatch):
         assert (await ask(fake.model("vertex", api_key="express"), way)).text == TEXT
     project, express = fake.requests
     assert "/projects/p/locations/europe-west4/publishers/google/models/" in project.path
-    assert (project.headers["authorization"], express.headers["x-goog-api-key"]) == ("Bearer dummy-token", "express")
+    assert project.headers["authorization"] == "Bearer dummy-token"
+    assert express.headers["x-goog-api-key"] == "express"
     assert KEY not in str([project.headers, express.headers])
 
 
@@ -136,7 +140,9 @@ async def test_a_key_that_a_host_echoes_is_never_shown(provider, way, caplog):
 async def test_a_key_that_cannot_be_a_header_is_not_shown():
     with FakeProvider() as fake:
         error = await failure(fake.model("openai", api_key=f"{KEY}\nmore"), "invoke")
-    assert (error.kind, KEY in str(error), error.__cause__) == ("authentication", False, None)
+    assert error.kind == "authentication"
+    assert KEY not in str(error)
+    assert error.__cause__ is None
 
 
 @pytest.fixture

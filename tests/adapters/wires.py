@@ -40,7 +40,8 @@ def build(target, messages="Hi", tools=(), **options):
     prompt = speaker.prepare(
         model, profile, convert_to_messages(messages), {**options, "tools": as_tools(tools)}, False
     )
-    body, name = speaker.body(prompt), speaker.provider.name
+    body = speaker.body(prompt)
+    name = speaker.provider.name
     host = name if name in (*fakes.HOSTS, "azure", "vertex") else ""
     assert fakes.violations(speaker.wire, body, model, host=host) == []
     if speaker.wire == "bedrock":
