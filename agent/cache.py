@@ -1,15 +1,24 @@
-"""Answers a model request that has been made before."""
+"""A cache of model replies, keyed by what the model was sent."""
 
 import copy
 import hashlib
 import json
 import threading
 from collections import OrderedDict
-from typing import Any
+from typing import NamedTuple
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
 from toolcall.chat_models.calling import bound_options, model_identity
 from toolcall.tools.schema import Schema
+
+# The fields of a message that reach a model. Its id and metadata do not.
+_SENT_FIELDS = ("type", "content", "name", "tool_calls", "invalid_tool_calls", "tool_call_id", "status")
+
+
+class _Entry(NamedTuple):
+    reply: AIMessage
+    # A key may be made from `id(model)`. Keeping the model alive stops Python from reusing that id.
+    model: BaseChatModel
 
 
 class InMemoryCache:
@@ -18,41 +27,47 @@ class InMemoryCache:
     def __init__(self, *, maxsize: int = 1024) -> None:
         if maxsize < 1:
             raise ValueError(f"maxsize must be at least 1, not {maxsize}.")
-        self._maxsize, self._lock = maxsize, threading.Lock()
-        self._replies: OrderedDict[Any, tuple[AIMessage, BaseChatModel]] = OrderedDict()
+        self._maxsize = maxsize
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[object, _Entry] = OrderedDict()  # The least recently used comes first.
 
     def clear(self) -> None:
         """Forget every reply."""
         with self._lock:
-            self._replies.clear()
+            self._entries.clear()
 
-    def _get(self, key: Any) -> AIMessage | None:
+    def _get(self, key: object) -> AIMessage | None:
+        """Return a copy of the reply under `key`, marked as cached, or `None` if there is none."""
         with self._lock:
-            if key not in self._replies:
+            if key not in self._entries:
                 return None
-            self._replies.move_to_end(key)
-            reply = copy.deepcopy(self._replies[key][0])
-        reply.usage_metadata, reply.response_metadata["cached"] = None, True
+            self._entries.move_to_end(key)
+            reply = copy.deepcopy(self._entries[key].reply)
+        reply.usage_metadata = None  # No tokens were used this time.
+        reply.response_metadata["cached"] = True
         return reply
 
-    def _put(self, key: Any, reply: AIMessage, model: BaseChatModel) -> None:
+    def _put(self, key: object, reply: AIMessage, model: BaseChatModel) -> None:
+        """Store a copy of `reply`. If the cache is full, drop the least recently used one."""
         with self._lock:
-            self._replies[key] = copy.deepcopy(reply), model  # The model is kept so that its id is not reused.
-            if len(self._replies) > self._maxsize:
-                self._replies.popitem(last=False)
+            self._entries[key] = _Entry(copy.deepcopy(reply), model)
+            if len(self._entries) > self._maxsize:
+                self._entries.popitem(last=False)
 
 
 def request_key(model: BaseChatModel, messages: list[BaseMessage]) -> str:
-    """The same for two requests only if the model would be sent the same."""
-    return hashlib.sha256(
-        json.dumps([model_identity(model), bound_options(model), messages], default=_sent).encode()
-    ).hexdigest()
+    """Return a key that two requests share only if the model would be sent the same."""
+    request = [model_identity(model), bound_options(model), messages]
+    text = json.dumps(request, default=_sent_parts)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _sent(value: Any) -> Any:
+def _sent_parts(value: object) -> object:
+    """Return the parts of a message, tool or schema that reach the model."""
     if isinstance(value, BaseMessage):
-        fields = ("type", "content", "name", "tool_calls", "invalid_tool_calls", "tool_call_id", "status")
-        return [getattr(value, name, None) for name in fields]
+        return [getattr(value, name, None) for name in _SENT_FIELDS]
     if isinstance(value, BaseTool):
         return [value.name, value.description, value.parameters, value.strict, value.extras]
-    return [value.title, value.json, value.strict] if isinstance(value, Schema) else repr(value)
+    if isinstance(value, Schema):
+        return [value.title, value.json, value.strict]
+    return repr(value)

@@ -8,7 +8,7 @@ class GraphRecursionError(RecursionError):
 
 
 class InvalidToolCallsError(RuntimeError):
-    """Too many replies in a row had no call that could run."""
+    """Too many replies in a row had only invalid tool calls."""
 
 
 class InvalidUpdateError(ValueError):
@@ -16,7 +16,7 @@ class InvalidUpdateError(ValueError):
 
 
 class ToolTimeoutError(OutcomeUnknownError, TimeoutError):
-    """An idempotent tool ran out of time. A wrapper may try it again; otherwise the model is told."""
+    """An idempotent tool ran out of time. A wrapper may retry it. Otherwise the model gets an error result."""
 
 
 class ResumeError(ValueError):
@@ -24,11 +24,11 @@ class ResumeError(ValueError):
 
 
 class NoCheckpointerError(RuntimeError):
-    """A run paused that could never be resumed."""
+    """A run paused, but its agent has no checkpointer from which to resume it."""
 
 
 class ThreadBusyError(RuntimeError):
-    """Another run holds this thread, or has taken it from this one."""
+    """Another run holds this thread's lock, or has taken the lock from this run."""
 
 
 class ThreadStoreError(RuntimeError):

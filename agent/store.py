@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcall._internal.json import JSON
 
@@ -21,38 +21,53 @@ class Item:
     updated_at: datetime
 
 
+class _Address(NamedTuple):
+    namespace: tuple[str, ...]
+    key: str
+
+
 class InMemoryStore:
-    """Dicts under a namespace and a key, for the life of the process. What goes in and comes out is copied."""
+    """Keeps dicts under a namespace and a key, for the life of the process. Values are copied in and out."""
 
     def __init__(self) -> None:
-        self._items: dict[tuple[tuple[str, ...], str], Item] = {}
+        self._items: dict[_Address, Item] = {}
         self._lock = threading.Lock()
 
     def put(self, namespace: Sequence[str], key: str, value: JSON) -> None:
-        """Store `value`, in place of any under this namespace and key."""
-        place, now = (_path(namespace), key), datetime.now(UTC)
+        """Store `value`, replacing any value under this namespace and key."""
+        address = _Address(_as_tuple(namespace), key)
+        now = datetime.now(UTC)
         with self._lock:
-            created = self._items[place].created_at if place in self._items else now
-            self._items[place] = Item(*place, copy.deepcopy(value), created, now)
+            previous = self._items.get(address)
+            self._items[address] = Item(
+                namespace=address.namespace,
+                key=key,
+                value=copy.deepcopy(value),
+                created_at=previous.created_at if previous else now,
+                updated_at=now,
+            )
 
     def get(self, namespace: Sequence[str], key: str) -> Item | None:
-        """The item, if there is one."""
-        return copy.deepcopy(self._items.get((_path(namespace), key)))
+        """Return the item, or `None` if there is none."""
+        address = _Address(_as_tuple(namespace), key)
+        return copy.deepcopy(self._items.get(address))
 
     def delete(self, namespace: Sequence[str], key: str) -> None:
         """Remove the item, if there is one."""
+        address = _Address(_as_tuple(namespace), key)
         with self._lock:
-            self._items.pop((_path(namespace), key), None)
+            self._items.pop(address, None)
 
     def search(
         self, prefix: Sequence[str], /, *, filter: JSON | None = None, limit: int = 10, offset: int = 0
     ) -> list[Item]:
-        """The items whose namespace starts with `prefix` and whose value has the fields of `filter`, oldest first."""
-        path, wanted = _path(prefix), (filter or {}).items()
+        """Return the items under the namespace `prefix` whose value has the fields of `filter`, oldest first."""
+        prefix = _as_tuple(prefix)
         with self._lock:
-            within = [item for item in self._items.values() if item.namespace[: len(path)] == path]
-        found = [item for item in within if all(key in item.value and item.value[key] == v for key, v in wanted)]
-        return copy.deepcopy(found[offset : offset + limit])
+            under_prefix = [item for item in self._items.values() if item.namespace[: len(prefix)] == prefix]
+        matching = [item for item in under_prefix if _has_fields(item.value, filter or {})]
+        page = matching[offset : offset + limit]
+        return copy.deepcopy(page)
 
     async def aput(self, namespace: Sequence[str], key: str, value: JSON) -> None:
         """The async twin of `put`."""
@@ -71,7 +86,11 @@ class InMemoryStore:
         return self.search(prefix, **options)
 
 
-def _path(namespace: Sequence[str]) -> tuple[str, ...]:
+def _has_fields(value: JSON, fields: JSON) -> bool:
+    return all(name in value and value[name] == wanted for name, wanted in fields.items())
+
+
+def _as_tuple(namespace: Sequence[str]) -> tuple[str, ...]:
     if isinstance(namespace, str):
         raise TypeError(f"A namespace is a tuple of strings, as in ({namespace!r},).")
     return tuple(namespace)
