@@ -1,38 +1,26 @@
-"""The tools of an MCP server, as ordinary tools. Needs the `mcp` extra."""
+"""Connects to an MCP server, and turns its list into ordinary tools."""
 
 import asyncio
-import base64
-import copy
-import json
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from .._internal.concurrency import run_blocking
-from .._internal.json import JSON, without_none
-from .._internal.mode import Mode
-from ..messages import ToolMessage
-from ..messages.content import CHARSET, Block, text_block
+from .._internal.json import JSON
+from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages.types import printable
-from ..tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
-from ..tools.base import BoundFunction
-from ..tools.schema import Validated
-from .connection import Connection, InDoubt, NotRun, explain, over_http, over_stdio
+from ..tools import BaseTool
+from .connection import Connection, describe_error
+from .endpoints import parse_endpoint
+from .tool import ServerTool
 
 T = TypeVar("T")
 
-# Another kind of file would have the provider refuse every later request of the conversation.
-_READABLE = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
-_TEXT_TYPES = ("application/json", "application/xml", "application/yaml")
-
 
 class MCPTools:
-    """A context manager, sync or async, that connects to one server and gives its tools as a list.
+    """A context manager, sync or async, that connects to one server and returns its tools as a list.
 
     The tools work from any thread or event loop until the block ends, and again if it is entered again.
     Entering raises `ConnectionError` if the server does not start or does not list its tools.
@@ -65,184 +53,124 @@ class MCPTools:
         trust_hints: bool = True,
         settings: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        self._transport: Callable[[], Any]
-        # A URL's path and a command's arguments may hold a secret, so messages show neither.
-        if isinstance(server, str) and (url := urlsplit(server)).scheme in ("http", "https") and url.hostname:
-            self._label, self._transport = url.netloc.rpartition("@")[2], partial(over_http, server, headers)
-        elif server and isinstance(server, list | tuple):
-            command = [os.fspath(word) for word in server]
-            self._label, self._transport = command[0], partial(over_stdio, command, env, cwd)
-        else:
-            raise ValueError('An MCP server is an http(s) URL, or a command as a list: ["python", "server.py"].')
-        self._is_child = not isinstance(server, str)
-        if headers if self._is_child else env or cwd:
-            raise ValueError("headers= goes with a URL, and env= and cwd= go with a command.")
+        self._endpoint = parse_endpoint(server, env, cwd, headers)
         if not startup_timeout > 0:
             raise ValueError(f"startup_timeout must be a positive number of seconds, not {startup_timeout!r}.")
-        self._prefix, self._timeout, self._startup_timeout = prefix, timeout, startup_timeout
-        self._trust_hints, self._settings = trust_hints, dict(settings or ())
-        for given in ({"timeout": timeout}, *self._settings.values()):
-            BaseTool(**given)  # So that a wrong setting is not taken for a fault of the server's.
+        self._prefix = prefix
+        self._timeout = timeout
+        self._startup_timeout = startup_timeout
+        self._trust_hints = trust_hints
+        self._settings = dict(settings or ())
         self._connection: Connection | None = None
         self.skipped: dict[str, str] = {}
 
+        # Raise for a wrong setting now. Later it would be taken for a fault of the server's.
+        BaseTool(timeout=timeout)
+        for tool_settings in self._settings.values():
+            BaseTool(**tool_settings)
+
     def __repr__(self) -> str:
-        return f"<MCP server {self._label!r}>"
+        return f"<MCP server {self._endpoint.label!r}>"
 
     def __enter__(self) -> list[BaseTool]:
-        return run_blocking(self._open(blocking=True))
+        return run_blocking(self._open(SYNC))
 
     def __exit__(self, *exc_info: object) -> None:
-        run_blocking(self._close(blocking=True))
+        run_blocking(self._close(SYNC))
 
     async def __aenter__(self) -> list[BaseTool]:
-        return await self._open(blocking=False)
+        return await self._open(ASYNC)
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self._close(blocking=False)
+        await self._close(ASYNC)
 
-    async def _open(self, blocking: bool) -> list[BaseTool]:
+    async def _open(self, mode: Mode) -> list[BaseTool]:
         if self._connection is not None:
             raise RuntimeError(f"{self!r} is already open. Share its tools, or make another MCPTools.")
-        connection = self._connection = Connection(self._transport, self._startup_timeout, self._is_child)
+        connection = Connection(self._endpoint, self._startup_timeout)
+        self._connection = connection
         try:
-            try:
-                listed = await _result(connection.listed, blocking)
-            except Exception as error:
-                more = " Anything that it had to say is on stderr." if self._is_child else ""
-                why = f"The MCP server {self._label!r} did not list its tools: {explain(error).rstrip('.')}.{more}"
-                raise ConnectionError(printable(why)) from error
-            return self._tools(listed, dict(connection.unreadable))
+            entries = await self._wait_for_list(connection, mode)
+            tools = self._build_tools(entries, connection.malformed_tools)
+            self._warn_of_skipped()
         except BaseException:
-            await self._close(blocking)
+            await self._close(mode)
             raise
+        return tools
 
-    async def _close(self, blocking: bool) -> None:
-        connection, self._connection = self._connection, None
+    async def _close(self, mode: Mode) -> None:
+        connection = self._connection
+        self._connection = None
         if connection is not None:
-            await _result(connection.stop(), blocking)
+            await _wait_for(connection.stop(), mode)
 
-    def _tools(self, listed: list[JSON], skipped: dict[str, str]) -> list[BaseTool]:
+    async def _wait_for_list(self, connection: Connection, mode: Mode) -> list[JSON]:
+        try:
+            return await _wait_for(connection.tools, mode)
+        except Exception as error:
+            reason = describe_error(error).rstrip(".")
+            message = f"The MCP server {self._endpoint.label!r} did not list its tools: {reason}."
+            if self._endpoint.is_child:
+                message += " Anything that it had to say is on stderr."
+            raise ConnectionError(printable(message)) from error
+
+    def _build_tools(self, entries: list[JSON], malformed: dict[str, str]) -> list[BaseTool]:
+        """Return a tool for each usable entry, and note the others in `skipped`."""
         tools: dict[str, BaseTool] = {}
-        for entry in listed:
-            name, hints = entry["name"], entry.get("annotations", {})
-            repeatable = hints.get("readOnlyHint", False) or hints.get("idempotentHint", False)
-            settings = {
-                "name": f"{self._prefix}_{name}" if self._prefix else name,
-                "description": entry.get("description") or entry.get("title") or "",
-                "args_schema": entry["inputSchema"],
-                "idempotent": self._trust_hints and repeatable,
-                "timeout": self._timeout,
-            }
-            tool = _ServerTool(self._send, name, hints, {**settings, **self._settings.get(name, {})})
-            try:
-                if not name or name in tools:
-                    raise ValueError("its name is empty, or is that of an earlier tool")
-                _ = tool.parameters
+        skipped = dict(malformed)
+        for entry in entries:
+            name = entry["name"]
+            tool = self._build_tool(entry)
+            if not name or name in tools:
+                skipped[name] = "its name is empty, or is that of an earlier tool"
+            elif (fault := _schema_fault(tool)) is not None:
+                skipped[name] = fault
+            else:
                 tools[name] = tool
-            except ValueError as error:
-                skipped[name] = str(error.__cause__ or error)
-        if unknown := self._settings.keys() - {*tools, *skipped}:
-            raise ValueError(f"settings= names {min(unknown)!r}, but the tools of {self!r} are {list(tools)}.")
+
+        unknown_names = self._settings.keys() - tools.keys() - skipped.keys()
+        if unknown_names:
+            raise ValueError(f"settings= names {min(unknown_names)!r}, but the tools of {self!r} are {list(tools)}.")
         self.skipped = skipped
-        for name, why in skipped.items():
-            warnings.warn(printable(f"The tool {name!r} of {self!r} was left out: {why}"), stacklevel=5)
         return list(tools.values())
 
+    def _build_tool(self, entry: JSON) -> BaseTool:
+        remote_name = entry["name"]
+        hints = entry.get("annotations", {})
+        is_repeatable = hints.get("readOnlyHint", False) or hints.get("idempotentHint", False)
+        settings = {
+            "name": f"{self._prefix}_{remote_name}" if self._prefix else remote_name,
+            "description": entry.get("description") or entry.get("title") or "",
+            "args_schema": entry["inputSchema"],
+            "idempotent": self._trust_hints and is_repeatable,
+            "timeout": self._timeout,
+        }
+        settings.update(self._settings.get(remote_name, {}))
+        return ServerTool(self._send, remote_name, hints, settings)
+
+    def _warn_of_skipped(self) -> None:
+        for name, reason in self.skipped.items():
+            message = printable(f"The tool {name!r} of {self!r} was left out: {reason}")
+            warnings.warn(message, stacklevel=5)  # The user's `with` statement.
+
     async def _send(self, name: str, arguments: JSON, timeout: float | None) -> JSON:
-        if (connection := self._connection) is None:
+        # The connection is looked up at each call, so that the tools work again in a later `with` block.
+        connection = self._connection
+        if connection is None:
             raise RuntimeError(f"{self!r} is closed. Use its tools inside the `with` block.")
         return await connection.call(name, arguments, timeout)
 
 
-class _ServerTool(BaseTool):
-    """One tool of a server. `annotations` has the server's hints, such as `destructiveHint`, trusted or not."""
-
-    def __init__(self, send: Callable[..., Any], remote_name: str, annotations: JSON, settings: JSON) -> None:
-        super().__init__(**settings)
-        self._send, self._remote_name, self.annotations = send, remote_name, annotations
-
-    async def _arun(self, /, **arguments: Any) -> Any:
-        return await self.ainvoke(arguments)
-
-    def _bind_arguments(self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
-        return partial(self._ask, arguments.json, bool(runtime and runtime.idempotency_key))
-
-    async def _ask(self, arguments: JSON, in_agent: bool) -> ToolMessage | OutcomeUnknownError:
-        # An agent keeps the time itself, and logs the call as in doubt, so its limit must come first.
-        timeout = self.timeout and self.timeout + (1 if in_agent else 0)
-        try:
-            return _read_result(await self._send(self._remote_name, arguments, timeout))
-        except NotRun as error:
-            return ToolMessage(f"Error: {self.name} did not run: {error}", tool_call_id="", status="error")
-        except InDoubt as error:
-            unknown = OutcomeUnknownError(f"{self.name} gave no result: {error}")
-            if in_agent:
-                raise unknown from error
-            return unknown
-
-    async def _run_bound(self, function: BoundFunction, call_id: str | None, mode: Mode) -> Any:
-        result = copy.copy(await mode.call(function))
-        if isinstance(result, OutcomeUnknownError):
-            if call_id is None:  # The caller may be an agent's tool, which must not be retried for this.
-                raise result
-            result = ToolMessage(f"Error: {result}", tool_call_id="", status="error")
-        if call_id is not None:
-            result.tool_call_id, result.name = call_id, self.name
-            return result
-        if result.status == "error":  # A bare value has no status, and must not pass for an answer.
-            raise ToolException(result.text)
-        return result.content
-
-
-async def _result(future: Future[T], blocking: bool) -> T:
-    return future.result() if blocking else await asyncio.wrap_future(future)
-
-
-def _read_result(result: JSON) -> ToolMessage:
-    blocks: list[Block] = []
-    attachments = []
-    content = [item for item in result["content"] if item["type"] != "text" or item["text"].strip()]
-    for item in content:
-        if (block := _block(item)) is None:
-            attachments.append(item)
-            kind = item.get("resource", item).get("mimeType", "unknown")
-            block = text_block(f"[An attachment of type {kind}, which cannot be shown]")
-        if block["type"] == "text" and blocks and blocks[-1]["type"] == "text":
-            blocks[-1]["text"] += f"\n{block['text']}"
-        else:
-            blocks.append(block)
-    structured = result.get("structuredContent")
-    if structured is not None and not any(item["type"] == "text" for item in content):
-        blocks.append(text_block(json.dumps(structured, ensure_ascii=False)))
-    return ToolMessage(
-        blocks,
-        tool_call_id="",
-        status="error" if result.get("isError") else "success",
-        artifact=without_none(structured_content=structured, attachments=attachments or None) or None,
-    )
-
-
-def _block(item: JSON) -> Block | None:
-    match item:
-        case {"type": "text", "text": text}:
-            return text_block(text)
-        case {"type": "resource", "resource": {"uri": uri, "text": text}}:
-            return text_block(f"[Resource {uri}]\n{text}")
-        case {"type": "resource_link", "uri": uri, "name": name}:
-            return text_block(f"[Link to {name}: {uri}] {item.get('description', '')}".rstrip())
-        case {"data": data, "mimeType": kind} | {"resource": {"blob": data, "mimeType": kind}}:
-            with suppress(ValueError, LookupError):
-                return _file(base64.b64decode("".join(data.split()), validate=True), kind, item.get("resource"))
+def _schema_fault(tool: BaseTool) -> str | None:
+    """Return what is wrong with a tool's schema, or `None` if it can be used."""
+    try:
+        _ = tool.parameters  # The schema is checked when it is first read.
+    except ValueError as error:
+        return str(error.__cause__ or error)
     return None
 
 
-def _file(data: bytes, content_type: str, resource: JSON | None) -> Block | None:
-    content_type = content_type.lower().replace(" ", "").replace("image/jpg", "image/jpeg")
-    kind, charset = content_type.partition(";")[0], CHARSET.search(content_type)
-    if resource and (kind.startswith("text/") or kind in _TEXT_TYPES):
-        return text_block(f"[Resource {resource['uri']}]\n{data.decode(charset[1] if charset else 'utf-8-sig')}")
-    if not data or kind not in _READABLE:
-        return None
-    encoded = base64.b64encode(data).decode()
-    return {"type": "image" if kind.startswith("image/") else "file", "base64": encoded, "mime_type": kind}
+async def _wait_for(future: Future[T], mode: Mode) -> T:
+    if mode.blocking:
+        return future.result()
+    return await asyncio.wrap_future(future)
