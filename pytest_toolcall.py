@@ -17,39 +17,56 @@ import pytest
 pytest.register_assert_rewrite("toolcall.testing.conformance")
 
 _RECORD = "--toolcall-record"
-_RUNNING = "_toolcall_test"  # The attribute of a marked item that holds its `_Test`.
-_OPTIONS = ("ignore", "scrub", "paced", "note")
+_FORBID_LIVE = "--toolcall-forbid-live"
+_MARKER = "toolcall"
+_MARKER_OPTIONS = ("ignore", "scrub", "paced", "note")
+# The attribute of a marked item that holds its `_MarkedTest`.
+_TEST_ATTRIBUTE = "_toolcall_test"
+_LONGEST_FILE_STEM = 100
 
 
 class _NotPassedError(Exception):
     """Ends a recording without writing it."""
 
 
-class _Test:
+class _MarkedTest:
     """One marked test. Its recording covers it and its function-scoped fixtures, which no other test shares."""
 
     def __init__(self, item: pytest.Item) -> None:
-        self.item, self.passing, self.finished = item, True, False
-        self.stack: ExitStack | None = None
+        self._item = item
+        self._is_recording_started = False
+        self._open_recording = ExitStack()
+        self._has_run = False
+        self._all_phases_passed = True
 
-    def start(self) -> None:
-        if self.stack is not None:
+    def start_recording(self) -> None:
+        """Open the test's recording until its teardown, unless that is done already."""
+        if self._is_recording_started:
             return
         from toolcall.testing import FixtureError, FixtureMismatchError, guard, recording
 
-        self.stack = ExitStack()
-        self.item.addfinalizer(self.stop)
-        mode: Any = self.item.config.getoption(_RECORD) or "replay"
+        self._is_recording_started = True
+        item = self._item
+        item.addfinalizer(self._end_recording)
+        mode: Any = item.config.getoption(_RECORD) or "replay"
         try:
-            self.stack.enter_context(recording(_fixture_path(self.item), mode, **_options(self.item)))
-        except FixtureError as error:  # Told at the first call, so that a test which skips or calls no model passes.
-            self.stack.enter_context(guard.refusing(FixtureMismatchError, str(error)))
+            self._open_recording.enter_context(recording(_fixture_path(item), mode, **_marker_options(item)))
+        except FixtureError as error:
+            # Raised at the first model call, so that a test which skips or calls no model passes.
+            self._open_recording.enter_context(guard.refusing(FixtureMismatchError, str(error)))
 
-    def stop(self) -> None:
-        if self.stack is not None and self.passing and self.finished:
-            self.stack.close()
-        elif self.stack is not None:
-            self.stack.__exit__(_NotPassedError, _NotPassedError(), None)
+    def add_report(self, report: pytest.TestReport) -> None:
+        """Note how one phase of the test went."""
+        if not report.passed:
+            self._all_phases_passed = False
+        if report.when == "call":
+            self._has_run = True
+
+    def _end_recording(self) -> None:
+        if self._has_run and self._all_phases_passed:
+            self._open_recording.close()
+        else:
+            self._open_recording.__exit__(_NotPassedError, _NotPassedError(), None)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,15 +77,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         choices=("once", "record"),
         help="call the provider in tests marked toolcall: once = only where the fixture is missing; record = always",
     )
-    group.addoption(
-        "--toolcall-forbid-live", action="store_true", help="fail any test that would call a model for real"
-    )
+    group.addoption(_FORBID_LIVE, action="store_true", help="fail any test that would call a model for real")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     """Declare the marker, and start forbidding before collection, where a module may call a model."""
-    config.addinivalue_line("markers", f"toolcall({', '.join(_OPTIONS)}): replay model calls from this test's fixture")
-    if config.getoption("--toolcall-forbid-live"):
+    options = ", ".join(_MARKER_OPTIONS)
+    config.addinivalue_line("markers", f"{_MARKER}({options}): replay model calls from this test's fixture")
+    if config.getoption(_FORBID_LIVE):
         from toolcall.testing import forbid_live_calls
 
         stack = ExitStack()
@@ -79,7 +95,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, None]:
     """In a replay, keep the wider fixtures that a marked test sets up from going live."""
-    if item.config.getoption(_RECORD) or not item.get_closest_marker("toolcall"):
+    is_replay = not item.config.getoption(_RECORD) and item.get_closest_marker(_MARKER)
+    if not is_replay:
         yield
         return
     from toolcall.testing import forbid_live_calls
@@ -90,55 +107,71 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, None]:
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     """Take note of a marked test."""
-    if item.get_closest_marker("toolcall"):
-        _options(item)
-        setattr(item, _RUNNING, _Test(item))
+    if item.get_closest_marker(_MARKER):
+        _marker_options(item)  # Refuses a wrong marker now, rather than in the middle of a fixture's set-up.
+        setattr(item, _TEST_ATTRIBUTE, _MarkedTest(item))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup(request: pytest.FixtureRequest) -> None:
     """Start the recording before a marked test's first function-scoped fixture."""
-    if test := getattr(request.node, _RUNNING, None):
-        test.start()
+    test = _marked_test(request.node)  # A wider fixture's node is a class, a module or the session.
+    if test:
+        test.start_recording()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Start the recording of a marked test that has no such fixture."""
-    if test := getattr(item, _RUNNING, None):
-        test.start()
+    test = _marked_test(item)
+    if test:
+        test.start_recording()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
-    """Only a test that runs to its end and passes may write its fixture."""
+    """Follow a marked test's phases: only one that runs to its end and passes may write its fixture."""
     outcome = yield
-    if (test := getattr(item, _RUNNING, None)) and not outcome.excinfo:
-        report = outcome.get_result()
-        test.passing &= report.passed
-        test.finished |= report.when == "call"
+    test = _marked_test(item)
+    if test and not outcome.excinfo:
+        test.add_report(outcome.get_result())
 
 
-def _options(item: pytest.Item) -> dict[str, Any]:
-    """The arguments of the test's markers. `ignore` and `scrub` add up; otherwise the nearest marker wins."""
+def _marked_test(node: object) -> _MarkedTest | None:
+    return getattr(node, _TEST_ATTRIBUTE, None)
+
+
+def _marker_options(item: pytest.Item) -> dict[str, Any]:
+    """Return the arguments of the test's markers. `ignore` and `scrub` add up; otherwise the nearest marker wins."""
     from toolcall.testing.scrubbing import Scrubber, listed
 
     options: dict[str, Any] = {"ignore": [], "scrub": []}
-    for marker in item.iter_markers("toolcall"):
-        if marker.args or marker.kwargs.keys() - set(_OPTIONS):
-            raise TypeError(f"@pytest.mark.toolcall takes only these keyword arguments: {', '.join(_OPTIONS)}.")
-        options = {**marker.kwargs, **options}
-        options["ignore"] += [re.compile(pattern) for pattern in listed(marker.kwargs.get("ignore", ()))]
+    for marker in item.iter_markers(_MARKER):  # The nearest comes first.
+        unknown = marker.kwargs.keys() - set(_MARKER_OPTIONS)
+        if marker.args or unknown:
+            raise TypeError(f"@pytest.mark.toolcall takes only these keyword arguments: {', '.join(_MARKER_OPTIONS)}.")
+        for name, value in marker.kwargs.items():
+            options.setdefault(name, value)
+        ignore = listed(marker.kwargs.get("ignore", ()))
+        options["ignore"] += [re.compile(pattern) for pattern in ignore]
         options["scrub"] += listed(marker.kwargs.get("scrub", ()))
-    Scrubber(options["scrub"])  # Refuses a bad one now, rather than in the middle of a fixture's set-up.
+    Scrubber(options["scrub"])  # Raises for a wrong entry.
     return options
 
 
 def _fixture_path(item: pytest.Item) -> Path:
-    """`recordings/MODULE/CLASS.TEST.json` beside the test, under a name that is distinct on every file system."""
-    name = ".".join([*(node.name for node in item.listchain() if isinstance(node, pytest.Class)), item.name])
-    safe = re.sub(r"[^A-Za-z0-9_.\[\]-]", "_", name)[:100]
-    if safe != name or item.name != item.name.lower():
-        safe += "-" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    file = Path(getattr(item, "path", None) or item.fspath)
-    return file.parent / "recordings" / file.stem / f"{safe}.json"
+    """Return `recordings/MODULE/CLASS.TEST.json` beside the test."""
+    module = Path(getattr(item, "path", None) or item.fspath)
+    return module.parent / "recordings" / module.stem / f"{_file_stem(item)}.json"
+
+
+def _file_stem(item: pytest.Item) -> str:
+    """Return a name for the test that is distinct on every file system, even one that ignores case."""
+    class_names = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+    name = ".".join([*class_names, item.name])
+    safe_name = re.sub(r"[^A-Za-z0-9_.\[\]-]", "_", name)[:_LONGEST_FILE_STEM]
+    has_capitals = item.name != item.name.lower()
+    if safe_name == name and not has_capitals:
+        return name
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()
+    return f"{safe_name}-{digest[:8]}"

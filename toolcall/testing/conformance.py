@@ -1,33 +1,40 @@
 """The tests that every adapter must pass, for pytest. They go through its real transport to a loopback server."""
 
 import asyncio
-import json
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import reduce
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from operator import add
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pytest
 
 from .._internal.json import JSON, encode
 from ..chat_models import BaseChatModel, init_chat_model
 from ..errors import ProviderError
-from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from .fake_provider import CutStream, FakeProvider, HttpError
+from ..messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from .canned_server import CannedResponse, canned_server
+from .fake_provider import FakeProvider
+from .fake_script import CutStream, HttpError
 
 __all__ = ["AdapterConformance", "Sent"]
 
 _Entry = AIMessage | HttpError | CutStream
-_SYSTEM, _QUESTION = "You keep the books.", "Pay Zoë 12.50, and look up invoice 7."
-_FIELDS: dict[str, JSON] = {
-    "pay": {"payee": {"type": "string"}, "cents": {"type": "integer"}},
-    "look_up": {"invoices": {"type": "array", "items": {"type": "integer"}}},
+_SYSTEM = "You keep the books."
+_QUESTION = "Pay Zoë 12.50, and look up invoice 7."
+_SCHEMAS: dict[str, JSON] = {
+    "pay": {
+        "type": "object",
+        "properties": {"payee": {"type": "string"}, "cents": {"type": "integer"}},
+        "required": ["payee", "cents"],
+    },
+    "look_up": {
+        "type": "object",
+        "properties": {"invoices": {"type": "array", "items": {"type": "integer"}}},
+        "required": ["invoices"],
+    },
 }
-_SCHEMAS = {name: {"type": "object", "properties": each, "required": list(each)} for name, each in _FIELDS.items()}
 _TOOLS = [{"name": name, "description": f"Use {name}.", "input_schema": schema} for name, schema in _SCHEMAS.items()]
 _CALLS = [("pay", {"payee": 'Zoë "Z" 🙂\n', "cents": 1250}), ("look_up", {"invoices": [7]})]
 
@@ -66,15 +73,15 @@ class AdapterConformance:
     tool_choices: ClassVar[Sequence[str]] = ("any", "none", "named")
 
     def read(self, body: JSON) -> Sent:
-        """Say what a request body holds, going by the provider's documentation."""
+        """Return what a request body holds, going by the provider's documentation."""
         raise NotImplementedError(f"{type(self).__name__} must define read(self, body), which returns a Sent.")
 
     def render(self, reply: AIMessage, stream: bool) -> JSON | list[JSON] | bytes:
-        """`reply` as a new wire sends it: JSON, a list of server-sent events, or the bytes of the whole response."""
+        """Return `reply` as a new wire sends it: JSON, a list of server-sent events, or the whole body's bytes."""
         raise NotImplementedError
 
     def violations(self, body: JSON) -> list[str]:
-        """The reasons for which the provider would refuse `body`, beyond those that `FakeProvider` knows."""
+        """Return the reasons for which the provider would refuse `body`, beyond those that `FakeProvider` knows."""
         return []
 
     @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -82,47 +89,63 @@ class AdapterConformance:
     def test_two_turns_with_parallel_calls(self, stream: bool, blocking: bool) -> None:
         """Tools go out, two calls come back, a result and an error go out, and the answer comes back."""
         history: list[BaseMessage] = [SystemMessage(_SYSTEM), HumanMessage(_QUESTION)]
-        with self._serving([_calling("call00001", "call00002"), AIMessage("Paid.")], stream) as (model, bodies):
+        script = [_two_calls(), AIMessage("Paid.")]
+        ask = _ask if blocking else _ask_async
+        with self._serving(script, stream) as (model, bodies):
             model = model.bind_tools(_TOOLS)
-            reply = _ask(model, history, stream, blocking)
+            reply = ask(model, history, stream)
             assert [(call["name"], call["args"]) for call in reply.tool_calls] == _CALLS
-            assert (reply.invalid_tool_calls, reply.finish_reason) == ([], "tool_calls")
-            answer = _ask(model, [*history, reply, *_results(reply)], stream, blocking)
-        assert (answer.text, answer.tool_calls, answer.finish_reason) == ("Paid.", [], "stop")
+            assert reply.invalid_tool_calls == []
+            assert reply.finish_reason == "tool_calls"
+            answer = ask(model, [*history, reply, *_results(reply)], stream)
+        assert answer.text == "Paid."
+        assert answer.tool_calls == []
+        assert answer.finish_reason == "stop"
+
         first, second = map(self.read, bodies)
         tools = {name: (f"Use {name}.", schema) for name, schema in _SCHEMAS.items()}
-        assert first == Sent(_SYSTEM, [_QUESTION], tools, "auto", [], [])
-        assert (second.system, second.user, second.tools) == (_SYSTEM, [_QUESTION], tools)
-        assert _paired_ids(second) == [call["id"] for call in reply.tool_calls]
+        assert first == Sent(system=_SYSTEM, user=[_QUESTION], tools=tools, tool_choice="auto", calls=[], results=[])
+        assert second.system == _SYSTEM
+        assert second.user == [_QUESTION]
+        assert second.tools == tools
+        _assert_calls_and_results_arrived(second)
+        assert _call_ids(second) == [call["id"] for call in reply.tool_calls]
 
     def test_a_history_from_another_provider(self) -> None:
         """Ids that this provider may refuse are rewritten in call and result alike."""
-        reply = _calling("toolu_" + "x" * 80, "functions.look_up:1")
+        reply = _two_calls(ids=("toolu_" + "x" * 80, "functions.look_up:1"))
+        history = [HumanMessage(_QUESTION), reply, *_results(reply)]
         with self._serving([AIMessage("Paid.")]) as (model, bodies):
-            assert model.bind_tools(_TOOLS).invoke([HumanMessage(_QUESTION), reply, *_results(reply)]).text == "Paid."
-        assert len(set(_paired_ids(self.read(bodies[0])))) == 2
+            answer = model.bind_tools(_TOOLS).invoke(history)
+        assert answer.text == "Paid."
+        sent = self.read(bodies[0])
+        _assert_calls_and_results_arrived(sent)
+        first_id, second_id = _call_ids(sent)
+        assert first_id != second_id
 
     def test_tool_choice(self) -> None:
         """Each form is sent if the provider obeys it, and otherwise the nearest one that it does."""
         choices = ("auto", "any", "none", "look_up")
-        with self._serving([_calling("call00001", "call00002")] * len(choices)) as (model, bodies):
+        with self._serving([_two_calls()] * len(choices)) as (model, bodies):
             for choice in choices:
                 model.bind_tools(_TOOLS, tool_choice=choice).invoke(_QUESTION)
-        auto, forced, none, named = [(sent.tool_choice, list(sent.tools)) for sent in map(self.read, bodies)]
-        both, any_or_auto = list(_SCHEMAS), "any" if "any" in self.tool_choices else "auto"
-        assert (auto, forced) == (("auto", both), (any_or_auto, both))
-        assert none == (("none", both) if "none" in self.tool_choices else ("auto", []))
-        assert named == (("look_up", both) if "named" in self.tool_choices else (any_or_auto, ["look_up"]))
+        for choice, body in zip(choices, bodies, strict=True):
+            sent = self.read(body)
+            expected_choice, expected_tools = self._nearest_form(choice)
+            assert sent.tool_choice == expected_choice, f"for tool_choice={choice!r}"
+            assert list(sent.tools) == expected_tools, f"for tool_choice={choice!r}"
 
     def test_unfinished_replies_give_no_call(self) -> None:
         """A call that the token limit cut is invalid, and a stream without its end marker is an error."""
-        call = {"name": "pay", "args": '{"payee": "Zoë", "cents": 12', "id": "call00001"}
-        script: list[_Entry] = [AIMessage(invalid_tool_calls=[call], finish_reason="length")]
-        with self._serving([*script, CutStream(_calling("call00001", "call00002"))], True) as (model, _):
-            reply = _ask(model.bind_tools(_TOOLS), [HumanMessage(_QUESTION)], True, True)
+        cut_call = {"name": "pay", "args": '{"payee": "Zoë", "cents": 12', "id": "call00001"}
+        at_token_limit = AIMessage(invalid_tool_calls=[cut_call], finish_reason="length")
+        with self._serving([at_token_limit, CutStream(_two_calls())], stream=True) as (model, _):
+            model = model.bind_tools(_TOOLS)
+            reply = _ask(model, [HumanMessage(_QUESTION)], stream=True)
             with pytest.raises(ProviderError) as caught:
-                list(model.bind_tools(_TOOLS).stream(_QUESTION))
-        assert (reply.tool_calls, reply.finish_reason) == ([], "length")
+                list(model.stream(_QUESTION))
+        assert reply.tool_calls == []
+        assert reply.finish_reason == "length"
         assert caught.value.kind == "incomplete_stream"
 
     def test_http_errors(self) -> None:
@@ -132,81 +155,105 @@ class AdapterConformance:
             for status, kind in kinds.items():
                 with pytest.raises(ProviderError) as caught:
                     model.invoke(_QUESTION)
-                assert (caught.value.status, caught.value.kind) == (status, kind)
+                assert caught.value.status == status
+                assert caught.value.kind == kind
         assert len(bodies) == len(kinds)
+
+    def _nearest_form(self, choice: str) -> tuple[str, list[str]]:
+        """Return the `tool_choice` and the names of the tools that this provider should be sent for `choice`."""
+        all_tools = list(_SCHEMAS)
+        forced = "any" if "any" in self.tool_choices else "auto"
+        match choice:
+            case "auto":
+                return "auto", all_tools
+            case "any":
+                return forced, all_tools
+            case "none" if "none" in self.tool_choices:
+                return "none", all_tools
+            case "none":
+                return "auto", []
+            case name if "named" in self.tool_choices:
+                return name, all_tools
+            case name:
+                return forced, [name]
 
     @contextmanager
     def _serving(self, script: Sequence[_Entry], stream: bool = False) -> Iterator[tuple[BaseChatModel, list[JSON]]]:
-        """A model aimed at a server that plays `script`, and a list that ends up with the request bodies."""
+        """Yield a model aimed at a server that plays `script`, and a list that ends up with the request bodies."""
         bodies: list[JSON] = []
-        if type(self).render is AdapterConformance.render:
-            with FakeProvider(script) as fake, closing(fake.model(self.model, max_retries=0)) as model:
-                yield model, bodies
-            assert [found for request in fake.requests for found in request.violations] == []
-            bodies += [request.body for request in fake.requests]
-        else:
-            with _plain_server([self._response(entry, stream) for entry in script], bodies) as url:
+        is_new_wire = type(self).render is not AdapterConformance.render
+        if is_new_wire:
+            responses = [self._canned_response(entry, stream) for entry in script]
+            with canned_server(responses, bodies) as url:
                 model = init_chat_model(self.model, base_url=url, api_key="test", max_retries=0)
                 with closing(model):
                     yield model, bodies
-        assert [found for body in bodies for found in self.violations(body)] == []
+        else:
+            with FakeProvider(script) as fake, closing(fake.model(self.model, max_retries=0)) as model:
+                yield model, bodies
+            for request in fake.requests:
+                assert request.violations == []
+                bodies.append(request.body)
+        for body in bodies:
+            assert list(self.violations(body)) == []
 
-    def _response(self, entry: _Entry, stream: bool) -> tuple[int, bytes]:
+    def _canned_response(self, entry: _Entry, stream: bool) -> CannedResponse:
         if isinstance(entry, HttpError):
-            return entry.status, encode({"error": {"message": "Refused."}})
-        reply = entry.reply if isinstance(entry, CutStream) else entry
-        data = self.render(AIMessage(reply) if isinstance(reply, str) else reply, stream)
-        if isinstance(data, list):
-            data = b"".join(b"data: %b\n\n" % encode(event) for event in data)
-        data = data if isinstance(data, bytes) else encode(data)
-        return 200, data[: len(data) // 2] if isinstance(entry, CutStream) else data
+            return CannedResponse(entry.status, encode({"error": {"message": "Refused."}}))
+        if isinstance(entry, CutStream):
+            data = self._rendered_bytes(entry.reply, stream)
+            return CannedResponse(200, data[: len(data) // 2])
+        return CannedResponse(200, self._rendered_bytes(entry, stream))
+
+    def _rendered_bytes(self, reply: AIMessage | str, stream: bool) -> bytes:
+        if isinstance(reply, str):
+            reply = AIMessage(reply)
+        rendered = self.render(reply, stream)
+        if isinstance(rendered, bytes):
+            return rendered
+        if isinstance(rendered, list):
+            return b"".join(b"data: %b\n\n" % encode(event) for event in rendered)
+        return encode(rendered)
 
 
-def _calling(*ids: str) -> AIMessage:
+def _two_calls(ids: tuple[str, str] = ("call00001", "call00002")) -> AIMessage:
     calls = [{"id": call_id, "name": name, "args": args} for call_id, (name, args) in zip(ids, _CALLS, strict=True)]
     return AIMessage(tool_calls=calls, finish_reason="tool_calls")
 
 
 def _results(reply: AIMessage) -> list[ToolMessage]:
-    """In the opposite order to the calls, as parallel tools may finish."""
-    paid, looked_up = (call["id"] for call in reply.tool_calls)
-    failed = ToolMessage("No such invoice.", tool_call_id=looked_up, status="error")
-    return [failed, ToolMessage("Sent 1250.", tool_call_id=paid)]
+    """Return the results in the opposite order to the calls, as parallel tools may finish."""
+    pay, look_up = reply.tool_calls
+    return [
+        ToolMessage("No such invoice.", tool_call_id=look_up["id"], status="error"),
+        ToolMessage("Sent 1250.", tool_call_id=pay["id"]),
+    ]
 
 
-def _paired_ids(sent: Sent) -> list[str]:
-    """Check that the calls and their results arrived, and give their ids."""
+def _call_ids(sent: Sent) -> list[str]:
+    return [call_id for call_id, _, _ in sent.calls]
+
+
+def _assert_calls_and_results_arrived(sent: Sent) -> None:
     assert [(name, args) for _, name, args in sent.calls] == _CALLS
-    paid, looked_up = (call_id for call_id, _, _ in sent.calls)
-    assert sent.results == [(paid, "Sent 1250.", False), (looked_up, "No such invoice.", True)]
-    return [paid, looked_up]
+    pay_id, look_up_id = _call_ids(sent)
+    assert sent.results == [(pay_id, "Sent 1250.", False), (look_up_id, "No such invoice.", True)]
 
 
-def _ask(model: BaseChatModel, messages: list[BaseMessage], stream: bool, blocking: bool) -> AIMessage:
-    async def ask() -> Any:
-        return [chunk async for chunk in model.astream(messages)] if stream else await model.ainvoke(messages)
-
-    answer: Any = (model.stream if stream else model.invoke)(messages) if blocking else asyncio.run(ask())
-    reply: AIMessage = reduce(add, answer) if stream else answer
-    return reply
+def _ask(model: BaseChatModel, messages: list[BaseMessage], stream: bool) -> AIMessage:
+    if stream:
+        return _sum_of(list(model.stream(messages)))
+    return model.invoke(messages)
 
 
-@contextmanager
-def _plain_server(responses: list[tuple[int, bytes]], bodies: list[JSON]) -> Iterator[str]:
-    """Answers any POST with the next of `responses`."""
+def _ask_async(model: BaseChatModel, messages: list[BaseMessage], stream: bool) -> AIMessage:
+    async def ask() -> AIMessage:
+        if stream:
+            return _sum_of([chunk async for chunk in model.astream(messages)])
+        return await model.ainvoke(messages)
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            status, data = responses[min(len(bodies), len(responses)) - 1]
-            self.send_response_only(status)
-            self.send_header("Content-Type", "application/json" if data.startswith(b"{") else "text/event-stream")
-            self.end_headers()
-            self.wfile.write(data)
+    return asyncio.run(ask())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+
+def _sum_of(chunks: list[AIMessageChunk]) -> AIMessage:
+    return reduce(add, chunks)

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 from ..wire import Exchange, Request, Transport
 from ..wire.transport import Interceptor, interceptors
 
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+
 
 class LiveCallError(BaseException):
     """A model was about to be called for real. It is not an `Exception`, so no retry or fallback can hide it."""
@@ -14,7 +16,8 @@ class LiveCallError(BaseException):
 
 class _Refusal(Interceptor):
     def __init__(self, error: type[BaseException], message: str) -> None:
-        self.error, self.message = error, message
+        self.error = error
+        self.message = message
 
     def exchange(
         self, request: Request, live: Callable[[], Exchange], transport: Transport, blocking: bool
@@ -26,9 +29,7 @@ class _Guard(Interceptor):
     def exchange(
         self, request: Request, live: Callable[[], Exchange], transport: Transport, blocking: bool
     ) -> Exchange:
-        # Loopback alone proves nothing: a local proxy spends money too.
-        on_loopback = urlsplit(transport.base_url or "").hostname in ("127.0.0.1", "localhost", "::1")
-        if on_loopback and transport._given_key == "test" and transport._given_client is None:
+        if _goes_to_a_fake(transport):
             return live()
         raise LiveCallError(
             f"Live calls are forbidden here, and {request.provider}:{request.model} was about to be called. Replay it "
@@ -36,10 +37,19 @@ class _Guard(Interceptor):
         )
 
 
+def _goes_to_a_fake(transport: Transport) -> bool:
+    """Return whether the model is set up as `FakeProvider.model()` does it. Loopback alone may be a paid proxy."""
+    hostname = urlsplit(transport.base_url or "").hostname
+    if hostname not in _LOOPBACK_NAMES or transport.has_own_client:
+        return False
+    return bool(transport._given_key == "test")
+
+
 @contextmanager
 def forbid_live_calls() -> Iterator[None]:
     """Make any model call raise `LiveCallError`, unless it is replayed or goes to a `FakeProvider`'s `.model()`."""
-    interceptors.insert(0, guard := _Guard())
+    guard = _Guard()
+    interceptors.insert(0, guard)  # Next to the transport, so that it sees only what no recording answers.
     try:
         yield
     finally:
@@ -49,7 +59,8 @@ def forbid_live_calls() -> Iterator[None]:
 @contextmanager
 def refusing(error: type[BaseException], message: str) -> Iterator[None]:
     """Make every model call raise `error(message)`, in place of a recording that could not be opened."""
-    interceptors.append(refusal := _Refusal(error, message))
+    refusal = _Refusal(error, message)
+    interceptors.append(refusal)
     try:
         yield
     finally:

@@ -5,16 +5,20 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 from ..messages.types import printable
 from .fixture import RECORD_AGAIN, Exchange
 from .scrubbing import SCRUBBED, Pattern, map_text
 
-_SHOWN_CHANGES, _CONTEXT = 6, 40
-# In JSON text. It ends where another argument or URL parameter could begin.
+_MOST_CHANGES_SHOWN = 6
+# A diff shows this many characters of a value, from a little before the first that differs.
+_EXCERPT_LENGTH = 120
+_EXCERPT_LEAD = 40
+# A word in JSON text. It ends where another argument or URL parameter could begin.
 _WORD = r'(?:[^\s\\",&]|\\[^nrt"])*'
-Leaves = dict[str, str]  # The JSON text of each plain value, by its path.
+
+# A request, flattened: the JSON text of each plain value, by a path such as `request.messages[0].role`.
+Leaves = dict[str, str]
 
 
 class FixtureMismatchError(BaseException):
@@ -22,54 +26,70 @@ class FixtureMismatchError(BaseException):
 
 
 class Matcher:
-    """Hands out each of a fixture's exchanges once. Text that fits an `ignore` pattern is not compared."""
+    """Hands out each of a fixture's exchanges once. Text that fits an `ignore` pattern is not compared.
+
+    Attributes:
+        unused: The indexes of the exchanges that have not been handed out.
+    """
 
     def __init__(self, path: str, exchanges: list[Exchange], ignore: list[Pattern]) -> None:
-        self._path, self._exchanges, self._ignore = path, exchanges, ignore
+        self._path = path
+        self._exchanges = exchanges
+        self._ignore = ignore
         self._recorded = [self._leaves(exchange) for exchange in exchanges]
         self._lock = threading.Lock()
         self.unused = list(range(len(exchanges)))
 
     def take(self, asked: Exchange) -> Exchange:
-        """The first unused exchange with this request. Raises `FixtureMismatchError` if there is none."""
+        """Return the first unused exchange with this request. Raises `FixtureMismatchError` if there is none."""
         leaves = self._leaves(asked)
         with self._lock:
-            found = [n for n in self.unused if self._recorded[n] == leaves]
-            found = found or [n for n in self.unused if not _changes(self._recorded[n], leaves)]
-            if not found:
+            matches = self._matches(leaves)
+            if not matches:
                 raise self.mismatch(self._explain(leaves))
             # Otherwise one of several identical callers, retrying at once, would use up the others' failures.
-            number = next((n for n in found if self._exchanges[n].retry == asked.retry), found[0])
-            self.unused.remove(number)
-        return self._exchanges[number]
+            same_retry = [index for index in matches if self._exchanges[index].retry == asked.retry]
+            chosen = (same_retry or matches)[0]
+            self.unused.remove(chosen)
+        return self._exchanges[chosen]
 
     def mismatch(self, problem: str) -> FixtureMismatchError:
-        """The error for `problem`, with the file's name and the remedy."""
+        """Return the error for `problem`, with the file's name and the remedy."""
         advice = f"If the change is meant, record again with {RECORD_AGAIN}."
         return FixtureMismatchError(printable(f"The fixture {self._path} does not fit: {problem}\n{advice}"))
 
-    def _explain(self, leaves: Leaves) -> str:
+    def _matches(self, asked: Leaves) -> list[int]:
+        """Return the unused exchanges that are the same, or else those that differ only where a secret was."""
+        exact = [index for index in self.unused if self._recorded[index] == asked]
+        if exact:
+            return exact
+        return [index for index in self.unused if not _changed_paths(self._recorded[index], asked)]
+
+    def _explain(self, asked: Leaves) -> str:
         if not self._recorded:
             return "it holds no exchange, but a model was called."
-        changes = [_changes(recorded, leaves) for recorded in self._recorded]
-        if same := changes.count([]):
-            return f"this request is made more often than the {same} time(s) that it was recorded."
-        nearest = min(range(len(changes)), key=lambda n: (len(changes[n]), n not in self.unused))
-        lines = [f"this request (+) is not in it. The nearest (-) is exchange {nearest + 1} of {len(changes)}."]
-        for path in changes[nearest][:_SHOWN_CHANGES]:
-            old, new = self._recorded[nearest].get(path, ""), leaves.get(path, "")
-            start = max(0, len(os.path.commonprefix([old, new])) - _CONTEXT)  # noqa: RUF071  # Not paths.
-            lines += [
-                f"  {path}",
-                *(f"    {s} {_excerpt(text, start)}" for s, text in (("-", old), ("+", new)) if text),
-            ]
-        if (more := len(changes[nearest]) - _SHOWN_CHANGES) > 0:
-            lines.append(f"  and {more} more")
-        return "\n".join(lines)
+        changes = [_changed_paths(recorded, asked) for recorded in self._recorded]
+        times_recorded = changes.count([])
+        if times_recorded:
+            return f"this request is made more often than the {times_recorded} time(s) that it was recorded."
+
+        def distance(index: int) -> tuple[int, bool]:
+            is_used = index not in self.unused
+            return len(changes[index]), is_used
+
+        nearest = min(range(len(changes)), key=distance)
+        heading = f"this request (+) is not in it. The nearest (-) is exchange {nearest + 1} of {len(changes)}."
+        diff = _diff_lines(self._recorded[nearest], asked, changes[nearest])
+        return "\n".join([heading, *diff])
 
     def _leaves(self, exchange: Exchange) -> Leaves:
-        target = {"provider": exchange.provider, "model": exchange.model, "stream": exchange.stream}
-        return dict(_flattened({**target, "request": map_text(exchange.request, self._without_ignored)}, ""))
+        compared = {
+            "provider": exchange.provider,
+            "model": exchange.model,
+            "stream": exchange.stream,
+            "request": map_text(exchange.request, self._without_ignored),
+        }
+        return dict(_flatten(compared, ""))
 
     def _without_ignored(self, text: str) -> str:
         for pattern in self._ignore:
@@ -77,29 +97,57 @@ class Matcher:
         return text
 
 
-def _flattened(value: Any, path: str) -> Iterator[tuple[str, str]]:
+def _flatten(value: object, path: str) -> Iterator[tuple[str, str]]:
+    """Yield the path and the JSON text of each plain value. An empty list or object counts as one."""
     if isinstance(value, dict) and value:
         for key, item in value.items():
-            yield from _flattened(item, f"{path}.{key}" if key.isidentifier() else f"{path}[{key!r}]")
+            step = f".{key}" if key.isidentifier() else f"[{key!r}]"
+            yield from _flatten(item, path + step)
     elif isinstance(value, list) and value:
         for position, item in enumerate(value):
-            yield from _flattened(item, f"{path}[{position}]")
+            yield from _flatten(item, f"{path}[{position}]")
     else:
-        plain = int(value) if isinstance(value, float) and value.is_integer() else value  # Editors save 1.0 as 1.
-        yield path.removeprefix("."), json.dumps(plain, ensure_ascii=False)
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)  # Editors save 1.0 as 1.
+        yield path.removeprefix("."), json.dumps(value, ensure_ascii=False)
 
 
-def _changes(recorded: Leaves, asked: Leaves) -> list[str]:
-    return [path for path in asked | recorded if not _fits(recorded.get(path, ""), asked.get(path, ""))]
+def _changed_paths(recorded: Leaves, asked: Leaves) -> list[str]:
+    paths = asked | recorded
+    return [path for path in paths if not _fits(recorded.get(path, ""), asked.get(path, ""))]
 
 
 def _fits(recorded: str, asked: str) -> bool:
-    """Any word may stand where a secret did, since a replay does not have the secret."""
-    if recorded == asked or SCRUBBED not in recorded:
-        return recorded == asked
-    return bool(re.fullmatch(_WORD.join(map(re.escape, recorded.split(SCRUBBED))), asked))
+    """Return whether two values match. Any word may stand where a secret did, since a replay lacks the secret."""
+    if recorded == asked:
+        return True
+    if SCRUBBED not in recorded:
+        return False
+    around_secrets = [re.escape(part) for part in recorded.split(SCRUBBED)]
+    return re.fullmatch(_WORD.join(around_secrets), asked) is not None
+
+
+def _diff_lines(recorded: Leaves, asked: Leaves, changed_paths: list[str]) -> Iterator[str]:
+    for path in changed_paths[:_MOST_CHANGES_SHOWN]:
+        old = recorded.get(path, "")
+        new = asked.get(path, "")
+        shared = os.path.commonprefix([old, new])  # noqa: RUF071  # Not paths.
+        start = max(0, len(shared) - _EXCERPT_LEAD)
+        yield f"  {path}"
+        if old:
+            yield f"    - {_excerpt(old, start)}"
+        if new:
+            yield f"    + {_excerpt(new, start)}"
+    not_shown = len(changed_paths) - _MOST_CHANGES_SHOWN
+    if not_shown > 0:
+        yield f"  and {not_shown} more"
 
 
 def _excerpt(text: str, start: int) -> str:
-    end = start + 3 * _CONTEXT
-    return ("…" if start else "") + text[start:end] + ("…" if len(text) > end else "")
+    end = start + _EXCERPT_LENGTH
+    excerpt = text[start:end]
+    if start > 0:
+        excerpt = "…" + excerpt
+    if end < len(text):
+        excerpt += "…"
+    return excerpt

@@ -1,11 +1,11 @@
-"""A model that gives prepared replies, with no provider and no wire."""
+"""A model that returns prepared replies, with no provider and no wire."""
 
 import copy
 import json
 import threading
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from .._internal.json import JSON, omit
 from ..chat_models import BaseChatModel
@@ -13,7 +13,7 @@ from ..messages import AIMessage, AIMessageChunk, BaseMessage
 from ..messages.chunks import as_message, last_chunk
 
 Entry = AIMessage | str | BaseException | type[BaseException]
-_PIECE = 4
+_PIECE_LENGTH = 4
 _MUTABLE_FIELDS = ("content", "tool_calls", "invalid_tool_calls")
 
 
@@ -28,7 +28,7 @@ class ScriptedRequest:
 
 
 class ScriptedModel(BaseChatModel):
-    """Gives `replies` in order, whole or streamed. Its calls are checked against the bound tools, like any model's.
+    """Returns `replies` in order, whole or streamed. Its calls are checked against the bound tools, like any model's.
 
     Args:
         replies: `AIMessage`s, texts, and exceptions to raise. It may be endless, such as `itertools.repeat("Hi")`.
@@ -40,8 +40,9 @@ class ScriptedModel(BaseChatModel):
     def __init__(self, replies: Iterable[Entry] = ()) -> None:
         if isinstance(replies, AIMessage | str | BaseException):
             replies = [replies]
-        checked = map(_checked, replies)
-        self._replies = iter(list(checked)) if isinstance(replies, Sequence) else checked
+        self._replies: Iterator[Entry] = map(_checked, replies)
+        if isinstance(replies, Sequence):
+            self._replies = iter(list(self._replies))  # It has an end, so a wrong entry can be refused now.
         self._lock = threading.Lock()
         self.requests: list[ScriptedRequest] = []
 
@@ -49,10 +50,10 @@ class ScriptedModel(BaseChatModel):
         return copy.copy(self)  # Every copy reads the one script.
 
     def _generate(self, messages: list[BaseMessage], **options: Any) -> AIMessage:
-        return self._next(messages, options, stream=False)
+        return self._next_reply(messages, options, stream=False)
 
     def _stream(self, messages: list[BaseMessage], **options: Any) -> Iterator[AIMessageChunk]:
-        yield from _chunks(self._next(messages, options, stream=True))
+        yield from _chunks(self._next_reply(messages, options, stream=True))
 
     # The async twins keep calls off threads, so concurrent tasks get their replies in the order in which they ask.
     async def _agenerate(self, messages: list[BaseMessage], **options: Any) -> AIMessage:
@@ -62,36 +63,53 @@ class ScriptedModel(BaseChatModel):
         for chunk in self._stream(messages, **options):
             yield chunk
 
-    def _next(self, messages: list[BaseMessage], options: JSON, stream: bool) -> AIMessage:
-        tools = list(options.get("tools", ()))
-        request = ScriptedRequest([*map(_snapshot, messages)], tools, omit(options, "tools"), stream)
+    def _next_reply(self, messages: list[BaseMessage], options: JSON, stream: bool) -> AIMessage:
+        request = ScriptedRequest(
+            messages=[_snapshot(message) for message in messages],
+            tools=list(options.get("tools", ())),
+            options=omit(options, "tools"),
+            stream=stream,
+        )
         with self._lock:
             self.requests.append(request)
-            number, entry = len(self.requests), next(self._replies, None)
+            call_number = len(self.requests)
+            entry = next(self._replies, None)
+
         if entry is None:
-            last = f" Its last message: {messages[-1].type} {messages[-1].text!r:.200}." if messages else ""
-            raise AssertionError(f"ScriptedModel's script has run out: add a reply for call {number}.{last}")
-        if isinstance(entry, AIMessage | str):
-            return AIMessage(entry) if isinstance(entry, str) else copy.deepcopy(as_message(entry))
+            raise _ran_out(call_number, messages)
+        if isinstance(entry, str):
+            return AIMessage(entry)
+        if isinstance(entry, AIMessage):
+            reply: AIMessage = copy.deepcopy(as_message(entry))
+            return reply
         raise entry
 
 
-def _checked(entry: Any) -> Entry:
-    if not isinstance(entry, AIMessage | str) and not issubclass(
-        entry if isinstance(entry, type) else type(entry), BaseException
-    ):
-        raise TypeError(f"A ScriptedModel reply is an AIMessage, a string or an exception, not {entry!r:.200}.")
-    return entry  # type: ignore[no-any-return]
+def _checked(entry: object) -> Entry:
+    is_exception_class = isinstance(entry, type) and issubclass(entry, BaseException)
+    if is_exception_class or isinstance(entry, AIMessage | str | BaseException):
+        return cast(Entry, entry)
+    raise TypeError(f"A ScriptedModel reply is an AIMessage, a string or an exception, not {entry!r:.200}.")
+
+
+def _ran_out(call_number: int, messages: list[BaseMessage]) -> AssertionError:
+    problem = f"ScriptedModel's script has run out: add a reply for call {call_number}."
+    if messages:
+        last = messages[-1]
+        problem += f" Its last message: {last.type} {last.text!r:.200}."
+    return AssertionError(problem)
 
 
 def _snapshot(message: BaseMessage) -> BaseMessage:
-    """Not a deep copy of the whole: an artifact may be anything, such as an open connection."""
-    kept: BaseMessage = copy.copy(as_message(message))
+    """Return a copy that later changes do not reach. The artifact is shared: it may be, say, an open connection."""
+    snapshot: BaseMessage = copy.copy(as_message(message))
     for name in _MUTABLE_FIELDS:
-        if isinstance(value := getattr(kept, name, None), list):
-            setattr(kept, name, copy.deepcopy(value) if value else [])
-    kept.additional_kwargs = dict(kept.additional_kwargs)
-    return kept
+        value = getattr(snapshot, name, None)
+        if isinstance(value, list):
+            # Every call copies the whole history, in which most of these lists are empty.
+            setattr(snapshot, name, copy.deepcopy(value) if value else [])
+    snapshot.additional_kwargs = dict(snapshot.additional_kwargs)
+    return snapshot
 
 
 def _chunks(reply: AIMessage) -> Iterator[AIMessageChunk]:
@@ -99,14 +117,19 @@ def _chunks(reply: AIMessage) -> Iterator[AIMessageChunk]:
         yield AIMessageChunk(reasoning=piece, id=reply.id)
     for piece in _pieces(reply.text):
         yield AIMessageChunk(piece, id=reply.id)
-    calls = [(c["id"], c["name"], json.dumps(c["args"], ensure_ascii=False)) for c in reply.tool_calls]
-    calls += [(c["id"], c["name"], c["args"]) for c in reply.invalid_tool_calls]
-    for index, (call_id, name, arguments) in enumerate(calls):
+    for index, (call_id, name, arguments) in enumerate(_calls_as_text(reply)):
         yield AIMessageChunk(tool_call_chunks=[{"index": index, "id": call_id, "name": name}], id=reply.id)
         for piece in _pieces(arguments):
             yield AIMessageChunk(tool_call_chunks=[{"index": index, "args": piece}], id=reply.id)
     yield last_chunk(reply)
 
 
+def _calls_as_text(reply: AIMessage) -> list[tuple[str, str, str]]:
+    """Return the id, name and argument text of each call, valid or not."""
+    valid = [(call["id"], call["name"], json.dumps(call["args"], ensure_ascii=False)) for call in reply.tool_calls]
+    invalid = [(call["id"], call["name"], call["args"]) for call in reply.invalid_tool_calls]
+    return valid + invalid
+
+
 def _pieces(text: str) -> list[str]:
-    return [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+    return [text[start : start + _PIECE_LENGTH] for start in range(0, len(text), _PIECE_LENGTH)]

@@ -1,167 +1,218 @@
 """Keeps secrets out of fixtures and out of the diffs that mismatches print."""
 
 import json
-import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
+from .._internal.json import JSON
 from ..wire import Request, Transport
-from ..wire.registry import providers
+from .credentials import CREDENTIAL_PATTERNS, known_credentials
+from .fixture import Exchange
 
 SCRUBBED = "<scrubbed>"
 Pattern = re.Pattern[str]
 Patterns = str | Pattern | Iterable[str | Pattern]
 
-_SHORTEST = 8
-_PARAMETER = r"(?i)(?:[?&;]|\\u0026|%%3F|%%26)(?:%s)(?:=|%%3D)(?P<secret>(?:[\w%%+/=~-]|\\/|\.(?=\w)){%d,})"
-_HEADER = r"""(?i)\b(?:%s)[\\"']* ?[:=][\\"'\[ ]*%s"""  # As HTTP, JSON or a Python dict has it.
-_COOKIE = r"""[\w.-]+=[^\s\\"',;]*"""
-_SIGNING = r"(?:x-amz-|x-goog-)?(?:signature|credential|security-token)|sig|awsaccesskeyid|googleaccessid|key-pair-id"
-_ALWAYS = [
-    re.compile(_PARAMETER % (_SIGNING, 1)),
-    re.compile(_PARAMETER % (r"(?:access_|auth_)?token|(?:api[_-]?)?key|hmac|jwt", 16)),
-    re.compile(r"://[^\s/:@\"]+:(?P<secret>[^\s/@\"<]+)@"),
-    re.compile(r"\b(?:Bearer |(?i:bearer) (?=\S*\d))(?P<secret>[\w.~+/-]{15,}[\w=]+)"),
-    # Only with a scheme, as a payment has an "authorization" too.
-    re.compile(_HEADER % ("authorization", r"(?:basic|bearer|token) (?P<secret>[\w.~+/-]{7,}[\w=]+)")),
-    re.compile(_HEADER % (r"api[_-]?key|x-auth-token|x-amz-security-token", r"(?P<secret>[\w.~+/-]{15,}[\w=]+)")),
-    re.compile(_HEADER % ("cookie", f"(?P<secret>{_COOKIE}(?:; ?{_COOKIE})*)")),
-    re.compile(r"(?<![\w+/-])(?:sk-(?=[\w-]*[\d*])[\w*-]{20,}|AIza[\w-]{35}(?![\w+/-]))"),
-]
-_CREDENTIAL = re.compile(r"(?i)auth|key$|token$|secret|cookie|password|session|signature")
-_NOT_SETTINGS = ("messages", "input", "contents", "properties", "prompt_cache_key")
-# Where wires put text that arrives in pieces, and the fields that say which block a piece belongs to.
-_PIECES = {"text", "content", "delta", "arguments", "partial_json", "input", "stringValue", "tool_plan", "refusal"}
-_PIECES |= {"thinking", "reasoning", "reasoning_content", "summary"}
-_BLOCKS = ("index", "output_index", "content_index", "item_id", "contentBlockIndex", "jsonPath")
-_ARGUMENTS = ("input", "args", "arguments", "numberValue")
-_JSON_OBJECT = re.compile(r'\s*\{\s*"')
-_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"?|(-?\d[\d.eE+-]*)')
+# Where wires put text that arrives in pieces.
+_DELTA_FIELDS = {
+    *("text", "content", "delta", "refusal", "tool_plan"),
+    *("arguments", "partial_json", "input", "stringValue"),
+    *("thinking", "reasoning", "reasoning_content", "summary"),
+}
+# The fields that say which block a piece belongs to.
+_BLOCK_FIELDS = ("index", "output_index", "content_index", "item_id", "contentBlockIndex", "jsonPath")
+_ARGUMENT_FIELDS = ("input", "args", "arguments", "numberValue")
+
+_LOOKS_LIKE_A_PATTERN = re.compile(r"\\[dwsDWS]|\][+*{]|\.[*+]\??$")
+_START_OF_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?P<number>-?\d[\d.eE+-]*)')
 
 
 class Scrubber:
-    """Replaces the credentials that it has been shown, signed URLs' signatures, and the user's own `scrub` list."""
+    """Replaces the credentials that it has been shown, text that has a credential's shape, and the user's `scrub`."""
 
     def __init__(self, scrub: Patterns) -> None:
         self._secrets: set[str] = set()
-        self._patterns = list(_ALWAYS)
+        self._patterns = list(CREDENTIAL_PATTERNS)
         for item in listed(scrub):
             if not isinstance(item, str):
                 self._patterns.append(re.compile(item))
-            elif re.search(r"\\[dwsDWS]|\][+*{]|\.[*+]\??$", item):  # Taken as text, it would let the secret through.
+            elif _LOOKS_LIKE_A_PATTERN.search(item):  # Taken as text, it would let the secret through.
                 raise ValueError("A string in scrub= is exact text, but one looks like a pattern. Use re.compile(...).")
             elif item:
                 self._secrets.add(item)
 
     def learn(self, request: Request, transport: Transport) -> None:
         """Note every credential that could be echoed in this exchange."""
-        settings = {
-            "body": request.body,
-            "headers": dict(request.headers),
-            "options": transport.client_options,
-            "query": dict(parse_qsl(urlsplit(transport.base_url or "").query)),
+        self._secrets.update(known_credentials(request, transport))
+
+    def exchange(self, exchange: Exchange) -> Exchange:
+        """Return a scrubbed copy of an exchange."""
+        clean = {
+            "model": self.value(exchange.model),
+            "request": self.value(exchange.request),
+            "headers": self.value(exchange.headers),
+            "body": self.value(exchange.body),
         }
-        found = [*transport.secrets(), *_credentials(settings)]
-        found += (os.environ.get(name, "").strip() for provider in providers().values() for name in provider.key_env)
-        self._secrets.update([secret for secret in found if len(secret) >= _SHORTEST])
+        if exchange.events:
+            clean["events"] = self.events(exchange.events)
+        if exchange.failure:
+            message = self.value(exchange.failure.message)
+            clean["failure"] = exchange.failure.model_copy(update={"message": message})
+        return exchange.model_copy(update=clean)
 
-    def value(self, value: Any) -> Any:
-        """A copy of a JSON value, scrubbed."""
-        patterns = [*self._literals(), *self._patterns]
-        return map_text(_zeroed(value, patterns), lambda text: _scrubbed([text], patterns)[0])
+    def value(self, value: object) -> Any:
+        """Return a scrubbed copy of a JSON value."""
+        patterns = self._exact_patterns() + self._patterns
 
-    def events(self, events: list[Any]) -> list[Any]:
-        """A copy of a stream, scrubbed even where a secret is split over several events."""
-        events, literals = map_text(events, str), self._literals()
-        for by_block in (True, False):  # Calls can interleave, and some hosts number only a call's first piece.
-            channels = defaultdict(list)
-            for path, holder in _texts(events, (), by_block):
-                channels[path].append(holder)
-            for (*_, key), holders in channels.items():
-                patterns = [*literals, *self._patterns] if key in _PIECES else literals
-                for holder, text in zip(holders, _scrubbed([h[key] for h in holders], patterns), strict=True):
-                    holder[key] = text
+        def scrub(text: str) -> str:
+            return _scrub_pieces([text], patterns)[0]
+
+        return map_text(_zero_secret_numbers(value, patterns), scrub)
+
+    def events(self, events: list[object]) -> list[object]:
+        """Return a copy of a stream, scrubbed even where a secret is split over several events."""
+        events = copy_json(events)
+        # Calls can interleave, so pieces are joined by block. But some hosts number only a call's first piece.
+        self._scrub_split_texts(events, by_block=True)
+        self._scrub_split_texts(events, by_block=False)
         return list(self.value(events))
 
-    def _literals(self) -> list[Pattern]:
-        forms = set()
-        for secret in self._secrets.copy():
-            escaped = json.dumps(secret)[1:-1]  # As it is inside a call's argument text.
-            forms |= {secret, escaped, escaped.replace("/", r"\/"), json.dumps(secret, ensure_ascii=False)[1:-1]}
-            forms.add(quote(secret, safe="", errors="replace"))
-        return [re.compile(re.escape(form)) for form in forms]
+    def _scrub_split_texts(self, events: list[object], by_block: bool) -> None:
+        """Scrub, in place, the texts that are made by joining the same field of successive events."""
+        holders_by_field: dict[_Field, list[JSON]] = defaultdict(list)
+        for field, holder in _string_fields(events, (), by_block):
+            holders_by_field[field].append(holder)
+
+        exact_patterns = self._exact_patterns()
+        for field, holders in holders_by_field.items():
+            patterns = exact_patterns
+            if field.key in _DELTA_FIELDS:  # Other fields, such as ids, could fit a pattern by chance when joined.
+                patterns = exact_patterns + self._patterns
+            pieces = [holder[field.key] for holder in holders]
+            for holder, piece in zip(holders, _scrub_pieces(pieces, patterns), strict=True):
+                holder[field.key] = piece
+
+    def _exact_patterns(self) -> list[Pattern]:
+        spellings: set[str] = set()
+        for secret in self._secrets.copy():  # Another thread may be adding to it.
+            spellings |= _spellings(secret)
+        return [re.compile(re.escape(spelling)) for spelling in spellings]
 
 
 def listed(patterns: Patterns) -> list[str | Pattern]:
-    """One pattern or several, as a list."""
-    return [patterns] if isinstance(patterns, str | re.Pattern) else list(patterns)
+    """Return one pattern or several as a list."""
+    if isinstance(patterns, str | re.Pattern):
+        return [patterns]
+    return list(patterns)
 
 
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a JSON value with every string changed, keys included."""
+def map_text(value: object, change: Callable[[str], str]) -> Any:
+    """Return a copy of a JSON value with every string changed, keys included."""
     if isinstance(value, dict):
         return {change(key): map_text(item, change) for key, item in value.items()}
     if isinstance(value, list):
         return [map_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return change(value)
+    return value
 
 
-def _credentials(value: Any, name: str = "", in_headers: bool = False) -> Iterator[str]:
-    """The secrets among settings, such as `extra_headers` or the token of a tool that the provider runs."""
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            if key not in _NOT_SETTINGS:
-                yield from _credentials(item, str(key), name.endswith("headers"))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _credentials(item)
-    elif isinstance(value, str) and _CREDENTIAL.search(name):
-        for word in re.split(r"[\s;]+", value):
-            yield from (word, word.partition("=")[2])
-    elif isinstance(value, str) and in_headers and re.fullmatch(r"[\w.+=~-]{16,}", value):
-        yield value
+def copy_json(value: object) -> Any:
+    """Return a deep copy of a JSON value."""
+    return map_text(value, str)
 
 
-def _texts(value: Any, path: tuple[Any, ...], by_block: bool) -> Iterator[tuple[tuple[Any, ...], dict[str, Any]]]:
-    """Each object that holds a string, with the path that the other pieces of that string share."""
+def _spellings(secret: str) -> set[str]:
+    """Return a secret as it is, as it is inside a call's argument text, and as it is in a URL."""
+    in_ascii_json = json.dumps(secret)[1:-1]
+    in_unicode_json = json.dumps(secret, ensure_ascii=False)[1:-1]
+    with_escaped_slashes = in_ascii_json.replace("/", r"\/")
+    in_url = quote(secret, safe="", errors="replace")
+    return {secret, in_ascii_json, in_unicode_json, with_escaped_slashes, in_url}
+
+
+class _Field(NamedTuple):
+    """Where a string is in an event. The pieces of one text are all in the same field."""
+
+    path: tuple[str, ...]
+    key: str
+
+
+def _string_fields(value: object, path: tuple[str, ...], by_block: bool) -> Iterator[tuple[_Field, JSON]]:
+    """Yield the field of each string, with the object that holds it."""
     if isinstance(value, list):
         for item in value:
-            yield from _texts(item, path, by_block)
+            yield from _string_fields(item, path, by_block)
     elif isinstance(value, dict):
-        block = repr([value.get(key) for key in _BLOCKS]) if by_block else ""
+        if by_block:
+            block = [value.get(key) for key in _BLOCK_FIELDS]
+            path = (*path, repr(block))
         for key, item in value.items():
             if isinstance(item, str):
-                yield (*path, block, key), value
+                yield _Field(path, key), value
             else:
-                yield from _texts(item, (*path, block, key), by_block)
+                yield from _string_fields(item, (*path, key), by_block)
 
 
-def _zeroed(value: Any, patterns: list[Pattern], in_arguments: bool = False) -> Any:
-    """A copy with 0 for each secret number in a call's parsed arguments. The wire's own numbers must stay."""
+def _zero_secret_numbers(value: object, patterns: list[Pattern], in_arguments: bool = False) -> object:
+    """Return a copy with 0 for each secret number in a call's parsed arguments. The wire's own numbers must stay."""
     if isinstance(value, dict):
-        return {key: _zeroed(item, patterns, in_arguments or key in _ARGUMENTS) for key, item in value.items()}
+        return {
+            key: _zero_secret_numbers(item, patterns, in_arguments or key in _ARGUMENT_FIELDS)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_zeroed(item, patterns, in_arguments) for item in value]
-    is_secret = in_arguments and type(value) in (int, float) and any(p.search(str(value)) for p in patterns)
-    return 0 if is_secret else value
+        return [_zero_secret_numbers(item, patterns, in_arguments) for item in value]
+    is_number = type(value) in (int, float)
+    if in_arguments and is_number and any(pattern.search(str(value)) for pattern in patterns):
+        return 0
+    return value
 
 
-def _scrubbed(pieces: list[str], patterns: list[Pattern]) -> list[str]:
-    """`pieces` with each secret in their joined text replaced, in the piece where it starts."""
+def _scrub_pieces(pieces: list[str], patterns: list[Pattern]) -> list[str]:
+    """Return `pieces` with each secret in their joined text replaced, in the piece where it starts."""
     text = "".join(pieces)
-    spans = [m.span("secret" if "secret" in p.groupindex else 0) for p in patterns for m in p.finditer(text)]
-    if not spans:
+    hidden = _secret_positions(text, patterns)
+    if not hidden:
         return pieces
-    hidden = {position for start, end in spans for position in range(start, end)}
-    kept = [c if n not in hidden else "" if n - 1 in hidden else SCRUBBED for n, c in enumerate(text)]
-    for token in _STRING_OR_NUMBER.finditer(text) if _JSON_OBJECT.match(text) else ():
-        if token[1] and not hidden.isdisjoint(range(*token.span())):  # It has to stay a number for the text to parse.
-            kept[token.start() : token.end()] = ["0", *[""] * (len(token[1]) - 1)]
-    scrubbed, start = [], 0
+
+    # One entry for each character, so that the result can be cut where the pieces were.
+    replacements = list(text)
+    for position in hidden:
+        starts_a_secret = position - 1 not in hidden
+        replacements[position] = SCRUBBED if starts_a_secret else ""
+    for number in _numbers_in_json_object(text):
+        if not hidden.isdisjoint(number):
+            for position in number:
+                replacements[position] = ""
+            replacements[number.start] = "0"  # It has to stay a number for the text to parse.
+
+    scrubbed = []
+    start = 0
     for piece in pieces:
-        scrubbed.append("".join(kept[start : start + len(piece)]))
-        start += len(piece)
+        end = start + len(piece)
+        scrubbed.append("".join(replacements[start:end]))
+        start = end
     return scrubbed
+
+
+def _secret_positions(text: str, patterns: list[Pattern]) -> set[int]:
+    positions: set[int] = set()
+    for pattern in patterns:
+        for match in pattern.finditer(text):
+            group = pattern.groupindex.get("secret", 0)
+            positions.update(range(*match.span(group)))
+    return positions
+
+
+def _numbers_in_json_object(text: str) -> Iterator[range]:
+    """Yield the positions of each number outside a string, if `text` is a JSON object."""
+    if not _START_OF_JSON_OBJECT.match(text):
+        return
+    for token in _STRING_OR_NUMBER.finditer(text):
+        if token["number"]:
+            yield range(*token.span())
