@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from toolcall.adapters.providers import PROVIDERS
+from toolcall.adapters.facts import PROVIDERS
 from toolcall.wire import Profile, Provider
 from toolcall.wire.prompt import SETTINGS
 from toolcall.wire.registry import adapter_for, load

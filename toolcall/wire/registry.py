@@ -15,7 +15,7 @@ ENTRY_POINT_GROUP = "toolcall.adapters"
 @cache
 def providers() -> dict[str, Provider]:
     """Return the built-in and registered providers, by name."""
-    built_in = load("toolcall.adapters.providers:PROVIDERS")
+    built_in = load("toolcall.adapters.facts:PROVIDERS")
     return {provider.name: provider for provider in built_in}
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from toolcall import convert_to_messages
-from toolcall.adapters.providers import PROVIDERS
+from toolcall.adapters.facts import PROVIDERS
 from toolcall.messages import dumps
 
 from .support import run_command

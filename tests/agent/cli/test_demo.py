@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from toolcall import AIMessage
-from toolcall.adapters.providers import PROVIDERS
+from toolcall.adapters.facts import PROVIDERS
 from toolcall.agent.cli import demo, main
 from toolcall.testing import FakeProvider, FixtureMismatchError, HttpError
 

@@ -1,0 +1,53 @@
+"""The types that facts are written in, and the facts that several vendors share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from toolcall.wire import StrictRules
+from toolcall.wire.profile import NOTHING
+
+from .wires import WireFacts
+
+
+class Facts(TypedDict, total=False):
+    """Changes to a `Profile`, which documents each key. A mapping is changed key by key."""
+
+    max_input_tokens: int | None
+    max_tools: int | None
+    tool_name: str
+    parameter_name: str
+    call_id: str
+    tool_choices: Sequence[Literal["any", "none", "named"]]
+    parallel_switch: bool
+    strict: StrictRules | None
+    strict_tools: bool
+    tool_extras: Sequence[str]
+    provider_tools: str
+    inline_refs: bool
+    dropped_keywords: tuple[str, ...]
+    structured_output: bool
+    structured_output_with_tools: bool
+    strict_turns: bool
+    system_anywhere: bool
+    user_after_results: bool
+    history_needs_tools: bool
+    media: str
+    media_urls: str
+    result_media: str
+    settings: Mapping[str, str | None]
+    defaults: Mapping[str, Any]
+    reasons_by_default: bool
+    while_reasoning: "Facts"
+    wire: WireFacts
+
+
+# A pattern to search for in a model's name, and the facts of the models that have it.
+Family = tuple[str, Facts]
+
+NO_SAMPLING = Facts(settings={"temperature": None, "top_p": None})
+NO_REASONING = Facts(settings={"reasoning_effort": None})
+NEVER_FORCED = Facts(tool_choices=("none",))
+TEXT_ONLY = Facts(media=NOTHING)
+
+# The values of JSON Schema's `format` that OpenAI's and Anthropic's strict modes both know.
+STRING_FORMATS = frozenset({"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"})

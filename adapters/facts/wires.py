@@ -1,0 +1,111 @@
+"""The keys of `Profile.wire` that each built-in wire reads.
+
+`Profile.wire` is a plain dict, so that users and other packages can override it key by key. Write it as one of these
+types, and read it through the function beside the type. That fills in the defaults, so a reader can use `facts[key]`,
+which a type checker verifies. The keys that every wire has are in `toolcall.wire.profile.CommonFacts`.
+"""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from toolcall.wire import Profile
+from toolcall.wire.profile import CommonFacts
+
+
+class ChatFacts(CommonFacts, total=False):
+    """The facts of Chat Completions, which Mistral and Cohere share.
+
+    Attributes:
+        stream_options: A stream reports its usage only if `stream_options` asks for it.
+        no_tools: The model refuses tools on this wire.
+        reasoning_required: The field that every turn with calls must have, even if it has no reasoning.
+        body: Fields to add to every request.
+    """
+
+    stream_options: bool
+    no_tools: bool
+    reasoning_required: str | None
+    body: Mapping[str, Any]
+
+
+def chat_facts(profile: Profile) -> ChatFacts:
+    """Return a model's facts for Chat Completions."""
+    defaults = ChatFacts(cache_marks=False, stream_options=False, no_tools=False, reasoning_required=None, body={})
+    return cast(ChatFacts, {**defaults, **profile.wire})
+
+
+class ResponsesFacts(CommonFacts, total=False):
+    """The facts of OpenAI Responses.
+
+    Attributes:
+        encrypts: Reasoning is accepted back only in its encrypted form. Other hosts take it back as plain text.
+    """
+
+    encrypts: bool
+
+
+def responses_facts(profile: Profile) -> ResponsesFacts:
+    """Return a model's facts for OpenAI Responses."""
+    defaults = ResponsesFacts(encrypts=False)
+    return cast(ResponsesFacts, {**defaults, **profile.wire})
+
+
+class AnthropicFacts(CommonFacts, total=False):
+    """The facts of Anthropic Messages.
+
+    Attributes:
+        thinking_budget: Thinking is given a number of tokens. Otherwise it is adaptive, and is given an effort.
+        binds: Thinking is tied to the prompt before it, and is refused if that prompt has changed.
+    """
+
+    thinking_budget: bool
+    binds: bool
+
+
+def anthropic_facts(profile: Profile) -> AnthropicFacts:
+    """Return a model's facts for Anthropic Messages. Claude has them on Bedrock too."""
+    defaults = AnthropicFacts(thinking_budget=False, binds=False)
+    return cast(AnthropicFacts, {**defaults, **profile.wire})
+
+
+class GeminiFacts(CommonFacts, total=False):
+    """The facts of Gemini's `generateContent`.
+
+    Attributes:
+        signatures: The first call of each turn must have a thought signature.
+        thinking_budget: Thinking is given a number of tokens. Otherwise it is given a level.
+        mixes_tools: Provider-side tools may be bound beside functions.
+        stream_arguments: A call's arguments can be streamed in pieces.
+    """
+
+    signatures: bool
+    thinking_budget: bool
+    mixes_tools: bool
+    stream_arguments: bool
+
+
+def gemini_facts(profile: Profile) -> GeminiFacts:
+    """Return a model's facts for Gemini."""
+    defaults = GeminiFacts(signatures=False, thinking_budget=False, mixes_tools=True, stream_arguments=False)
+    return cast(GeminiFacts, {**defaults, **profile.wire})
+
+
+class BedrockFacts(CommonFacts, total=False):
+    """The facts of Bedrock Converse.
+
+    Attributes:
+        claude: The model takes Anthropic's fields for thinking.
+        result_status: A tool result can be marked as an error. Otherwise its text has to say so.
+    """
+
+    claude: bool
+    result_status: bool
+
+
+def bedrock_facts(profile: Profile) -> BedrockFacts:
+    """Return a model's facts for Bedrock Converse."""
+    defaults = BedrockFacts(cache_marks=False, claude=False, result_status=True)
+    return cast(BedrockFacts, {**defaults, **profile.wire})
+
+
+WireFacts = ChatFacts | ResponsesFacts | AnthropicFacts | GeminiFacts | BedrockFacts
