@@ -1,1 +1,1 @@
-"""One module for each wire, the facts about hosts, and the transports through their SDKs."""
+"""A module or small package for each wire, the facts about providers, and the transports through their SDKs."""

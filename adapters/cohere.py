@@ -1,97 +1,120 @@
 """Cohere's v2 chat."""
 
-from typing import Any
-
 from toolcall._internal.json import JSON, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages.content import Block
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Profile, Prompt, Reply, WireTool, failure
 
-from . import strict
+from .facts import cohere
+from .facts.wires import ChatFacts
 from .openai_chat import ChatAdapter, chat_call
 
 FINISH: dict[str, FinishReason] = {
-    **dict.fromkeys(("COMPLETE", "STOP_SEQUENCE", "TOOL_CALL"), "stop"),
+    "COMPLETE": "stop",
+    "STOP_SEQUENCE": "stop",
+    "TOOL_CALL": "stop",
     "MAX_TOKENS": "length",
     "ERROR_LIMIT": "length",
     "ERROR_TOXIC": "content_filter",
 }
+# A higher effort has no budget.
 THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192}
+_TOOL_CHOICES: dict[str | None, str] = {"any": "REQUIRED", "none": "NONE"}
 
 
 class CohereDecoder(Decoder):
-    """Reads a reply. The tool plan counts as reasoning, but newer models refuse to have it back."""
+    """Reads a reply, whole or streamed. The tool plan counts as reasoning."""
 
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
-        self._calls: dict[Any, Part] = {}
+        self._calls_by_index: dict[int | None, Part] = {}
 
     def whole(self, body: JSON) -> None:
         """Read a reply."""
-        if not isinstance(message := body.get("message"), dict):
+        message = body.get("message")
+        if not isinstance(message, dict):
             raise failure(body)
         self.reply.id = body.get("id")
-        self._plan(message)
+        self._read_plan(message)
         for content in message.get("content") or ():
-            self._content(content)
-        for call in message.get("tool_calls") or ():
-            self._start(call).closed = True
-        self._end(body)
+            self._read_content(content)
+        for given in message.get("tool_calls") or ():
+            call = self._add_call(given)
+            call.closed = True
+        self._read_end(body)
 
     def event(self, event: JSON) -> None:
         """Read an event."""
-        kind, index = event.get("type"), event.get("index")
-        if kind == "tool-call-delta":
-            arguments = (event["delta"]["message"]["tool_calls"].get("function") or {}).get("arguments")
-            self.reply.write_arguments(self.reply.calls[-1] if index is None else self._calls[index], arguments)
-        elif kind in ("content-start", "content-delta"):
-            self._content(event["delta"]["message"].get("content") or {})
-        elif kind == "tool-plan-delta":
-            self._plan(event["delta"]["message"])
-        elif kind == "tool-call-start":
-            given, call = event["delta"]["message"]["tool_calls"], self._calls.get(index)
-            if call and call.just_began(given.get("id")):
-                self.reply.write_arguments(call, (given.get("function") or {}).get("arguments"))
-            else:
-                self._calls[index] = self._start(given)
-        elif kind == "tool-call-end" and index in self._calls:
-            self._calls[index].closed = True
-        elif kind == "message-start":
-            self.reply.id = event.get("id")
-        elif kind == "message-end":
-            self._end(event.get("delta") or {})
-            self.reply.ended = True
+        index = event.get("index")
+        match event.get("type"):
+            case "tool-call-delta":
+                arguments = _arguments_of(event["delta"]["message"]["tool_calls"])
+                call = self.reply.calls[-1] if index is None else self._calls_by_index[index]
+                self.reply.write_arguments(call, arguments)
+            case "content-delta" | "content-start":
+                self._read_content(event["delta"]["message"].get("content") or {})
+            case "tool-plan-delta":
+                self._read_plan(event["delta"]["message"])
+            case "tool-call-start":
+                self._start_call(index, event["delta"]["message"]["tool_calls"])
+            case "tool-call-end" if index in self._calls_by_index:
+                self._calls_by_index[index].closed = True
+            case "message-start":
+                self.reply.id = event.get("id")
+            case "message-end":
+                self._read_end(event.get("delta") or {})
+                self.reply.ended = True
 
     def close(self) -> None:
-        """Every finished call has had its `tool-call-end`."""
+        """Refuse an empty call that has had no `tool-call-end`."""
         self.reply.require_ends()
 
-    def _plan(self, message: JSON) -> None:
-        if plan := message.get("tool_plan"):
+    def _read_plan(self, message: JSON) -> None:
+        plan = message.get("tool_plan")
+        if plan:
             part = self.reply.extend("reasoning", plan)
             part.native = part.native or {"type": "tool_plan"}
 
-    def _content(self, content: JSON) -> None:
+    def _read_content(self, content: JSON) -> None:
         if content.get("thinking"):
-            self.reply.extend("reasoning", content["thinking"]).native = {"type": "thinking"}
+            part = self.reply.extend("reasoning", content["thinking"])
+            part.native = {"type": "thinking"}
         elif content.get("text"):
             self.reply.extend("text", content["text"])
 
-    def _start(self, call: JSON) -> Part:
-        function = call.get("function") or {}
-        return self.reply.add_call(call.get("id"), function.get("name"), function.get("arguments"))
+    def _start_call(self, index: int | None, given: JSON) -> None:
+        call = self._calls_by_index.get(index)
+        if call and call.just_began(given.get("id")):
+            self.reply.write_arguments(call, _arguments_of(given))
+        else:
+            self._calls_by_index[index] = self._add_call(given)
 
-    def _end(self, end: JSON) -> None:
+    def _add_call(self, given: JSON) -> Part:
+        function = given.get("function") or {}
+        return self.reply.add_call(given.get("id"), function.get("name"), function.get("arguments"))
+
+    def _read_end(self, end: JSON) -> None:
         if end.get("error"):
             raise failure(end)
-        if (reason := end.get("finish_reason")) in ("ERROR", "TIMEOUT"):
+        reason = end.get("finish_reason")
+        if reason in ("ERROR", "TIMEOUT"):
             raise ProviderError(f"The provider gave up on the reply, with the finish reason {reason!r}.", "server")
         self.reply.stop(reason, FINISH)
+
         usage = end.get("usage") or {}
         tokens = usage.get("tokens") or usage.get("billed_units") or {}
-        given, made = tokens.get("input_tokens"), tokens.get("output_tokens")
-        self.reply.count(given, made, read=usage.get("cached_tokens"), reasoning=tokens.get("reasoning_tokens"))
+        self.reply.count(
+            tokens.get("input_tokens"),
+            tokens.get("output_tokens"),
+            read=usage.get("cached_tokens"),
+            reasoning=tokens.get("reasoning_tokens"),
+        )
+
+
+def _arguments_of(call: JSON) -> object:
+    function = call.get("function") or {}
+    return function.get("arguments")
 
 
 class CohereAdapter(ChatAdapter):
@@ -99,58 +122,80 @@ class CohereAdapter(ChatAdapter):
 
     wire = "cohere"
     path = "/v2/chat"
-    decoder = CohereDecoder  # type: ignore[assignment]
+    decoder = CohereDecoder
     profile = Profile(
         tool_name="[A-Za-z_][A-Za-z0-9_]{0,63}",
         call_id="[A-Za-z0-9_-]{1,80}",
         tool_choices=("any", "none"),
         parallel_switch=False,
-        strict=strict.COHERE,
+        strict=cohere.STRICT,
         structured_output=True,
         structured_output_with_tools=False,
         settings={
-            **{name: name for name in ("temperature", "max_tokens", "seed")},
+            "temperature": "temperature",
+            "max_tokens": "max_tokens",
+            "seed": "seed",
             "top_p": "p",
             "top_k": "k",
             "stop": "stop_sequences",
             "reasoning_effort": "",
         },
-        wire={"output_must_be_strict": True},
+        wire=ChatFacts(output_must_be_strict=True),
     )
 
     def build(self, prompt: Prompt) -> JSON:
-        """The request body."""
+        """Return the request body."""
         body = super().build(prompt)
-        if effort := prompt.reasoning_effort:
-            switch = "disabled" if effort == "none" else "enabled"
-            body["thinking"] = without_none(type=switch, token_budget=THINKING_BUDGETS.get(effort))
+        effort = prompt.reasoning_effort
+        if effort == "none":
+            body["thinking"] = {"type": "disabled"}
+        elif effort:
+            body["thinking"] = without_none(type="enabled", token_budget=THINKING_BUDGETS.get(effort))
         return body
 
-    def _tools(self, prompt: Prompt) -> JSON:
+    def build_tool_fields(self, prompt: Prompt) -> JSON:
+        """Return the tools and the choice among them. Strictness is one switch for all."""
         functions = prompt.tools.functions
+        definitions = [{"type": "function", "function": tool.function()} for tool in functions]
+        is_strict = any(tool.strict for tool in functions)
         return without_none(
-            tools=[{"type": "function", "function": tool.function()} for tool in functions] or None,
-            tool_choice={"any": "REQUIRED", "none": "NONE"}.get(prompt.tools.choice or ""),
-            strict_tools=any(tool.strict for tool in functions) or None,
+            tools=definitions or None,
+            tool_choice=_TOOL_CHOICES.get(prompt.tools.choice),
+            strict_tools=is_strict or None,
         )
 
-    def _format(self, output: WireTool) -> JSON:
+    def build_response_format(self, output: WireTool) -> JSON:
+        """Return the `response_format` that holds the answer to a schema."""
         return {"type": "json_object", "json_schema": output.parameters}
 
-    def _assistant(self, blocks: list[Block], prompt: Prompt) -> list[JSON]:
+    def build_assistant_turn(self, blocks: list[Block], prompt: Prompt) -> list[JSON]:
+        """Return a message for the text and another for the calls. Thinking goes in the first."""
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         calls = [chat_call(block) for block in blocks if block["type"] == "tool_call"]
-        thoughts = [
-            b["reasoning"] for b in blocks if b["type"] == "reasoning" and b["native"].get("type") == "thinking"
-        ]
-        messages: list[JSON] = [{"role": "assistant", "content": text}] if text else []
+
+        messages: list[JSON] = []
+        if text:
+            messages.append({"role": "assistant", "content": text})
         if calls:
             messages.append({"role": "assistant", "tool_calls": calls})
-        if calls and text:
+        if text and calls:
             prompt.notes.note("text_beside_calls", "Text beside calls is sent as a turn of its own before them.")
-        if len(thoughts) < sum(block["type"] == "reasoning" for block in blocks):
-            prompt.notes.note("reasoning", "The tool plan is left out, as newer models refuse it.")
-        if thoughts:
-            thinking = [{"type": "thinking", "thinking": thought} for thought in thoughts]
-            messages[0]["content"] = thinking + ([{"type": "text", "text": text}] if text else [])
+
+        content = _thinking_content(blocks, prompt)
+        if content:
+            if text:
+                content.append({"type": "text", "text": text})
+            messages[0]["content"] = content
         return messages
+
+
+def _thinking_content(blocks: list[Block], prompt: Prompt) -> list[JSON]:
+    content = []
+    for block in blocks:
+        if block["type"] != "reasoning":
+            continue
+        if block["native"].get("type") == "thinking":
+            content.append({"type": "thinking", "thinking": block["reasoning"]})
+        else:
+            prompt.notes.note("reasoning", "The tool plan is left out, as newer models refuse it.")
+    return content

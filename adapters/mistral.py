@@ -4,7 +4,9 @@ from toolcall._internal.json import JSON
 from toolcall.messages.content import Block, as_url
 from toolcall.wire import Prompt
 
-from . import strict
+from .facts import mistral
+from .facts.common import Facts
+from .facts.wires import ChatFacts
 from .openai_chat import ChatAdapter
 
 
@@ -14,26 +16,35 @@ class MistralAdapter(ChatAdapter):
     wire = "mistral"
     path = "/v1/chat/completions"
     profile = ChatAdapter.profile.but(
-        {
-            "call_id": "[A-Za-z0-9]{9}",
-            "strict": strict.MISTRAL,
-            "structured_output_with_tools": False,
-            "provider_tools": "image_generation|document_library|connector|code_interpreter|web_search_premium",
-            "user_after_results": False,
-            "media": "image/.*|application/pdf",
-            "media_urls": ".*",
-            "settings": {"seed": "random_seed", "top_k": "top_k"},
-            "wire": {"stream_options": False},
-        }
+        Facts(
+            call_id=mistral.CALL_ID,
+            strict=mistral.STRICT,
+            structured_output_with_tools=False,
+            provider_tools="image_generation|document_library|connector|code_interpreter|web_search_premium",
+            user_after_results=False,
+            media="image/.*|application/pdf",
+            media_urls=".*",
+            settings={"seed": "random_seed", "top_k": "top_k"},
+            wire=ChatFacts(stream_options=False),
+        )
     )
 
-    def _tools(self, prompt: Prompt) -> JSON:
-        return super()._tools(prompt) | ({"tool_choice": "any"} if prompt.tools.choice == "any" else {})
+    def build_tool_fields(self, prompt: Prompt) -> JSON:
+        """Return OpenAI's fields, with `"any"` in place of `"required"`."""
+        fields = super().build_tool_fields(prompt)
+        if prompt.tools.choice == "any":
+            fields["tool_choice"] = "any"
+        return fields
 
-    def _result(self, result: Block) -> JSON:
-        return {**super()._result(result), "name": result["name"]}
+    def build_tool_result(self, result: Block) -> JSON:
+        """Return OpenAI's message, with the tool's name added."""
+        message = super().build_tool_result(result)
+        message["name"] = result["name"]
+        return message
 
-    def _media(self, block: Block) -> JSON:
+    def build_attachment(self, block: Block) -> JSON:
+        """Return the content part for an image or a document, each of which is given as a URL."""
+        url = as_url(block)
         if block["mime_type"].startswith("image/"):
-            return {"type": "image_url", "image_url": {"url": as_url(block)}}
-        return {"type": "document_url", "document_url": as_url(block)}
+            return {"type": "image_url", "image_url": {"url": url}}
+        return {"type": "document_url", "document_url": url}

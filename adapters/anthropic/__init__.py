@@ -1,0 +1,6 @@
+"""Anthropic Messages."""
+
+from .request import AnthropicAdapter
+from .stream import AnthropicDecoder
+
+__all__ = ["AnthropicAdapter", "AnthropicDecoder"]

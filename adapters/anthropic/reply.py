@@ -1,0 +1,97 @@
+"""Reads a whole Anthropic message. A stream starts with one too, so `stream.py` builds on this."""
+
+from toolcall._internal.json import JSON, omit, without_none
+from toolcall.messages.types import FinishReason
+from toolcall.wire import Decoder, Part, Reply, failure
+
+FINISH: dict[str, FinishReason] = {
+    "end_turn": "stop",
+    "tool_use": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+}
+
+
+class AnthropicParser(Decoder):
+    """Reads content blocks. Those of provider-side tools are kept whole, to go back unchanged."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._usage: JSON = {}
+
+    def whole(self, body: JSON) -> None:
+        """Read a message."""
+        if not isinstance(body.get("content"), list):
+            raise failure(body)
+        self.reply.id = body.get("id")
+        self.reply.metadata |= without_none(model_name=body.get("model"))
+        for block in body["content"]:
+            part = self._start_block(block)
+            if part.kind == "tool_call":
+                self.reply.write_arguments(part, block.get("input"))
+            part.closed = True
+        self._read_stop(body)
+        self._read_usage(body.get("usage"))
+
+    def close(self) -> None:
+        """Refuse a call that the server gave up on, however complete it looks."""
+        gave_up = self.reply.metadata.get("stop_reason") == "schema_enforcement_failed"
+        if gave_up and self.reply.calls:
+            self.reply.calls[-1].cut_off = True
+
+    def _start_block(self, block: JSON) -> Part:
+        """Add a block to the reply. A call is added without its input, which a stream has yet to send."""
+        match block.get("type"):
+            case "text":
+                return self.reply.add("text", block.get("text"), _citations_of(block))
+            case "thinking" | "redacted_thinking":
+                return self.reply.add("reasoning", block.get("thinking"), omit(block, "thinking"))
+            case "tool_use":
+                return self.reply.add_call(block.get("id"), block.get("name"), native=_caller_of(block))
+            case _:
+                return self.reply.add("native", native=dict(block))
+
+    def _read_stop(self, fields: JSON) -> None:
+        reason = fields.get("stop_reason")
+        self.reply.stop(reason, FINISH)
+        self.reply.metadata |= without_none(container=fields.get("container"))
+        if reason == "pause_turn":
+            self.reply.metadata["paused"] = True
+
+    def _read_usage(self, update: JSON | None) -> None:
+        if not update:
+            return
+        usage = self._usage
+        for name, value in without_none(**update).items():
+            # Counts only grow, so a later zero is a gateway's filler.
+            if value or name not in usage:
+                usage[name] = value
+
+        read = usage.get("cache_read_input_tokens")
+        written = usage.get("cache_creation_input_tokens")
+        input_tokens = usage.get("input_tokens", 0) + (read or 0) + (written or 0)
+        output_details = usage.get("output_tokens_details", {})
+        self.reply.count(
+            input_tokens,
+            usage.get("output_tokens"),
+            read=read,
+            written=written,
+            reasoning=output_details.get("thinking_tokens"),
+        )
+
+
+def _citations_of(text: JSON) -> JSON | None:
+    citations = text.get("citations")
+    if not citations:
+        return None
+    return {"citations": [*citations]}  # A copy, since a stream adds to it.
+
+
+def _caller_of(call: JSON) -> JSON | None:
+    """Return who made a call, unless it was the model itself."""
+    caller = call.get("caller")
+    if not caller or caller == {"type": "direct"}:
+        return None
+    return {"caller": caller}

@@ -1,0 +1,203 @@
+"""Builds a Converse request."""
+
+import mimetypes
+import re
+
+from toolcall._internal.json import JSON, dumps, without_none
+from toolcall.messages.content import Block
+from toolcall.wire import Adapter, Profile, Prompt, WireTool
+from toolcall.wire.profile import NOTHING
+
+from ..anthropic.thinking import thinking_fields, thinks_on_a_budget
+from ..facts import anthropic
+from ..facts.wires import BedrockFacts, bedrock_facts
+from .stream import BedrockDecoder
+
+_DOCUMENT_FORMATS = {
+    "application/pdf": "pdf",
+    "application/msword": "doc",
+    "application/vnd.ms-excel": "xls",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+}
+_DOCUMENT_TYPES = "|".join(re.escape(mime_type) for mime_type in _DOCUMENT_FORMATS)
+_DEFAULT_TTL = "5m"
+
+
+class BedrockAdapter(Adapter):
+    """`POST /model/{model}/converse`."""
+
+    wire = "bedrock"
+    path = "/model/{model}/converse"
+    decoder = BedrockDecoder
+    profile = Profile(
+        call_id="[A-Za-z0-9_-]{1,64}",
+        tool_choices=("any", "named"),
+        parallel_switch=False,
+        strict=anthropic.STRICT,
+        provider_tools="systemTool",
+        history_needs_tools=True,
+        media=f"image/(png|jpeg|gif|webp)|{_DOCUMENT_TYPES}",
+        media_urls=NOTHING,
+        settings={
+            "temperature": "inferenceConfig.temperature",
+            "top_p": "inferenceConfig.topP",
+            "max_tokens": "inferenceConfig.maxTokens",
+            "stop": "inferenceConfig.stopSequences",
+            "reasoning_effort": "outputConfig.effort",
+        },
+        wire=BedrockFacts(output_must_be_strict=True),
+    )
+
+    def reasoning_is_on(self, options: JSON, profile: Profile) -> bool:
+        """Return whether Claude's manual thinking is on. Only that changes what a model accepts."""
+        extra_body = options.get("extra_body") or {}
+        return thinks_on_a_budget(options, profile, extra_body.get("additionalModelRequestFields", {}))
+
+    def build(self, prompt: Prompt) -> JSON:
+        """Return the request body. The model's name goes in the URL."""
+        facts = bedrock_facts(prompt.profile)
+        messages = _MessageBuilder(prompt).messages()
+        system: list[JSON] = [{"text": block["text"]} for block in prompt.system]
+
+        ttl = prompt.options.get("prompt_cache")
+        if ttl and facts["cache_marks"]:
+            _add_cache_point(system, ttl)
+            _add_cache_point(messages[-1]["content"], ttl)
+
+        body = without_none(system=system or None, messages=messages, toolConfig=_tool_config(prompt))
+        if facts["claude"]:
+            thinking = thinking_fields(prompt)
+            if thinking:
+                body["additionalModelRequestFields"] = thinking
+        if prompt.output:
+            body["outputConfig"] = _output_config(prompt.output)
+        return body
+
+
+def _add_cache_point(blocks: list[JSON], ttl: str) -> None:
+    if not blocks:
+        return
+    point = {"type": "default"}
+    if ttl != _DEFAULT_TTL:
+        point["ttl"] = ttl
+    blocks.append({"cachePoint": point})
+
+
+def _output_config(output: WireTool) -> JSON:
+    schema = {"name": output.name, "schema": dumps(output.parameters)}
+    return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
+
+
+def _tool_config(prompt: Prompt) -> JSON | None:
+    tools = prompt.tools
+    definitions = [_function_tool(tool) for tool in tools.functions]
+    definitions += tools.provider_tools
+    if not definitions:
+        return None
+    config: JSON = {"tools": definitions}
+    if tools.choice == "any":
+        config["toolChoice"] = {"any": {}}
+    elif tools.choice == "named":
+        config["toolChoice"] = {"tool": {"name": tools.chosen}}
+    return config
+
+
+def _function_tool(tool: WireTool) -> JSON:
+    spec = tool.function("inputSchema")
+    spec["inputSchema"] = {"json": tool.parameters}
+    if tool.strict:
+        spec["strict"] = True
+    return {"toolSpec": spec}
+
+
+class _MessageBuilder:
+    """Builds the messages of one request. It numbers the documents, since their names must differ."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        self._prompt = prompt
+        self._results_have_status = bedrock_facts(prompt.profile)["result_status"]
+        self._document_count = 0
+
+    def messages(self) -> list[JSON]:
+        messages: list[JSON] = []
+        for role, blocks in self._prompt.turns:
+            content = self._content(blocks)
+            self._add_text_beside_document(content)
+            if role == "assistant":
+                messages.append({"role": "assistant", "content": content})
+            elif role == "user" and messages and messages[-1]["role"] == "user":
+                messages[-1]["content"] += content  # Tool results and the user's next words share a message.
+            else:
+                messages.append({"role": "user", "content": content})
+        return messages
+
+    def _add_text_beside_document(self, content: list[JSON]) -> None:
+        has_document = any("document" in block for block in content)
+        if has_document and not any("text" in block for block in content):
+            content.append({"text": "See the attached document."})
+            self._prompt.notes.note("media", "A sentence is added beside a document, which is refused without text.")
+
+    def _content(self, blocks: list[Block]) -> list[JSON]:
+        content = []
+        for block in blocks:
+            built = self._block(block)
+            if built:
+                content.append(built)
+        return content
+
+    def _block(self, block: Block) -> JSON | None:
+        """Return a block in Bedrock's form, or `None` if it has to be left out."""
+        match block["type"]:
+            case "text":
+                return {"text": block["text"]}
+            case "tool_call":
+                return {"toolUse": {"toolUseId": block["id"], "name": block["name"], "input": block["args"]}}
+            case "tool_result":
+                return self._tool_result(block)
+            case "reasoning":
+                return self._reasoning(block)
+            case "native":
+                return dict(block.get("native", {}))
+            case _:
+                return self._attachment(block)
+
+    def _tool_result(self, block: Block) -> JSON:
+        content = self._content(block["content"])
+        result = {"toolUseId": block["id"], "content": content}
+        if block["is_error"]:
+            if self._results_have_status:
+                result["status"] = "error"
+            else:
+                content.insert(0, {"text": "Error:"})
+        return {"toolResult": result}
+
+    def _reasoning(self, block: Block) -> JSON | None:
+        native = block.get("native")
+        if not native:
+            self._prompt.notes.note("reasoning", "Reasoning without a signature is left out.")
+            return None
+        if "redactedContent" in native:
+            return {"reasoningContent": native}
+        return {"reasoningContent": {"reasoningText": {"text": block["reasoning"], **native}}}
+
+    def _attachment(self, block: Block) -> JSON:
+        source = {"bytes": block["base64"]}
+        mime_type = block["mime_type"]
+        if mime_type.startswith("image/"):
+            return {"image": {"format": mime_type.removeprefix("image/"), "source": source}}
+        name = self._document_name(block.get("filename", "document"))
+        return {"document": {"format": _document_format(mime_type), "name": name, "source": source}}
+
+    def _document_name(self, filename: str) -> str:
+        """Return a new name made of letters, digits and single spaces, since most punctuation is refused."""
+        self._document_count += 1
+        words = re.findall(r"[A-Za-z0-9]+", filename[:100])
+        return " ".join([*words, str(self._document_count)])
+
+
+def _document_format(mime_type: str) -> str:
+    if mime_type in _DOCUMENT_FORMATS:
+        return _DOCUMENT_FORMATS[mime_type]
+    extension = mimetypes.guess_extension(mime_type) or ""
+    return extension.removeprefix(".")

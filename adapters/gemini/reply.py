@@ -1,0 +1,187 @@
+"""Reads a Gemini response. Each event of a stream is a small response, so one decoder serves both."""
+
+from typing import NamedTuple
+
+from toolcall._internal.json import JSON, omit, without_none
+from toolcall.errors import ProviderError
+from toolcall.messages.types import FinishReason
+from toolcall.wire import Decoder, Part, Reply, failure
+
+from .partial_args import PartialArguments
+
+FINISH: dict[str, FinishReason] = {
+    "STOP": "stop",
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
+    "SAFETY": "content_filter",
+    "RECITATION": "content_filter",
+    "BLOCKLIST": "content_filter",
+    "PROHIBITED_CONTENT": "content_filter",
+    "SPII": "content_filter",
+    "MODEL_ARMOR": "content_filter",
+    "IMAGE_SAFETY": "content_filter",
+    "IMAGE_RECITATION": "content_filter",
+    "IMAGE_BLOCKLIST": "content_filter",
+    "IMAGE_PROHIBITED_CONTENT": "content_filter",
+    "IMAGE_SPII": "content_filter",
+    "IMAGE_MODEL_ARMOR": "content_filter",
+}
+_RESPONSE_FIELDS = frozenset({"candidates", "promptFeedback", "usageMetadata"})
+
+
+class _OpenCall(NamedTuple):
+    """A call whose last piece has not arrived."""
+
+    call: Part
+    arguments: PartialArguments
+
+
+class GeminiDecoder(Decoder):
+    """Reads `candidates[0]`. The finish reason is the only end marker."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._open: _OpenCall | None = None
+        self._last_event: JSON | None = None
+
+    def whole(self, body: JSON) -> None:
+        """Read a response."""
+        if _RESPONSE_FIELDS.isdisjoint(body):
+            raise failure(body)
+        self.event(body)
+
+    def event(self, event: JSON) -> None:
+        """Read a partial response."""
+        reply = self.reply
+        if reply.ended and reply.calls and event == self._last_event:
+            return  # The closing event came twice. Its calls may have no ids, and would pass for new ones.
+        self._last_event = event
+        reply.id = reply.id or event.get("responseId")
+        reply.metadata["model_name"] = event.get("modelVersion") or reply.metadata.get("model_name")
+
+        for candidate in event.get("candidates") or ():
+            if candidate.get("index"):
+                continue
+            content = candidate.get("content") or {}
+            for part in content.get("parts") or ():
+                self._read_part(part)
+            self._read_finish(candidate)
+
+        feedback = event.get("promptFeedback")
+        if feedback:
+            self._read_feedback(feedback)
+        usage = event.get("usageMetadata")
+        if usage and usage.get("promptTokenCount") is not None:
+            self._read_usage(usage)
+
+    def _read_feedback(self, feedback: JSON) -> None:
+        reason = feedback.get("blockReason")
+        if reason:
+            self.reply.stop(reason, {reason: "content_filter"})
+            self.reply.ended = True
+
+    def _read_usage(self, usage: JSON) -> None:
+        input_tokens = usage["promptTokenCount"] + (usage.get("toolUsePromptTokenCount") or 0)
+        thought_tokens = usage.get("thoughtsTokenCount")
+        output_tokens = (usage.get("candidatesTokenCount") or 0) + (thought_tokens or 0)
+        cached_tokens = usage.get("cachedContentTokenCount")
+        self.reply.count(input_tokens, output_tokens, read=cached_tokens, reasoning=thought_tokens)
+
+    def _read_finish(self, candidate: JSON) -> None:
+        if "finish_reason" in candidate:
+            raise ValueError("the fields are in snake_case: pass the SDK's object, or dump it with by_alias=True")
+        reason = candidate.get("finishReason")
+        if reason in (None, "", "FINISH_REASON_UNSPECIFIED"):
+            return
+        detail = f"{reason}. {candidate.get('finishMessage', '')}".strip()
+        if reason in ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"):
+            raise ProviderError(f"The provider rejected its model's tool call: {detail:.1000}", "malformed_tool_call")
+        if reason == "MISSING_THOUGHT_SIGNATURE":
+            raise ProviderError(f"The provider refused the history: {detail:.1000}", "bad_request")
+        self.reply.stop(reason, FINISH)
+        self.reply.ended = True
+
+    def _read_part(self, part: JSON) -> None:
+        if None in part.values():
+            part = without_none(**part)
+        signature = None
+        if part.get("thoughtSignature"):
+            signature = {"thoughtSignature": part["thoughtSignature"]}
+
+        if "functionCall" in part:
+            self._read_call(part["functionCall"] or {}, signature)
+        elif "text" in part:
+            self._read_text(part, signature)
+        elif part:
+            block = self.reply.add("native", native=part)
+            # A signature alone is not a block that the model wrote, so it does not show that the model went on.
+            block.closed = bool(omit(part, "thought", "thoughtSignature"))
+
+    def _read_text(self, part: JSON, signature: JSON | None) -> None:
+        text = part["text"]
+        if not text and not signature:
+            return
+        kind = "reasoning" if part.get("thought") else "text"
+        block = self._block_to_continue(kind, signature)
+        if block is None:
+            if not text:
+                self.reply.add("native", native=part)
+                return
+            block = self.reply.add(kind)
+            if kind == "reasoning":
+                block.native = {}
+        self.reply.write(block, text)
+        if signature:
+            block.native = signature
+
+    def _block_to_continue(self, kind: str, signature: JSON | None) -> Part | None:
+        """Return the last block, unless it is of another kind or would get a second signature."""
+        if not self.reply.parts:
+            return None
+        last = self.reply.parts[-1]
+        if last.kind != kind or (signature and last.native):
+            return None
+        return last
+
+    def _read_call(self, piece: JSON, signature: JSON | None) -> None:
+        """Read a `functionCall`: a whole call, or on Vertex AI one piece of a call."""
+        if self._starts_a_call(piece):
+            call = self.reply.add_call(piece.get("id"), piece.get("name"), piece.get("args"), signature)
+            self._open = _OpenCall(call, PartialArguments(piece.get("args")))
+        if self._open is None:
+            return
+
+        call, arguments = self._open
+        call.cut_off = True  # Until its last piece has come.
+        if signature:
+            call.native = signature
+        for entry in piece.get("partialArgs") or ():
+            self.reply.write(call, arguments.add(entry))
+        if not piece.get("willContinue"):
+            self._close_call(call, arguments, piece)
+
+    def _close_call(self, call: Part, arguments: PartialArguments, last_piece: JSON) -> None:
+        closing_text = arguments.closing_text()
+        if closing_text:
+            self.reply.write(call, closing_text)
+            self.reply.rewrite(call, arguments.whole())
+        elif last_piece.get("args") and not call.pieces:
+            self.reply.write_arguments(call, last_piece["args"])
+        call.cut_off = not arguments.complete
+        call.closed = True
+        self._open = None
+
+    def _starts_a_call(self, piece: JSON) -> bool:
+        if self._open is None:
+            return bool(piece.get("name")) or "args" in piece
+        if not piece.get("name"):
+            return False
+        return not _only_restates(piece, self._open.call)
+
+
+def _only_restates(piece: JSON, call: Part) -> bool:
+    """Return whether a named piece goes on with the open call. As a call of its own, it would lack arguments."""
+    is_an_opening = piece.get("willContinue") and not piece.get("partialArgs")
+    if piece.get("args") or is_an_opening:
+        return False
+    return piece["name"] == call.name and piece.get("id") in (None, "", call.given_id)

@@ -1,0 +1,241 @@
+"""Reads a whole Chat Completions reply. A stream's deltas have the same fields, so `stream.py` builds on this."""
+
+from typing import Any, NamedTuple
+
+from toolcall._internal.json import JSON
+from toolcall.errors import ProviderError
+from toolcall.messages.types import FinishReason
+from toolcall.wire import Decoder, Part, Reply, failure
+from toolcall.wire.reply import STOPPED_EARLY
+
+# OpenAI's words, and those that compatible hosts pass on from the servers behind them.
+FINISH: dict[str, FinishReason] = {
+    "stop": "stop",
+    "eos": "stop",
+    "eos_token": "stop",
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "complete": "stop",
+    "tool_calls": "stop",
+    "tool_call": "stop",
+    "tool_use": "stop",
+    "function_call": "stop",
+    "length": "length",
+    "model_length": "length",
+    "max_tokens": "length",
+    "max_output_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "content_filter": "content_filter",
+    "safety": "content_filter",
+    "refusal": "content_filter",
+    "guardrail_intervened": "content_filter",
+}
+_FAILED = ("error", "abort", "insufficient_system_resource")
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+class WholeCall(NamedTuple):
+    """A call in a whole message, as the host wrote it."""
+
+    id: Any
+    name: Any
+    arguments: Any
+    native: JSON | None
+
+
+class ChatParser(Decoder):
+    """Reads `choices[0]` of a completion."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._reasoning: Part | None = None
+        self._reasoning_data: JSON = {}  # What goes back to the host with the reasoning.
+        self._text: Part | None = None
+        self._refused = False
+        self._calls_before_end = 0  # How many calls had begun at the last end marker.
+
+    def whole(self, body: JSON) -> None:
+        """Read a completion."""
+        if not body.get("choices"):
+            raise failure(body)
+        self._read_header(body)
+
+        choice = body["choices"][0]
+        message = _message_of(choice)
+        self._read_content(message)
+        for given in calls_in(message):
+            call = self.reply.add_call(*whole_call(given))
+            call.closed = True
+        self._read_finish(choice)
+
+    def close(self) -> None:
+        """Report a refusal, which comes with an ordinary finish reason."""
+        if self._refused:
+            self.reply.finish = "content_filter"
+
+    def _read_header(self, body: JSON) -> None:
+        if not self.reply.id:
+            self.reply.id = body.get("id") or None
+        if body.get("model"):
+            self.reply.metadata["model_name"] = body["model"]
+        usage = body.get("usage")
+        if not usage:
+            groq_fields = body.get("x_groq") or {}
+            usage = groq_fields.get("usage")
+        if usage:
+            self._read_usage(usage)
+
+    def _read_usage(self, usage: JSON) -> None:
+        input_tokens = usage.get("prompt_tokens")
+        output_tokens = usage.get("completion_tokens")
+        input_details = usage.get("prompt_tokens_details") or {}
+        output_details = usage.get("completion_tokens_details") or {}
+
+        reasoning_tokens = output_details.get("reasoning_tokens")
+        if reasoning_tokens:
+            # xAI leaves reasoning out of `completion_tokens`, which only the total shows.
+            total_if_left_out = (input_tokens or 0) + (output_tokens or 0) + reasoning_tokens
+            if usage.get("total_tokens") == total_if_left_out:
+                output_tokens = (output_tokens or 0) + reasoning_tokens
+
+        self.reply.count(
+            input_tokens,
+            output_tokens,
+            read=input_details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")),
+            written=input_details.get("cache_write_tokens"),
+            reasoning=reasoning_tokens,
+        )
+
+    def _read_finish(self, choice: JSON) -> None:
+        reason = choice.get("finish_reason")
+        if choice.get("error"):
+            raise failure(choice)
+        if reason in _FAILED:
+            raise ProviderError(f"The provider gave up on the reply, with the finish reason {reason!r}.", "server")
+        if "MALFORMED_FUNCTION_CALL" in f"{reason} {choice.get('native_finish_reason')}":
+            raise ProviderError("The provider rejected its model's tool call.", "malformed_tool_call")
+
+        if not reason or reason == "null":
+            return
+        if self.reply.finish in STOPPED_EARLY:  # A later "stop" must not hide that the reply was cut short.
+            return
+        meaning = FINISH.get(reason.lower(), "other")
+        self.reply.stop(reason, {reason: meaning})
+        self.reply.ended = True
+        self._calls_before_end = len(self.reply.calls)
+
+    def _read_content(self, message: JSON) -> None:
+        """Read everything in a message or a delta except its calls."""
+        # This runs for every piece of a stream, so it calls a helper only for a field that is there.
+        for field in _REASONING_FIELDS:
+            thought = message.get(field)
+            if thought and isinstance(thought, str):
+                self._write_reasoning(thought, field=field)
+                break
+        for detail in message.get("reasoning_details") or ():
+            self._write_reasoning("")
+            details = self._reasoning_data.setdefault("reasoning_details", [])
+            _add_detail(details, detail)
+        if message.get("extra_content"):
+            self._write_reasoning("", extra_content=message["extra_content"])
+
+        content = message.get("content") or ()
+        if type(content) is str:
+            self._write_text(content)
+        else:
+            for chunk in content:
+                self._read_content_chunk(chunk)
+
+        refusal = message.get("refusal")
+        if refusal:
+            self._refused = True
+            self._write_text(refusal)
+
+    def _read_content_chunk(self, chunk: JSON) -> None:
+        """Read one item of a `content` that is a list, as Mistral's is while a model reasons."""
+        kind = chunk.get("type")
+        if kind == "thinking":
+            self._write_reasoning(_thinking_text(chunk), field="content")
+            if chunk.get("signature") is not None:
+                self._reasoning_data["signature"] = chunk["signature"]
+        elif kind == "text" and chunk.get("text"):
+            self._write_text(chunk["text"])
+
+    def _write_reasoning(self, text: str, **native: Any) -> None:
+        if self._reasoning is None:
+            self._reasoning = self.reply.add("reasoning", native=self._reasoning_data)
+            self._move_last_part(to=0)
+        self.reply.write(self._reasoning, text)
+        self._reasoning_data.update(native)
+
+    def _write_text(self, text: str) -> None:
+        if self._text is None:
+            self._text = self.reply.add("text")
+            self._move_last_part(to=0 if self._reasoning is None else 1)
+        self.reply.write(self._text, text)
+
+    def _move_last_part(self, to: int) -> None:
+        """Keep a stream's parts in the order of a whole reply: reasoning, text, calls."""
+        parts = self.reply.parts
+        parts.insert(to, parts.pop())
+
+
+def calls_in(message: JSON) -> list[JSON]:
+    """Return the calls of a message or a delta, which may use the older `function_call`."""
+    calls: list[JSON] | None = message.get("tool_calls")
+    if calls:
+        return calls
+    function = message.get("function_call")
+    if function and any(function.values()):
+        return [{"function": function}]
+    return []
+
+
+def whole_call(call: JSON) -> WholeCall:
+    """Read a call of a function, or of a custom tool."""
+    function = call.get("function") or call.get("custom") or {}
+    arguments = function.get("arguments", function.get("input"))
+    name = function.get("name") or ""
+    return WholeCall(call.get("id"), name, arguments, extra_content(call))
+
+
+def extra_content(call: JSON) -> JSON | None:
+    """Return the field where Gemini's compatible API keeps a call's thought signature, if the call has it."""
+    if call.get("extra_content"):
+        return {"extra_content": call["extra_content"]}
+    return None
+
+
+def _message_of(choice: JSON) -> Any:
+    if choice.get("finish_reason") is None:
+        return choice["message"]
+    # A finish reason, such as a content filter's, can explain why there is no message.
+    return choice.get("message") or {}
+
+
+def _thinking_text(chunk: JSON) -> str:
+    thinking = chunk.get("thinking") or ""
+    if isinstance(thinking, str):
+        return thinking
+    return "".join(piece.get("text", "") for piece in thinking)
+
+
+def _add_detail(details: list[JSON], piece: JSON) -> None:
+    """Add to `reasoning_details`. OpenRouter streams each detail in pieces, and wants it back whole."""
+    last = details[-1] if details else {}
+    if not _continues(last, piece):
+        details.append(dict(piece))
+        return
+    for key, value in piece.items():
+        if key in ("text", "summary"):
+            last[key] = (last.get(key) or "") + (value or "")
+        elif value or key not in last:
+            last[key] = value
+
+
+def _continues(detail: JSON, piece: JSON) -> bool:
+    if "data" in piece:  # Encrypted reasoning comes whole.
+        return False
+    same_type = detail.get("type") == piece.get("type")
+    same_index = detail.get("index") == piece.get("index")
+    return bool(detail) and same_type and same_index

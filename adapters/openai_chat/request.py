@@ -1,0 +1,176 @@
+"""Builds a Chat Completions request."""
+
+from typing import ClassVar
+
+from toolcall._internal.json import JSON, omit, without_none
+from toolcall.messages.content import Block, as_url
+from toolcall.wire import Adapter, Decoder, Profile, Prompt, WireTool
+
+from ..facts import openai
+from ..facts.wires import ChatFacts, chat_facts
+from .formats import chat_call, is_all_text, joined_text, json_schema_format, result_text
+from .stream import ChatDecoder
+
+
+class ChatAdapter(Adapter):
+    """`POST /chat/completions`. A wire that is close to it overrides the `build_` methods where it differs."""
+
+    wire = "openai-chat"
+    path = "/chat/completions"
+    decoder: ClassVar[type[Decoder]] = ChatDecoder
+    profile = Profile(
+        strict=openai.COMPATIBLE_STRICT,
+        structured_output=True,
+        settings={
+            "temperature": "temperature",
+            "top_p": "top_p",
+            "max_tokens": "max_tokens",
+            "stop": "stop",
+            "seed": "seed",
+            "reasoning_effort": "reasoning_effort",
+        },
+        wire=ChatFacts(stream_options=True),
+    )
+
+    def build(self, prompt: Prompt) -> JSON:
+        """Return the request body."""
+        facts = chat_facts(prompt.profile)
+        if prompt.tools.functions and facts["no_tools"]:
+            raise ValueError(
+                f"{prompt.model} refuses tools on Chat Completions while it reasons. "
+                f'Use "openai:{prompt.model}", or reasoning_effort="none" if the model allows it.'
+            )
+
+        body: JSON = {"model": prompt.model, "messages": self._messages(prompt)}
+        body |= self.build_tool_fields(prompt)
+        if prompt.output:
+            body["response_format"] = self.build_response_format(prompt.output)
+        if prompt.stream:
+            body["stream"] = True
+            if facts["stream_options"]:
+                body["stream_options"] = {"include_usage": True}
+        ttl = prompt.options.get("prompt_cache")
+        if ttl and facts["cache_marks"]:
+            body["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+        body.update(facts["body"])
+        return body
+
+    def build_tool_fields(self, prompt: Prompt) -> JSON:
+        """Return the fields that define the tools and the choice among them."""
+        tools = prompt.tools
+        definitions = [_function_tool(tool) for tool in tools.functions]
+        definitions += tools.provider_tools
+        return without_none(
+            tools=definitions or None,
+            tool_choice=_tool_choice(prompt),
+            parallel_tool_calls=tools.parallel,
+        )
+
+    def build_response_format(self, output: WireTool) -> JSON:
+        """Return the `response_format` that holds the answer to a schema."""
+        return {"type": "json_schema", "json_schema": json_schema_format(output)}
+
+    def build_tool_result(self, result: Block) -> JSON:
+        """Return the message for one tool result."""
+        return {"role": "tool", "tool_call_id": result["id"], "content": result_text(result)}
+
+    def build_assistant_turn(self, blocks: list[Block], prompt: Prompt) -> list[JSON]:
+        """Return the messages for one turn of the assistant."""
+        message: JSON = {"role": "assistant", "content": None}
+        thinking_chunks = []
+        for block in blocks:
+            if block["type"] == "text":
+                text_so_far = message["content"] or ""
+                message["content"] = text_so_far + block["text"]
+            elif block["type"] == "tool_call":
+                message.setdefault("tool_calls", []).append(chat_call(block))
+            elif block["native"].get("field") == "content":
+                thinking_chunks.append(_thinking_chunk(block))
+            else:
+                message |= _reasoning_fields(block)
+
+        if thinking_chunks:
+            text = message["content"]
+            message["content"] = thinking_chunks
+            if text:
+                message["content"].append({"type": "text", "text": text})
+        if "tool_calls" in message:
+            _add_required_reasoning(message, prompt)
+        return [message]
+
+    def build_attachment(self, block: Block) -> JSON:
+        """Return the content part for an image, a sound or a file."""
+        if "file_id" in block:
+            return {"type": "file", "file": {"file_id": block["file_id"]}}
+        kind, _, subtype = block["mime_type"].partition("/")
+        if kind == "image":
+            image = without_none(url=as_url(block), detail=block.get("detail"))
+            return {"type": "image_url", "image_url": image}
+        if kind == "audio":
+            audio_format = "wav" if "wav" in subtype else "mp3"
+            return {"type": "input_audio", "input_audio": {"data": block["base64"], "format": audio_format}}
+        file = {"filename": block.get("filename", "file.pdf"), "file_data": as_url(block)}
+        return {"type": "file", "file": file}
+
+    def _messages(self, prompt: Prompt) -> list[JSON]:
+        messages: list[JSON] = []
+        if prompt.system:
+            messages.append({"role": "system", "content": joined_text(prompt.system)})
+        for role, blocks in prompt.turns:
+            if role == "tool":
+                messages += [self.build_tool_result(result) for result in blocks]
+            elif role == "assistant":
+                messages += self.build_assistant_turn(blocks, prompt)
+            else:
+                messages.append({"role": role, "content": self._content(blocks)})
+        return messages
+
+    def _content(self, blocks: list[Block]) -> str | list[JSON]:
+        if is_all_text(blocks):
+            return joined_text(blocks)
+        parts = []
+        for block in blocks:
+            if block["type"] == "text":
+                parts.append({"type": "text", "text": block["text"]})
+            else:
+                parts.append(self.build_attachment(block))
+        return parts
+
+
+def _function_tool(tool: WireTool) -> JSON:
+    function = tool.function()
+    if tool.strict:
+        function["strict"] = True
+    return {"type": "function", "function": function}
+
+
+def _tool_choice(prompt: Prompt) -> str | JSON | None:
+    tools = prompt.tools
+    if tools.choice == "any":
+        return "required"
+    if tools.choice == "named":
+        return {"type": "function", "function": {"name": tools.chosen}}
+    return tools.choice
+
+
+def _thinking_chunk(block: Block) -> JSON:
+    """Return reasoning that came inside `content`, as Mistral sends it."""
+    thought = [{"type": "text", "text": block["reasoning"]}]
+    return {"type": "thinking", "thinking": thought, **omit(block["native"], "field")}
+
+
+def _reasoning_fields(block: Block) -> JSON:
+    """Return the fields that put reasoning back where the host had it in its message."""
+    native = block["native"]
+    fields = omit(native, "field")
+    text_field = native.get("field")
+    if text_field:
+        fields[text_field] = block["reasoning"]
+    return fields
+
+
+def _add_required_reasoning(message: JSON, prompt: Prompt) -> None:
+    field = chat_facts(prompt.profile)["reasoning_required"]
+    if field is not None and field not in message:
+        message[field] = ""
+        prompt.notes.note("reasoning", f"Calls without this provider's reasoning carry an empty {field}.")
