@@ -17,13 +17,14 @@ from .errors import (
     ThreadStoreError,
     ToolTimeoutError,
 )
-from .hooks.pauses import Interrupt, interrupt
+from .hooks.pauses import interrupt
 from .hooks.requests import Command
 from .hooks.runtime import Runtime, get_stream_writer
 from .store import InMemoryStore
 from .structured_output import AutoStrategy, MultipleStructuredOutputsError, ProviderStrategy, ToolStrategy
 from .threads.history import StateSnapshot
-from .threads.savers.base import InMemorySaver
+from .threads.interrupts import Interrupt
+from .threads.savers.memory import InMemorySaver
 from .threads.savers.postgres import PostgresSaver
 from .threads.savers.sqlite import SqliteSaver
 from .threads.schema import AgentState, PrivateStateAttr, add_messages

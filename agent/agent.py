@@ -1,35 +1,29 @@
-"""`create_agent`, and what can be done with the agent that it gives."""
+"""`create_agent`, and what can be done with the agent that it returns."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Self
 
 from toolcall import BaseChatModel, BaseTool, SystemMessage
-from toolcall._internal.concurrency import call, run_blocking
-from toolcall._internal.json import JSON, omit
-from toolcall._internal.mode import Mode
+from toolcall._internal.concurrency import run_blocking
+from toolcall._internal.json import JSON
+from toolcall._internal.mode import ASYNC, SYNC, Mode
 from toolcall._internal.runnable import Config, Runnable
-from toolcall._internal.thread_pool import reusing_threads
 from toolcall.tools.forms import ToolLike, as_tools
 
 from .cache import InMemoryCache
 from .hooks.middleware import AgentMiddleware
-from .hooks.pauses import Pause, Scope, current, entered
-from .hooks.requests import Command, as_model, as_system_message
-from .hooks.runtime import Runtime
+from .hooks.requests import as_model, as_system_message
 from .hooks.stack import Stack
 from .loop.agent_tool import AgentTool
-from .loop.context import as_context, explain_wrong_context
 from .loop.graph import Graph
-from .loop.run import Run
-from .loop.spans import traced_run
-from .loop.streaming import Channel, Stream
+from .loop.offered import by_name
+from .loop.runner import Runner
+from .loop.streaming import AsyncStream, Channel, SyncStream
 from .structured_output import as_strategy
 from .threads.access import Threads
-from .threads.codec import declared_classes
-from .threads.history import StateSnapshot, history, latest, snapshot
-from .threads.journal import Journal
+from .threads.codec import Classes, declared_classes
+from .threads.history import StateSnapshot, read_history, read_snapshot
 from .threads.savers.base import Saver
 from .threads.schema import StateSchema
 
@@ -78,71 +72,90 @@ class Agent(Runnable):
         max_invalid_replies: int = 3,
     ) -> None:
         middleware = list(middleware or ())
-        self.model, self.system_message = as_model(model), as_system_message(system_prompt)
+        self.model = as_model(model)
+        self.system_message = as_system_message(system_prompt)
         self.stack = Stack(middleware)
-        self.tools = as_tools([*as_tools(tools or ()), *(tool for item in middleware for tool in item.tools or ())])
-        self.tools_by_name = {tool.name: tool for tool in self.tools if isinstance(tool, BaseTool)}
+        self.tools = _all_tools(tools, middleware)
+        self.tools_by_name = by_name(self.tools)
         self.response_format = as_strategy(response_format)
-        self.schema = StateSchema(filter(None, [*(item.state_schema for item in middleware), state_schema]))
-        self.context_schema, self.checkpointer, self.store = context_schema, checkpointer, store
-        self.name, self.debug, self.cache, self.max_invalid_replies = name, debug, cache, max_invalid_replies
-        self.interrupt_before, self.interrupt_after = tuple(interrupt_before or ()), tuple(interrupt_after or ())
-        hints = self.schema.hints | {"structured_response": [self.response_format and self.response_format.schema]}
-        self._threads = Threads(checkpointer, self.schema, {key: declared_classes(hints[key]) for key in hints})
-        if max_invalid_replies < 1:
-            raise ValueError(f"max_invalid_replies must be at least 1, not {max_invalid_replies}.")
-        if cache is not None and not isinstance(cache, InMemoryCache):
-            raise TypeError(f"cache must be an InMemoryCache(), not {cache!r:.80}.")
-        for step in (*self.interrupt_before, *self.interrupt_after):
-            if step not in self.stack.steps:
-                raise ValueError(f"There is no step {step!r} to interrupt. The steps are: {self.stack.steps}.")
-            if checkpointer is None:
-                raise ValueError("interrupt_before and interrupt_after need a checkpointer, or no run could continue.")
+        state_schemas = [item.state_schema for item in middleware] + [state_schema]
+        self.schema = StateSchema(filter(None, state_schemas))
+        self.context_schema = context_schema
+        self.checkpointer = checkpointer
+        self.store = store
+        self.interrupt_before = tuple(interrupt_before or ())
+        self.interrupt_after = tuple(interrupt_after or ())
+        self.name = name
+        self.debug = debug
+        self.cache = cache
+        self.max_invalid_replies = max_invalid_replies
+        self._threads = Threads(checkpointer, self.schema, self._storable_classes())
+        self._runner = Runner(self, self._threads)
+
+        self._check_settings()
         for item in middleware:
             item.check_tools(list(self.tools_by_name.values()))
+
+    def _storable_classes(self) -> dict[str, Classes]:
+        """Return, for each state key, the classes that a stored value may be rebuilt as."""
+        answer_schema = None if self.response_format is None else self.response_format.schema
+        hints = self.schema.hints | {"structured_response": [answer_schema]}
+        return {key: declared_classes(key_hints) for key, key_hints in hints.items()}
+
+    def _check_settings(self) -> None:
+        if self.max_invalid_replies < 1:
+            raise ValueError(f"max_invalid_replies must be at least 1, not {self.max_invalid_replies}.")
+        if self.cache is not None and not isinstance(self.cache, InMemoryCache):
+            raise TypeError(f"cache must be an InMemoryCache(), not {self.cache!r:.80}.")
+        step_names = [str(step) for step in self.stack.steps]
+        for step in self.interrupt_before + self.interrupt_after:
+            if step not in step_names:
+                raise ValueError(f"There is no step {step!r} to interrupt. The steps are: {step_names}.")
+            if self.checkpointer is None:
+                raise ValueError("interrupt_before and interrupt_after need a checkpointer, or no run could continue.")
 
     def stream(
         self, input: Any, config: Config = None, *, context: Any = None, stream_mode: str | Sequence[str] = "updates"
     ) -> Generator[Any, None, None]:
-        """Give what happens as it happens. Closing the stream stops the run.
+        """Yield what happens as it happens. Closing the stream stops the run.
 
-        The modes are `"updates"`, `"values"`, `"messages"`, `"custom"` and `"tools"`; a list gives `(mode, item)`.
+        The modes are `"updates"`, `"values"`, `"messages"`, `"custom"` and `"tools"`; a list yields `(mode, item)`.
         """
-        stream = Stream(stream_mode)
-        return stream.read(partial(self._run, input, config, context, stream, True))
+        stream = SyncStream(stream_mode)
+        return stream.read(partial(self._runner.run, input, config, context, stream, SYNC))
 
     def astream(
         self, input: Any, config: Config = None, *, context: Any = None, stream_mode: str | Sequence[str] = "updates"
     ) -> AsyncGenerator[Any, None]:
         """The async twin of `stream`."""
-        stream = Stream(stream_mode)
-        return stream.aread(partial(self._run, input, config, context, stream, False))
+        stream = AsyncStream(stream_mode)
+        return stream.read(partial(self._runner.run, input, config, context, stream, ASYNC))
 
     def get_state(self, config: Config) -> StateSnapshot:
-        """A thread as it is now, or at the config's `checkpoint_id`. It can be read while a run holds the thread."""
-        return latest(self._threads, config)
+        """Return a thread as it is now, or at the config's `checkpoint_id`. This works during a run."""
+        return read_snapshot(self._threads, config)
 
     async def aget_state(self, config: Config) -> StateSnapshot:
         """The async twin of `get_state`."""
-        state: StateSnapshot = await call(self.get_state, config, blocking=False)
+        state: StateSnapshot = await ASYNC.call(self.get_state, config)
         return state
 
     def get_state_history(self, config: Config, *, limit: int | None = None) -> Iterator[StateSnapshot]:
-        """A thread after each of its steps, the newest first."""
-        return history(self._threads, config, limit)
+        """Return a thread after each of its steps, the newest first."""
+        return read_history(self._threads, config, limit)
 
     async def aget_state_history(self, config: Config, *, limit: int | None = None) -> AsyncIterator[StateSnapshot]:
         """The async twin of `get_state_history`."""
-        for state in await call(history, self._threads, config, limit, blocking=False):
+        for state in await ASYNC.call(read_history, self._threads, config, limit):
             yield state
 
     def update_state(self, config: Config, values: Mapping[str, Any]) -> JSON:
-        """Apply an update to a thread that no run holds, as a hook's would be. Gives the config of the result."""
-        return run_blocking(self._update(config, values, True))
+        """Apply an update to a thread that no run holds, as a hook's would be. Returns the result's config."""
+        return run_blocking(self._runner.update_state(config, values, SYNC))
 
     async def aupdate_state(self, config: Config, values: Mapping[str, Any]) -> JSON:
         """The async twin of `update_state`."""
-        return await self._update(config, values, False)
+        return await self._runner.update_state(config, values, ASYNC)
 
     def delete_thread(self, thread: Config | str) -> None:
         """Forget the thread that a config or an id names."""
@@ -152,95 +165,38 @@ class Agent(Runnable):
 
     async def adelete_thread(self, thread: Config | str) -> None:
         """The async twin of `delete_thread`."""
-        await call(self.delete_thread, thread, blocking=False)
+        await ASYNC.call(self.delete_thread, thread)
 
     def as_tool(self, *, name: str | None = None, description: str | None = None, **settings: Any) -> BaseTool:
-        """This agent as another's tool, which takes a `task` and gives the final answer. Its pauses are the other's."""
-        return AgentTool(self, name, description, **settings)
+        """Return a tool that runs this agent on a `task`. Its pauses become those of the agent that calls it."""
+        return AgentTool(self._runner, name, description, **settings)
 
     def get_graph(self) -> Graph:
-        """The steps, and the ways between them that a run can take."""
+        """Return the steps, and the ways between them that a run can take."""
         return Graph.of(self)
 
     def compile(self) -> Self:
-        """The agent itself, which needs no compiling."""
+        """Return the agent itself, which needs no compiling."""
         return self
 
     async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
         if unknown := options.keys() - {"context"}:
             raise TypeError(f"An agent's invoke takes input, config and context=; not {min(unknown)!r}.")
-        return await self._run(input, config, options.get("context"), Channel(), mode.blocking)
-
-    async def _run(
-        self, input: Any, config: Config, context: Any, channel: Channel, blocking: bool, as_tool: bool = False
-    ) -> JSON:
-        all_dropped = isinstance(input, Mapping) and input and input.keys().isdisjoint(self.schema.hints)
-        if all_dropped or not isinstance(input, Mapping | Command | None):
-            raise TypeError(f'An agent takes a dict, as in {{"messages": "Hello"}}; not {input!r:.80}.')
-        outer = current.get()
-        # A task that a tool has left running still has that tool's scope.
-        is_nested = outer and outer.in_tool and not outer.ended and (as_tool or self.checkpointer is None)
-        outer = outer if is_nested else None
-        if outer and context is None and self.context_schema in (None, outer.run.agent.context_schema):
-            context = outer.run.runtime.context
-        async with (
-            self._journal(input, config, outer, as_tool, blocking) as journal,
-            traced_run(run := self._new_run(journal, config, context, channel, blocking), input),
-        ):
-            if outer and self.store is None:
-                run.runtime.store = outer.run.runtime.store
-            if outer and journal.steps:  # The tool has started again, and so this carries on.
-                answers = outer.run.journal.answers
-                journal.record("resume", answers={key: answers[key] for key in journal.pending if key in answers})
-                input = None
-            try:
-                with reusing_threads():
-                    await run.begin(input)
-                    await run.proceed()
-            except BaseException as error:
-                explain_wrong_context(error, self.context_schema, context)
-                with suppress(Exception):
-                    error.agent_state = run.result()  # type: ignore[attr-defined]
-                raise
-            if journal.pending and outer:
-                raise Pause(*journal.pending.values())
-        if journal.pending:  # Said once the thread is free, since the reader may answer at once.
-            channel.send("updates", {"__interrupt__": tuple(journal.pending.values())})
-            channel.send("values", run.result())
-        return run.result()
-
-    @asynccontextmanager
-    async def _journal(
-        self, input: Any, config: Config, outer: Scope | None, as_tool: bool, blocking: bool
-    ) -> AsyncIterator[Journal]:
-        if outer is not None:
-            with self._threads.within(outer, input, (config or {}).get("run_key")) as journal:
-                yield journal
-        elif isinstance(input, Mapping) and (as_tool or self.checkpointer is None):
-            yield self._threads.journal()
-        else:
-            async with self._threads.held(config or {}, blocking) as journal:
-                yield journal
-
-    def _new_run(self, journal: Journal, config: Config, context: Any, channel: Channel, blocking: bool) -> Run:
-        config = omit(dict(config or ()), "run_key")
-        if config.get("configurable"):  # A checkpoint_id names the moment before the run, so hooks must not get it.
-            config["configurable"] = omit(dict(config["configurable"]), "checkpoint_id")
-        runtime = Runtime(
-            context=as_context(context, self.context_schema),
-            config=config,
-            store=self.store,
-            stream_writer=partial(channel.send, "custom"),
-            tools=tuple(self.tools_by_name.values()),
-        )
-        return Run(self, journal, runtime, channel, blocking)
-
-    async def _update(self, config: Config, values: Mapping[str, Any], blocking: bool) -> JSON:
-        async with self._threads.held(config or {}, blocking) as journal:
-            run = self._new_run(journal, config, None, Channel(), blocking)
-            with entered(Scope(run, "edit")):
-                await run.save("edit", update=await run.admit.update(values))
-            return snapshot(journal, self._threads.locate(config)[1]).config
+        return await self._runner.run(input, config, options.get("context"), Channel(), mode)
 
 
 create_agent = Agent
+
+
+def runner_of(agent: Agent) -> Runner:
+    """Return an agent's runner, for front ends in this package. It is a function so that users are not offered it."""
+    return agent._runner
+
+
+def _all_tools(
+    tools: Iterable[ToolLike] | None, middleware: Sequence[AgentMiddleware[Any, Any]]
+) -> list[BaseTool | JSON]:
+    combined: list[Any] = as_tools(tools or ())
+    for item in middleware:
+        combined += item.tools or ()
+    return as_tools(combined)

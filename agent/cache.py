@@ -71,3 +71,20 @@ def _sent_parts(value: object) -> object:
     if isinstance(value, Schema):
         return [value.title, value.json, value.strict]
     return repr(value)
+
+
+class CacheSlot:
+    """The place in a cache for the reply to one request."""
+
+    def __init__(self, cache: InMemoryCache, model: BaseChatModel, messages: list[BaseMessage]) -> None:
+        self._cache = cache
+        self._model = model
+        self._key = request_key(model, messages)
+
+    def get(self) -> AIMessage | None:
+        """Return a copy of the reply, if there is one."""
+        return self._cache._get(self._key)
+
+    def put(self, reply: AIMessage) -> None:
+        """Remember a copy of `reply`."""
+        self._cache._put(self._key, reply, self._model)

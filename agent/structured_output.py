@@ -35,18 +35,23 @@ class Verdict(ModelResponse[Any]):
     rejected: Exception | None = None
 
 
-class _Strategy(Generic[T]):
-    def __init__(self, schema: Any, handle_errors: ErrorHandling) -> None:
-        self.schema, self.handle_errors = schema, handle_errors
+class Strategy(Generic[T]):
+    """How the loop asks for a structured answer, and reads it. Users choose among the subclasses."""
 
-    def _choose(self, model: BaseChatModel, with_tools: bool) -> "_Strategy[T]":
+    def __init__(self, schema: Any, handle_errors: ErrorHandling) -> None:
+        self.schema = schema
+        self.handle_errors = handle_errors
+
+    def for_model(self, model: BaseChatModel, with_tools: bool) -> "Strategy[T]":
+        """Return the strategy to use with the model that finally takes the call."""
         return self
 
-    def _request(self, tools: list[Any], tool_choice: Any) -> JSON:
-        """The arguments for `bind_tools`."""
+    def bind_options(self, tools: list[Any], tool_choice: Any) -> JSON:
+        """Return the arguments for `bind_tools`."""
         raise NotImplementedError
 
-    def _read(self, reply: AIMessage) -> Verdict:
+    def read(self, reply: AIMessage) -> Verdict:
+        """Return the reply with its answer, or with the messages that ask for another."""
         raise NotImplementedError
 
     def _accept(self, messages: list[BaseMessage], answer: Any) -> Verdict:
@@ -55,29 +60,41 @@ class _Strategy(Generic[T]):
         return verdict
 
     def _reject(self, reply: AIMessage, error: Exception, calls: list[Any]) -> Verdict:
-        handling = self.handle_errors
-        by_type = isinstance(handling, type | tuple)
-        if not handling or (isinstance(handling, type | tuple) and not isinstance(error, handling)):
-            raise error
-        text = f"Error: {error} Please fix this and answer again."
-        if not by_type and handling is not True:
-            text = handling(error) if callable(handling) else handling  # type: ignore[assignment]
-        told: list[BaseMessage] = [
-            ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error") for call in calls
-        ]
-        verdict = Verdict([reply, *(told or [correction(text)])])
+        text = self._feedback(error)
+        messages: list[BaseMessage] = [reply]
+        for call in calls:
+            messages.append(ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error"))
+        if not calls:
+            messages.append(correction(text))
+        verdict = Verdict(messages)
         verdict.rejected = error
         return verdict
 
+    def _feedback(self, error: Exception) -> str:
+        """Return what the model is told about a bad answer, or raise `error` if it is not to be handled."""
+        handling = self.handle_errors
+        default = f"Error: {error} Please fix this and answer again."
+        if not handling:
+            raise error
+        if handling is True:
+            return default
+        if isinstance(handling, type | tuple):
+            if not isinstance(error, handling):
+                raise error
+            return default
+        if callable(handling):
+            return handling(error)
+        return handling
 
-class ToolStrategy(_Strategy[T]):
+
+class ToolStrategy(Strategy[T]):
     """The model answers by calling a tool named after the schema; a union gives one tool for each member.
 
     Args:
         schema: A Pydantic model, dataclass, `TypedDict`, JSON Schema, or a union of them.
         tool_message_content: The text of the `ToolMessage` that closes the run.
         handle_errors: What a bad answer leads to: `True` tells the model why, a text or a function of the error
-            words that, exception types limit it to those, and `False` raises.
+            sets the wording, exception types limit this to those errors, and `False` raises.
     """
 
     def __init__(
@@ -85,49 +102,56 @@ class ToolStrategy(_Strategy[T]):
     ) -> None:
         super().__init__(schema, handle_errors)
         self.tool_message_content = tool_message_content
-        is_union = typing.get_origin(schema) in (typing.Union, types.UnionType)
-        formats = [AnswerFormat(member) for member in (typing.get_args(schema) if is_union else [schema])]
-        if len({answer.tool.name for answer in formats}) < len(formats):
-            formats = [AnswerFormat(schema)]
-        self._formats = {answer.tool.name: answer for answer in formats}
+        self._formats = {answer.tool.name: answer for answer in _formats_of(schema)}
 
-    def _request(self, tools: list[Any], tool_choice: Any) -> JSON:
-        choice = "any" if tool_choice in (None, "auto") else tool_choice
-        return {"tools": [*tools, *(answer.tool for answer in self._formats.values())], "tool_choice": choice}
+    def bind_options(self, tools: list[Any], tool_choice: Any) -> JSON:
+        """Add the answer's tools, and require a call."""
+        if tool_choice in (None, "auto"):
+            tool_choice = "any"
+        answer_tools = [answer.tool for answer in self._formats.values()]
+        return {"tools": tools + answer_tools, "tool_choice": tool_choice}
 
-    def _read(self, reply: AIMessage) -> Verdict:
+    def read(self, reply: AIMessage) -> Verdict:
+        """Read the answer from the reply's one call to an answer tool."""
         calls: list[Any] = [call for call in all_calls(reply) if call["name"] in self._formats]
-        if not calls:
-            if all_calls(reply) or reply.response_metadata.get("paused"):
-                return Verdict([reply])
-            why = f"Give the final answer by calling {' or '.join(self._formats)}."
-            return self._reject(reply, StructuredOutputValidationError(why, reply), [])
-        if len(calls) > 1:
-            why = f"Give one final answer, not {len(calls)} ({', '.join(call['name'] for call in calls)})."
-            return self._reject(reply, MultipleStructuredOutputsError(why, reply), calls)
-        call, answer_format = calls[0], self._formats[calls[0]["name"]]
+        if len(calls) == 1:
+            return self._read_call(reply, calls[0])
+        if calls:
+            names = ", ".join(call["name"] for call in calls)
+            reason = f"Give one final answer, not {len(calls)} ({names})."
+            return self._reject(reply, MultipleStructuredOutputsError(reason, reply), calls)
+        if _is_unfinished(reply):
+            return Verdict([reply])
+        reason = f"Give the final answer by calling {' or '.join(self._formats)}."
+        return self._reject(reply, StructuredOutputValidationError(reason, reply), [])
+
+    def _read_call(self, reply: AIMessage, call: Any) -> Verdict:
+        answer_format = self._formats[call["name"]]
+        if "error" in call:
+            return self._reject(reply, answer_format.refusal(call["error"].rstrip("."), reply), [call])
         try:
-            if "error" in call:
-                raise ValueError(call["error"].rstrip("."))
             answer = answer_format.from_arguments(call["args"])
         except ValueError as error:
-            return self._reject(reply, answer_format.refusal(str(error), reply), calls)
+            return self._reject(reply, answer_format.refusal(str(error), reply), [call])
         text = self.tool_message_content or f"Returning structured response: {answer}"
-        return self._accept([reply, ToolMessage(text, tool_call_id=call["id"], name=call["name"])], answer)
+        result = ToolMessage(text, tool_call_id=call["id"], name=call["name"])
+        return self._accept([reply, result], answer)
 
 
-class ProviderStrategy(_Strategy[T]):
+class ProviderStrategy(Strategy[T]):
     """The provider holds the model's text to the schema. `handle_errors` is as for `ToolStrategy`."""
 
     def __init__(self, schema: Any, *, strict: bool | None = None, handle_errors: ErrorHandling = True) -> None:
         super().__init__(schema, handle_errors)
         self._format = AnswerFormat(schema, strict)
 
-    def _request(self, tools: list[Any], tool_choice: Any) -> JSON:
+    def bind_options(self, tools: list[Any], tool_choice: Any) -> JSON:
+        """Add the schema as the response format."""
         return {"tools": tools, "tool_choice": tool_choice, "response_format": self._format.schema}
 
-    def _read(self, reply: AIMessage) -> Verdict:
-        if all_calls(reply) or reply.response_metadata.get("paused"):
+    def read(self, reply: AIMessage) -> Verdict:
+        """Read the answer from the reply's text."""
+        if _is_unfinished(reply):
             return Verdict([reply])
         try:
             return self._accept([reply], self._format.from_text(reply))
@@ -135,19 +159,38 @@ class ProviderStrategy(_Strategy[T]):
             return self._reject(reply, error, [])
 
 
-class AutoStrategy(_Strategy[T]):
+class AutoStrategy(Strategy[T]):
     """`ProviderStrategy` if the model that finally takes the call supports it, and otherwise `ToolStrategy`."""
 
     def __init__(self, schema: Any) -> None:
         super().__init__(schema, True)
-        self._native, self._by_tool = ProviderStrategy[T](schema), ToolStrategy[T](schema)
+        self._native = ProviderStrategy[T](schema)
+        self._by_tool = ToolStrategy[T](schema)
 
-    def _choose(self, model: BaseChatModel, with_tools: bool) -> _Strategy[T]:
-        return self._native if self._native._format.is_native_on(model, with_tools) else self._by_tool
+    def for_model(self, model: BaseChatModel, with_tools: bool) -> Strategy[T]:
+        """Return the strategy that this model supports."""
+        if self._native._format.is_native_on(model, with_tools):
+            return self._native
+        return self._by_tool
 
 
-def as_strategy(response_format: Any) -> _Strategy[Any] | None:
-    """The strategy that a `response_format` stands for."""
-    if response_format is None or isinstance(response_format, _Strategy):
+def as_strategy(response_format: Any) -> Strategy[Any] | None:
+    """Return the strategy that a `response_format` stands for."""
+    if response_format is None or isinstance(response_format, Strategy):
         return response_format
     return AutoStrategy(response_format)
+
+
+def _formats_of(schema: Any) -> list[AnswerFormat]:
+    """Return a format for each member of a union, unless two of them would have the same name."""
+    if typing.get_origin(schema) in (typing.Union, types.UnionType):
+        formats = [AnswerFormat(member) for member in typing.get_args(schema)]
+        names = {answer.tool.name for answer in formats}
+        if len(names) == len(formats):
+            return formats
+    return [AnswerFormat(schema)]
+
+
+def _is_unfinished(reply: AIMessage) -> bool:
+    """Whether the model is still at work, so that no answer is due yet."""
+    return bool(all_calls(reply) or reply.response_metadata.get("paused"))

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 from toolcall import AIMessage, BaseChatModel, tool
 from toolcall.agent import PostgresSaver, SqliteSaver, create_agent
-from toolcall.agent.threads.journal import Journal
+from toolcall.agent.threads.log import ThreadLog
 
 LIMIT, REPEATS = 12, 5
 
@@ -52,8 +52,8 @@ def measure(database, steps):
     with (PostgresSaver if "://" in database else SqliteSaver)(database) as saver, ExitStack() as patches:
         agent = create_agent(Caller(steps), [look_up], checkpointer=saver)
         saver.list_threads()  # Connecting is not writing, and would flatter the ratio.
-        for name in ("record", "flush"):
-            patches.enter_context(patch.object(Journal, name, timed(getattr(Journal, name), spent)))
+        for name in ("record", "write"):
+            patches.enter_context(patch.object(ThreadLog, name, timed(getattr(ThreadLog, name), spent)))
         start = time.perf_counter()
         agent.invoke({"messages": "Look them all up."}, config)
         ran = time.perf_counter()

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolcall import BaseMessage, ToolMessage
+from toolcall import BaseMessage
 from toolcall._internal.mode import ASYNC, Mode
 from toolcall._internal.runnable import Config
 
-from ..agent import Agent
-from ..hooks.pauses import Interrupt, Scope, entered
+from ..agent import Agent, runner_of
 from ..loop.reply_stream import whole_chunk
-from ..loop.streaming import Channel
+from ..threads.interrupts import Interrupt
 
 __all__ = ["StoredThread", "filter_error_text", "read_thread", "whole_chunk"]
 
@@ -43,26 +42,18 @@ async def read_thread(agent: Agent, thread_id: str) -> StoredThread:
 
 
 def _read_thread(agent: Agent, thread_id: str) -> StoredThread:
-    saver, _ = agent._threads.locate({"configurable": {"thread_id": thread_id}})
-    journal = agent._threads.journal(saver._read(thread_id))
-    messages = journal.state()["messages"]
+    state = runner_of(agent).threads.read(thread_id)
+    messages = state.current_values()["messages"]
     return StoredThread(
         messages=messages,
-        message_ids=journal.message_ids | {message.id for message in messages},
-        interrupts=list(journal.pending.values()),
-        steps=journal.steps,
-        checkpoint_id=journal.checkpoint_id,
-        has_next_step=journal.next is not None,
+        message_ids=state.message_ids | {message.id for message in messages},
+        interrupts=list(state.progress.pending.values()),
+        steps=state.step_count,
+        checkpoint_id=state.checkpoint_id,
+        has_next_step=state.next_step is not None,
     )
 
 
 async def filter_error_text(agent: Agent, text: str, config: Config, context: Any, mode: Mode) -> str:
-    """Return `text` as the agent's `filter_message` hooks leave it, when it is given to them as a failed tool's result.
-
-    The filters get a run of their own, because the run that failed has already released its thread.
-    """
-    run = agent._new_run(agent._threads.journal(), config, context, Channel(), mode.blocking)
-    message = ToolMessage(text, tool_call_id="", status="error")
-    with entered(Scope(run, "error")):
-        filtered = await run.admit.message(message)
-    return str(filtered.text)
+    """Return the text of an error as the agent's filters leave it."""
+    return await runner_of(agent).filter_error_text(text, config, context, mode)

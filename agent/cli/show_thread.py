@@ -7,22 +7,28 @@ from toolcall import AIMessage, BaseMessage, ToolMessage
 from toolcall._internal.json import dumps
 
 from ..errors import ThreadStoreError
-from ..hooks.pauses import Interrupt
 from ..threads.access import Threads
-from ..threads.journal import Journal
+from ..threads.interrupts import Interrupt
 from ..threads.savers.base import Saver
 from ..threads.savers.postgres import PostgresSaver
 from ..threads.savers.sqlite import SqliteSaver
 from ..threads.schema import StateSchema
+from ..threads.state import ThreadState
 from ._io import BadInput, Line, call_text, counted, reply_lines, say, say_lines
 
 _URL_PREFIXES = ("postgresql://", "postgres://")
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def is_thread_database(source: str) -> bool:
-    """Whether `source` is a PostgreSQL URL or a SQLite file."""
+    """Return whether `source` is a PostgreSQL URL or a SQLite file."""
+    if source.startswith(_URL_PREFIXES):
+        return True
     try:
-        return source.startswith(_URL_PREFIXES) or _head(source) == b"SQLite format 3\0"
+        if not Path(source).is_file():  # A pipe can be read only once.
+            return False
+        with open(source, "rb") as file:
+            return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
     except OSError:
         return False
 
@@ -30,70 +36,84 @@ def is_thread_database(source: str) -> bool:
 def show_threads(source: str, thread_id: str | None = None) -> None:
     """List the threads at a SQLite path or a PostgreSQL URL, or print one. Nothing is changed."""
     try:
-        with (PostgresSaver if source.startswith(_URL_PREFIXES) else SqliteSaver)(source, read_only=True) as saver:
-            _list(saver) if thread_id is None else _show(saver, thread_id)
+        with _open_read_only(source) as saver:
+            threads = Threads(saver, StateSchema(), {})
+            if thread_id is None:
+                _list(threads)
+            else:
+                _show(threads.read(thread_id), thread_id)
     except (ThreadStoreError, ImportError, TypeError) as error:
         raise BadInput(str(error)) from error
 
 
-def _head(path: str) -> bytes:
-    if not Path(path).is_file():  # A pipe can be read only once.
-        return b""
-    with open(path, "rb") as file:
-        return file.read(16)
+def _open_read_only(source: str) -> Saver:
+    if source.startswith(_URL_PREFIXES):
+        return PostgresSaver(source, read_only=True)
+    return SqliteSaver(source, read_only=True)
 
 
-def _read(saver: Saver, thread_id: str) -> Journal:
-    return Threads(saver, StateSchema(), {}).journal(saver._read(thread_id))
-
-
-def _list(saver: Saver) -> None:
-    say(counted(len(thread_ids := saver.list_threads()), "thread"))
+def _list(threads: Threads) -> None:
+    thread_ids = threads.saver.list_threads()
+    say(counted(len(thread_ids), "thread"))
     for thread_id in thread_ids:
         try:
-            status = _status(_read(saver, thread_id))
+            status = _status(threads.read(thread_id))
         except ThreadStoreError as error:
             status = str(error)
         say(f"  {dumps(thread_id)}  {status}")
 
 
-def _show(saver: Saver, thread_id: str) -> None:
-    journal = _read(saver, thread_id)
-    if not journal.uid:
+def _show(state: ThreadState, thread_id: str) -> None:
+    if not state.uid:
         raise BadInput(f"There is no thread {thread_id!r}. Leave --thread out to list them.")
-    say(f"{dumps(thread_id)}  {_status(journal)}\n")
-    say_lines(line for message in journal.state()["messages"] for line in _message_lines(message))
-    for call in journal.open_calls():
-        if call["id"] not in journal.results:
-            attempts = journal.attempts.get(call["id"])
-            label = "started" if attempts and attempts.in_doubt else "open"
+    say(f"{dumps(thread_id)}  {_status(state)}\n")
+    lines = []
+    for message in state.current_values()["messages"]:
+        lines += _message_lines(message)
+    say_lines(lines)
+
+    progress = state.progress
+    for call in state.open_calls():
+        if call["id"] not in progress.results:
+            label = "started" if progress.attempts_at(call["id"]).is_unfinished else "open"
             say_lines([(label, f"{call_text(call)}\ntool_call_id {call['id']}")])
-    for asked in journal.pending.values():
+    for question in progress.pending.values():
         say()
-        say_lines(_question_lines(asked))
+        say_lines(_question_lines(question))
 
 
-def _status(journal: Journal) -> str:
-    unfinished = f"unfinished, at {journal.next}" if journal.next else "finished"
-    status = f"paused on {counted(len(journal.pending), 'question')}" if journal.pending else unfinished
-    return f"{counted(len(journal.state()['messages']), 'message')}, {status}"
+def _status(state: ThreadState) -> str:
+    if state.progress.pending:
+        status = f"paused on {counted(len(state.progress.pending), 'question')}"
+    elif state.next_step is not None:
+        status = f"unfinished, at {state.next_step}"
+    else:
+        status = "finished"
+    message_count = len(state.current_values()["messages"])
+    return f"{counted(message_count, 'message')}, {status}"
 
 
 def _message_lines(message: BaseMessage) -> list[Line]:
     if isinstance(message, AIMessage):
         return reply_lines(message)
     if isinstance(message, ToolMessage):
-        return [("error" if message.status == "error" else "result", message.text)]
-    return [("user" if message.type == "human" else message.type, message.text)]
+        label = "error" if message.status == "error" else "result"
+    else:
+        label = "user" if message.type == "human" else message.type
+    return [(label, message.text)]
 
 
-def _question_lines(asked: Interrupt) -> Iterator[Line]:
-    yield "interrupt", asked.id
-    value = asked.value if isinstance(asked.value, dict) else {}
-    calls = value.get("action_requests", [value])
-    if len(calls) != len(asked.reviews) or not all("name" in call and "args" in call for call in calls):
-        yield "asks", asked.value if isinstance(asked.value, str) else repr(asked.value)
-        calls = [{"name": review["name"], "args": "..."} for review in asked.reviews]
-    for call, review in zip(calls, asked.reviews, strict=True):
-        choices = f"tool_call_id {review['tool_call_id']}: {', '.join(review['allowed_decisions'])}"
-        yield "in doubt" if value.get("type") == "tool_in_doubt" else "pending", f"{call_text(call)}\n{choices}"
+def _question_lines(question: Interrupt) -> Iterator[Line]:
+    yield "interrupt", question.id
+    value = question.value
+    fields = value if isinstance(value, dict) else {}
+    calls = fields.get("action_requests", [fields])
+    shows_its_calls = len(calls) == len(question.reviews) and all("name" in call and "args" in call for call in calls)
+    if not shows_its_calls:
+        yield "asks", value if isinstance(value, str) else repr(value)
+        calls = [{"name": review["name"], "args": "..."} for review in question.reviews]
+
+    label = "in doubt" if fields.get("type") == "tool_in_doubt" else "pending"
+    for call, review in zip(calls, question.reviews, strict=True):
+        choices = ", ".join(review["allowed_decisions"])
+        yield label, f"{call_text(call)}\ntool_call_id {review['tool_call_id']}: {choices}"

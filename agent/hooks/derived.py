@@ -1,4 +1,4 @@
-"""Hooks that are thin spellings of the two wrappers: `dynamic_prompt`, and LangChain's earlier names."""
+"""Hooks that are short forms of the two wrappers: `dynamic_prompt`, and LangChain's earlier names."""
 
 import inspect
 from collections.abc import Callable
@@ -10,16 +10,23 @@ from .bridge import Handler
 from .middleware import inline
 from .requests import ModelRequest
 
-Hook = Callable[..., Any]
+Function = Callable[..., Any]
+Expander = Callable[[Function, str], Function]
+"""Takes a short form's definition and its label, and returns the wrapper that it stands for."""
 
 
-def _dynamic_prompt(hook: Hook, label: str) -> Hook:
-    needed = [p for p in inspect.signature(hook).parameters.values() if p.default is p.empty]
+def _dynamic_prompt(hook: Function, label: str) -> Function:
+    parameters = inspect.signature(hook).parameters.values()
+    required = [parameter for parameter in parameters if parameter.default is parameter.empty]
+    takes_state_and_runtime = len(required) == 3
 
     @inline
     async def wrap(request: ModelRequest, handler: Handler) -> Any:
-        earlier_form = (request.state, request.runtime) if len(needed) == 3 else ()
-        prompt = await request.runtime.call(hook, request, *earlier_form)
+        runtime = request.runtime
+        if takes_state_and_runtime:
+            prompt = await runtime.call(hook, request, request.state, runtime)
+        else:
+            prompt = await runtime.call(hook, request)
         if not isinstance(prompt, str | SystemMessage):
             raise TypeError(f"{label} must return a string or a SystemMessage, not {prompt!r:.80}.")
         return await handler(request.override(system_message=prompt))
@@ -27,33 +34,34 @@ def _dynamic_prompt(hook: Hook, label: str) -> Hook:
     return wrap
 
 
-def _modify_model_request(hook: Hook, label: str) -> Hook:
+def _modify_model_request(hook: Function, label: str) -> Function:
     @inline
     async def wrap(request: ModelRequest, handler: Handler) -> Any:
-        changed = await request.runtime.call(hook, _scratch(request), request.state, request.runtime)
-        return await handler(_request(changed, label))
+        changed = await request.runtime.call(hook, _editable_copy(request), request.state, request.runtime)
+        return await handler(_require_request(changed, label))
 
     return wrap
 
 
-def _retry_model_request(hook: Hook, label: str) -> Hook:
+def _retry_model_request(hook: Function, label: str) -> Function:
     @inline
     async def wrap(request: ModelRequest, handler: Handler) -> Any:
-        runtime, attempt = request.runtime, 0
+        runtime = request.runtime
+        attempt = 0
         while True:
             attempt += 1
             try:
                 return await handler(request)
             except Exception as error:
-                changed = await runtime.call(hook, error, _scratch(request), request.state, runtime, attempt)
+                changed = await runtime.call(hook, error, _editable_copy(request), request.state, runtime, attempt)
                 if changed is None:
                     raise
-                request = _request(changed, label)
+                request = _require_request(changed, label)
 
     return wrap
 
 
-def _on_tool_call(hook: Hook, label: str) -> Hook:
+def _on_tool_call(hook: Function, label: str) -> Function:
     if inspect.isgeneratorfunction(hook) or inspect.isasyncgenfunction(hook):
         raise TypeError(
             f"{label} is a generator, which is not supported. Write wrap_tool_call(self, request, handler), "
@@ -62,20 +70,23 @@ def _on_tool_call(hook: Hook, label: str) -> Hook:
     return hook
 
 
-def _scratch(request: ModelRequest) -> ModelRequest:
-    """These hooks edit the request in place, which must not reach an outer wrapper's copy."""
-    copies = {name: getattr(request, name).copy() for name in ("messages", "tools", "model_settings")}
-    return request.override(**copies)
+def _editable_copy(request: ModelRequest) -> ModelRequest:
+    """These hooks edit the request in place, which must not change an outer wrapper's copy."""
+    return request.override(
+        messages=request.messages.copy(),
+        tools=request.tools.copy(),
+        model_settings=request.model_settings.copy(),
+    )
 
 
-def _request(value: Any, label: str) -> ModelRequest:
+def _require_request(value: Any, label: str) -> ModelRequest:
     if not isinstance(value, ModelRequest):
         raise TypeError(f"{label} must return the request, not {value!r:.80}.")
     return value
 
 
-# For each wrapper, outermost first.
-DERIVED: dict[str, dict[str, Callable[[Hook, str], Hook]]] = {
+# The short forms of each wrapper, outermost first.
+DERIVED: dict[str, dict[str, Expander]] = {
     "wrap_model_call": {
         "dynamic_prompt": _dynamic_prompt,
         "modify_model_request": _modify_model_request,

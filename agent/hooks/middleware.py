@@ -1,8 +1,7 @@
-"""The middleware class, and the decorators that make one from a function."""
+"""The middleware class, and the markers for its hooks."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any, Generic, Literal, Protocol, overload
+from typing import Any, Generic, Literal
 
 from typing_extensions import TypeVar
 
@@ -11,6 +10,7 @@ from toolcall._internal.json import JSON
 from toolcall.tools.runtime import ContextT
 
 from ..threads.schema import AgentState, ResponseT
+from .filters import FilterContext
 from .requests import ModelRequest, ToolCallRequest
 from .runtime import Runtime
 
@@ -22,13 +22,13 @@ Jump = Literal["end", "model", "tools"]
 class _Default:
     """An attribute's default that only instances see, so that a dataclass does not take it for a field's."""
 
-    def __init__(self, of: Callable[[Any], Any]) -> None:
-        self._of = of
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self._compute = compute
 
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:
             raise AttributeError(f"Only an instance of {owner.__name__} has this attribute.")
-        return self._of(instance)
+        return self._compute(instance)
 
 
 class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
@@ -75,12 +75,18 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         """Like `wrap_tool_call`, but outside all of those, so that it sees each call as the model made it."""
         return handler(request)
 
-    def filter_message(self, message: BaseMessage, runtime: Runtime[ContextT]) -> Any:
-        """Sees each input, reply, result and error text before it is logged, streamed or traced.
+    def restore_tool(self, name: str, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """Returns a tool that `wrap_model_call` offered before the run was resumed, or `None` if it is not ours."""
 
-        Returns the message to use in its place, or `None` to keep it. It may see its own output again.
+    def filter_logged(self, value: Any, context: FilterContext) -> Any:
+        """Sees each value before it is logged, streamed or traced. `context.kind` says what the value is.
+
+        Returns the value to use in its place, or `None` to keep it. It may see its own output again.
         Without `filter_stream` beside it, replies are streamed whole, after this has seen them.
         """
+
+    def filter_message(self, message: BaseMessage, runtime: Runtime[ContextT]) -> Any:
+        """The short form of `filter_logged`, in which each value comes as a message. Define one or the other."""
 
     def filter_stream(self, chunk: AIMessageChunk, held: JSON, runtime: Runtime[ContextT]) -> Any:
         """Sees each chunk of a reply. Returns a chunk or a list of them to send in its place, or `None` to keep it.
@@ -116,55 +122,6 @@ def inline(hook: F) -> F:
 def require_tools(setting: str, names: Iterable[str], tools: Sequence[BaseTool]) -> None:
     """For `check_tools`: raise if any of the `names` in `setting` is not one of `tools`."""
     known = [tool.name for tool in tools]
-    if unknown := [name for name in names if name not in known]:
-        raise ValueError(f"{setting} names {unknown[0]!r}, which is not a tool. The tools are: {', '.join(known)}.")
-
-
-class _FunctionMiddleware(AgentMiddleware[Any, Any]):
-    def __init__(self, hook: str, function: Callable[..., Any], **settings: Any) -> None:
-        if not callable(function):
-            raise TypeError(f"@{hook} takes a function, and its settings by keyword; not {function!r:.80}.")
-        vars(self).update({hook: function, "name": getattr(function, "__name__", hook), "__doc__": function.__doc__})
-        vars(self).update({key: value for key, value in settings.items() if value is not None})
-
-    def __repr__(self) -> str:
-        return f"<middleware {self.name}>"
-
-
-class _Decorator(Protocol):
-    @overload
-    def __call__(self, function: Callable[..., Any], /) -> AgentMiddleware[Any, Any]: ...
-    @overload
-    def __call__(
-        self,
-        *,
-        state_schema: Any = None,
-        tools: Sequence[Any] | None = None,
-        can_jump_to: Sequence[Jump] | None = None,
-        name: str | None = None,
-    ) -> Callable[[Callable[..., Any]], AgentMiddleware[Any, Any]]: ...
-
-
-def _decorator(hook: str) -> _Decorator:
-    allowed = {"state_schema", "tools", "name", *(["can_jump_to"] if hook.startswith(("before", "after")) else [])}
-
-    def decorate(function: Any = None, /, **settings: Any) -> Any:
-        if unknown := settings.keys() - allowed:
-            raise TypeError(f"@{hook} has no setting {min(unknown)!r}. It takes {', '.join(sorted(allowed))}.")
-        make: Any = partial(_FunctionMiddleware, hook, **settings)
-        return make if function is None else make(function)
-
-    decorate.__name__ = decorate.__qualname__ = hook
-    decorate.__doc__ = f"Make middleware whose `{hook}` is the decorated function. Use it bare or with settings."
-    return decorate
-
-
-before_agent = _decorator("before_agent")
-before_model = _decorator("before_model")
-after_model = _decorator("after_model")
-after_agent = _decorator("after_agent")
-wrap_model_call = _decorator("wrap_model_call")
-wrap_tool_call = _decorator("wrap_tool_call")
-filter_message = _decorator("filter_message")
-filter_stream = _decorator("filter_stream")
-dynamic_prompt = _decorator("dynamic_prompt")
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{setting} names {name!r}, which is not a tool. The tools are: {', '.join(known)}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Self
+from typing import Any, Generic, Self
 
 from typing_extensions import TypeVar
 
@@ -12,10 +12,9 @@ from toolcall.messages import ToolCall
 from toolcall.tools.forms import as_tools
 from toolcall.tools.runtime import ToolOutput
 
-from .pauses import running
-
-if TYPE_CHECKING:
-    from .runtime import CallRuntime, Runtime
+from ..threads.events import Outcome
+from .runtime import CallRuntime, Runtime
+from .scope import require_scope
 
 T = TypeVar("T", default=Any)
 NO_ANSWER: Any = object()
@@ -31,17 +30,21 @@ class Command(ToolOutput, Generic[T]):
 
 
 def as_model(model: BaseChatModel | str | None) -> BaseChatModel:
-    """The model that an object or a model string stands for."""
-    if not isinstance(model, str | BaseChatModel):
+    """Return the model that an object or a model string stands for."""
+    if isinstance(model, str):
+        return init_chat_model(model)
+    if not isinstance(model, BaseChatModel):
         raise TypeError(f'A model is a BaseChatModel or a string such as "openai:gpt-5", not {model!r:.80}.')
-    return init_chat_model(model) if isinstance(model, str) else model
+    return model
 
 
 def as_system_message(prompt: str | SystemMessage | None) -> SystemMessage | None:
-    """A system prompt as a message."""
-    if not isinstance(prompt, str | SystemMessage | None):
+    """Return a system prompt as a message."""
+    if isinstance(prompt, str):
+        return SystemMessage(prompt)
+    if not isinstance(prompt, SystemMessage | None):
         raise TypeError(f"A system prompt is a string or a SystemMessage, not {prompt!r:.80}.")
-    return SystemMessage(prompt) if isinstance(prompt, str) else prompt
+    return prompt
 
 
 @dataclass(kw_only=True)
@@ -51,7 +54,7 @@ class ModelRequest(Generic[T]):
     model: BaseChatModel
     messages: list[BaseMessage]
     state: JSON
-    runtime: "Runtime[T]"
+    runtime: Runtime[T]
     system_message: SystemMessage | None = None
     tools: list[Any] = field(default_factory=list)
     tool_choice: Any = None
@@ -68,7 +71,7 @@ class ModelRequest(Generic[T]):
         self.system_message = as_system_message(prompt)
 
     def override(self, **fields: Any) -> Self:
-        """A copy with some fields changed, for this call only. `model` may be a string, and `tools` in any form."""
+        """Return a changed copy, for this call only. `model` may be a string, and `tools` may be in any form."""
         if "system_prompt" in fields and "system_message" in fields:
             raise ValueError("Pass system_prompt or system_message, not both.")
         if "system_prompt" in fields:
@@ -76,13 +79,19 @@ class ModelRequest(Generic[T]):
         if unknown := fields.keys() - vars(self).keys():
             name = min(unknown)
             raise TypeError(f"A request has no {name!r}. For a setting, pass model_settings={{{name!r}: ...}}.")
-        readers: JSON = {"system_message": as_system_message, "model": as_model, "tools": as_tools}
-        return replace(self, **{name: readers[name](v) if name in readers else v for name, v in fields.items()})
+
+        if "system_message" in fields:
+            fields["system_message"] = as_system_message(fields["system_message"])
+        if "model" in fields:
+            fields["model"] = as_model(fields["model"])
+        if "tools" in fields:
+            fields["tools"] = as_tools(fields["tools"])
+        return replace(self, **fields)
 
 
 @dataclass
 class ModelResponse(Generic[T]):
-    """What a model call gave: the reply, then any messages that answer it.
+    """What a model call returned: the reply, then any messages that answer it.
 
     Attributes:
         structured_response: The accepted answer, if the request had a `response_format`.
@@ -96,7 +105,10 @@ class ModelResponse(Generic[T]):
     @property
     def reply(self) -> AIMessage | None:
         """The last `AIMessage` in `result`."""
-        return next((message for message in reversed(self.result) if isinstance(message, AIMessage)), None)
+        for message in reversed(self.result):
+            if isinstance(message, AIMessage):
+                return message
+        return None
 
 
 @dataclass
@@ -119,25 +131,33 @@ class ToolCallRequest:
     tool_call: ToolCall
     tool: BaseTool | None
     state: JSON
-    runtime: "CallRuntime"
+    runtime: CallRuntime
     batch: Sequence[ToolCall] = ()
 
     @property
     def has_returned(self) -> bool:
         """Whether a tool has already run to its end for this call, whatever a wrapper has raised since."""
-        attempts = running("has_returned").run.journal.attempts.get(self.runtime.tool_call_id or "")
-        return bool(attempts and attempts.outcome == "returned")
+        progress = require_scope("has_returned").run.log.state.progress
+        attempts = progress.attempts_at(self.runtime.tool_call_id or "")
+        return attempts.outcome is Outcome.RETURNED
 
     def override(self, **fields: Any) -> Self:
-        """A copy with some fields changed. Renaming the call without giving a `tool` finds the agent's of that name."""
+        """Return a changed copy. If the call is renamed and no `tool` is passed, the agent's of that name is used."""
         name = fields.get("tool_call", self.tool_call)["name"]
         if "tool" not in fields and name != self.tool_call["name"]:
-            fields["tool"] = next((tool for tool in self.runtime.tools if tool.name == name), None)
+            fields["tool"] = self._tool_named(name)
         elif fields.get("tool") is not None:
             fields["tool"] = as_tools([fields["tool"]])[0]
         return replace(self, **fields)
 
+    def _tool_named(self, name: str) -> BaseTool | None:
+        tools: Sequence[BaseTool] = self.runtime.tools
+        for tool in tools:
+            if tool.name == name:
+                return tool
+        return None
+
 
 def correction(text: str) -> HumanMessage:
-    """What the loop tells the model in the user's turn, marked so that a front end can leave it out."""
+    """Return a message from the loop in the user's turn, marked so that a front end can leave it out."""
     return HumanMessage(text, additional_kwargs={"written_by": "agent"})

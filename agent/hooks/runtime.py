@@ -3,22 +3,30 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import Any, Generic, Protocol
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
-from toolcall._internal.concurrency import call, resolve, running_loop, sleep
+from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON
+from toolcall._internal.mode import Mode
 from toolcall.chat_models.structured import StructuredModel
 from toolcall.messages.convert import MessagesLike
 from toolcall.tools.runtime import ContextT, ToolRuntime
 
-from .pauses import running
+from ..threads.events import NoteScope, NoteWritten
+from ..threads.log import ThreadLog
+from .scope import RunHandle, require_scope
 
-if TYPE_CHECKING:
-    from ..threads.journal import Journal
-    from .middleware import AgentMiddleware
+# Set around a `filter_message` hook, which has no `FilterContext` to read these from.
+arriving_messages: ContextVar[Sequence[BaseMessage]] = ContextVar("toolcall_arriving", default=())
 
-admitting: ContextVar[Sequence[BaseMessage]] = ContextVar("toolcall_admitting", default=())
+
+class Named(Protocol):
+    """A middleware, as the owner of notes."""
+
+    @property
+    def name(self) -> str:
+        """The name that its notes are stored under."""
 
 
 class Notes(Mapping[str, Any]):
@@ -28,13 +36,15 @@ class Notes(Mapping[str, Any]):
         lock: Hold it to read and then write as one action, since tool calls run concurrently.
     """
 
-    def __init__(self, journal: "Journal", owner: str, scope: str) -> None:
-        self._journal, self._owner, self._scope = journal, owner, scope
-        self.lock = journal.lock
+    def __init__(self, log: ThreadLog, owner: str, scope: NoteScope) -> None:
+        self._log = log
+        self._owner = owner
+        self._scope = scope
+        self.lock = log.lock
 
     @property
     def _values(self) -> JSON:
-        return self._journal.notes[self._scope].get(self._owner, {})
+        return self._log.state.notes[self._scope].get(self._owner, {})
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
@@ -46,7 +56,7 @@ class Notes(Mapping[str, Any]):
         return len(self._values)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._journal.record("note", owner=self._owner, scope=self._scope, key=key, value=value)
+        self._log.record(NoteWritten(self._owner, self._scope, key, value))
 
 
 @dataclass(kw_only=True)
@@ -69,38 +79,43 @@ class Runtime(Generic[ContextT]):
 
     @property
     def called_from(self) -> str:
-        """Names the tool calls that this run is inside, alike in every replay. Empty if there are none."""
-        return running("runtime").run.admit.called_from
+        """Names the tool calls that this run is inside, the same after every resume. Empty if there are none."""
+        return _current_run().called_from
 
     @property
     def arriving(self) -> Sequence[BaseMessage]:
-        """In `filter_message`, all the messages of the input or update that is being filtered, as they came."""
-        return admitting.get()
+        """In `filter_message`, what `FilterContext.arriving` holds."""
+        return arriving_messages.get()
 
-    def notes(self, owner: "AgentMiddleware[Any, Any]", scope: Literal["thread", "run"] = "thread") -> Notes:
-        """`owner`'s own data. That of the `"run"` survives pauses and crashes, and is emptied by a new input."""
-        return Notes(running("notes").run.journal, owner.name, scope)
+    def notes(self, owner: Named, scope: NoteScope = "thread") -> Notes:
+        """Return a middleware's own data. Notes of the `"run"` survive pauses and crashes, but not a new input."""
+        return Notes(require_scope("notes").run.log, owner.name, scope)
 
     async def sleep(self, seconds: float) -> None:
         """Wait, under `invoke` or `ainvoke`. For `@inline` hooks."""
-        await sleep(seconds, _blocking())
+        await _current_run().mode_here().sleep(seconds)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a `def` or `async def` that may block, under `invoke` or `ainvoke`. For `@inline` hooks."""
-        return await call_hook(function, args, _blocking())
+        return await call_hook(function, args, _current_run().mode_here())
 
     async def ask(self, model: BaseChatModel | Any, messages: MessagesLike, **options: Any) -> AIMessage | Any:
         """Call a model on the side, under `invoke` or `ainvoke`. The reply is not streamed or stored."""
-        if isinstance(model, StructuredModel):  # Its reply has a cost even if it holds no answer.
-            return model.answer_in(await self.ask(model.model, messages, **options))
-        reply = await resolve((model.invoke if _blocking() else model.ainvoke)(messages, **options))
-        await running("runtime").run.report_usage(reply, _blocking())
+        if isinstance(model, StructuredModel):
+            # Asked in two steps, because the reply has a cost even if it holds no answer.
+            reply = await self.ask(model.model, messages, **options)
+            return model.answer_in(reply)
+
+        run = _current_run()
+        mode = run.mode_here()
+        invoke = model.invoke if mode.blocking else model.ainvoke
+        reply = await resolve(invoke(messages, **options))
+        await run.report_usage(reply, mode)
         return reply
 
     async def filter(self, message: BaseMessage) -> BaseMessage:
-        """`message` after every `filter_message`, for one that is used before it is stored. For `@inline` hooks."""
-        filtered: BaseMessage = await running("runtime").run.admit.message(message)
-        return filtered
+        """Return `message` after every filter, for one that is used before it is stored. For `@inline` hooks."""
+        return await _current_run().filter_message(message)
 
 
 @dataclass(kw_only=True)
@@ -108,19 +123,17 @@ class CallRuntime(ToolRuntime[Any, Any], Runtime[Any]):
     """The `ToolRuntime` of a call in an agent, which has all that a `Runtime` has."""
 
 
-def call_hook(function: Callable[..., Any], args: Sequence[Any], blocking: bool) -> Awaitable[Any]:
-    """Call a hook or a callback: in place if it is `@inline`, and otherwise where it can block no event loop."""
+def call_hook(function: Callable[..., Any], args: Sequence[Any], mode: Mode) -> Awaitable[Any]:
+    """Call a hook or a callback: in place if it is `@inline`, and otherwise where it cannot block an event loop."""
     if getattr(function, "inline", None) is True:
         return resolve(function(*args))
-    return call(function, *args, blocking=blocking)
-
-
-def _blocking() -> bool:
-    """An `async def` hook that is not inline runs on an event loop even under `invoke`."""
-    run = running("runtime").run
-    return run.blocking and running_loop() in (None, run.callers_loop)
+    return mode.call(function, *args)
 
 
 def get_stream_writer() -> Callable[[Any], None]:
-    """The running agent's `runtime.stream_writer`, for code that has no runtime at hand."""
-    return running("get_stream_writer").run.runtime.stream_writer
+    """Return the running agent's `runtime.stream_writer`, for code that has no runtime at hand."""
+    return require_scope("get_stream_writer").run.stream_writer
+
+
+def _current_run() -> RunHandle:
+    return require_scope("runtime").run

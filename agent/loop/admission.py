@@ -3,133 +3,184 @@
 import copy
 import itertools
 import uuid
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from toolcall import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
+from toolcall import AIMessage, BaseMessage, RemoveMessage, ToolMessage, convert_to_messages
 from toolcall._internal.json import JSON
+from toolcall._internal.mode import Mode
 from toolcall.messages.types import all_calls
-from toolcall.tracing.operations import without_content
+from toolcall.tracing.filters import without_content
 from toolcall.wire.names import fresh_id
 
 from ..errors import ResumeError
-from ..hooks.pauses import current
-from ..hooks.runtime import admitting
-
-if TYPE_CHECKING:
-    from .run import Run
+from ..hooks.filters import FilterContext, check_filtered
+from ..hooks.hook import Hook
+from ..hooks.runtime import Runtime
+from ..threads.state import ThreadState
+from ..threads.tasks import is_within
 
 
 class Admission:
-    """One run's door to its journal."""
+    """Prepares values for one run's log. The caller's own objects are never changed."""
 
-    def __init__(self, run: "Run") -> None:
-        self._run = run
-        self._filters = run.agent.stack.hooks["filter_message"]
-        self._id_numbers = itertools.count(uuid.uuid4().int)  # Drawn once, since a system call lets other threads in.
-        outer = current.get()
-        self.called_from: str = f"{outer.run.admit.called_from}/{outer.name}" if outer and outer.in_tool else ""
+    def __init__(self, state: ThreadState, filters: Sequence[Hook], runtime: Runtime[Any], mode: Mode) -> None:
+        self._state = state
+        self._filters = filters
+        self._runtime = runtime
+        self._mode = mode
+        # Randomness is drawn once for the run, since each system call lets other threads in.
+        self._id_numbers = itertools.count(uuid.uuid4().int)
 
     def new_id(self) -> str:
-        """An id for a message that has none. It never goes to a provider."""
+        """Return an id for a message that has none. It never goes to a provider."""
         return f"{next(self._id_numbers):032x}"
 
     async def update(self, update: Mapping[str, Any] | None) -> JSON:
-        """`update` with only its declared keys, and its messages ready to store. The caller's are not changed."""
-        admitted = {key: value for key, value in (update or {}).items() if key in self._run.agent.schema.hints}
-        if "messages" in admitted:
-            renamed: dict[str, list[str]] = {}
-            taken: set[str] = set()
-            messages = [self._identified(m, renamed, taken) for m in convert_to_messages(admitted["messages"] or [])]
-            admitted["messages"] = await self._messages(messages) if self._filters else messages
+        """Return `update` with only its declared keys, and with its messages ready to store."""
+        declared = self._state.schema.hints
+        admitted = {key: value for key, value in (update or {}).items() if key in declared}
+        if "messages" not in admitted:
+            return admitted
+
+        call_ids = _CallIds(self._state.call_owners)
+        messages = []
+        for given in convert_to_messages(admitted["messages"] or []):
+            message = copy.copy(given)
+            message.id = message.id or self.new_id()
+            call_ids.make_unique(message)
+            messages.append(message)
+
+        if self._filters:
+            arriving = [message for message in messages if not isinstance(message, RemoveMessage)]
+            messages = [await self.message(message, arriving) for message in messages]
+        admitted["messages"] = messages
         return admitted
 
-    async def _messages(self, messages: list[BaseMessage]) -> list[BaseMessage]:
-        token = admitting.set([message for message in messages if not isinstance(message, RemoveMessage)])
-        try:
-            return [await self.message(message) for message in messages]
-        finally:
-            admitting.reset(token)
-
-    async def message(self, message: Any) -> Any:
-        """`message` after every `filter_message`."""
-        if isinstance(message, RemoveMessage):
+    async def message(self, message: Any, arriving: Sequence[BaseMessage] = ()) -> Any:
+        """Return a message after the filters."""
+        if not self._filters or isinstance(message, RemoveMessage):
             return message
-        for hook in self._filters:
-            with without_content():
-                filtered = await hook.call(message, self._run.runtime, blocking=self._run.blocking)
-            if filtered is None or filtered is message:
-                continue
-            if not isinstance(filtered, BaseMessage) or filtered.type != message.type:
-                raise TypeError(f"{hook.label} must return None or a {type(message).__name__}, not {filtered!r:.80}.")
-            filtered.id, message = message.id, filtered
-        return message
+        return await self._filter(message, FilterContext("message", self._runtime, arriving=arriving))
 
-    async def arguments(self, name: str, args: JSON, **about: Any) -> JSON:
-        """Arguments that did not come from a stored reply, filtered as a reply's would be."""
-        call: Any = {"name": name, "args": args, "id": "call"}
-        reply = await self.message(AIMessage(tool_calls=[call], additional_kwargs=about))
-        return reply.tool_calls[0]["args"] if reply.tool_calls else {}
+    async def arguments(self, tool_name: str, args: JSON) -> JSON:
+        """Return the arguments that a wrapper gave a call, after the filters."""
+        filtered: JSON = await self._filter(args, FilterContext("arguments", self._runtime, tool_name))
+        return filtered
 
-    async def error_text(self, error: BaseException) -> str:
-        """What may be shown of an exception, filtered as an error result would be."""
+    async def error_text(self, text: str) -> str:
+        """Return the text of an error after the filters."""
+        filtered: str = await self._filter(text, FilterContext("error", self._runtime))
+        return filtered
+
+    async def describe_error(self, error: BaseException) -> str:
+        """Return what may be shown of an exception."""
         name = type(error).__name__
         try:
-            return str((await self.message(ToolMessage(f"{name}: {error}", tool_call_id="", status="error"))).text)
-        except Exception:  # The filter refuses the text, and must not hide the error itself.
+            return await self.error_text(f"{name}: {error}")
+        except Exception:  # A filter refuses the text, which must not hide the error itself.
             return name
 
     async def answer(self, answer: Any) -> Any:
-        """An answer to a pause, whose texts and numbers are filtered as a user's message would be."""
-        if not self._filters:
+        """Return the answer to a pause, with each text and number in it filtered."""
+        if not self._filters or isinstance(answer, bool):
             return answer
-        if isinstance(answer, str | int | float) and not isinstance(answer, bool):
-            text = answer if isinstance(answer, str) else str(answer)
-            return answer if (filtered := (await self.message(HumanMessage(text))).text) == text else filtered
+        if isinstance(answer, str | int | float):
+            return await self._scalar_answer(answer)
         if type(answer) in (list, tuple):
-            return type(answer)([await self.answer(item) for item in answer])
-        if not isinstance(answer, dict):
-            return answer
-        if isinstance(edit := answer.get("edited_action"), dict) and edit.keys() == {"name", "args"}:
-            return {**answer, "edited_action": {**edit, "args": await self._edited(**edit)}}
-        return {key: item if key == "type" else await self.answer(item) for key, item in answer.items()}
+            items = [await self.answer(item) for item in answer]
+            return type(answer)(items)
+        if isinstance(answer, dict):
+            return await self._dict_answer(answer)
+        return answer
 
-    async def _edited(self, name: str, args: JSON) -> JSON:
-        """A reviewer's arguments. Filters are also given the questions, to tell what the reviewer has added."""
-        journal = self._run.journal
-        shown = [asked.value for asked in journal.pending.values()]
-        filtered = await self.arguments(name, copy.deepcopy(args), written_by="reviewer", shown=shown)
-        paused = tuple(task + mark for task in journal.waiting for mark in "/~")
+    async def _scalar_answer(self, answer: str | float) -> Any:
+        text = answer if isinstance(answer, str) else str(answer)
+        filtered = await self._filter(text, FilterContext("answer", self._runtime))
+        if filtered == text:
+            return answer
+        return filtered
+
+    async def _dict_answer(self, answer: JSON) -> JSON:
+        edit = answer.get("edited_action")
+        if isinstance(edit, dict) and edit.keys() == {"name", "args"}:
+            args = await self._edited_arguments(edit["name"], edit["args"])
+            return {**answer, "edited_action": {**edit, "args": args}}
+
+        filtered = dict(answer)
+        for key, item in answer.items():
+            if key != "type":
+                filtered[key] = await self.answer(item)
+        return filtered
+
+    async def _edited_arguments(self, tool_name: str, args: JSON) -> JSON:
+        questions = [question.value for question in self._state.progress.pending.values()]
+        context = FilterContext("edit", self._runtime, tool_name, questions=questions)
+        filtered: JSON = await self._filter(copy.deepcopy(args), context)
         # A nested agent's call does not pass this agent's wrappers, which alone could undo a filter's change.
-        if filtered != args and any(scope.startswith(paused) for scope in journal.children):
+        if filtered != args and self._nested_agent_is_waiting():
             raise ResumeError("The edit is refused. A filter changes it, and a nested agent would run it so changed.")
         return filtered
 
-    def _identified(self, message: BaseMessage, renamed: dict[str, list[str]], taken: set[str]) -> BaseMessage:
-        """A copy with an id, whose calls have ids that are unique in the thread."""
-        message = copy.copy(message)
-        message.id = message.id or self.new_id()
-        if isinstance(message, ToolMessage) and renamed.get(message.tool_call_id):
-            message.tool_call_id = renamed[message.tool_call_id].pop(0)
-        if not isinstance(message, AIMessage):
-            return message
-        owners = self._run.journal.call_owners
-        message.tool_calls = [call.copy() for call in message.tool_calls]
-        message.invalid_tool_calls = [call.copy() for call in message.invalid_tool_calls]
-        ids: dict[str, list[str]] = {}
-        for call in all_calls(message):
+    def _nested_agent_is_waiting(self) -> bool:
+        progress = self._state.progress
+        for task in progress.waiting:
+            if any(is_within(path, task) for path in progress.children):
+                return True
+        return False
+
+    async def _filter(self, value: Any, context: FilterContext) -> Any:
+        for hook in self._filters:
+            with without_content():
+                filtered = await hook.filter(value, context, self._mode)
+            if filtered is None or filtered is value:
+                continue
+            check_filtered(filtered, value, hook.label)
+            if context.kind == "message":
+                filtered.id = value.id
+            value = filtered
+        return value
+
+
+class _CallIds:
+    """Gives the calls in one update ids that are unique in the thread, and their results the same ones."""
+
+    def __init__(self, owners: Mapping[str, str | None]) -> None:
+        self._owners = owners
+        self._taken: set[str] = set()
+        self._awaiting_result: dict[str, list[str]] = {}
+
+    def make_unique(self, message: BaseMessage) -> None:
+        """Change the ids in `message`, which is a shallow copy of the caller's."""
+        if isinstance(message, AIMessage):
+            self._rename_calls(message)
+        elif isinstance(message, ToolMessage) and self._awaiting_result.get(message.tool_call_id):
+            message.tool_call_id = self._awaiting_result[message.tool_call_id].pop(0)
+
+    def _rename_calls(self, reply: AIMessage) -> None:
+        reply.tool_calls = [call.copy() for call in reply.tool_calls]
+        reply.invalid_tool_calls = [call.copy() for call in reply.invalid_tool_calls]
+        new_ids: dict[str, list[str]] = {}
+        for call in all_calls(reply):
             given = call["id"]
-            if not given or given in taken or owners.get(given, message.id) != message.id:
-                call["id"] = fresh_id(f"{given}/{len(owners)}/{len(taken)}", owners, taken)
-            taken.add(call["id"])
-            ids.setdefault(given, []).append(call["id"])
-        renamed |= ids
-        if not isinstance(message.content, str):
-            marks = {given: new[0] for given, new in ids.items()}
-            message.content = [
-                {**block, "id": marks[block["id"]]}
-                if block["type"] == "tool_call" and block.get("id") in marks
-                else block
-                for block in message.content
-            ]
-        return message
+            if not self._is_free(given, reply):
+                seed = f"{given}/{len(self._owners)}/{len(self._taken)}"
+                call["id"] = fresh_id(seed, self._owners, self._taken)
+            self._taken.add(call["id"])
+            new_ids.setdefault(given, []).append(call["id"])
+        self._awaiting_result |= new_ids
+
+        if not isinstance(reply.content, str):
+            reply.content = [_renamed_block(block, new_ids) for block in reply.content]
+
+    def _is_free(self, call_id: str, reply: AIMessage) -> bool:
+        if not call_id or call_id in self._taken:
+            return False
+        return self._owners.get(call_id, reply.id) == reply.id
+
+
+def _renamed_block(block: Any, new_ids: Mapping[str, list[str]]) -> Any:
+    """A `tool_call` block marks the place of a call in the content, by the call's id."""
+    if block["type"] == "tool_call" and block.get("id") in new_ids:
+        return {**block, "id": new_ids[block["id"]][0]}
+    return block

@@ -1,15 +1,14 @@
 """One agent as another's tool."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolcall import BaseTool
 from toolcall._internal.concurrency import run_blocking
+from toolcall._internal.mode import ASYNC, SYNC, Mode
 from toolcall.tools import ToolRuntime
 
+from .runner import Runner
 from .streaming import Channel
-
-if TYPE_CHECKING:
-    from ..agent import Agent
 
 _NO_RUN: ToolRuntime = ToolRuntime()
 
@@ -25,20 +24,25 @@ class AgentTool(BaseTool):
         "required": ["task"],
     }
 
-    def __init__(self, agent: "Agent", name: str | None, description: str | None, **settings: Any) -> None:
-        if not (name := name or agent.name):
+    def __init__(self, runner: Runner, name: str | None, description: str | None, **settings: Any) -> None:
+        agent = runner.agent
+        name = name or agent.name
+        if not name:
             raise ValueError("as_tool needs a name: pass name= here or to create_agent.")
         if agent.interrupt_before or agent.interrupt_after:
             raise ValueError("A tool cannot stop at interrupt_before or interrupt_after. Use interrupt() or approval.")
         super().__init__(name=name, description=description or f"Hand a task to the agent {name}.", **settings)
-        self._agent = agent
+        self._runner = runner
 
     def _run(self, task: str, runtime: ToolRuntime = _NO_RUN) -> Any:
-        return run_blocking(self._answer(task, runtime, True))
+        return run_blocking(self._answer(task, runtime, SYNC))
 
     async def _arun(self, task: str, runtime: ToolRuntime = _NO_RUN) -> Any:
-        return await self._answer(task, runtime, False)
+        return await self._answer(task, runtime, ASYNC)
 
-    async def _answer(self, task: str, runtime: ToolRuntime, blocking: bool) -> Any:
-        state = await self._agent._run({"messages": task}, runtime.config, runtime.context, Channel(), blocking, True)
-        return state["structured_response"] if "structured_response" in state else state["messages"][-1].text
+    async def _answer(self, task: str, runtime: ToolRuntime, mode: Mode) -> Any:
+        input = {"messages": task}
+        state = await self._runner.run(input, runtime.config, runtime.context, Channel(), mode, as_tool=True)
+        if "structured_response" in state:
+            return state["structured_response"]
+        return state["messages"][-1].text

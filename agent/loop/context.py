@@ -9,39 +9,56 @@ from typing_extensions import is_typeddict
 
 
 def as_context(context: Any, schema: Any) -> Any:
-    """`context` as an instance of `schema`."""
+    """Return `context` as an instance of `schema`."""
     schema = get_origin(schema) or schema
-    is_class = isinstance(schema, type) and schema not in (Any, types.UnionType)
-    if context is None or not is_class or getattr(schema, "_is_protocol", False):
+    if context is None or not _can_be_built(schema):
         return context
     if not is_typeddict(schema) and isinstance(context, schema):
         return context
     try:
-        if not isinstance(context, Mapping):
-            raise TypeError(f"it is a {type(context).__name__}")
-        if missing := [key for key in getattr(schema, "__required_keys__", ()) if key not in context]:
-            raise TypeError(f"it lacks {', '.join(sorted(missing))}")
-        return schema(**context)
+        return _build(schema, context)
     except (TypeError, ValueError) as error:
         name = schema.__name__
         raise TypeError(f"context must be a {name} (the context_schema), or a dict of its fields: {error}") from error
 
 
+def _can_be_built(schema: Any) -> bool:
+    if not isinstance(schema, type) or schema in (Any, types.UnionType):
+        return False
+    return not getattr(schema, "_is_protocol", False)
+
+
+def _build(schema: Any, fields: Any) -> Any:
+    if not isinstance(fields, Mapping):
+        raise TypeError(f"it is a {type(fields).__name__}")
+    required = getattr(schema, "__required_keys__", ())
+    if missing := [key for key in required if key not in fields]:
+        raise TypeError(f"it lacks {', '.join(sorted(missing))}")
+    return schema(**fields)
+
+
 def explain_wrong_context(error: BaseException, schema: Any, context: Any) -> None:
-    """If code that reads the context trips over `None`, or over a dict that has no schema, say which, and the fix."""
-    kind = type(context).__name__
-    if not isinstance(error, AttributeError | TypeError) or f"'{kind}' object" not in str(error):
+    """Add advice to an error from code that read a missing context, or read a plain dict by attribute."""
+    if not isinstance(error, AttributeError | TypeError):
+        return
+    if f"'{type(context).__name__}' object" not in str(error):
         return
     if context is None:
-        fix = f"This run has no context: pass context={getattr(schema, '__name__', 'Context')}(...)."
+        advice = f"This run has no context: pass context={getattr(schema, '__name__', 'Context')}(...)."
     elif isinstance(context, dict) and schema is None:
-        fix = "The context is a plain dict: build the agent with context_schema=, or read it by key."
+        advice = "The context is a plain dict: build the agent with context_schema=, or read it by key."
     else:
         return
-    readers = [
-        frame.f_code.co_qualname.rpartition("<locals>.")[2]
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-        if "context" in frame.f_code.co_names and frame.f_globals.get("__name__", "").partition(".")[0] != "toolcall"
-    ]
-    if readers and fix not in str(error):
-        error.args = (f"{error}, in {readers[-1]}. {fix}",)
+    reader = _innermost_reader(error)
+    if reader is not None and advice not in str(error):
+        error.args = (f"{error}, in {reader}. {advice}",)
+
+
+def _innermost_reader(error: BaseException) -> str | None:
+    """Return the name of the last of the user's functions in the traceback that mentions `context`."""
+    reader = None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package != "toolcall" and "context" in frame.f_code.co_names:
+            reader = frame.f_code.co_qualname.rpartition("<locals>.")[2]
+    return reader

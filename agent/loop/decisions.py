@@ -11,122 +11,171 @@ from toolcall.tools.execution import check_arguments
 from toolcall.tools.schema import Schema
 
 from ..errors import ResumeError
-from ..hooks.pauses import Interrupt, Review
+from ..threads.interrupts import Interrupt, Review
+
+Pending = Mapping[str, Interrupt]
 
 _INTERRUPT_ID = re.compile("[0-9a-f]{32}")
-_MEANT_TO_NAME = re.compile("(tool_?call_?|call_?|interrupt_?)?id", re.IGNORECASE)
+_LOOKS_LIKE_ID_KEY = re.compile("(tool_?call_?|call_?|interrupt_?)?id", re.IGNORECASE)
 
 
-def match_answers(resume: Any, pending: Mapping[str, Interrupt], tools: Mapping[str, BaseTool]) -> JSON:
-    """The checked answer for each interrupt that `resume` answers. Raises `ResumeError`."""
+def match_answers(resume: Any, pending: Pending, tools: Mapping[str, BaseTool]) -> JSON:
+    """Return the checked answer for each interrupt that `resume` answers. Raises `ResumeError`."""
     if not pending:
         raise ResumeError(
             "Nothing is pending on this thread: it is not paused, or this answer has been used already. "
             "To carry on with an unfinished run, pass None as the input."
         )
-    keys = list(resume) if isinstance(resume, dict) else []
-    if any(isinstance(key, str) and _INTERRUPT_ID.fullmatch(key) for key in keys):
-        if stale := [key for key in keys if key not in pending]:
-            raise ResumeError(f"The interrupt {stale[0]!r} is not pending. Pending now: {', '.join(pending)}.")
-        given = resume
-    elif len(pending) == 1:
-        given = dict.fromkeys(pending, resume)
+    if _names_interrupts(resume):
+        _check_pending(resume, pending)
+        answers = resume
     else:
-        given = _by_call(_listed(resume), pending)
+        answers = _find_questions(resume, pending)
+
+    checked = {}
+    for interrupt_id, answer in answers.items():
+        checked[interrupt_id] = _check_answer(answer, pending[interrupt_id], tools)
+    return checked
+
+
+# Which question an answer is for
+
+
+def _names_interrupts(resume: Any) -> bool:
+    if not isinstance(resume, dict):
+        return False
+    return any(isinstance(key, str) and _INTERRUPT_ID.fullmatch(key) for key in resume)
+
+
+def _check_pending(answers: JSON, pending: Pending) -> None:
+    for interrupt_id in answers:
+        if interrupt_id not in pending:
+            raise ResumeError(f"The interrupt {interrupt_id!r} is not pending. Pending now: {', '.join(pending)}.")
+
+
+def _find_questions(resume: Any, pending: Pending) -> JSON:
+    """Return the answers in a `resume` that names no interrupt, by the ids of the interrupts that they are for."""
+    if len(pending) == 1:
+        answers = dict.fromkeys(pending, resume)
+    else:
+        answers = _by_named_call(_as_list(resume), pending)
+
     # A batched approval that is delivered again after a crash must not pass for "run it once more".
-    if given is not resume and "decisions" in keys and any(_is_doubt(pending[key]) for key in given):
+    if _is_batch(resume) and any(_field(pending[key].value, "type") == "tool_in_doubt" for key in answers):
         raise ResumeError('A call is in doubt, and may have run. Answer with one bare decision, not with "decisions".')
-    return {key: _checked(answer, pending[key], tools) for key, answer in given.items()}
+    return answers
 
 
-def _is_doubt(asked: Interrupt) -> bool:
-    return isinstance(asked.value, dict) and asked.value.get("type") == "tool_in_doubt"
-
-
-def _listed(answer: Any) -> list[Any]:
-    answer = answer["decisions"] if isinstance(answer, dict) and "decisions" in answer else answer
-    return list(answer) if isinstance(answer, list | tuple) else [answer]
-
-
-def _named(decision: Any) -> Any:
-    return decision.get("tool_call_id") if isinstance(decision, dict) else None
-
-
-def _not_pending(call_id: Any, pending: Sequence[str]) -> ResumeError:
-    return ResumeError(f"The call {call_id!r} is not waiting for a decision. Waiting: {', '.join(pending) or 'none'}.")
-
-
-def _by_call(decisions: list[Any], pending: Mapping[str, Interrupt]) -> dict[str, list[Any]]:
-    if not decisions or any(_named(decision) is None for decision in decisions):
+def _by_named_call(decisions: list[Any], pending: Pending) -> JSON:
+    if not decisions or any(_named_call(decision) is None for decision in decisions):
         raise ResumeError(
             f"{len(pending)} interrupts are pending, so say which you answer: resume={{interrupt_id: answer}}, "
             f'or a decision with "tool_call_id". Pending: {", ".join(pending)}.'
         )
-    given: dict[str, list[Any]] = {}
+    askers: dict[str, list[str]] = {}
+    for question in pending.values():
+        for call_id in question.tool_call_ids:
+            askers.setdefault(call_id, []).append(question.id)
+
+    answers: dict[str, list[Any]] = {}
     for decision in decisions:
-        askers = [key for key, asked in pending.items() if _named(decision) in asked.tool_call_ids]
-        if len(askers) > 1:
-            raise ResumeError(f"Several agents wait on a call {_named(decision)!r}. Use resume={{interrupt_id: ...}}.")
-        if not askers:
-            raise _not_pending(_named(decision), [call for asked in pending.values() for call in asked.tool_call_ids])
-        given.setdefault(askers[0], []).append(decision)
-    return given
+        call_id = _named_call(decision)
+        if not isinstance(call_id, str) or call_id not in askers:
+            raise _not_waiting(call_id, list(askers))
+        if len(askers[call_id]) > 1:
+            raise ResumeError(f"Several agents wait on a call {call_id!r}. Use resume={{interrupt_id: ...}}.")
+        answers.setdefault(askers[call_id][0], []).append(decision)
+    return answers
 
 
-def _checked(answer: Any, asked: Interrupt, tools: Mapping[str, BaseTool]) -> Any:
-    decisions, ids = _listed(answer), asked.tool_call_ids
-    for decision in decisions:
-        # A stray approval must not be taken, as a truthy value, for the answer to some other question.
-        own = isinstance(asked.value, dict) and asked.value.get("tool_call_id") == _named(decision)
-        if _named(decision) is not None and _named(decision) not in ids and not own:
-            raise _not_pending(_named(decision), ids)
-    if not ids:
+# Whether an answer fits its question
+
+
+def _check_answer(answer: Any, question: Interrupt, tools: Mapping[str, BaseTool]) -> Any:
+    decisions = _as_list(answer)
+    _check_named_calls(decisions, question)
+    if not question.reviews:
         return answer
-    for part in (part for part in (answer, *decisions) if isinstance(part, dict)):
-        # Ignored, a misplaced id would leave the decision to apply to whatever is pending.
-        for key in filter(_MEANT_TO_NAME.fullmatch, map(str, part)):
-            if key != "tool_call_id" or part[key] is None or "decisions" in part:
-                raise ResumeError(f'{key!r} names no call here. Put the call\'s id in its decision, as "tool_call_id".')
-    if len(decisions) != len(ids):
-        raise ResumeError(f"Send one decision for each pending call: {len(ids)}, not {len(decisions)}.")
-    named = {_named(decision): decision for decision in decisions if _named(decision) is not None}
-    in_place = all(_named(decision) in (None, call_id) for decision, call_id in zip(decisions, ids, strict=True))
-    if not in_place and len(named) < len(ids):
-        raise ResumeError(f"Name a different call in every decision, or send them in this order: {', '.join(ids)}.")
-    ordered = decisions if in_place else [named[call_id] for call_id in ids]
-    return [_decision(decision, review, tools) for decision, review in zip(ordered, asked.reviews, strict=True)]
+
+    for part in (answer, *decisions):
+        _check_no_misplaced_id(part)
+    ordered = _in_order(decisions, question.tool_call_ids)
+    pairs = zip(ordered, question.reviews, strict=True)
+    return [_check_decision(decision, review, tools) for decision, review in pairs]
 
 
-def _decision(decision: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
-    kind = decision.get("type") if isinstance(decision, dict) else None
-    kind = "approve" if kind == "accept" else kind
+def _check_named_calls(decisions: list[Any], question: Interrupt) -> None:
+    """A stray approval must not be taken, as a truthy value, for the answer to some other question."""
+    call_ids = set(question.tool_call_ids)
+    for decision in decisions:
+        call_id = _named_call(decision)
+        if call_id is None or call_id == _named_call(question.value):
+            continue
+        if not isinstance(call_id, str) or call_id not in call_ids:
+            raise _not_waiting(call_id, question.tool_call_ids)
+
+
+def _check_no_misplaced_id(part: Any) -> None:
+    """If a misplaced id were ignored, the decision would apply to whatever is pending."""
+    if not isinstance(part, dict):
+        return
+    for key in map(str, part):
+        if not _LOOKS_LIKE_ID_KEY.fullmatch(key):
+            continue
+        if key != "tool_call_id" or part[key] is None or _is_batch(part):
+            raise ResumeError(f'{key!r} names no call here. Put the call\'s id in its decision, as "tool_call_id".')
+
+
+def _in_order(decisions: list[Any], call_ids: list[str]) -> list[Any]:
+    if len(decisions) != len(call_ids):
+        raise ResumeError(f"Send one decision for each pending call: {len(call_ids)}, not {len(decisions)}.")
+    pairs = zip(decisions, call_ids, strict=True)
+    if all(_named_call(decision) in (None, call_id) for decision, call_id in pairs):
+        return decisions
+
+    by_call = {_named_call(decision): decision for decision in decisions}
+    if any(call_id not in by_call for call_id in call_ids):
+        order = ", ".join(call_ids)
+        raise ResumeError(f"Name a different call in every decision, or send them in this order: {order}.")
+    return [by_call[call_id] for call_id in call_ids]
+
+
+def _check_decision(decision: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
+    kind = _field(decision, "type")
+    if kind == "accept":
+        kind = "approve"
     if kind not in review["allowed_decisions"]:
         allowed = ", ".join(review["allowed_decisions"])
         raise ResumeError(
             f'A decision on {review["name"]} is {{"type": ...}} with one of {allowed}; not {decision!r:.200}.'
         )
+
     message = decision.get("message")
-    if not isinstance(message, str) and (kind == "respond" or message is not None):
+    needs_message = kind == "respond" or message is not None
+    if needs_message and not isinstance(message, str):
         raise ResumeError(f'The "message" of a {kind} decision must be a string.')
     if kind == "edit":
-        return {"type": kind, "edited_action": _edit(decision.get("edited_action"), review, tools)}
-    if decision.keys() & {"args", "edited_action"}:
+        return {"type": kind, "edited_action": _check_edit(decision.get("edited_action"), review, tools)}
+    if "args" in decision or "edited_action" in decision:
         raise ResumeError(f'A {kind} decision cannot change the arguments. Use "edit" for that.')
     return {"type": kind, "message": message}
 
 
-def _edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
-    if not isinstance(action, dict) or not isinstance(action.get("args"), dict):
+def _check_edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
+    args = _field(action, "args")
+    if not isinstance(args, dict):
         raise ResumeError('An edit needs "edited_action": {"name": ..., "args": {...}}.')
-    name, args = action.get("name", review["name"]), action["args"]
-    own = tools.get(review["name"])
-    if own is not None and own.parameters != review.get("parameters", own.parameters):
+    own_tool = tools.get(review["name"])
+    if own_tool is not None and own_tool.parameters != review.get("parameters", own_tool.parameters):
         tools = {}  # The call is a nested agent's or a wrapper's, and this agent's tool only shares its name.
-    if name != review["name"] and name not in list(tools):
+
+    name = action.get("name", review["name"])
+    is_renamed = name != review["name"]
+    if is_renamed and name not in list(tools):
         raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
     try:
         json.dumps(args, allow_nan=False, default=repr)
-        if name == review["name"] and "args_schema" in review:
+        if not is_renamed and "args_schema" in review:
             Schema(review["args_schema"]).read(args)
         if name in tools:
             args = check_arguments(tools[name], args)
@@ -135,3 +184,30 @@ def _edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
     except ValueError as error:
         raise ResumeError(f"The edit is refused. {error}") from None
     return {"name": name, "args": args}
+
+
+# Reading answers, which may be of any shape
+
+
+def _field(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _named_call(decision: Any) -> Any:
+    return _field(decision, "tool_call_id")
+
+
+def _is_batch(answer: Any) -> bool:
+    return isinstance(answer, dict) and "decisions" in answer
+
+
+def _as_list(answer: Any) -> list[Any]:
+    if _is_batch(answer):
+        answer = answer["decisions"]
+    if isinstance(answer, list | tuple):
+        return list(answer)
+    return [answer]
+
+
+def _not_waiting(call_id: Any, waiting: Sequence[str]) -> ResumeError:
+    return ResumeError(f"The call {call_id!r} is not waiting for a decision. Waiting: {', '.join(waiting) or 'none'}.")

@@ -1,15 +1,14 @@
 """A picture of an agent's steps."""
 
 import re
+from collections import deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from ..hooks.stack import JUMPS
+from ..threads.steps import TOOLS, Phase, Step
+from .definition import Definition
 
-if TYPE_CHECKING:
-    from ..agent import Agent
-
-START, END = "__start__", "__end__"
+START = "__start__"
+END = "__end__"
 
 
 @dataclass(frozen=True)
@@ -19,14 +18,17 @@ class Graph:
     edges: dict[str, list[str]]
 
     @classmethod
-    def of(cls, agent: "Agent") -> "Graph":
-        """The graph of `agent`."""
-        edges: dict[str, list[str]] = {}
-        waiting = [START]
-        for step in waiting:
-            if step not in edges:
-                edges[step] = list(dict.fromkeys(target or END for target in _targets(agent, step)))
-                waiting += edges[step]
+    def of(cls, agent: Definition) -> "Graph":
+        """Return the graph of `agent`."""
+        first = agent.stack.first(Phase.BEFORE_AGENT)
+        edges = {START: [_node(first)]}
+        unvisited = deque([first])
+        while unvisited:
+            step = unvisited.popleft()
+            if _node(step) not in edges:
+                targets = list(dict.fromkeys(_targets(agent, step)))
+                edges[_node(step)] = [_node(target) for target in targets]
+                unvisited += targets
         return cls(edges)
 
     @property
@@ -35,34 +37,69 @@ class Graph:
         return list(self.edges)
 
     def draw_mermaid(self) -> str:
-        """The graph as Mermaid text. A dotted edge is one of several that a step chooses among."""
-        ids: dict[str, str] = {}
-        for number, step in enumerate(self.edges):
-            plain = re.sub(r"[^A-Za-z0-9_]", "_", step)
-            ids[step] = f"{plain}_{number}" if plain in ids.values() else plain
+        """Return the graph as Mermaid text. A dotted edge is one of several that a step chooses among."""
+        ids = _mermaid_ids(self.nodes)
         lines = ["graph TD"]
-        for step, node in ids.items():
-            label = re.sub(r"[^\w. ]", lambda match: f"#{ord(match[0])};", step)
-            lines.append(f'    {node}(["{label.strip("_")}"])' if step in (START, END) else f'    {node}("{label}")')
-        for step, targets in self.edges.items():
-            lines += [f"    {ids[step]} {'-.->' if len(targets) > 1 else '-->'} {ids[target]}" for target in targets]
+        for node in self.nodes:
+            lines.append(f"    {ids[node]}{_mermaid_shape(node)}")
+        for node, targets in self.edges.items():
+            arrow = "-.->" if len(targets) > 1 else "-->"
+            for target in targets:
+                lines.append(f"    {ids[node]} {arrow} {ids[target]}")
         return "\n".join(lines) + "\n"
 
 
-def _targets(agent: "Agent", step: str) -> list[str | None]:
+def _node(step: Step | None) -> str:
+    return END if step is None else str(step)
+
+
+def _targets(agent: Definition, step: Step | None) -> list[Step | None]:
+    if step is None:
+        return []
+    if step == TOOLS:
+        return _after_tools(agent)
+
     stack = agent.stack
-    again, finish = stack.first("before_model"), stack.first("after_agent")
-    if step in (START, END):
-        return [stack.first("before_agent")] if step == START else []
-    if step == "tools":
-        ends = agent.response_format or any(tool.return_direct for tool in agent.tools_by_name.values())
-        return [again, finish] if ends else [again]
-    targets = [stack.following(step)]
-    if targets == ["tools"]:
-        may_add = any(not hook.label.endswith(".dynamic_prompt") for hook in stack.hooks["wrap_model_call"])
-        has_tools = agent.tools_by_name or may_add or stack.hooks["wrap_tool_call"]
-        repeats = agent.response_format or len(agent.tools) > len(agent.tools_by_name)  # A retry, or a paused turn.
-        targets = [*(["tools"] if has_tools else []), *([again] if repeats else []), finish]
-    for jump in stack.state_hooks[step].jumps if step in stack.state_hooks else ():
-        targets.append(None if jump == "end" and step.endswith(".after_agent") else stack.first(JUMPS[jump]))
+    following = stack.following(step)
+    targets = _after_reply(agent) if following == TOOLS else [following]
+    if hook := stack.state_hooks.get(step):
+        targets += [stack.jump_target(step, jump) for jump in hook.jumps]
     return targets
+
+
+def _after_tools(agent: Definition) -> list[Step | None]:
+    targets = [agent.stack.first(Phase.BEFORE_MODEL)]
+    if agent.response_format or any(tool.return_direct for tool in agent.tools_by_name.values()):
+        targets.append(agent.stack.first(Phase.AFTER_AGENT))
+    return targets
+
+
+def _after_reply(agent: Definition) -> list[Step | None]:
+    stack = agent.stack
+    targets: list[Step | None] = []
+    may_add_tools = any(hook.name != "dynamic_prompt" for hook in stack.model_wrappers)
+    if agent.tools_by_name or may_add_tools or stack.tool_wrappers:
+        targets.append(TOOLS)
+    # A bad structured answer is retried, and a provider may pause its turn while it runs tools of its own.
+    has_provider_tools = len(agent.tools) > len(agent.tools_by_name)
+    if agent.response_format or has_provider_tools:
+        targets.append(stack.first(Phase.BEFORE_MODEL))
+    targets.append(stack.first(Phase.AFTER_AGENT))
+    return targets
+
+
+def _mermaid_ids(nodes: list[str]) -> dict[str, str]:
+    ids: dict[str, str] = {}
+    for number, node in enumerate(nodes):
+        node_id = re.sub(r"[^A-Za-z0-9_]", "_", node)
+        if node_id in ids.values():
+            node_id += f"_{number}"
+        ids[node] = node_id
+    return ids
+
+
+def _mermaid_shape(node: str) -> str:
+    if node in (START, END):
+        return f'(["{node.strip("_")}"])'
+    label = re.sub(r"[^\w. ]", lambda match: f"#{ord(match[0])};", node)
+    return f'("{label}")'

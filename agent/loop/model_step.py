@@ -1,207 +1,252 @@
-"""One model call, from the state to the stored reply."""
+"""One model call, from the state to the reply that is stored."""
 
 import copy
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, ProviderError, convert_to_messages
+from toolcall import AIMessage, BaseChatModel, BaseMessage, ProviderError, convert_to_messages
 from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON
-from toolcall._internal.mode import Mode
 from toolcall.chat_models.calling import bound_options, stream_batches
 from toolcall.messages.chunks import finished_reply, last_chunk
 from toolcall.messages.types import all_calls
 from toolcall.tools.forms import as_tools
 
-from ..cache import request_key
+from ..cache import CacheSlot
 from ..hooks.requests import ExtendedModelResponse, ModelRequest, ModelResponse, as_model, correction
-from ..structured_output import Verdict, as_strategy
-from ..threads.schema import detached
+from ..hooks.runtime import Runtime
+from ..hooks.scope import RunHandle
+from ..hooks.stack import wrap
+from ..structured_output import Strategy, Verdict, as_strategy
+from ..threads.events import StepEnded
+from ..threads.steps import MODEL, Phase
+from .admission import Admission
+from .definition import Definition
+from .model_request import as_response, build_request
+from .offered import OfferedTools, Tools, by_name
 from .reply_stream import ReplyStream
+from .reporter import Reporter
+from .step_result import StepResult
 
-if TYPE_CHECKING:
-    from .run import Run
 
+class _Reading(NamedTuple):
+    """The structured answer that was read from a reply, and how."""
 
-class _Offered(BaseException):
-    """Carries a request's tools out through the wrappers, in place of a reply."""
+    verdict: Verdict
+    strategy: Strategy[Any]
 
 
 class ModelStep:
-    """Calls the model through the wrappers, and commits what comes out."""
+    """Calls the model through the wrappers. A wrapper may call it several times, but one response is kept.
 
-    def __init__(self, run: "Run") -> None:
-        self.run, self.stream = run, ReplyStream(run)
-        self.updates: dict[str, JSON] = {}
-        self.ids: set[str] = set()
-        self.offered: dict[Any, dict[str, BaseTool]] = {}
-        self.verdicts: dict[Any, tuple[Verdict, Any]] = {}
+    Attributes:
+        stream: The chunks that the reader has been sent. They must be voided if the step is not stored.
+    """
 
-    async def __call__(self) -> None:
-        """Run the step."""
-        run = self.run
+    def __init__(
+        self,
+        agent: Definition,
+        run: RunHandle,
+        runtime: Runtime[Any],
+        admit: Admission,
+        reporter: Reporter,
+        offered: OfferedTools,
+    ) -> None:
+        self._agent = agent
+        self._state = run.log.state
+        self._mode = run.mode
+        self._report_usage = run.report_usage
+        self._runtime = runtime
+        self._admit = admit
+        self._offered = offered
+        self._streams_chunks = reporter.wants("messages") and agent.stack.streams_chunks
+        self.stream = ReplyStream(reporter, agent.stack.stream_filters, runtime, run.mode)
+
+        self._wrapper_updates: dict[str, JSON] = {}
+        self._reply_ids: set[str] = set()
+        self._tools_by_reply: dict[str | None, Tools] = {}
+        self._readings: dict[str | None, _Reading] = {}
+
+    async def run(self) -> StepResult:
+        """Return the reply, or a correction if the provider rejected its model's call."""
+        request = build_request(self._agent, self._state.values, self._runtime)
+        handler = wrap(self._agent.stack.model_wrappers, self._call_model, self._check_wrapper_result, self._mode)
         try:
-            response = await self._wrapped(self._call, run.journal.values)
-            await self._commit(await self._judged(response) if self.verdicts else response)
+            response = await handler(request)
+            response = await self._restore_answer(response)
+            return await self._result(response)
         except ProviderError as error:
-            self.stream.void()
             if error.kind != "malformed_tool_call":
                 raise
-            told = correction(f"Your tool call was rejected and did not run. Fix it and try again. {error}")
-            update = await run.admit.update({"messages": [told]})
-            await run.commit("model", update, run.agent.stack.first("before_model"), strike=error)
-        except BaseException:
-            self.stream.void()
-            raise
+            self.stream.void_all()
+            return await self._correction(error)
 
-    async def tools_on_offer(self) -> dict[str, BaseTool]:
-        """The tools that the wrappers gave the last reply, found again without calling the model."""
+    def _check_wrapper_result(self, result: Any, label: str) -> ModelResponse[Any]:
+        self._wrapper_updates.pop(label, None)  # That of an earlier try.
+        response = as_response(result, label)
+        if isinstance(result, ExtendedModelResponse) and result.command and result.command.update:
+            self._wrapper_updates[label] = result.command.update
+        return response
 
-        async def look(request: ModelRequest) -> None:
-            raise _Offered(_by_name(as_tools(request.tools)))
+    # Inside the wrappers
 
-        values, reply = self.run.journal.values, self.run.journal.last_reply()
-        try:
-            await self._wrapped(look, {**values, "messages": values["messages"][: values["messages"].index(reply)]})
-        except _Offered as offered:
-            return dict(offered.args[0])
-        return {}
-
-    async def _wrapped(self, innermost: Any, values: JSON) -> Any:
-        run, agent = self.run, self.run.agent
-        request: ModelRequest = ModelRequest(
-            model=agent.model,
-            messages=values["messages"].copy(),
-            system_message=agent.system_message,
-            tools=agent.tools.copy(),
-            response_format=agent.response_format,
-            state=detached(values),
-            runtime=run.runtime,
-        )
-        return await agent.stack.wrap("wrap_model_call", innermost, self._checked, run.blocking)(request)
-
-    def _checked(self, result: Any, label: str) -> ModelResponse[Any]:
-        self.updates.pop(label, None)  # That of an earlier try.
-        if isinstance(result, ExtendedModelResponse):
-            if result.command is not None and result.command.goto:
-                raise ValueError(f'{label} cannot jump. Return "jump_to" from after_model instead.')
-            if result.command and result.command.update:
-                self.updates[label] = result.command.update
-            result = result.model_response
-        if isinstance(result, AIMessage):
-            return ModelResponse([result])
-        if not isinstance(result, ModelResponse) or result.reply is None:
-            raise TypeError(f"{label} returned {result!r:.80}. Return what handler(request) gives, or an AIMessage.")
-        return result
-
-    async def _call(self, request: ModelRequest) -> ModelResponse[Any]:
+    async def _call_model(self, request: ModelRequest) -> ModelResponse[Any]:
         if not isinstance(request, ModelRequest):
             raise TypeError(f"A wrap_model_call passed {request!r:.80} to its handler. Pass it the request.")
-        model, tools = as_model(request.model), as_tools(request.tools)
+        model = as_model(request.model)
+        tools = as_tools(request.tools)
         options: JSON = {"tools": tools, "tool_choice": request.tool_choice}
-        if strategy := as_strategy(request.response_format):
-            strategy = strategy._choose(model, bool(tools))
-            options = strategy._request(tools, request.tool_choice)
-        bound = {
-            **bound_options(self.run.agent.model),
-            **bound_options(model),
-        }  # A fallback must not allow what the first forbade.
-        kept: JSON = {name: bound[name] for name in ("strict", "parallel_tool_calls") if name in bound}
-        options = {**kept, **options, **request.model_settings}
-        model = model.bind_tools(options.pop("tools"), **options) if options["tools"] else model.bind(**options)
-        messages = convert_to_messages([*filter(None, [request.system_message]), *request.messages])
-        reply = await self._reply(model, messages)
-        self.offered[reply.id] = _by_name(tools)
+        strategy = as_strategy(request.response_format)
+        if strategy is not None:
+            strategy = strategy.for_model(model, with_tools=bool(tools))
+            options = strategy.bind_options(tools, request.tool_choice)
+        model = self._bind(model, options | request.model_settings)
+
+        messages = list(request.messages)
+        if request.system_message:
+            messages.insert(0, request.system_message)
+        reply = await self._reply(model, convert_to_messages(messages))
+        self._tools_by_reply[reply.id] = by_name(tools)
         if strategy is None:
             return ModelResponse([reply])
+
         # The answer is read from the filtered reply, so that it holds nothing that a filter removes.
-        verdict = strategy._read(await self.run.admit.message(reply))
-        self.verdicts[reply.id] = verdict, strategy
+        verdict = strategy.read(await self._admit.message(reply))
+        self._readings[reply.id] = _Reading(verdict, strategy)
         return verdict
 
+    def _bind(self, model: BaseChatModel, options: JSON) -> BaseChatModel:
+        # A fallback must not allow what the agent's own model forbids.
+        bound = {**bound_options(self._agent.model), **bound_options(model)}
+        restrictions = {name: bound[name] for name in ("strict", "parallel_tool_calls") if name in bound}
+        options = restrictions | options
+        if not options["tools"]:
+            return model.bind(**options)
+        tools = options.pop("tools")
+        return model.bind_tools(tools, **options)
+
     async def _reply(self, model: BaseChatModel, messages: list[BaseMessage]) -> AIMessage:
-        run, cache = self.run, self.run.agent.cache
-        key = cache and request_key(model, messages)
-        config = {"reserved_call_ids": run.journal.call_owners}
-        reply = cache._get(key) if cache else None
-        if reply is None and "messages" in run.channel.modes and run.agent.stack.streams_chunks:
-            reply = await self._streamed(model, messages, config)
+        cache = self._agent.cache
+        slot = None if cache is None else CacheSlot(cache, model, messages)
+        if slot and (reply := slot.get()):
+            reply.id = self._unused_id(reply.id)
         else:
-            reply = reply or await resolve((model.invoke if run.blocking else model.ainvoke)(messages, config))
-            reply.id = self._unused(reply.id)
-        if cache and not reply.invalid_tool_calls and "cached" not in reply.response_metadata:
-            cache._put(key, reply, model)
-        await run.report_usage(reply, run.blocking)
+            reply = await self._live_reply(model, messages)
+            if slot and not reply.invalid_tool_calls and "cached" not in reply.response_metadata:
+                slot.put(reply)
+        await self._report_usage(reply, self._mode)
         return reply
 
-    async def _streamed(self, model: BaseChatModel, messages: list[BaseMessage], config: JSON) -> AIMessage:
-        attempt = None
+    async def _live_reply(self, model: BaseChatModel, messages: list[BaseMessage]) -> AIMessage:
+        config = {"reserved_call_ids": self._state.call_owners}
+        if self._streams_chunks:
+            return await self._streamed_reply(model, messages, config)
+        invoke = model.invoke if self._mode.blocking else model.ainvoke
+        reply: AIMessage = await resolve(invoke(messages, config))
+        reply.id = self._unused_id(reply.id)
+        return reply
+
+    async def _streamed_reply(self, model: BaseChatModel, messages: list[BaseMessage], config: JSON) -> AIMessage:
+        draft = None
+        reply = None
         try:
-            async with aclosing(stream_batches(model, messages, config, Mode.of(bool(self.run.blocking)))) as batches:
+            async with aclosing(stream_batches(model, messages, config, self._mode)) as batches:
                 async for batch in batches:
-                    attempt = attempt or self.stream.begin(self._unused(batch[0].id))
-                    if reply := finished_reply(batch[-1]):
-                        reply.id, batch[-1] = attempt.id, last_chunk(AIMessage())
-                    await self.stream.send(attempt, batch)
+                    if draft is None:
+                        draft = self.stream.begin(self._unused_id(batch[0].id))
+                    reply = finished_reply(batch[-1])
+                    if reply:
+                        reply.id = draft.id
+                        batch[-1] = last_chunk(AIMessage())  # Stream filters learn of the end, but not the reply.
+                    await self.stream.send(draft, batch)
         except BaseException:
-            if attempt is not None:
-                self.stream.abandon(attempt)  # Now, since a retry may be a long wait away.
+            if draft is not None:
+                self.stream.void(draft)  # Now, since a retry may be a long wait away.
             raise
         assert reply is not None
         return reply
 
-    def _unused(self, message_id: str | None) -> str:
+    def _unused_id(self, message_id: str | None) -> str:
         """A reply must never replace an earlier message, though hosts and caches repeat their ids."""
-        if not message_id or message_id in self.ids or message_id in self.run.journal.message_ids:
-            message_id = self.run.admit.new_id()
-        self.ids.add(message_id)
+        if not message_id or message_id in self._reply_ids or message_id in self._state.message_ids:
+            message_id = self._admit.new_id()
+        self._reply_ids.add(message_id)
         return message_id
 
-    async def _judged(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
-        """A wrapper that rebuilds a response may leave its answer out, which is then read again from the reply."""
-        assert response.reply is not None
-        verdict, strategy = self.verdicts.get(response.reply.id, (None, None))
-        if verdict is None or verdict is response or response.structured_response is not None:
-            return response
-        again: Verdict = strategy._read(await self.run.admit.message(response.reply))  # type: ignore[union-attr]
-        again.result += [m for m in response.result if m is not response.reply and m not in verdict.result[1:]]
-        return again
+    # Outside the wrappers
 
-    async def _commit(self, response: ModelResponse[Any]) -> None:
-        run, journal = self.run, self.run.journal
-        assert response.reply is not None
-        offered = self.offered.get(response.reply.id, next(reversed(self.offered.values()), None))
-        verdict = response if isinstance(response, Verdict) else None
-        messages = [copy.copy(message) for message in convert_to_messages(response.result)]
-        for message in messages:
-            message.id = None if message.id in journal.message_ids else message.id
-            if isinstance(message, AIMessage):
-                message.name = run.agent.name or message.name
-        update = await run.admit.update({"messages": messages})
-        messages = update["messages"]
-        self.stream.reconcile(messages)
-        for message in messages:
-            message.id = run.admit.new_id() if self.stream.is_void(message.id) else message.id
-        if response.structured_response is not None or (verdict and verdict.accepted):
+    async def _restore_answer(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        """A wrapper that rebuilds a response may leave its answer out, which is then read again from the reply."""
+        reply = _reply_in(response)
+        reading = self._readings.get(reply.id)
+        if reading is None or reading.verdict is response or response.structured_response is not None:
+            return response
+
+        verdict = reading.strategy.read(await self._admit.message(reply))
+        from_first_reading = reading.verdict.result[1:]
+        for message in response.result:
+            if message is not reply and message not in from_first_reading:
+                verdict.result.append(message)
+        return verdict
+
+    async def _result(self, response: ModelResponse[Any]) -> StepResult:
+        reply = _reply_in(response)
+        messages = await self._admit_messages(response.result)
+        update: JSON = {"messages": messages}
+        is_accepted = isinstance(response, Verdict) and response.accepted
+        if is_accepted or response.structured_response is not None:
             update["structured_response"] = response.structured_response
-        extra = [await run.admit.update(update) for update in self.updates.values()]
-        run.dynamic_tools = offered or {}
-        # After a pause, the agent's own tool must not run in place of a wrapper's of the same name.
-        replaced = any(run.agent.tools_by_name.get(name, tool) is not tool for name, tool in run.dynamic_tools.items())
-        if replaced != journal.notes["run"].get("model", {}).get("replaced_tools", False):
-            journal.record("note", owner="model", scope="run", key="replaced_tools", value=replaced)
-        narrowed = offered is not None and offered.keys() != run.agent.tools_by_name.keys()
-        await run.commit(
-            "model",
-            update,
-            run.agent.stack.following("model"),
-            extra=extra,
-            strike=verdict.rejected if verdict else None,
-            strikes=journal.strikes if all_calls(response.reply) else 0,
-            show=lambda: self.stream.finish(messages),
-            offered=list(offered or ()) if narrowed else None,
+        later_updates = [await self._admit.update(given) for given in self._wrapper_updates.values()]
+
+        rejection = response.rejected if isinstance(response, Verdict) else None
+        if rejection is not None:
+            invalid_reply_count = self._state.invalid_reply_count + 1
+        elif all_calls(reply):
+            invalid_reply_count = self._state.invalid_reply_count  # The tools step finds out whether they are usable.
+        else:
+            invalid_reply_count = 0
+
+        offered = self._offered.remember(self._tools_for(reply))
+        following = self._agent.stack.following(MODEL)
+        return StepResult(
+            StepEnded(MODEL, update, following, offered=offered, invalid_reply_count=invalid_reply_count),
+            later_updates=later_updates,
+            invalid_reply=rejection,
+            stream_messages=partial(self.stream.finish, messages),
         )
 
+    async def _admit_messages(self, given: list[BaseMessage]) -> list[BaseMessage]:
+        copies = [copy.copy(message) for message in convert_to_messages(given)]
+        for message in copies:
+            if message.id in self._state.message_ids:
+                message.id = None
+            if isinstance(message, AIMessage):
+                message.name = self._agent.name or message.name
 
-def _by_name(tools: list[BaseTool | JSON]) -> dict[str, BaseTool]:
-    return {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
+        update = await self._admit.update({"messages": copies})
+        messages: list[BaseMessage] = update["messages"]
+        self.stream.reconcile(messages)
+        for message in messages:
+            if self.stream.was_voided(message.id):
+                message.id = self._admit.new_id()
+        return messages
+
+    def _tools_for(self, reply: AIMessage) -> Tools | None:
+        """Return the tools that were offered for `reply`; for one that a wrapper wrote, those of the latest call."""
+        if reply.id in self._tools_by_reply:
+            return self._tools_by_reply[reply.id]
+        return next(reversed(self._tools_by_reply.values()), None)
+
+    async def _correction(self, error: ProviderError) -> StepResult:
+        message = correction(f"Your tool call was rejected and did not run. Fix it and try again. {error}")
+        update = await self._admit.update({"messages": [message]})
+        following = self._agent.stack.first(Phase.BEFORE_MODEL)
+        event = StepEnded(MODEL, update, following, invalid_reply_count=self._state.invalid_reply_count + 1)
+        return StepResult(event, invalid_reply=error)
+
+
+def _reply_in(response: ModelResponse[Any]) -> AIMessage:
+    reply = response.reply
+    assert reply is not None  # `as_response` has checked this.
+    return reply

@@ -1,252 +1,228 @@
 """The loop: take an input, then run steps until the end or a pause."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from toolcall import AIMessage, BaseMessage, ToolMessage
 from toolcall._internal.concurrency import running_loop
 from toolcall._internal.json import JSON, omit
+from toolcall._internal.mode import Mode
 from toolcall.errors import StructuredOutputValidationError
-from toolcall.messages.types import all_calls, printable
+from toolcall.messages.types import all_calls
 
-from ..errors import GraphRecursionError, InvalidToolCallsError, NoCheckpointerError
-from ..hooks.pauses import Pause, Scope, entered
-from ..hooks.requests import NO_ANSWER, Command
+from ..errors import GraphRecursionError, InvalidToolCallsError
+from ..hooks.pauses import Pause, entered
+from ..hooks.requests import Command
 from ..hooks.runtime import Runtime
-from ..hooks.stack import JUMPS, Hook
-from ..threads.access import uninterrupted
-from ..threads.journal import Journal
-from ..threads.schema import detached
+from ..hooks.scope import RunHandle, Scope, current_scope
+from ..hooks.stack import Stack
+from ..threads.events import Routed, StateEdited, StoppedAtBreakpoint
+from ..threads.log import ThreadLog
+from ..threads.steps import MODEL, TOOLS, Phase, Step
+from ..threads.tasks import TaskPath
 from .admission import Admission
-from .decisions import match_answers
+from .definition import Definition
+from .hook_step import HookSteps
+from .inputs import record_command, record_input
 from .model_step import ModelStep
+from .offered import OfferedTools
+from .pausing import log_pause
+from .reporter import Reporter
+from .step_result import StepResult
 from .streaming import Channel
-from .tools_step import ToolStep
-
-if TYPE_CHECKING:
-    from ..agent import Agent
+from .tools_step import ToolsStep
 
 DEFAULT_RECURSION_LIMIT = 200
 
 
 class Run:
-    """One call of an agent. All that it learns is in `journal`, so another process can carry on from any point."""
+    """One call of an agent. All that it learns is in `log`, so another process can carry on from any point."""
 
-    def __init__(
-        self, agent: "Agent", journal: Journal, runtime: Runtime[Any], channel: Channel, blocking: bool
-    ) -> None:
-        self.agent, self.journal, self.runtime, self.channel, self.blocking = agent, journal, runtime, channel, blocking
-        self.callers_loop = running_loop()
-        self.admit = Admission(self)
-        self.dynamic_tools: dict[str, Any] = {}
+    def __init__(self, agent: Definition, log: ThreadLog, runtime: Runtime[Any], channel: Channel, mode: Mode) -> None:
+        self._agent = agent
+        self._stack = agent.stack
+        self._state = log.state
+        self._reporter = Reporter(channel, agent)
+        self.log = log
+        self.runtime = runtime
+        self.admit = Admission(log.state, agent.stack.filters, runtime, mode)
+        self.handle = RunHandle(
+            log=log,
+            mode=mode,
+            callers_loop=running_loop(),
+            called_from=_enclosing_tools(),
+            context=runtime.context,
+            context_schema=agent.context_schema,
+            store=runtime.store,
+            stream_writer=runtime.stream_writer,
+            filter_message=self.admit.message,
+            report_usage=partial(_report_usage, agent.stack, runtime),
+        )
+        self._offered = OfferedTools(agent, log, runtime, mode)
+        self._hook_steps = HookSteps(agent.stack, log, runtime, self.admit, self._reporter, mode)
+
+    def scope(self, task: str) -> Scope:
+        """Return a new scope for users' code that this run calls."""
+        return Scope(self.handle, TaskPath(task))
 
     async def begin(self, input: Any) -> None:
         """Take new input, an answer to a pause, or `None` to carry on."""
-        journal, schema = self.journal, self.agent.schema
-        with entered(Scope(self, "input")):
+        with entered(self.scope("input")):
             if isinstance(input, Command):
-                await self._resume(input)
+                await record_command(self.log, self.admit, input, self._agent.tools_by_name)
             elif input is not None:
-                hidden = {*schema.private, "structured_response"}
-                update = await self.admit.update({key: value for key, value in input.items() if key not in hidden})
-                journal.check(update)
-                answered = {m.tool_call_id for m in update.get("messages", ()) if isinstance(m, ToolMessage)}
-                await ToolStep(self).close(answered)
-                journal.record("step", step="input", update=update, next=self.agent.stack.first("before_agent"))
-            elif not journal.steps:
+                await record_input(self.log, self.admit, input, self._stack.first(Phase.BEFORE_AGENT))
+            elif not self._state.step_count:
                 raise ValueError('There is no run to continue on this thread. Start one with {"messages": ...}.')
-        await self.flush()
-        self._show_state()
-
-    async def _resume(self, command: Command) -> None:
-        journal, answers = self.journal, {}
-        if command.goto:
-            raise ValueError("An input cannot use goto. To skip the open calls, send a new message.")
-        if command.resume is not NO_ANSWER:
-            given = match_answers(command.resume, journal.pending, self.agent.tools_by_name)
-            answers = {key: await self.admit.answer(answer) for key, answer in given.items()}
-        update = await self.admit.update(command.update)
-        journal.check(update, answers=answers)
-        if update:
-            journal.record("edit", update=update)
-        if answers:
-            journal.record("resume", answers=answers)
+        await self.log.flush()
+        self._reporter.values(self.log)
 
     async def proceed(self) -> None:
         """Run steps until there are none, or something pauses."""
-        journal, agent = self.journal, self.agent
-        limit = self.runtime.config.get("recursion_limit")
-        limit = DEFAULT_RECURSION_LIMIT if limit is None else limit
-        steps = hooks = 0
-        while (step := self._next_step()) is not None and not self.is_waiting(step):
-            await self.channel.drain()
-            if step in agent.interrupt_before and not journal.held_before:
-                return await self.save("breakpoint")
-            hook = agent.stack.state_hooks.get(step)
-            steps, hooks = (steps, hooks + 1) if hook else (steps + 1, 0)
-            if steps > limit or hooks > limit * len(agent.stack.state_hooks):
-                raise GraphRecursionError(
-                    f"The run has not finished after {limit} steps. If it needs more, "
-                    'raise the limit: config={"recursion_limit": ...}.'
-                )
+        budget = _StepBudget(self.runtime.config.get("recursion_limit"), len(self._stack.state_hooks))
+        while step := self._next_step():
+            name = str(step)
+            if self._state.progress.is_waiting(name):
+                return
+            await self._reporter.drain()
+            if name in self._agent.interrupt_before and not self._state.progress.stopped_at_breakpoint:
+                await self.log.save(StoppedAtBreakpoint())
+                return
+
+            budget.spend(step)
             try:
-                with entered(Scope(self, step)):
-                    await (self._hook(hook) if hook else ModelStep(self)() if step == "model" else self._tools())
+                with entered(self.scope(name)):
+                    await self._run_step(step)
             except Pause as pause:
-                return await self.pause(step, pause)
-            if step in agent.interrupt_after:
-                break
-        return None
-
-    async def _tools(self) -> None:
-        replaced = self.journal.notes["run"].get("model", {}).get("replaced_tools")
-        if replaced and not self.dynamic_tools and self.journal.open_calls():
-            self.dynamic_tools = await ModelStep(self).tools_on_offer()  # The reply came before a pause.
-        await ToolStep(self)()
-
-    def _next_step(self) -> str | None:
-        step, stack = self.journal.next, self.agent.stack
-        if step is None or step in stack.state_hooks or step in ("model", "tools"):
-            return step
-        return stack.first(step.rpartition(".")[2])  # The thread was paused in middleware that has since gone.
-
-    def _after_reply(self) -> str | None:
-        """Where the run goes once the `after_model` hooks have seen a reply."""
-        journal, reply = self.journal, self.journal.last_reply()
-        if journal.open_calls():
-            return "tools"
-        sent_back = journal.strikes and reply and reply is not journal.values["messages"][-1]
-        goes_on = sent_back or (reply and (all_calls(reply) or reply.response_metadata.get("paused")))
-        answered = "structured_response" in journal.values
-        return self.agent.stack.first("before_model" if goes_on and not answered else "after_agent")
-
-    async def _hook(self, hook: Hook) -> None:
-        journal = self.journal
-        watched = (journal.last_reply(), *journal.values["messages"][-1:]) if journal.stored else ()
-        latest = {message.id: message for message in watched if message}
-        before = {key: _fingerprint(message) for key, message in latest.items()}
-        given = await hook.call(detached(journal.values), self.runtime, blocking=self.blocking)
-        # An edit in place holds in this process, so it must hold in the one that resumes.
-        if edited := [message for key, message in latest.items() if _fingerprint(message) != before[key]]:
-            journal.record("edit", update=await self.admit.update({"messages": edited}))
-        if isinstance(given, Command):
-            given = {"jump_to": given.goto and given.goto.strip("_"), **(given.update or {})}
-        if not isinstance(given, Mapping | None):
-            raise TypeError(f"{hook.label} returned {given!r:.80}. Return a dict of state updates, or None.")
-        following = self.agent.stack.following(hook.label)
-        if (jump := (given or {}).get("jump_to")) is not None:
-            if jump not in hook.jumps:
-                raise ValueError(
-                    f"{hook.label} jumped to {jump!r} without declaring it. Add @hook_config(can_jump_to=[{jump!r}]), "
-                    f"or can_jump_to= on its decorator. The places are: {', '.join(JUMPS)}."
-                )
-            is_last_phase = jump == "end" and hook.label.endswith(".after_agent")
-            following = None if is_last_phase else self.agent.stack.first(JUMPS[jump])
-        update = await self.admit.update(given)
-        known = journal.message_ids
-        new = [m for m in update.get("messages", ()) if isinstance(m, AIMessage | ToolMessage) and m.id not in known]
-
-        def show() -> None:
-            for message in new:
-                self.show(message, hook.label)
-
-        await self.commit(hook.label, update, following, jumped=jump is not None, show=show)
-
-    async def commit(
-        self,
-        step: str,
-        update: JSON,
-        following: str | None,
-        *,
-        extra: Sequence[JSON] = (),
-        jumped: bool = False,
-        strike: Exception | None = None,
-        show: Callable[[], object] | None = None,
-        **fields: Any,
-    ) -> None:
-        """End a step: log its updates and what comes next, and then stream it."""
-        journal = self.journal
-        if strike is not None:
-            fields["strikes"] = journal.strikes + 1
-        with journal.lock:
-            journal.record("step", step=step, update=update, next=following, **fields)
-            for later in extra:
-                journal.record("edit", update=later)
-            if following == "tools" and not jumped and (chosen := self._after_reply()) != "tools":
-                journal.record("route", next=chosen)
-        await self.flush()
-        if show is not None and "messages" in self.channel.modes:
-            show()
-        if step != "tools":
-            self.show_update(step, update)
-        for later in extra:
-            self.show_update(step, later)
-        if update or extra or step == "tools":
-            self._show_state()
-        if strike is not None and journal.strikes >= self.agent.max_invalid_replies:
-            if isinstance(strike, StructuredOutputValidationError):
-                raise strike
-            message = f"{journal.strikes} replies in a row had no tool call that could run. {strike}"
-            raise InvalidToolCallsError(message) from (None if isinstance(strike, InvalidToolCallsError) else strike)
-
-    async def pause(self, task: str, pause: Pause) -> None:
-        """Log the questions that `task` is waiting on."""
-        if not self.journal.stored:
-            raise NoCheckpointerError(
-                "The run paused, but could never be resumed. Build the agent with a checkpointer, "
-                'such as checkpointer=InMemorySaver(), and pass {"configurable": {"thread_id": ...}}.'
-            ) from None
-        if pause.interrupts:
-            await self.save("pause", task=task, interrupts=[dict(vars(asked)) for asked in pause.interrupts])
-
-    async def report_usage(self, reply: Any, blocking: bool) -> None:
-        """Tell every `on_usage` what a model's `reply` cost, if it says."""
-        if usage := getattr(reply, "usage_metadata", None):
-            for hook in self.agent.stack.hooks["on_usage"]:
-                await hook.call(copy.deepcopy(usage), self.runtime, blocking=blocking)
-
-    def is_waiting(self, task: str) -> bool:
-        """Whether `task` paused, and none of its questions has been answered."""
-        asked = self.journal.waiting.get(task)
-        return bool(asked) and all(key in self.journal.pending for key in asked or ())
-
-    async def save(self, kind: str, /, **fields: Any) -> None:
-        """Log an event, and wait until it is stored."""
-        self.journal.record(kind, **fields)
-        await self.flush()
-
-    async def flush(self) -> None:
-        """Wait until all that has been logged is stored."""
-        if self.journal.stored:
-            await uninterrupted(self.journal.flush, self.blocking or not self.journal.waits_on_io)
+                await log_pause(self.log, name, pause)
+                return
+            if name in self._agent.interrupt_after:
+                return
 
     def result(self) -> JSON:
-        """The public state, and the pending questions if there are any."""
-        state, pending = self.journal.state(), list(self.journal.pending.values())
-        if self.journal.next == "tools":  # An answer does not stand until the calls beside it have succeeded.
-            state = omit(state, "structured_response")
-        return self.agent.schema.public(state) | ({"__interrupt__": pending} if pending else {})
+        """Return the public state, and the pending questions if there are any."""
+        values = self.log.current_values()
+        if self._state.next_step == TOOLS:
+            # An answer does not stand until the calls beside it have succeeded.
+            values = omit(values, "structured_response")
+        result = self._agent.schema.public(values)
+        if pending := self._state.progress.pending:
+            result["__interrupt__"] = list(pending.values())
+        return result
 
-    def show(self, message: BaseMessage, step: str, **metadata: Any) -> None:
-        """Send a message or chunk to the `"messages"` stream."""
-        if "messages" in self.channel.modes:
-            self.channel.send(
-                "messages", (message, {"langgraph_node": step, "agent_name": self.agent.name, **metadata})
+    def _next_step(self) -> Step | None:
+        step = self._state.next_step
+        if step is not None and step.owner is not None and step not in self._stack.state_hooks:
+            return self._stack.first(step.phase)  # The thread stopped in middleware that has since been removed.
+        return step
+
+    async def _run_step(self, step: Step) -> None:
+        match step.phase:
+            case Phase.MODEL:
+                await self._call_model()
+            case Phase.TOOLS:
+                await self._run_tools()
+            case _:
+                await self._commit(await self._hook_steps.run(step))
+
+    async def _call_model(self) -> None:
+        step = ModelStep(self._agent, self.handle, self.runtime, self.admit, self._reporter, self._offered)
+        try:
+            await self._commit(await step.run())
+        except BaseException:
+            step.stream.void_all()
+            raise
+
+    async def _run_tools(self) -> None:
+        tools = await self._offered.for_calls(self._state.open_calls())
+        step = ToolsStep(self._stack, tools, self.handle, self.runtime, self.admit, self._reporter)
+        await self._commit(await step.run())
+
+    async def _commit(self, result: StepResult) -> None:
+        """End a step: store its updates and what comes next, and only then stream them."""
+        event = result.event
+        with self.log.lock:
+            self.log.record(event)
+            for update in result.later_updates:
+                self.log.record(StateEdited(update))
+            if event.next == TOOLS and not result.jumped:
+                chosen = self._route_after_reply()
+                if chosen != TOOLS:
+                    self.log.record(Routed(chosen))
+        await self.log.flush()
+
+        self._report(result)
+        if result.invalid_reply is not None:
+            self._check_invalid_replies(result.invalid_reply)
+
+    def _route_after_reply(self) -> Step | None:
+        """Return where the run goes once the `after_model` hooks have seen a reply."""
+        if self._state.open_calls():
+            return TOOLS
+        if self._model_has_more_to_do():
+            return self._stack.first(Phase.BEFORE_MODEL)
+        return self._stack.first(Phase.AFTER_AGENT)
+
+    def _model_has_more_to_do(self) -> bool:
+        reply = self._state.last_reply()
+        if reply is None or "structured_response" in self._state.values:
+            return False
+        has_results_to_read = bool(all_calls(reply))
+        provider_paused_the_turn = bool(reply.response_metadata.get("paused"))
+        was_corrected = self._state.invalid_reply_count > 0 and reply is not self._state.values["messages"][-1]
+        return has_results_to_read or provider_paused_the_turn or was_corrected
+
+    def _report(self, result: StepResult) -> None:
+        step = result.event.step
+        if result.stream_messages is not None and self._reporter.wants("messages"):
+            result.stream_messages()
+        if step != TOOLS:  # That step has sent each call's update as it finished.
+            self._reporter.update(step, result.event.update)
+        for update in result.later_updates:
+            self._reporter.update(step, update)
+        if step in (MODEL, TOOLS) or result.event.update:
+            self._reporter.values(self.log)
+
+    def _check_invalid_replies(self, error: Exception) -> None:
+        count = self._state.invalid_reply_count
+        if count < self._agent.max_invalid_replies:
+            return
+        if isinstance(error, StructuredOutputValidationError):
+            raise error
+        cause = None if isinstance(error, InvalidToolCallsError) else error
+        raise InvalidToolCallsError(f"{count} replies in a row had no tool call that could run. {error}") from cause
+
+
+class _StepBudget:
+    """Counts model and tools steps against `recursion_limit`, and also stops hooks that only jump to each other."""
+
+    def __init__(self, limit: int | None, hook_count: int) -> None:
+        self._limit = DEFAULT_RECURSION_LIMIT if limit is None else limit
+        self._hook_limit = self._limit * hook_count
+        self._steps = 0
+        self._hooks_in_a_row = 0
+
+    def spend(self, step: Step) -> None:
+        if step.owner is None:
+            self._steps += 1
+            self._hooks_in_a_row = 0
+        else:
+            self._hooks_in_a_row += 1
+        if self._steps > self._limit or self._hooks_in_a_row > self._hook_limit:
+            raise GraphRecursionError(
+                f"The run has not finished after {self._limit} steps. If it needs more, "
+                'raise the limit: config={"recursion_limit": ...}.'
             )
 
-    def show_update(self, step: str, update: JSON) -> None:
-        """Send a step's update to the `"updates"` stream."""
-        if self.agent.debug:
-            print(printable(f"[{step}] {self.agent.schema.public(update) or None}"))
-        if "updates" in self.channel.modes:
-            self.channel.send("updates", {step: self.agent.schema.public(update) or None})
 
-    def _show_state(self) -> None:
-        if "values" in self.channel.modes:
-            self.channel.send("values", self.agent.schema.public(self.journal.state()))
+def _enclosing_tools() -> str:
+    outer = current_scope.get()
+    if outer is None or not outer.path.is_in_tool:
+        return ""
+    return f"{outer.run.called_from}/{outer.path}"
 
 
-def _fingerprint(message: BaseMessage) -> object:
-    content = message.content
-    return content if isinstance(content, str) else repr(content), repr(getattr(message, "tool_calls", None))
+async def _report_usage(stack: Stack, runtime: Runtime[Any], reply: Any, mode: Mode) -> None:
+    if usage := getattr(reply, "usage_metadata", None):
+        for hook in stack.usage_hooks:
+            await hook.call(copy.deepcopy(usage), runtime, mode=mode)

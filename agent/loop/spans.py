@@ -1,62 +1,78 @@
-"""The spans of a run and of its tool calls. What they and the spans inside them hold goes through the run's filters."""
+"""The spans of a run and of its tool calls. Their content, and that of the spans inside them, is filtered."""
 
-import copy
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from toolcall import ToolMessage
-from toolcall._internal.concurrency import wait
+from toolcall import BaseMessage
 from toolcall._internal.mode import Mode
-from toolcall.tracing.operations import Operation, provider_name, replies, tool_span
-from toolcall.tracing.spans import Destination, destination
+from toolcall.tracing.conventions import provider_name, replies
+from toolcall.tracing.export import Destination, destination
+from toolcall.tracing.operations import Operation, tool_span
 
-from ..hooks.pauses import Pause, Scope, entered
+from ..hooks.pauses import Pause, entered
 from ..hooks.requests import Command
-from ..threads.journal import Journal
+from ..hooks.runtime import Runtime
+from ..hooks.scope import RunHandle, Scope
+from ..hooks.stack import Stack
+from ..threads.access import configured
+from ..threads.log import ThreadLog
+from ..threads.tasks import TaskPath
 from .admission import Admission
+from .definition import Definition
+from .outputs import results_for
 
-if TYPE_CHECKING:
-    from .run import Run
 
-
-def traced_run(run: "Run", input: Any) -> AbstractAsyncContextManager[None]:
-    """A span around `run`, if tracing is on."""
-    return nullcontext() if (to := destination()) is None else _run_span(to, run, input)
+def traced_run(
+    agent: Definition, run: RunHandle, runtime: Runtime[Any], input: Any
+) -> AbstractAsyncContextManager[None]:
+    """Return a span to put around a run, if tracing is on."""
+    to = destination()
+    if to is None:
+        return nullcontext()
+    return _run_span(to, agent, run, runtime, input)
 
 
 @asynccontextmanager
-async def _run_span(to: Destination, run: "Run", input: Any) -> AsyncIterator[None]:
-    thread_id = (run.runtime.config.get("configurable") or {}).get("thread_id")
+async def _run_span(
+    to: Destination, agent: Definition, run: RunHandle, runtime: Runtime[Any], input: Any
+) -> AsyncIterator[None]:
+    thread_id = configured(runtime.config, "thread_id")
     attributes = {
-        "gen_ai.provider.name": provider_name(run.agent.model),
-        "gen_ai.agent.name": run.agent.name,
+        "gen_ai.provider.name": provider_name(agent.model),
+        "gen_ai.agent.name": agent.name,
         "gen_ai.conversation.id": None if thread_id is None else str(thread_id),
     }
-    own = [partial(_filtered, run)] if run.agent.stack.hooks["filter_message"] else []
-    span = Operation(to, "invoke_agent", run.agent.name, attributes, Mode.of(bool(run.blocking)), *own)
+    filters = []
+    if agent.stack.filters:
+        filters.append(partial(_filter_for_span, agent.stack, run, runtime))
+    span = Operation(to, "invoke_agent", agent.name, attributes, run.mode, *filters)
     if isinstance(input, Mapping) and input.get("messages"):
         span.keep("gen_ai.input.messages", input["messages"])
+
     async with _pausable(span):
         yield
-        if run.journal.pending or run.journal.next is not None:
+        state = run.log.state
+        if state.progress.pending or state.next_step is not None:
             span.attributes["toolcall.outcome"] = "paused"
-        elif reply := run.journal.last_reply():
+        elif reply := state.last_reply():
             span.keep("gen_ai.output.messages", [reply], replies)
 
 
-async def traced_attempt(attempt: Awaitable[Any], run: "Run", name: str, call_id: str, args: Any) -> Any:
-    """What `attempt` gives, in a span if tracing is on."""
-    if (to := destination()) is None:
+async def traced_attempt(attempt: Awaitable[Any], tool_name: str, call_id: str, args: Any, mode: Mode) -> Any:
+    """Return the output of `attempt`, which runs in a span if tracing is on."""
+    to = destination()
+    if to is None:
         return await attempt
-    async with _pausable(span := tool_span(to, name, call_id, args, Mode.of(bool(run.blocking)))):
+    span = tool_span(to, tool_name, call_id, args, mode)
+    async with _pausable(span):
         output = await attempt
         if not isinstance(output, Command):
             span.keep_result([output])
-        elif isinstance(output.update, Mapping) and isinstance(messages := output.update.get("messages"), list):
-            span.keep_result(m for m in messages if isinstance(m, ToolMessage) and m.tool_call_id == call_id)
+        elif isinstance(output.update, Mapping) and isinstance(output.update.get("messages"), list):
+            span.keep_result(results_for(call_id, output.update))
     return output
 
 
@@ -70,32 +86,28 @@ async def _pausable(span: Operation) -> AsyncIterator[None]:
             raise
 
 
-class _ScratchJournal:
-    """A journal whose notes are a copy, so that filtering for a span leaves no mark on the run."""
+async def _filter_for_span(
+    stack: Stack, run: RunHandle, runtime: Runtime[Any], messages: list[BaseMessage], mode: Mode
+) -> list[BaseMessage]:
+    """Filter without leaving a mark on the run: notes go to a copy, and nothing is streamed."""
+    with run.log.lock:
+        scratch_log = ThreadLog(run.log.state.with_copied_notes())
+    silent_runtime = replace(runtime, stream_writer=_discard)
+    admit = Admission(scratch_log.state, stack.filters, silent_runtime, run.mode)
+    scratch_run = replace(run, log=scratch_log, stream_writer=_discard, filter_message=admit.message)
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        with journal.lock:
-            self.notes = copy.deepcopy(journal.notes)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._journal, name)
-
-    def record(self, kind: str, /, *, owner: str, scope: str, key: str, value: Any) -> None:
-        """Keep a note, which is all that a filter can log."""
-        self.notes[scope].setdefault(owner, {})[key] = value
-
-
-async def _filtered(run: "Run", messages: list[Any], blocking: bool) -> list[Any]:
-    aside: Any = copy.copy(run)
-    aside.journal, aside.runtime = _ScratchJournal(run.journal), replace(run.runtime, stream_writer=lambda _: None)
-
-    async def each() -> list[Any]:
-        return [await Admission(aside).message(message) for message in messages]
+    async def filter_each() -> list[BaseMessage]:
+        return [await admit.message(message) for message in messages]
 
     try:
-        with entered(Scope(aside, "trace")):
-            # A sync tool's model call cannot suspend, though the filters of an async run may.
-            return await wait(each(), blocking and not run.blocking)
+        with entered(Scope(scratch_run, TaskPath("trace"))):
+            if run.mode.blocking:
+                return await filter_each()
+            # The filters of an async run may suspend, even if the span is of a sync model call inside a tool.
+            return await mode.wait(filter_each())
     except Pause:
         raise RuntimeError("A span cannot wait for an answer.") from None
+
+
+def _discard(value: Any) -> None:
+    pass

@@ -10,7 +10,9 @@ from typing import Any
 
 from toolcall._internal.concurrency import run_blocking, running_loop, start_thread
 
-MODES = ("updates", "values", "messages", "custom", "tools")
+STREAM_MODES = ("updates", "values", "messages", "custom", "tools")
+
+# A stream's queue holds items, each in a tuple of one; the futures of `drain`; and finally this.
 _END = object()
 
 
@@ -26,78 +28,112 @@ class Channel:
         """Wait until the reader asks for more. If it has left, the run stops here."""
 
 
-class Stream(Channel):
-    """A channel with a reader."""
-
+class _Stream(Channel):
     def __init__(self, stream_mode: str | Sequence[str]) -> None:
-        self._paired = not isinstance(stream_mode, str)
+        self._names_modes = not isinstance(stream_mode, str)
         self.modes = [stream_mode] if isinstance(stream_mode, str) else list(stream_mode)
-        if unknown := [mode for mode in self.modes if mode not in MODES]:
-            raise ValueError(f"Unknown stream_mode {unknown[0]!r}. Use one or a list of: {', '.join(MODES)}.")
-        self._put: Callable[[Any], None] = lambda _: None
-        self._blocking, self._closed = True, False
+        for mode in self.modes:
+            if mode not in STREAM_MODES:
+                raise ValueError(f"Unknown stream_mode {mode!r}. Use one or a list of: {', '.join(STREAM_MODES)}.")
+        self._reader_has_left = False
 
     def send(self, mode: str, item: Any) -> None:
-        """Offer `item`, from any thread."""
-        if mode in self.modes and not self._closed:
-            self._put([(mode, item) if self._paired else item])
+        if mode not in self.modes or self._reader_has_left:
+            return
+        if self._names_modes:
+            item = (mode, item)
+        self._put((item,))
+
+    def _put(self, entry: Any) -> None:
+        raise NotImplementedError
+
+
+class SyncStream(_Stream):
+    """A channel whose reader is a generator."""
+
+    def __init__(self, stream_mode: str | Sequence[str]) -> None:
+        super().__init__(stream_mode)
+        self._queue: SimpleQueue[Any] = SimpleQueue()
+
+    def _put(self, entry: Any) -> None:
+        self._queue.put(entry)
 
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
-        reached: Any = Future() if self._blocking else asyncio.get_running_loop().create_future()
+        reached: Future[None] = Future()
         self._put(reached)
-        if not self._closed:
-            reached.result() if self._blocking else await reached
-        if self._closed:
+        if not self._reader_has_left:
+            reached.result()
+        if self._reader_has_left:
             raise asyncio.CancelledError
 
     def read(self, run: Callable[[], Awaitable[Any]]) -> Generator[Any, None, None]:
-        """Run on a thread, since wrappers hold the stack, and give the items."""
-        queue: SimpleQueue[Any] = SimpleQueue()
-        self._put = queue.put
+        """Yield the items of `run`. It gets a thread, since it cannot yield from inside users' wrappers."""
         worker = start_thread(lambda: run_blocking(run()))
-        worker.add_done_callback(lambda _: queue.put(_END))
-        ended = interrupted = False
+        worker.add_done_callback(lambda _: self._put(_END))
         try:
-            while (entry := queue.get()) is not _END:
-                if isinstance(entry, list):
+            while (entry := self._queue.get()) is not _END:
+                if isinstance(entry, tuple):
                     yield entry[0]
                 else:
                     entry.set_result(None)
-            ended = True
-            worker.result()
-        except KeyboardInterrupt:
-            interrupted = True
+        except BaseException as error:
+            is_exiting = isinstance(error, KeyboardInterrupt) or sys.is_finalizing()
+            self._stop_run(wait=not is_exiting)
             raise
-        finally:
-            self._closed = True
-            # A tool that has started cannot be stopped, so it is waited for, and its result is kept.
-            while not ended and not (queue.empty() and (interrupted or sys.is_finalizing())):
-                ended = (entry := queue.get()) is _END
-                if isinstance(entry, Future):
-                    entry.set_result(None)
+        self._reader_has_left = True
+        worker.result()
 
-    async def aread(self, run: Callable[[], Awaitable[Any]]) -> AsyncGenerator[Any, None]:
-        """Run as a task, and give the items."""
-        loop = asyncio.get_running_loop()
-        queue: asyncio.Queue[Any] = asyncio.Queue()
+    def _stop_run(self, wait: bool) -> None:
+        """A tool that has started cannot be stopped, so it is waited for, and its result is kept."""
+        self._reader_has_left = True
+        while wait or not self._queue.empty():
+            entry = self._queue.get()
+            if entry is _END:
+                return
+            if isinstance(entry, Future):
+                entry.set_result(None)
 
-        def put(entry: Any) -> None:
-            queue.put_nowait(entry) if running_loop() is loop else loop.call_soon_threadsafe(queue.put_nowait, entry)
 
-        self._put, self._blocking = put, False
+class AsyncStream(_Stream):
+    """A channel whose reader is an async generator."""
+
+    _loop: asyncio.AbstractEventLoop
+
+    def __init__(self, stream_mode: str | Sequence[str]) -> None:
+        super().__init__(stream_mode)
+        self._queue: asyncio.Queue[Any] = asyncio.Queue()
+
+    def _put(self, entry: Any) -> None:
+        if running_loop() is self._loop:
+            self._queue.put_nowait(entry)
+        else:
+            self._loop.call_soon_threadsafe(self._queue.put_nowait, entry)
+
+    async def drain(self) -> None:
+        """Wait until the reader asks for more. If it has left, the run stops here."""
+        reached = asyncio.get_running_loop().create_future()
+        self._put(reached)
+        if not self._reader_has_left:
+            await reached
+        if self._reader_has_left:
+            raise asyncio.CancelledError
+
+    async def read(self, run: Callable[[], Awaitable[Any]]) -> AsyncGenerator[Any, None]:
+        """Yield the items of `run`, which becomes a task."""
+        self._loop = asyncio.get_running_loop()
         task = asyncio.ensure_future(run())
-        task.add_done_callback(lambda _: queue.put_nowait(_END))
+        task.add_done_callback(lambda _: self._queue.put_nowait(_END))
         try:
-            while (entry := await queue.get()) is not _END:
-                if isinstance(entry, list):
+            while (entry := await self._queue.get()) is not _END:
+                if isinstance(entry, tuple):
                     yield entry[0]
                 elif not entry.done():
                     entry.set_result(None)
             task.result()
         finally:
-            self._closed = True
+            self._reader_has_left = True
             if task.cancel():
                 await asyncio.wait([task])
             with suppress(asyncio.CancelledError):
-                task.exception()  # The reader has left; a failure on the way out has nobody to go to.
+                task.exception()  # The reader has left, so a failure on the way out is not reported.

@@ -1,254 +1,212 @@
-"""One tool call, through the wrappers to the function. This is where a side effect is kept from repeating."""
+"""One tool call: through the wrappers, to a decision on whether the tool runs, and back to a final result."""
 
-import asyncio
 import copy
-import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolcall import BaseTool, ToolMessage
-from toolcall._internal.concurrency import wait
 from toolcall._internal.json import JSON
-from toolcall._internal.mode import ASYNC, Mode
 from toolcall.messages import ToolCall
-from toolcall.tools.base import UNKNOWN, BadReturnError, OutcomeUnknownError, ToolArgumentError
+from toolcall.tools.base import UNKNOWN, OutcomeUnknownError, ToolArgumentError
 from toolcall.tools.execution import can_run, prepare_call
 from toolcall.wire.toolset import unknown_tool
 
-from ..errors import ToolTimeoutError
-from ..hooks.pauses import Pause, Review, Scope, WouldRun, entered, interrupt, rehearsing
-from ..hooks.requests import Command, ToolCallRequest
-from ..hooks.runtime import CallRuntime
-from ..threads.journal import Attempts
+from ..hooks.hook import Hook
+from ..hooks.pauses import WouldRun, entered, interrupt, rehearsing
+from ..hooks.requests import ToolCallRequest
+from ..hooks.runtime import CallRuntime, Runtime
+from ..hooks.scope import RunHandle, Scope
+from ..hooks.stack import wrap
+from ..threads.attempts import Attempt, Attempts
+from ..threads.events import CallFinished
+from ..threads.interrupts import Review
 from ..threads.schema import detached
-from .spans import traced_attempt
-
-if TYPE_CHECKING:
-    from .run import Run
-
-
-def error_result(call: Any, text: str) -> ToolMessage:
-    """The result that tells the model why `call` has no other."""
-    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+from ..threads.tasks import TaskPath
+from . import recovery
+from .admission import Admission
+from .attempt import AttemptRunner, keeps_own_log
+from .offered import Tools
+from .outputs import Output, error_result, from_logged, require_output, results_for, to_logged
+from .reporter import Reporter
 
 
 class CallRunner:
-    """Runs one call, picking up from whatever the journal already has about it."""
+    """Runs one call, carrying on from whatever the log already has about it."""
 
-    def __init__(self, run: "Run", call: ToolCall, tools: dict[str, BaseTool]) -> None:
-        self.run, self.call, self.tools, self.id = run, call, tools, call["id"]
-        # An answer given about a call is not one about that call as it is after an edit.
-        revision, earlier = run.journal.revisions[self.id], self._attempts
-        self.scope = Scope(run, f"{self.id}~{revision}" if revision else self.id)
-        self.crashed_at = earlier.started if earlier.in_doubt else None
-        # A wrapper that starts again would repeat its failed attempt before it heard the answer to its question.
-        confirms = earlier.questioned or run.runtime.config.get("confirm_retries")
-        self.failed_at = earlier.started if confirms and earlier.outcome == "raised" else None
-        self.bad_return: Exception | None = None
-        self.to_replay, self.raised = earlier.returned.copy(), earlier.raised.copy()
-        self.unaccounted = earlier.in_doubt or earlier.unknown or bool(earlier.returned)
-        self.returns = 0
-        self.refused = False
-        self.admitted: tuple[Any, JSON] | None = None
+    def __init__(
+        self, call: ToolCall, tools: Tools, run: RunHandle, runtime: Runtime[Any], admit: Admission, reporter: Reporter
+    ) -> None:
+        self._call = call
+        self._call_id: str = call["id"]
+        self._tools = tools
+        self._state = run.log.state
+        self._mode = run.mode
+        self._runtime = runtime
+        self._admit = admit
+
+        path = TaskPath(self._call_id, self._state.progress.revisions.get(self._call_id, 0))
+        self._scope = Scope(run, path)
+        self._runner = AttemptRunner(call, path, run, admit, reporter)
+        self._inherited = self._attempts
+        self._replayed: tuple[Attempt, ...] = ()
+        # Whether the latest request, and whether any, named a tool and had valid arguments.
+        self._last_request_was_valid: bool | None = None
+        self._any_request_was_valid = False
 
     @property
     def _attempts(self) -> Attempts:
-        return self.run.journal.attempts.get(self.id) or Attempts()
+        return self._state.progress.attempts_at(self._call_id)
 
-    async def result(self, batch: Sequence[ToolCall]) -> JSON:
-        """The fields of the call's `tool_result` event."""
-        run = self.run
-        state = detached(run.journal.values)
-        key = run.journal.derive("call", self.id)
-        runtime = CallRuntime(**vars(run.runtime), state=state, tool_call_id=self.id, idempotency_key=key)
-        tool = self.tools.get(self.call["name"])
-        call = copy.deepcopy(self.call) if run.agent.stack.hooks["wrap_tool_call"] else self.call  # They may edit it.
-        request = ToolCallRequest(tool_call=call, tool=tool, state=state, runtime=runtime, batch=batch)
+    async def run(self, wrappers: Sequence[Hook], batch: Sequence[ToolCall]) -> CallFinished:
+        """Pass the call through `wrappers`, and return the event that holds its result."""
+        handler = wrap(wrappers, self._handle, require_output, self._mode)
+        request = self._request(batch, may_be_edited=bool(wrappers))
         try:
-            with entered(self.scope):
-                output = await run.agent.stack.wrap("wrap_tool_call", self._handle, _checked, run.blocking)(request)
+            with entered(self._scope):
+                output = await handler(request)
         except OutcomeUnknownError as error:
-            output = error_result(self.call, f"Error: {error}")
-        if self.bad_return is not None:
-            raise self.bad_return
-        if self.unaccounted and isinstance(output, ToolMessage) and output.status == "error":
-            # Refused this time, as by a limit or a check of its arguments, it must not read as never having run.
-            output = error_result(self.call, f"{output.text}\nThis call was started once before. {UNKNOWN}")
-        # The filters have seen this very result if no wrapper changed it.
-        unchanged = self.admitted is not None and _same(self.admitted[0], _parts(output))
-        fields = self.admitted[1] if self.admitted and unchanged else await self._admit(output)
-        answers = [m for m in fields["update"].get("messages", ()) if getattr(m, "tool_call_id", None) == self.id]
-        if len(answers) != 1:
-            raise ValueError(
-                f"The Command from {self.call['name']} must answer its call, once: "
-                'update={"messages": [ToolMessage("...", tool_call_id=runtime.tool_call_id)]}.'
-            )
-        failed = answers[0].status == "error"
-        tool = self.tools.get(self._attempts.last.get("name", self.call["name"]), tool)
-        flags = {"refused": self.refused and failed, "direct": tool is not None and tool.return_direct and not failed}
-        return {**fields, **{name: True for name, is_set in flags.items() if is_set}}
+            output = error_result(self._call, f"Error: {error}")
+        if self._runner.bad_return is not None:
+            raise self._runner.bad_return
+        return await self._finish(self._with_earlier_effect(output))
 
-    async def _handle(self, request: ToolCallRequest) -> ToolMessage | Command:
+    def _request(self, batch: Sequence[ToolCall], may_be_edited: bool) -> ToolCallRequest:
+        values = detached(self._state.values)
+        runtime = CallRuntime(
+            **vars(self._runtime),
+            state=values,
+            tool_call_id=self._call_id,
+            idempotency_key=self._state.derive("call", self._call_id),
+        )
+        call = copy.deepcopy(self._call) if may_be_edited else self._call
+        tool = self._tools.get(call["name"])
+        return ToolCallRequest(tool_call=call, tool=tool, state=values, runtime=runtime, batch=batch)
+
+    # Inside the wrappers
+
+    async def _handle(self, request: ToolCallRequest) -> Output:
+        """The innermost handler. A wrapper may call it more than once, and each call asks for one attempt."""
         if not isinstance(request, ToolCallRequest):
             raise TypeError(f"A wrap_tool_call passed {request!r:.80} to its handler. Pass it the request.")
-        tool, name, args = request.tool, request.tool_call["name"], request.tool_call["args"]
-        self.refused = True
-        if tool is None or not can_run(tool):
-            why = unknown_tool(name, self.tools) if tool is None else f"The tool {name} cannot be run here."
-            return error_result(self.call, f"Error: {why}")
-        changed = {} if args == self.call["args"] else {"args": await self.run.admit.arguments(tool.name, args)}
-        earlier = self._returned_before(tool.name, changed.get("args"))
-        try:  # Arguments that were good when the tool ran, such as a date to come, need not be so now.
-            prepared = None if earlier else prepare_call(tool, args, request.runtime, Mode.of(bool(self.run.blocking)))
+        tool = request.tool
+        name = request.tool_call["name"]
+        args = request.tool_call["args"]
+        if tool is None:
+            return self._refuse_request(unknown_tool(name, self._tools))
+        if not can_run(tool):
+            return self._refuse_request(f"The tool {name} cannot be run here.")
+
+        changed_args = await self._changed_arguments(tool, args)
+        decision = self._decide(tool, changed_args)
+        if isinstance(decision, recovery.Replay):
+            # Not validated again: arguments that were good when the tool ran, such as a future date, may not be now.
+            self._accept_request()
+            return self._replay(decision.attempt)
+
+        try:
+            prepared = prepare_call(tool, args, request.runtime, self._mode)
         except ToolArgumentError as error:
-            return error_result(self.call, f"Error: {error}")
-        self.refused = False
+            return self._refuse_request(str(error))
+        self._accept_request()
+
+        if self._is_vetoed():
+            return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
+        if isinstance(decision, recovery.Refuse):
+            return error_result(self._call, f"Error: {decision.attempt.tool_name} gave no result. {UNKNOWN}")
+        if isinstance(decision, recovery.Ask) and (result := self._ask_before_rerun(decision.attempt, tool)):
+            return result
+        return await self._runner.attempt(prepared, changed_args)
+
+    def _refuse_request(self, reason: str) -> ToolMessage:
+        self._last_request_was_valid = False
+        return error_result(self._call, f"Error: {reason}")
+
+    def _accept_request(self) -> None:
+        self._last_request_was_valid = True
         if rehearsing.get():
             raise WouldRun
-        self.unaccounted = False
-        if earlier:
-            self.to_replay = [event for event in self.to_replay if event is not earlier]
-            self.returns += 1
-            return replayed(earlier)
-        return self._instead(tool) or await self._attempt(tool, prepared, changed)
+        self._any_request_was_valid = True
 
-    def _returned_before(self, name: str, args: JSON | None) -> JSON | None:
-        """The logged return that stands for this attempt, if the wrappers are going over old ground."""
-        returned = [event for event in self.to_replay if event["name"] == name]
-        if same := [event for event in returned if event.get("args") == args]:
-            return same[0]
-        raised = any((event["name"], event.get("args")) == (name, args) for event in self.raised)
-        return returned[0] if returned and not raised else None  # A wrapper may add something new each time.
-
-    def _instead(self, tool: BaseTool) -> ToolMessage | None:
-        """The result to give rather than run the tool, if an earlier attempt may have taken effect."""
-        attempts, veto = self._attempts, self.run.journal.vetoes.get(self.id)
-        if veto and veto not in self.scope.heard and not attempts.started:  # Whatever asked has since been removed.
-            return error_result(self.call, "A reviewer did not approve this call, so it was not run.")
-        if self.to_replay and not tool.idempotent:  # Another attempt has taken effect, as a fallback for this one.
-            return self._ask(self.to_replay[0], tool)
-        if attempts.started == self.failed_at and not (tool.idempotent or getattr(tool, "keeps_own_log", False)):
-            return self._ask(attempts.last, tool)
-        is_same = attempts.last.get("name") == tool.name
-        if (is_same and tool.idempotent) or not (attempts.in_doubt or attempts.unknown):
+    async def _changed_arguments(self, tool: BaseTool, args: JSON) -> JSON | None:
+        """Return the arguments to log, or `None` if they are the model's and so are in the log already."""
+        if args == self._call["args"]:
             return None
-        if attempts.started != self.crashed_at:
-            return error_result(self.call, f"Error: {attempts.last['name']} gave no result. {UNKNOWN}")
-        return None if is_same and getattr(tool, "keeps_own_log", False) else self._ask(attempts.last, tool)
+        return await self._admit.arguments(tool.name, args)
 
-    def _ask(self, attempt: JSON, tool: BaseTool) -> ToolMessage | None:
-        """Have a person say whether `tool` runs in spite of an earlier `attempt`."""
-        call = {"tool_call_id": self.id, "name": attempt["name"], "args": attempt.get("args", self.call["args"])}
-        review = Review(tool_call_id=self.id, name=attempt["name"], allowed_decisions=["approve", "respond", "reject"])
-        key = f"{self.id}/doubt/{self._attempts.started}"
-        (decision,) = interrupt({"type": "tool_in_doubt", **call}, key=key, reviews=[review])
+    def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Decision:
+        request = recovery.Request(tool.name, changed_args)
+        history = recovery.History(self._inherited, self._attempts, self._replayed)
+        policy = recovery.Policy(
+            idempotent=tool.idempotent,
+            keeps_own_log=keeps_own_log(tool),
+            confirm_retries=bool(self._runtime.config.get("confirm_retries")),
+        )
+        return recovery.decide(request, history, policy)
+
+    def _replay(self, attempt: Attempt) -> Output:
+        assert attempt.output is not None
+        self._replayed += (attempt,)
+        self._runner.return_count += 1
+        return from_logged(attempt.output)
+
+    def _is_vetoed(self) -> bool:
+        """Whether a reviewer turned the call down, at a gate that has since been removed."""
+        interrupt_id = self._state.progress.vetoes.get(self._call_id)
+        if interrupt_id is None or self._attempts.started:
+            return False
+        return interrupt_id not in self._scope.answers_used
+
+    def _ask_before_rerun(self, attempt: Attempt, tool: BaseTool) -> ToolMessage | None:
+        """Pause for a decision on a call in doubt. Returns the call's result, or `None` to run the tool again."""
+        question = {
+            "type": "tool_in_doubt",
+            "tool_call_id": self._call_id,
+            "name": attempt.tool_name,
+            "args": self._call["args"] if attempt.args is None else attempt.args,
+        }
+        allowed = ["approve", "respond", "reject"]
+        review = Review(tool_call_id=self._call_id, name=attempt.tool_name, allowed_decisions=allowed)
+        # Each attempt has its own question, so one "approve" allows one more attempt.
+        key = f"{self._call_id}/doubt/{self._attempts.started}"
+        (decision,) = interrupt(question, key=key, reviews=[review])
+
+        if decision["type"] == "approve":
+            return None
         if decision["type"] == "respond":
-            return ToolMessage(decision["message"], tool_call_id=self.id, name=tool.name)
-        told = f"It was interrupted, and a reviewer chose not to run it again. {UNKNOWN} {decision['message'] or ''}"
-        return None if decision["type"] == "approve" else error_result(self.call, told.strip())
+            return ToolMessage(decision["message"], tool_call_id=self._call_id, name=tool.name)
+        reason = decision["message"] or ""
+        text = f"It was interrupted, and a reviewer chose not to run it again. {UNKNOWN} {reason}"
+        return error_result(self._call, text.strip())
 
-    async def _attempt(self, tool: BaseTool, prepared: Any, changed: JSON) -> ToolMessage | Command:
-        run = self.run
-        shown = {"tool_name": tool.name, "input": changed.get("args", self.call["args"])}
-        run.channel.send("tools", {"event": "tool-started", "tool_call_id": self.id, **shown})
-        await run.channel.drain()
-        name = f"{self.scope.name}/{self.returns}" + (f"/{tool.name}" if tool.name != self.call["name"] else "")
-        scope = Scope(run, name, in_tool=True, is_agent=getattr(tool, "keeps_own_log", False))
-        scope.follows_failure = self._attempts.outcome == "raised"
-        await run.save("tool_started", call=self.id, name=tool.name, **changed)
-        try:
-            with entered(scope):
-                work = self._within_timeout(tool, prepared)
-                output = await traced_attempt(work, run, tool.name, self.id, shown["input"])
-        except BadReturnError as error:
-            self.bad_return, output = error, self._withheld(tool)
-        except OutcomeUnknownError as error:
-            await run.save("tool_ended", call=self.id, outcome="unknown")
-            if tool.idempotent:
-                raise
-            return error_result(self.call, f"Error: {error}")
-        except (Exception, Pause) as error:
-            await run.save("tool_ended", call=self.id, outcome="paused" if isinstance(error, Pause) else "raised")
-            if isinstance(error, Exception) and "tools" in run.channel.modes:
-                text = await run.admit.error_text(error)
-                run.channel.send("tools", {"event": "tool-error", "tool_call_id": self.id, "message": text})
-            raise
-        self.returns += 1
-        await self._keep(tool, output)
-        return _checked(output, f"The tool {tool.name}")
+    # Outside the wrappers
 
-    async def _keep(self, tool: BaseTool, output: Any) -> None:
-        """Log that the tool returned, whatever is wrong with what it returned."""
-        ended = {"call": self.id, "outcome": "returned", "name": tool.name}
-        try:
-            self.run.journal.record("tool_ended", **ended, **(fields := await self._admit(output)))
-            self.admitted = _parts(output), fields
-        except Exception:
-            # Raised from here, it would look to a retrying wrapper like a failure of the tool, and so would an
-            # error result. It is met again outside the wrappers.
-            self.run.journal.record("tool_ended", **ended, update={"messages": [self._withheld(tool)]})
-        await self.run.flush()
+    def _with_earlier_effect(self, output: Output) -> Output:
+        """A call that a limit or a check refuses this time must not read as if it had never run."""
+        if self._any_request_was_valid or not self._inherited.may_have_taken_effect:
+            return output
+        if isinstance(output, ToolMessage) and output.status == "error":
+            return error_result(self._call, f"{output.text}\nThis call was started once before. {UNKNOWN}")
+        return output
 
-    def _withheld(self, tool: BaseTool) -> ToolMessage:
-        text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
-        return ToolMessage(text, tool_call_id=self.id, id=self.run.journal.derive("withheld", self.id))
+    async def _finish(self, output: Output) -> CallFinished:
+        filtered = self._runner.last_output
+        if filtered is not None and filtered.stands_for(output):
+            logged = filtered.logged
+        else:
+            logged = await to_logged(output, self._call, self._admit, self._state)
 
-    async def _within_timeout(self, tool: BaseTool, prepared: Any) -> Any:
-        blocking = self.run.blocking
-        if tool.timeout is None:
-            return await prepared.run(self.id, Mode.of(bool(blocking)))
+        results = results_for(self._call_id, logged.update)
+        if len(results) != 1:
+            raise ValueError(
+                f"The Command from {self._call['name']} must answer its call, once: "
+                'update={"messages": [ToolMessage("...", tool_call_id=runtime.tool_call_id)]}.'
+            )
+        if results[0].status == "error":
+            return CallFinished(self._call_id, logged, refused=self._last_request_was_valid is False)
+        return CallFinished(self._call_id, logged, return_direct=self._returns_directly())
 
-        async def limited() -> Any:
-            task = asyncio.ensure_future(prepared.run(self.id, ASYNC))
-            try:
-                done, _ = await asyncio.wait([task], timeout=tool.timeout)
-            except asyncio.CancelledError:
-                task.cancel()
-                await asyncio.wait([task])
-                raise
-            task.cancel()
-            if not done:
-                raise ToolTimeoutError(f"{tool.name} timed out after {tool.timeout:g} seconds.")
-            return task.result()
-
-        return await wait(limited(), blocking)
-
-    async def _admit(self, output: ToolMessage | Command) -> JSON:
-        if isinstance(output, ToolMessage):
-            answer = copy.copy(output)
-            answer.tool_call_id, answer.name = self.id, output.name or self.call["name"]
-            if not answer.id or answer.id in self.run.journal.message_ids:
-                answer.id = self.run.admit.new_id()
-            return {"update": {"messages": [await self.run.admit.message(answer)]}}
-        if output.goto not in (None, "end", "__end__", "model"):
-            raise ValueError(f'A tool\'s Command can go to "end" or "model", not to {output.goto!r}.')
-        update = await self.run.admit.update(output.update)
-        for message in update.get("messages", ()):
-            if isinstance(message, ToolMessage) and message.tool_call_id == self.id:
-                message.name = message.name or self.call["name"]
-        return {"update": update, "command": True, **({"goto": output.goto.strip("_")} if output.goto else {})}
-
-
-def replayed(event: JSON) -> ToolMessage | Command:
-    """What a tool returned, from the event that logged it."""
-    if event.get("command"):
-        return Command(update=dict(event["update"]), goto=event.get("goto"))
-    return copy.copy(event["update"]["messages"][0])  # type: ignore[no-any-return]
-
-
-def _parts(output: Any) -> tuple[Any, ...]:
-    """What a wrapper could replace in a result. Nothing for blocks or a `Command`, which can be edited in place."""
-    if isinstance(output, ToolMessage) and isinstance(output.content, str):
-        return output.content, output.status, output.artifact, output.name, output.id
-    return ()
-
-
-def _same(kept: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
-    """Compared by identity, since an artifact may not support `==`."""
-    return bool(kept and now) and all(map(operator.is_, kept, now))
-
-
-def _checked(output: Any, label: str) -> ToolMessage | Command:
-    if not isinstance(output, ToolMessage | Command):
-        raise TypeError(f"{label} returned {output!r:.80}. Return what handler(request) gives, or a ToolMessage.")
-    return output
+    def _returns_directly(self) -> bool:
+        tool = self._tools.get(self._call["name"])
+        if last := self._attempts.last:
+            tool = self._tools.get(last.tool_name, tool)  # A wrapper may have rerouted the call.
+        return tool is not None and tool.return_direct

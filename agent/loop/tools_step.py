@@ -1,134 +1,170 @@
 """The calls of one reply, run together and stored in order."""
 
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from toolcall import BaseTool, ToolMessage
-from toolcall._internal.concurrency import gather
 from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
 from toolcall.messages.arguments import parse_arguments
-from toolcall.tools.base import UNKNOWN
 
 from ..errors import InvalidToolCallsError, InvalidUpdateError
 from ..hooks.pauses import Pause
-from .model_step import ModelStep
-from .tool_call import CallRunner, error_result
+from ..hooks.runtime import Runtime
+from ..hooks.scope import RunHandle
+from ..hooks.stack import Stack
+from ..threads.events import CallFinished, CallOutput, StepEnded
+from ..threads.steps import TOOLS, Phase
+from .admission import Admission
+from .offered import Tools
+from .outputs import error_result, results_for
+from .pausing import log_pause
+from .reporter import Reporter
+from .step_result import StepResult
+from .tool_call import CallRunner
 
-if TYPE_CHECKING:
-    from .run import Run
 
+class ToolsStep:
+    """Gives every open call one result. Each is stored as it comes, so a finished call never runs again."""
 
-class ToolStep:
-    """Gives every open call one result."""
+    def __init__(
+        self, stack: Stack, tools: Tools, run: RunHandle, runtime: Runtime[Any], admit: Admission, reporter: Reporter
+    ) -> None:
+        self._stack = stack
+        self._tools = tools
+        self._run = run
+        self._log = run.log
+        self._runtime = runtime
+        self._admit = admit
+        self._reporter = reporter
 
-    def __init__(self, run: "Run") -> None:
-        self.run, self.journal = run, run.journal
-        self.calls = run.journal.open_calls()
-        self.runnable = {call["id"]: whole for call in self.calls if (whole := _runnable(call))}
-        self.tools: dict[str, BaseTool] = {}
-        self.failed = False
+        self._progress = run.log.state.progress
+        self._calls = run.log.state.open_calls()
+        self._runnable: dict[str, ToolCall] = {}
+        for call in self._calls:
+            if runnable := _as_runnable(call):
+                self._runnable[call["id"]] = runnable
+        self._batch = list(self._runnable.values())
+        self._has_failed = False
 
-    async def __call__(self) -> None:
-        """Run the step. It is left unfinished if a call pauses or raises."""
-        await self._find_tools()
-        limit = self.run.runtime.config.get("max_concurrency")
-        for _, group in groupby(self.calls, lambda call: call["id"] if self._runs_alone(call) else None):
-            calls = [call for call in group if call["id"] not in self.journal.results]
-            jobs = [partial(self._answer, call) for call in calls if not self.run.is_waiting(call["id"])]
-            for outcome in await gather(jobs, limit, self.run.blocking):
-                if outcome is not None:
-                    raise outcome
-            if any(call["id"] not in self.journal.results for call in calls):
-                raise Pause
-        await self._commit()
+    async def run(self) -> StepResult:
+        """Run the calls that have no result and are not waiting. If one pauses or raises, so does the step."""
+        limit = self._runtime.config.get("max_concurrency")
+        for group in self._concurrent_groups():
+            unfinished = [call for call in group if call["id"] not in self._progress.results]
+            ready = [call for call in unfinished if not self._progress.is_waiting(call["id"])]
+            errors = await self._run.mode.gather([partial(self._run_call, call) for call in ready], limit)
+            for error in errors:
+                if error is not None:
+                    raise error
+            if any(call["id"] not in self._progress.results for call in unfinished):
+                raise Pause  # Each call has logged its own questions.
+        return self._result()
 
-    async def close(self, answered: set[str]) -> None:
-        """Answer the open calls without running any, because the conversation has moved on."""
-        self.calls = [call for call in self.calls if call["id"] not in answered or call["id"] in self.journal.results]
-        updates = {
-            call["id"]: await self._closing(call) for call in self.calls if call["id"] not in self.journal.results
-        }
-        for call_id, update in updates.items():
-            self.journal.record("tool_result", call=call_id, update=update)
-        if self.calls:
-            self.journal.record("step", step="tools", update={}, calls=[c["id"] for c in self.calls], next=None)
+    def _concurrent_groups(self) -> Iterator[list[Any]]:
+        """Split the calls, in order, so that a `sequential` tool runs alone."""
+        group: list[Any] = []
+        for call in self._calls:
+            tool = self._tools.get(call["name"])
+            if tool is None or not tool.sequential:
+                group.append(call)
+                continue
+            if group:
+                yield group
+                group = []
+            yield [call]
+        if group:
+            yield group
 
-    async def _closing(self, call: Any) -> JSON:
-        """The update that answers `call`: what its tool returned, or else why there is nothing."""
-        attempts = self.journal.attempts.get(call["id"])
-        if attempts and attempts.returned and not attempts.in_doubt:
-            update: JSON = attempts.returned[-1]["update"]
-            if any(getattr(message, "tool_call_id", None) == call["id"] for message in update.get("messages", ())):
-                with suppress(Exception):
-                    self.journal.check(update)
-                    return update
-        not_run = call.get("error", "This call was not run: the user moved on.")
-        text = f"This call did not finish. {UNKNOWN}" if attempts else not_run
-        return await self.run.admit.update({"messages": [error_result(call, text)]})
-
-    async def _find_tools(self) -> None:
-        run, offered = self.run, self.journal.offered
-        known = run.agent.tools_by_name | run.dynamic_tools
-        if offered is not None and any(call["name"] in offered and call["name"] not in known for call in self.calls):
-            known |= await ModelStep(run).tools_on_offer()  # A wrapper added it, before a pause.
-        self.tools = known if offered is None else {name: known[name] for name in offered if name in known}
-
-    def _runs_alone(self, call: Any) -> bool:
-        return call["name"] in self.tools and self.tools[call["name"]].sequential
-
-    async def _answer(self, call: Any) -> None:
-        run = self.run
-        if self.failed:
+    async def _run_call(self, call: Any) -> None:
+        if self._has_failed:
             return
         try:
-            if call["id"] in self.runnable:
-                fields = await CallRunner(run, self.runnable[call["id"]], self.tools).result([*self.runnable.values()])
-            else:
-                refusal = error_result(call, f"Error: {call.get('error', 'The call was cut off.')}")
-                fields = {"update": await run.admit.update({"messages": [refusal]}), "refused": True}
-            await run.save("tool_result", call=call["id"], **fields)
+            finished = await self._finish_call(call)
+            await self._log.save(finished)
         except Pause as pause:
-            await run.pause(call["id"], pause)
+            await log_pause(self._log, call["id"], pause)
             return
         except BaseException:
-            self.failed = True
+            self._has_failed = True
             raise
-        for message in fields["update"]["messages"]:
-            run.show(message, "tools")
-            if isinstance(message, ToolMessage) and message.tool_call_id == call["id"]:
-                run.channel.send("tools", {"event": "tool-finished", "tool_call_id": call["id"], "output": message})
-        run.show_update("tools", fields["update"])
+        self._report(finished)
 
-    async def _commit(self) -> None:
-        run, results = self.run, [self.journal.results[call["id"]] for call in self.calls]
-        written = [key for result in results for key in result["update"] if key != "messages"]
-        if clashes := [key for key in written if written.count(key) > 1 and key not in run.agent.schema.reducers]:
-            raise InvalidUpdateError(
-                f"Two calls of one reply wrote the state key {clashes[0]!r}. Give it a reducer: Annotated[T, reducer]."
-            )
-        strike = None
-        if results and all(result.get("refused") for result in results):
-            strike = InvalidToolCallsError(f"The last error was: {results[-1]['update']['messages'][-1].text}")
-        direct = bool(results) and all(result.get("direct") for result in results)
-        answered = "structured_response" in self.journal.state()
-        statuses = (getattr(message, "status", None) for result in results for message in result["update"]["messages"])
+    async def _finish_call(self, call: Any) -> CallFinished:
+        runnable = self._runnable.get(call["id"])
+        if runnable is None:
+            reason = call.get("error", "The call was cut off.")
+            update = await self._admit.update({"messages": [error_result(call, f"Error: {reason}")]})
+            return CallFinished(call["id"], CallOutput(update), refused=True)
+        runner = CallRunner(runnable, self._tools, self._run, self._runtime, self._admit, self._reporter)
+        return await runner.run(self._stack.tool_wrappers, self._batch)
+
+    def _report(self, finished: CallFinished) -> None:
+        update = finished.output.update
+        own_results = results_for(finished.call_id, update)
+        for message in update["messages"]:
+            self._reporter.message(message, TOOLS)
+            if any(message is result for result in own_results):
+                self._reporter.call_finished(finished.call_id, message)
+        self._reporter.update(TOOLS, update)
+
+    def _result(self) -> StepResult:
+        state = self._log.state
+        call_ids = [call["id"] for call in self._calls]
+        results = [self._progress.results[call_id] for call_id in call_ids]
+        self._check_no_clash(results)
+
         # The model wrote its answer before it could know that a call beside it would fail.
-        is_stale = "structured_response" in self.journal.values and "error" in statuses
-        dropped: JSON = {"drops_answer": True} if is_stale else {}
-        over = direct or any(result.get("goto") == "end" for result in results) or (answered and not dropped)
-        following = run.agent.stack.first("after_agent" if over else "before_model")
-        ids = [call["id"] for call in self.calls]
-        await run.commit("tools", {}, following, strike=None if over else strike, calls=ids, **dropped)
+        drops_answer = "structured_response" in state.values and any(map(_has_error, results))
+        has_answer = not drops_answer and "structured_response" in self._log.current_values()
+        ends_run = has_answer or _asks_to_end(results)
+
+        invalid_reply = None
+        invalid_reply_count = 0
+        if not ends_run and results and all(result.refused for result in results):
+            last_error = results[-1].output.update["messages"][-1].text
+            invalid_reply = InvalidToolCallsError(f"The last error was: {last_error}")
+            invalid_reply_count = state.invalid_reply_count + 1
+
+        following = self._stack.first(Phase.AFTER_AGENT if ends_run else Phase.BEFORE_MODEL)
+        event = StepEnded(
+            TOOLS, {}, following, call_ids, invalid_reply_count=invalid_reply_count, drops_answer=drops_answer
+        )
+        return StepResult(event, invalid_reply=invalid_reply)
+
+    def _check_no_clash(self, results: list[CallFinished]) -> None:
+        writes: Counter[str] = Counter()
+        for result in results:
+            writes.update(result.output.update.keys())
+        for key, count in writes.items():
+            if count > 1 and key != "messages" and key not in self._log.state.schema.reducers:
+                raise InvalidUpdateError(
+                    f"Two calls of one reply wrote the state key {key!r}. Give it a reducer: Annotated[T, reducer]."
+                )
 
 
-def _runnable(call: JSON) -> ToolCall | None:
-    """A call whose arguments are a whole object, even if it failed a check: a wrapper may yet mend it."""
+def _has_error(result: CallFinished) -> bool:
+    messages = result.output.update["messages"]
+    return any(getattr(message, "status", None) == "error" for message in messages)
+
+
+def _asks_to_end(results: list[CallFinished]) -> bool:
+    if any(result.output.goto == "end" for result in results):
+        return True
+    return bool(results) and all(result.return_direct for result in results)
+
+
+def _as_runnable(call: JSON) -> ToolCall | None:
+    """Return the call if its arguments are a whole object, even if it failed a check: a wrapper may yet fix it."""
     if "error" not in call:
-        return None if call.get("partial") else call  # type: ignore[return-value]
-    with suppress(ValueError):
-        if call.get("kind") in ("unknown_tool", "schema"):
-            return {"name": call["name"], "args": parse_arguments(call["args"]), "id": call["id"], "type": "tool_call"}
-    return None
+        if call.get("partial"):
+            return None
+        return call  # type: ignore[return-value]
+    if call.get("kind") not in ("unknown_tool", "schema"):
+        return None
+    try:
+        args = parse_arguments(call["args"])
+    except ValueError:
+        return None
+    return {"name": call["name"], "args": args, "id": call["id"], "type": "tool_call"}

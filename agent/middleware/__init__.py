@@ -1,20 +1,19 @@
 """Hooks around an agent's steps, and the built-in middleware."""
 
-from ..hooks.middleware import (
-    AgentMiddleware,
+from ..hooks.decorators import (
     after_agent,
     after_model,
     before_agent,
     before_model,
     dynamic_prompt,
+    filter_logged,
     filter_message,
     filter_stream,
-    hook_config,
-    inline,
-    require_tools,
     wrap_model_call,
     wrap_tool_call,
 )
+from ..hooks.filters import FilterContext
+from ..hooks.middleware import AgentMiddleware, hook_config, inline, require_tools
 from ..hooks.requests import ExtendedModelResponse, ModelRequest, ModelResponse, ToolCallRequest
 from ..hooks.runtime import Runtime
 from ..threads.schema import AgentState, PrivateStateAttr
@@ -46,6 +45,7 @@ __all__ = [
     "ClearToolUsesEdit",
     "ContextEditingMiddleware",
     "ExtendedModelResponse",
+    "FilterContext",
     "HumanInTheLoopMiddleware",
     "InterruptOnConfig",
     "LLMToolSelectorMiddleware",
@@ -76,6 +76,7 @@ __all__ = [
     "before_agent",
     "before_model",
     "dynamic_prompt",
+    "filter_logged",
     "filter_message",
     "filter_stream",
     "hook_config",

@@ -1,1 +1,1 @@
-"""A thread's log of events, and the places that keep it."""
+"""A thread is a log of events. This package holds the events, the state that they add up to, and their storage."""

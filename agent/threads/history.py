@@ -1,15 +1,16 @@
-"""Reading a thread without running it."""
+"""A thread's past and present, as users read them."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from toolcall._internal.json import JSON
+from toolcall._internal.runnable import Config
 
-from ..hooks.pauses import Interrupt
-from .access import Threads
-from .journal import Journal
+from .access import Threads, configured
+from .events import Paused, Routed, StateEdited, StepEnded
+from .interrupts import Interrupt
+from .state import ThreadState
 
 
 @dataclass(frozen=True)
@@ -31,37 +32,40 @@ class StateSnapshot:
     metadata: JSON
 
 
-def snapshot(journal: Journal, thread_id: str) -> StateSnapshot:
-    """`journal` as it is now."""
+def snapshot(state: ThreadState, thread_id: str) -> StateSnapshot:
+    """Return the public form of `state`."""
+    values = state.schema.public(state.current_values()) if state.uid else {}
+    next_steps = () if state.next_step is None else (str(state.next_step),)
+    source = None if state.last_step is None else str(state.last_step)
     return StateSnapshot(
-        values=journal.schema.public(journal.state()) if journal.uid else {},
-        next=(journal.next,) if journal.next else (),
-        interrupts=tuple(journal.pending.values()),
-        config={"configurable": {"thread_id": thread_id, "checkpoint_id": journal.checkpoint_id}},
-        metadata={"step": journal.steps, "source": journal.last_step},
+        values=values,
+        next=next_steps,
+        interrupts=tuple(state.progress.pending.values()),
+        config={"configurable": {"thread_id": thread_id, "checkpoint_id": state.checkpoint_id}},
+        metadata={"step": state.step_count, "source": source},
     )
 
 
-def latest(threads: Threads, config: Mapping[str, Any] | None) -> StateSnapshot:
-    """The thread at the config's `checkpoint_id`, or else now."""
-    saver, thread_id = threads.locate(config)
-    wanted = (config or {})["configurable"].get("checkpoint_id")
-    if wanted is None:
-        return snapshot(threads.journal(saver._read(thread_id)), thread_id)
-    for state in history(threads, config, None):
-        if state.config["configurable"]["checkpoint_id"] == wanted:
-            return state
-    raise ValueError(f"The thread {thread_id!r} has no checkpoint {wanted!r}.")
+def read_snapshot(threads: Threads, config: Config) -> StateSnapshot:
+    """Return the thread at the config's `checkpoint_id`, or else as it is now."""
+    _, thread_id = threads.locate(config)
+    checkpoint_id = configured(config, "checkpoint_id")
+    if checkpoint_id is None:
+        return snapshot(threads.read(thread_id), thread_id)
+    for earlier in read_history(threads, config, None):
+        if configured(earlier.config, "checkpoint_id") == checkpoint_id:
+            return earlier
+    raise ValueError(f"The thread {thread_id!r} has no checkpoint {checkpoint_id!r}.")
 
 
-def history(threads: Threads, config: Mapping[str, Any] | None, limit: int | None) -> Iterator[StateSnapshot]:
-    """The thread after each step and each edit, the newest first."""
-    saver, thread_id = threads.locate(config)
-    journal = threads.journal([])
-    states: deque[StateSnapshot] = deque(maxlen=limit)
-    for event in journal.replay(saver._read(thread_id)):
-        if event["event"] in ("route", "pause") and states:
-            states.pop()
-        if event["event"] in ("step", "edit", "route", "pause"):
-            states.append(snapshot(journal, thread_id))
-    return reversed(states)
+def read_history(threads: Threads, config: Config, limit: int | None) -> Iterator[StateSnapshot]:
+    """Return the thread after each step and each edit, the newest first."""
+    _, thread_id = threads.locate(config)
+    snapshots: deque[StateSnapshot] = deque(maxlen=limit)
+    for event, state in threads.read_each(thread_id):
+        amends_last = isinstance(event, Routed | Paused)
+        if amends_last and snapshots:
+            snapshots.pop()
+        if amends_last or isinstance(event, StepEnded | StateEdited):
+            snapshots.append(snapshot(state, thread_id))
+    return reversed(snapshots)

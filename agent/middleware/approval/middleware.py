@@ -17,8 +17,9 @@ from toolcall.wire.names import digest
 
 from ...hooks.bridge import Handler
 from ...hooks.middleware import AgentMiddleware, inline, require_tools
-from ...hooks.pauses import Pause, Review, WouldRun, interrupt, rehearsal
+from ...hooks.pauses import Pause, WouldRun, interrupt, rehearsal
 from ...hooks.requests import Command, ToolCallRequest
+from ...threads.interrupts import Review
 
 T = TypeVar("T")
 Decision = Literal["approve", "edit", "reject", "respond"]

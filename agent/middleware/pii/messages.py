@@ -51,8 +51,13 @@ class MessageScrubber:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
 
-    def scrub(self, message: BaseMessage) -> BaseMessage:
-        """Return a copy of `message` with its values replaced."""
+    def scrub(self, value: Any) -> Any:
+        """Return a message, or any other value, with what the scrubber finds in it replaced."""
+        if isinstance(value, BaseMessage):
+            return self._scrub_message(value)
+        return self._scrub_value(value)
+
+    def _scrub_message(self, message: BaseMessage) -> BaseMessage:
         scrubbed = copy.copy(message)
         scrubbed.content = self._scrub_content(message.content)
         scrubbed.additional_kwargs = self._scrub_value(message.additional_kwargs)

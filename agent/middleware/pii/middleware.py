@@ -10,6 +10,7 @@ from toolcall import AIMessageChunk, BaseMessage, ToolMessage
 from toolcall.messages import ToolCall
 
 from ...errors import ResumeError
+from ...hooks.filters import FilterContext, context_of
 from ...hooks.middleware import AgentMiddleware, inline
 from ...hooks.requests import ToolCallRequest
 from ...hooks.runtime import Runtime
@@ -44,12 +45,19 @@ class _Kind(Enum):
     REVIEWER_EDIT = auto()
 
 
-def _kind_of(message: BaseMessage) -> _Kind:
+_KINDS = {"arguments": _Kind.OUTPUT, "edit": _Kind.REVIEWER_EDIT, "error": _Kind.TOOL_RESULT, "answer": _Kind.INPUT}
+
+
+def _kind_of(value: Any, context: FilterContext) -> _Kind:
+    if context.kind == "message":
+        return _kind_of_message(value)
+    return _KINDS[context.kind]
+
+
+def _kind_of_message(message: BaseMessage) -> _Kind:
     written_by = message.additional_kwargs.get("written_by")
     if message.additional_kwargs.get("summary") is True:
         return _Kind.SUMMARY
-    if written_by == "reviewer":
-        return _Kind.REVIEWER_EDIT
     # What the agent writes is a correction, which quotes the model.
     if message.type == "ai" or written_by == "agent":
         return _Kind.OUTPUT
@@ -106,19 +114,24 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         self.name = f"{self.name}[{label}]"
 
     @inline
-    async def filter_message(self, message: BaseMessage, runtime: Runtime[Any]) -> Any:
-        """Scrub a message on its way into the log."""
+    async def filter_logged(self, value: Any, context: FilterContext) -> Any:
+        """Scrub a value on its way into the log."""
+        runtime = context.runtime
         if self.strategy == "tokenize":
-            self._reserve_placeholders(message, runtime)
+            self._reserve_placeholders(value, context)
 
-        kind = _kind_of(message)
+        kind = _kind_of(value, context)
         scrubber = self._build_scrubber(kind, runtime)
         if scrubber is None:
             return None
         if kind is _Kind.REVIEWER_EDIT:
-            shown = message.additional_kwargs.get("shown")
-            return await self._scrub_edit(message, shown, scrubber, runtime)
-        return await self._run(MessageScrubber(scrubber).scrub, message, runtime)
+            return await self._scrub_edit(value, context.questions, scrubber, runtime)
+        return await self._run(MessageScrubber(scrubber).scrub, value, runtime)
+
+    @inline
+    async def filter_message(self, message: BaseMessage, runtime: Runtime[Any]) -> Any:
+        """Scrub a message. This is for a subclass that overrides `filter_message` and calls `super()`."""
+        return await PIIMiddleware.filter_logged(self, message, context_of(message, runtime))
 
     @inline
     async def filter_stream(self, chunk: AIMessageChunk, held: dict[str, Any], runtime: Runtime[Any]) -> Any:
@@ -188,7 +201,7 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             return None
         return ReplyStream(scrubber)
 
-    async def _scrub_edit(self, edit: BaseMessage, shown: object, scrubber: Scrubber, runtime: Runtime[Any]) -> Any:
+    async def _scrub_edit(self, edit: object, shown: object, scrubber: Scrubber, runtime: Runtime[Any]) -> Any:
         """Scrub the values that a reviewer has added to what they were `shown`, or refuse if that would lose one."""
         await self._run(scrubber.allow_values_in, texts_in(shown), runtime)
         scrubbed = await self._run(MessageScrubber(scrubber).scrub, edit, runtime)
@@ -199,15 +212,16 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             )
         return scrubbed
 
-    def _reserve_placeholders(self, message: BaseMessage, runtime: Runtime[Any]) -> None:
+    def _reserve_placeholders(self, value: Any, context: FilterContext) -> None:
         """Keep placeholders from elsewhere, as in a history that is passed back, from being given to new values."""
-        # The first message of a batch reserves for all of it, before any of its own values is given a placeholder.
-        batch = runtime.arriving
-        is_first_of_batch = batch and batch[0].id == message.id
-        messages = batch if is_first_of_batch else [message]
-
-        contents = [(each.content, getattr(each, "tool_calls", ())) for each in messages]
-        reserve(self._placeholders_in(contents), runtime.notes(self))
+        contents = value
+        if isinstance(value, BaseMessage):
+            # The first message of a batch reserves for all of it, before any of its values is given a placeholder.
+            batch = context.arriving
+            is_first_of_batch = batch and batch[0].id == value.id
+            messages = batch if is_first_of_batch else [value]
+            contents = [(each.content, getattr(each, "tool_calls", ())) for each in messages]
+        reserve(self._placeholders_in(contents), context.runtime.notes(self))
 
     def _placeholders_in(self, value: object) -> list[str]:
         text = "\n".join(texts_in(value))

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from ...errors import ThreadStoreError
-from .base import Append, LocalHolds, busy, check_version, thread_key
-from .sql import NOT_SET_UP, SETUP, Query, SqlSaver
+from .base import Append, LocalHolds, busy_error, thread_key
+from .sql import NOT_SET_UP, SETUP, Query, SqlSaver, check_version
 
 # So that the server frees the locks of a machine that has vanished within about half a minute.
 _KEEP_ALIVE = "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
@@ -19,6 +19,8 @@ _LOCK_ID = "hashtextextended(current_schema() || %s, 0)"
 # A query, since to_regclass can answer from a cache that is older than the wait for the lock.
 _IS_SET_UP = "SELECT 1 FROM pg_tables WHERE tablename = 'toolcall_format' AND schemaname = current_schema()"
 _IS_ALIVE = "SELECT 1 FROM pg_stat_get_activity(?)"
+# The server takes a moment to notice that a worker was killed.
+_LOCK_RETRY_DELAYS = (0.01, 0.04, 0.2)
 
 
 class _Connections:
@@ -30,18 +32,15 @@ class _Connections:
 
         options: Any = {"client_encoding": "utf8", "connect_timeout": max(2, int(timeout))}
         self._connect = partial(psycopg.connect, url, autocommit=True, **options)
-        self._settings = f"{_KEEP_ALIVE}; SET lock_timeout = {max(1, int(timeout * 1000))}"
-        self._settings += "; SET default_transaction_read_only = on" if read_only else ""
-        self.holds, self.lock = LocalHolds(), threading.Lock()
+        lock_timeout_ms = max(1, int(timeout * 1000))
+        self._settings = f"{_KEEP_ALIVE}; SET lock_timeout = {lock_timeout_ms}"
+        if read_only:
+            self._settings += "; SET default_transaction_read_only = on"
+        self.holds = LocalHolds()
+        self.lock = threading.Lock()
         self.holder = self._configured(self._connect())
         try:
-            with self.holder.transaction():
-                self.holder.execute(f"SELECT pg_advisory_xact_lock({_LOCK_ID})", ["setup"])
-                if not self.holder.execute(_IS_SET_UP).fetchall():
-                    if read_only:
-                        raise psycopg.DatabaseError(NOT_SET_UP)
-                    self.holder.execute(";".join(SETUP))
-                check_version(self.holder.execute("SELECT version FROM toolcall_format").fetchall(), "The database")
+            _set_up(self.holder, read_only)
         except BaseException:
             self.holder.close()
             raise
@@ -62,7 +61,7 @@ class _Connections:
         return connection
 
     def try_lock(self, key: str) -> Any:
-        """The connection that now holds `key`, or `None` if another does."""
+        """Return the connection that now holds `key`, or `None` if another does."""
         import psycopg
 
         statement = f"SELECT 1 WHERE pg_try_advisory_lock({_LOCK_ID})"
@@ -81,10 +80,24 @@ class _Connections:
             self.holder.close()
 
 
+def _set_up(connection: Any, read_only: bool) -> None:
+    """Create the tables if they are missing, and check their version."""
+    import psycopg
+
+    with connection.transaction():
+        connection.execute(f"SELECT pg_advisory_xact_lock({_LOCK_ID})", ["setup"])
+        if not connection.execute(_IS_SET_UP).fetchall():
+            if read_only:
+                raise psycopg.DatabaseError(NOT_SET_UP)
+            connection.execute(";".join(SETUP))
+        versions = connection.execute("SELECT version FROM toolcall_format").fetchall()
+        check_version(versions, "The database")
+
+
 _open_here: weakref.WeakSet[_Connections] = weakref.WeakSet()
 
 
-def _let_go() -> None:
+def _drop_inherited_locks() -> None:
     """A forked child would otherwise keep its parent's holds alive after the parent had been killed."""
     for connections in _open_here:
         if not connections.holder.closed:
@@ -94,7 +107,7 @@ def _let_go() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_let_go)
+    os.register_at_fork(after_in_child=_drop_inherited_locks)
 
 
 class PostgresSaver(SqlSaver):
@@ -131,16 +144,17 @@ class PostgresSaver(SqlSaver):
     def _connected(self) -> Iterator[_Connections]:
         try:
             with self._lock:
-                if (pid := os.getpid()) not in self._by_process:
+                pid = os.getpid()
+                if pid not in self._by_process:
                     self._by_process[pid] = self._open()
                     weakref.finalize(self, self._by_process[pid].close, pid)
                 connections = self._by_process[pid]
             yield connections
         except self._error as error:
-            # libpq quotes a connection string that it cannot parse, password and all.
-            unparsed = type(error).__name__ == "ProgrammingError" and error.sqlstate is None
-            reason = "the URL cannot be read" if unparsed else str(error).strip()
-            raise ThreadStoreError(f"Cannot use the thread database: {reason}") from (None if unparsed else error)
+            if type(error).__name__ == "ProgrammingError" and error.sqlstate is None:
+                # libpq quotes a connection string that it cannot parse, password and all.
+                raise ThreadStoreError("Cannot use the thread database: the URL cannot be read") from None
+            raise ThreadStoreError(f"Cannot use the thread database: {str(error).strip()}") from error
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Query]:
@@ -156,17 +170,21 @@ class PostgresSaver(SqlSaver):
     def _hold(self, thread_id: str) -> Iterator[Append]:
         key = thread_key(thread_id)
         with self._connected() as connections, connections.holds.hold(thread_id):
-            for delay in (0.01, 0.04, 0.2, None):  # The server takes a moment to notice that a worker was killed.
-                if holder := connections.try_lock(key):
+            holder = connections.try_lock(key)
+            for delay in _LOCK_RETRY_DELAYS:
+                if holder is not None:
                     break
-                if delay is None:
-                    raise busy(thread_id)
                 time.sleep(delay)
+                holder = connections.try_lock(key)
+            if holder is None:
+                raise busy_error(thread_id)
             try:
                 backend = holder.info.backend_pid
-                yield partial(
-                    self._append, thread_id, lambda query: not holder.closed and bool(query(_IS_ALIVE, backend))
-                )
+
+                def still_held(query: Query) -> bool:
+                    return not holder.closed and bool(query(_IS_ALIVE, backend))
+
+                yield partial(self._append, thread_id, still_held)
             finally:
                 with connections.lock, suppress(self._error):  # A broken connection has let go already.
                     holder.execute(f"SELECT pg_advisory_unlock({_LOCK_ID})", [key])

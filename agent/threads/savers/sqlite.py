@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from ...errors import ThreadStoreError
-from .base import Append, busy, check_version, thread_key
-from .sql import NOT_SET_UP, SETUP, Query, SqlSaver
+from .base import Append, busy_error, thread_key
+from .sql import NOT_SET_UP, SETUP, Query, SqlSaver, check_version
 
 _IS_SET_UP = "SELECT 1 FROM sqlite_master WHERE name = 'toolcall_format'"
 
@@ -27,7 +27,9 @@ class SqliteSaver(SqlSaver):
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 10.0, read_only: bool = False) -> None:
         if not isinstance(path, str | os.PathLike) or os.fspath(path) in ("", ":memory:"):
             raise TypeError("SqliteSaver takes the path of a file. To keep threads in memory, use InMemorySaver().")
-        self.path, self._timeout, self._read_only = Path(path).expanduser().resolve(), timeout, read_only
+        self.path = Path(path).expanduser().resolve()
+        self._timeout = timeout
+        self._read_only = read_only
         self._connections: dict[int, sqlite3.Connection] = {}  # By process: one must not be used across a fork.
         self._lock = threading.Lock()
 
@@ -55,7 +57,8 @@ class SqliteSaver(SqlSaver):
             return connection
         if not self._read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        uri = f"{self.path.as_uri()}?mode={'ro' if self._read_only else 'rwc'}"
+        access = "ro" if self._read_only else "rwc"
+        uri = f"{self.path.as_uri()}?mode={access}"
         connection = sqlite3.connect(
             uri, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=True
         )
@@ -65,7 +68,8 @@ class SqliteSaver(SqlSaver):
                 if self._read_only:
                     raise sqlite3.DatabaseError(NOT_SET_UP)
                 _set_up(connection)
-            check_version(connection.execute("SELECT version FROM toolcall_format").fetchall(), str(self.path))
+            versions = connection.execute("SELECT version FROM toolcall_format").fetchall()
+            check_version(versions, str(self.path))
             connection.execute("PRAGMA synchronous = FULL")  # A tool's start must be on disk before it runs.
             connection.execute("PRAGMA secure_delete = ON")
             on_failure.pop_all()
@@ -82,12 +86,17 @@ class SqliteSaver(SqlSaver):
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise busy(thread_id) from None
+            raise busy_error(thread_id) from None
         except OSError as error:
             raise ThreadStoreError(f"Cannot lock the thread in {path.parent}: {error}.") from error
         try:
-            held = path.stat()
-            yield partial(self._append, thread_id, lambda _: path.exists() and os.path.samestat(path.stat(), held))
+            locked_file = path.stat()
+
+            def still_held(query: Query) -> bool:
+                # If the lock file was deleted, another run may have locked a new one.
+                return path.exists() and os.path.samestat(path.stat(), locked_file)
+
+            yield partial(self._append, thread_id, still_held)
         finally:
             lock.release()
 

@@ -1,0 +1,174 @@
+"""One hook of one middleware: finding its definition, and calling it."""
+
+import difflib
+import inspect
+import re
+import warnings
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from toolcall._internal.concurrency import is_async
+from toolcall._internal.mode import Mode
+
+from .bridge import Handler, call_wrapper
+from .derived import DERIVED
+from .filters import FilterContext, call_message_filter
+from .middleware import AgentMiddleware
+from .runtime import call_hook
+
+Middleware = AgentMiddleware[Any, Any]
+ResultCheck = Callable[[Any, str], Any]
+"""Takes what a wrapper returned and the wrapper's label. Returns the result in its standard form, or raises."""
+
+# A method whose name is close to one of these is refused as a misspelling.
+_HOOK_NAMES = [
+    "before_agent",
+    "before_model",
+    "after_model",
+    "after_agent",
+    "wrap_model_call",
+    "wrap_tool_call",
+    "screen_tool_call",
+    "filter_message",
+    "filter_stream",
+    "on_usage",
+    "dynamic_prompt",
+    "modify_model_request",
+    "retry_model_request",
+    "on_tool_call",
+]
+# One that is close to these gets only a warning, since it may be a helper that is older than the hook.
+_NEWER_HOOK_NAMES = ["filter_logged", "restore_tool"]
+_HOOK_LIKE = re.compile(r"a?((before|after|wrap)_?(model|tool|agent)|on_model_call)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Hook:
+    """One middleware's hook.
+
+    Attributes:
+        name: The name that the middleware defined it under.
+        label: The middleware's name and the hook's, for errors and as the name of a step.
+        for_sync: The definition to use under `invoke`.
+        for_async: The definition to use under `ainvoke`.
+    """
+
+    owner: Middleware
+    name: str
+    label: str
+    for_sync: Callable[..., Any]
+    for_async: Callable[..., Any]
+
+    @property
+    def jumps(self) -> tuple[str, ...]:
+        """Where it has declared that it may jump."""
+        declared: list[str] = []
+        for holder in (self.for_sync, self.for_async, self.owner):
+            declared += getattr(holder, "can_jump_to", None) or ()
+        return tuple(dict.fromkeys(declared))
+
+    def call(self, *args: Any, mode: Mode) -> Awaitable[Any]:
+        """Call a hook that is neither a wrapper nor a filter of logged values."""
+        return call_hook(mode.choose(self.for_sync, self.for_async), args, mode)
+
+    def filter(self, value: Any, context: FilterContext, mode: Mode) -> Awaitable[Any]:
+        """Call a `filter_logged` or a `filter_message` hook."""
+        function = mode.choose(self.for_sync, self.for_async)
+        if self.name == "filter_message":
+            return call_message_filter(function, self.label, value, context, mode)
+        return call_hook(function, (value, context), mode)
+
+    def around(self, inner: Handler, check: ResultCheck, mode: Mode) -> Handler:
+        """Return a handler that runs this wrapper around `inner`."""
+        function = mode.choose(self.for_sync, self.for_async)
+        is_inline = getattr(function, "inline", False) and is_async(function)
+
+        async def handler(request: Any) -> Any:
+            if is_inline:
+                result = await function(request, inner)
+            else:
+                result = await call_wrapper(function, request, inner, mode)
+            return check(result, self.label)
+
+        return handler
+
+
+def find_hooks(owner: Middleware, name: str) -> list[Hook]:
+    """Return the middleware's hook of this name, if it has one, and then those that are short forms of it."""
+    hooks = []
+    if hook := _find_hook(owner, name):
+        hooks.append(hook)
+    for short_form, expand in DERIVED.get(name, {}).items():
+        if hook := _find_hook(owner, short_form):
+            for_sync = expand(hook.for_sync, hook.label)
+            for_async = expand(hook.for_async, hook.label)
+            hooks.append(Hook(owner, short_form, hook.label, for_sync, for_async))
+    return hooks
+
+
+def find_filter(owner: Middleware) -> Hook | None:
+    """Return the middleware's `filter_logged` or `filter_message`: whichever the most derived class defines."""
+    for holder in _holders(owner):
+        for name in ("filter_logged", "filter_message"):
+            if _twins_in(holder, name):
+                return _find_hook(owner, name)
+    return None
+
+
+def _find_hook(owner: Middleware, name: str) -> Hook | None:
+    """A subclass that overrides only one of a hook and its async twin replaces both."""
+    for holder in _holders(owner):
+        twins = _twins_in(holder, name)
+        if not twins:
+            continue
+        definitions = [getattr(owner, twin) for twin in twins]
+        functions = [definition for definition in definitions if callable(definition)]
+        if not functions:
+            return None
+        return Hook(owner, name, f"{owner.name}.{name}", functions[0], functions[-1])
+    return None
+
+
+def _holders(owner: Middleware) -> list[object]:
+    """Return where a hook may be defined, in lookup order. The base class's empty hooks do not count."""
+    classes = [cls for cls in type(owner).__mro__ if cls is not AgentMiddleware]
+    return [owner, *classes]
+
+
+def _twins_in(holder: object, name: str) -> list[str]:
+    return [twin for twin in (name, f"a{name}") if twin in vars(holder)]
+
+
+def check_middleware(item: object) -> None:
+    """Raise if `item` is not a middleware, or has a method that looks like a misspelt hook."""
+    if not isinstance(item, AgentMiddleware):
+        fix = "Pass an instance." if isinstance(item, type) else "Decorate it, as with @before_model."
+        raise TypeError(f"{item!r:.80} is not an AgentMiddleware. {fix}")
+
+    hook_names = _with_twins(_HOOK_NAMES)
+    newer_names = _with_twins(_NEWER_HOOK_NAMES)
+    for name in dir(type(item)):
+        if name.startswith("_") or name in hook_names or name in newer_names:
+            continue
+        if not inspect.isroutine(getattr(type(item), name, None)):
+            continue
+        if advice := _misspelling(item, name, hook_names):
+            raise TypeError(advice)
+        if advice := _misspelling(item, name, newer_names):
+            warnings.warn(advice, stacklevel=2)
+
+
+def _with_twins(names: list[str]) -> list[str]:
+    return names + [f"a{name}" for name in names]
+
+
+def _misspelling(item: Middleware, method_name: str, hook_names: list[str]) -> str | None:
+    similarity = 0.4 if _HOOK_LIKE.match(method_name) else 0.86
+    close = difflib.get_close_matches(method_name, hook_names, 1, similarity)
+    if not close:
+        return None
+    return (
+        f"{item.name}.{method_name} is not a hook and would never be called. Did you mean {close[0]}? "
+        "If it is a helper, start its name with an underscore."
+    )

@@ -1,0 +1,134 @@
+"""One attempt at a tool: log its start, run the function, and log its outcome."""
+
+import asyncio
+from typing import Any
+
+from toolcall import BaseTool, ToolMessage
+from toolcall._internal.json import JSON
+from toolcall._internal.mode import ASYNC
+from toolcall.messages import ToolCall
+from toolcall.tools.base import BadReturnError, OutcomeUnknownError
+from toolcall.tools.execution import PreparedCall
+
+from ..errors import ToolTimeoutError
+from ..hooks.pauses import Pause, entered
+from ..hooks.scope import RunHandle, Scope
+from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
+from ..threads.tasks import TaskPath
+from .admission import Admission
+from .outputs import FilteredOutput, Output, error_result, require_output, to_logged
+from .reporter import Reporter
+from .spans import traced_attempt
+
+
+def keeps_own_log(tool: BaseTool) -> bool:
+    """Return whether `tool` is an agent, which carries on from its own log when it is run again."""
+    return getattr(tool, "keeps_own_log", False)
+
+
+class AttemptRunner:
+    """Makes the attempts at one call. It does not decide whether they may be made: `recovery.decide` does.
+
+    Attributes:
+        return_count: How many returns the wrappers have been handed, whether new or replayed.
+        last_output: What the latest attempt returned, and its logged form.
+        bad_return: The tool ran, but its return value was unusable. `CallRunner` raises this outside the wrappers,
+            so that a retry cannot repeat the tool.
+    """
+
+    def __init__(self, call: ToolCall, path: TaskPath, run: RunHandle, admit: Admission, reporter: Reporter) -> None:
+        self._call = call
+        self._call_id = path.task
+        self._path = path
+        self._run = run
+        self._log = run.log
+        self._admit = admit
+        self._reporter = reporter
+        self.return_count = 0
+        self.last_output: FilteredOutput | None = None
+        self.bad_return: BadReturnError | None = None
+
+    async def attempt(self, prepared: PreparedCall, changed_args: JSON | None) -> Output:
+        """Run the tool once. `changed_args` are its filtered arguments, if they are not the model's."""
+        tool = prepared.tool
+        shown_args = self._call["args"] if changed_args is None else changed_args
+        self._reporter.tool_started(self._call_id, tool.name, shown_args)
+        await self._reporter.drain()
+
+        scope = self._scope_for(tool)
+        await self._log.save(ToolStarted(self._call_id, tool.name, changed_args))
+        # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
+        try:
+            with entered(scope):
+                work = self._within_timeout(prepared)
+                output = await traced_attempt(work, tool.name, self._call_id, shown_args, self._run.mode)
+        except BadReturnError as error:
+            self.bad_return = error
+            output = self._withheld_result(tool)
+        except OutcomeUnknownError as error:
+            await self._log.save(ToolEnded(self._call_id, Outcome.UNKNOWN))
+            if tool.idempotent:
+                raise
+            return error_result(self._call, f"Error: {error}")
+        except Pause:
+            await self._log.save(ToolEnded(self._call_id, Outcome.PAUSED))
+            raise
+        except Exception as error:
+            await self._log.save(ToolEnded(self._call_id, Outcome.RAISED))
+            if self._reporter.wants("tools"):
+                self._reporter.tool_raised(self._call_id, await self._admit.describe_error(error))
+            raise
+
+        self.return_count += 1
+        await self._log_return(tool, output)
+        return require_output(output, f"The tool {tool.name}")
+
+    def _scope_for(self, tool: BaseTool) -> Scope:
+        rerouted_to = None if tool.name == self._call["name"] else tool.name
+        attempts = self._log.state.progress.attempts_at(self._call_id)
+        return Scope(
+            self._run,
+            self._path.in_tool(self.return_count, rerouted_to),
+            is_agent=keeps_own_log(tool),
+            follows_failure=attempts.outcome is Outcome.RAISED,
+        )
+
+    async def _within_timeout(self, prepared: PreparedCall) -> Any:
+        mode = self._run.mode
+        if prepared.tool.timeout is None:
+            return await prepared.run(self._call_id, mode)
+        return await mode.wait(_run_with_timeout(prepared, self._call_id))
+
+    async def _log_return(self, tool: BaseTool, output: Any) -> None:
+        """Log that the tool returned, whatever is wrong with what it returned."""
+        try:
+            logged = await to_logged(output, self._call, self._admit, self._log.state)
+            self._log.record(ToolEnded(self._call_id, Outcome.RETURNED, tool.name, logged))
+            self.last_output = FilteredOutput(output, logged)
+        except Exception:
+            # A retrying wrapper would take an exception from here, or an error result, for a failure of the tool.
+            # The same error is raised again outside the wrappers, when the call's final result is logged.
+            withheld = CallOutput({"messages": [self._withheld_result(tool)]})
+            self._log.record(ToolEnded(self._call_id, Outcome.RETURNED, tool.name, withheld))
+        await self._log.flush()
+
+    def _withheld_result(self, tool: BaseTool) -> ToolMessage:
+        text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
+        message_id = self._log.state.derive("withheld", self._call_id)
+        return ToolMessage(text, tool_call_id=self._call_id, id=message_id)
+
+
+async def _run_with_timeout(prepared: PreparedCall, call_id: str) -> Any:
+    """`asyncio.wait_for` is not used, because it would wait for a tool that ignores its cancellation."""
+    tool = prepared.tool
+    task = asyncio.ensure_future(prepared.run(call_id, ASYNC))
+    try:
+        finished, _ = await asyncio.wait([task], timeout=tool.timeout)
+    except asyncio.CancelledError:
+        task.cancel()
+        await asyncio.wait([task])
+        raise
+    if not finished:
+        task.cancel()
+        raise ToolTimeoutError(f"{tool.name} timed out after {tool.timeout:g} seconds.")
+    return task.result()

@@ -1,0 +1,62 @@
+"""The items of each stream mode."""
+
+from collections.abc import Awaitable
+from typing import Any
+
+from toolcall import BaseMessage, ToolMessage
+from toolcall._internal.json import JSON
+from toolcall.messages.types import printable
+
+from ..threads.log import ThreadLog
+from ..threads.steps import Step
+from .definition import Definition
+from .streaming import Channel
+
+
+class Reporter:
+    """Tells the reader of a run's stream, if there is one, what the run does."""
+
+    def __init__(self, channel: Channel, agent: Definition) -> None:
+        self._channel = channel
+        self._schema = agent.schema
+        self._debug = agent.debug
+        self.agent_name = agent.name
+
+    def wants(self, stream_mode: str) -> bool:
+        """Return whether the reader asked for this mode."""
+        return stream_mode in self._channel.modes
+
+    def drain(self) -> Awaitable[None]:
+        """Wait until the reader asks for more. If it has left, the run stops here."""
+        return self._channel.drain()
+
+    def message(self, message: BaseMessage, step: Step, **metadata: Any) -> None:
+        """Send a message or a chunk."""
+        if self.wants("messages"):
+            metadata = {"langgraph_node": str(step), "agent_name": self.agent_name, **metadata}
+            self._channel.send("messages", (message, metadata))
+
+    def update(self, step: Step, update: JSON) -> None:
+        """Send a step's update."""
+        if self._debug:
+            print(printable(f"[{step}] {self._schema.public(update) or None}"))
+        if self.wants("updates"):
+            self._channel.send("updates", {str(step): self._schema.public(update) or None})
+
+    def values(self, log: ThreadLog) -> None:
+        """Send the whole state."""
+        if self.wants("values"):
+            self._channel.send("values", self._schema.public(log.current_values()))
+
+    def tool_started(self, call_id: str, tool_name: str, args: JSON) -> None:
+        """Say that an attempt at a call is about to begin."""
+        event = {"event": "tool-started", "tool_call_id": call_id, "tool_name": tool_name, "input": args}
+        self._channel.send("tools", event)
+
+    def tool_raised(self, call_id: str, text: str) -> None:
+        """Say that an attempt has raised."""
+        self._channel.send("tools", {"event": "tool-error", "tool_call_id": call_id, "message": text})
+
+    def call_finished(self, call_id: str, result: ToolMessage) -> None:
+        """Send a call's final result."""
+        self._channel.send("tools", {"event": "tool-finished", "tool_call_id": call_id, "output": result})

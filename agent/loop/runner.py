@@ -1,0 +1,145 @@
+"""Starting a run: finding its log, building its runtime, and reporting how it ended."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any
+
+from toolcall._internal.json import JSON, omit
+from toolcall._internal.mode import Mode
+from toolcall._internal.runnable import Config
+from toolcall._internal.thread_pool import reusing_threads
+
+from ..hooks.pauses import Pause, entered
+from ..hooks.requests import Command
+from ..hooks.runtime import Runtime
+from ..hooks.scope import Scope, current_scope
+from ..threads.access import Threads
+from ..threads.events import Resumed, StateEdited
+from ..threads.history import snapshot
+from ..threads.log import ThreadLog
+from .context import as_context, explain_wrong_context
+from .definition import Definition
+from .nesting import nested_log
+from .run import Run
+from .spans import traced_run
+from .streaming import Channel
+
+
+class Runner:
+    """Starts the runs of one agent."""
+
+    def __init__(self, agent: Definition, threads: Threads) -> None:
+        self.agent = agent
+        self.threads = threads
+
+    async def run(
+        self, input: Any, config: Config, context: Any, channel: Channel, mode: Mode, as_tool: bool = False
+    ) -> JSON:
+        """Run until the end or a pause, and return the public state. `as_tool` leaves the checkpointer unused."""
+        self._check_input(input)
+        uses_checkpointer = self.agent.checkpointer is not None and not as_tool
+        outer = None if uses_checkpointer else _enclosing_tool()
+
+        async with AsyncExitStack() as cleanup:
+            if outer is not None:
+                run_key = (config or {}).get("run_key")
+                log = cleanup.enter_context(nested_log(self.threads, outer, input, run_key, mode))
+            elif isinstance(input, Mapping) and not uses_checkpointer:
+                log = self.threads.unstored_log()
+            else:
+                log = await cleanup.enter_async_context(self.threads.held(config, mode))
+            run = self._new_run(log, config, context, channel, mode, outer)
+            await cleanup.enter_async_context(traced_run(self.agent, run.handle, run.runtime, input))
+
+            if outer is not None and log.state.step_count:
+                _pass_on_answers(outer, log)
+                input = None  # The tool has started again, so this run carries on.
+            await self._drive(run, input)
+            pending = tuple(log.state.progress.pending.values())
+            if pending and outer is not None:
+                raise Pause(*pending)
+
+        if pending:  # Sent once the thread is unlocked, since the reader may answer at once.
+            channel.send("updates", {"__interrupt__": pending})
+            channel.send("values", run.result())
+        return run.result()
+
+    async def update_state(self, config: Config, values: Mapping[str, Any], mode: Mode) -> JSON:
+        """Apply an update to a stored thread, and return the config of the result."""
+        _, thread_id = self.threads.locate(config)
+        async with self.threads.held(config, mode) as log:
+            run = self._new_run(log, config, None, Channel(), mode)
+            with entered(run.scope("edit")):
+                await log.save(StateEdited(await run.admit.update(values)))
+            return snapshot(log.state, thread_id).config
+
+    async def filter_error_text(self, text: str, config: Config, context: Any, mode: Mode) -> str:
+        """Return the text of an error after the filters. They get a run of their own, as the failed one has ended."""
+        run = self._new_run(self.threads.unstored_log(), config, context, Channel(), mode)
+        with entered(run.scope("error")):
+            return await run.admit.error_text(text)
+
+    def _check_input(self, input: Any) -> None:
+        if isinstance(input, Mapping):
+            is_usable = not input or any(key in self.agent.schema.hints for key in input)
+        else:
+            is_usable = isinstance(input, Command | None)
+        if not is_usable:
+            raise TypeError(f'An agent takes a dict, as in {{"messages": "Hello"}}; not {input!r:.80}.')
+
+    def _new_run(
+        self, log: ThreadLog, config: Config, context: Any, channel: Channel, mode: Mode, outer: Scope | None = None
+    ) -> Run:
+        agent = self.agent
+        store = agent.store
+        if outer is not None:
+            if context is None and agent.context_schema in (None, outer.run.context_schema):
+                context = outer.run.context
+            if store is None:
+                store = outer.run.store
+        runtime = Runtime(
+            context=as_context(context, agent.context_schema),
+            config=_config_for_hooks(config),
+            store=store,
+            stream_writer=partial(channel.send, "custom"),
+            tools=tuple(agent.tools_by_name.values()),
+        )
+        return Run(agent, log, runtime, channel, mode)
+
+    async def _drive(self, run: Run, input: Any) -> None:
+        try:
+            with reusing_threads():
+                await run.begin(input)
+                await run.proceed()
+        except BaseException as error:
+            explain_wrong_context(error, self.agent.context_schema, run.runtime.context)
+            with suppress(Exception):
+                error.agent_state = run.result()  # type: ignore[attr-defined]
+            raise
+
+
+def _enclosing_tool() -> Scope | None:
+    """Return the tool that is running now. A task that a tool left running still sees its scope, but is not in it."""
+    scope = current_scope.get()
+    if scope is None or not scope.path.is_in_tool or scope.has_returned:
+        return None
+    return scope
+
+
+def _pass_on_answers(outer: Scope, log: ThreadLog) -> None:
+    """A sub-agent's questions are asked as the outer run's, so their answers are in the outer log."""
+    outer_answers = outer.run.log.state.progress.answers
+    answers = {}
+    for interrupt_id in log.state.progress.pending:
+        if interrupt_id in outer_answers:
+            answers[interrupt_id] = outer_answers[interrupt_id]
+    log.record(Resumed(answers))
+
+
+def _config_for_hooks(config: Config) -> JSON:
+    """Leave out what names just this run, since hooks and tools pass the config on to others."""
+    shared = omit(dict(config or ()), "run_key")
+    if shared.get("configurable"):
+        shared["configurable"] = omit(dict(shared["configurable"]), "checkpoint_id")
+    return shared

@@ -1,0 +1,322 @@
+"""The events of a thread's log, and their stored form.
+
+To add a kind of event, define its class here and say what it changes in `ThreadState.apply`. What `to_json` writes
+is the stored format, which docs/threads.md describes: `from_json` must read it in every later release.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, ClassVar, Literal, Self
+
+from toolcall._internal.json import JSON, omit
+
+from .interrupts import Interrupt
+from .steps import Step
+
+NoteScope = Literal["thread", "run"]
+
+_CLASSES: dict[str, type["Event"]] = {}
+
+
+class Event:
+    """Something that happened in a thread. Unless a subclass says otherwise, its attributes are stored as they are.
+
+    An event is never changed. The classes are not frozen only because that would make each step slower.
+    """
+
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str) -> None:
+        cls.kind = kind
+        _CLASSES[kind] = cls
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, without the kind."""
+        return vars(self)
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        return cls(**fields)
+
+
+def event_to_json(event: Event) -> JSON:
+    """Return an event's kind and fields."""
+    return {"event": event.kind, **event.to_json()}
+
+
+def event_class(stored: JSON) -> type[Event]:
+    """Return the class of a stored event."""
+    if stored.get("event") not in _CLASSES:
+        raise ValueError(f"unknown event {stored!r:.100}")
+    return _CLASSES[stored["event"]]
+
+
+def event_from_json(stored: JSON) -> Event:
+    """Return the event that `event_to_json` wrote."""
+    return event_class(stored).from_json(omit(stored, "event"))
+
+
+# The thread and its steps
+
+
+@dataclass
+class ThreadCreated(Event, kind="thread"):
+    """The first event. `uid` is the random seed of the thread's interrupt ids and idempotency keys."""
+
+    uid: str
+
+
+@dataclass
+class StepEnded(Event, kind="step"):
+    """A step is complete. Its open questions lapse.
+
+    Attributes:
+        next: The step that follows, or `None` at the end of the run.
+        call_ids: The calls of a tools step, whose results now join the state in this order.
+        offered: The tools that a reply could call, unless they were just the agent's own.
+        invalid_reply_count: How many replies in a row have had no usable call or answer.
+        drops_answer: The structured answer is withdrawn, because a call beside it failed.
+    """
+
+    step: Step
+    update: JSON
+    next: Step | None
+    call_ids: Sequence[str] = ()
+    offered: list[str] | None = None
+    invalid_reply_count: int = 0
+    drops_answer: bool = False
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        fields: JSON = {"step": str(self.step), "update": self.update, "next": _step_name(self.next)}
+        if self.call_ids:
+            fields["calls"] = list(self.call_ids)
+        if self.drops_answer:
+            fields["drops_answer"] = True
+        if self.invalid_reply_count:
+            fields["strikes"] = self.invalid_reply_count
+        if self.offered is not None:
+            fields["offered"] = self.offered
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        return cls(
+            step=Step.parse(fields["step"]),
+            update=fields["update"],
+            next=_named_step(fields["next"]),
+            call_ids=fields.get("calls", ()),
+            offered=fields.get("offered"),
+            invalid_reply_count=fields.get("strikes", 0),
+            drops_answer=fields.get("drops_answer", False),
+        )
+
+
+@dataclass
+class Routed(Event, kind="route"):
+    """Replaces the last step's `next`, which could be chosen only once that step's update had been applied."""
+
+    next: Step | None
+
+    def to_json(self) -> JSON:
+        """Return the stored fields."""
+        return {"next": _step_name(self.next)}
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        return cls(_named_step(fields["next"]))
+
+
+@dataclass
+class StateEdited(Event, kind="edit"):
+    """An update that is not a step's own, such as one from `update_state`."""
+
+    update: JSON
+
+
+@dataclass
+class NoteWritten(Event, kind="note"):
+    """A middleware has set one key of its private data."""
+
+    owner: str
+    scope: NoteScope
+    key: str
+    value: Any
+
+
+# Tool calls
+
+
+class Outcome(StrEnum):
+    """How an attempt at a tool ended. An attempt whose worker died has no outcome at all."""
+
+    RETURNED = "returned"
+    RAISED = "raised"
+    PAUSED = "paused"
+    UNKNOWN = "unknown"
+
+
+@dataclass
+class CallOutput:
+    """A `ToolMessage` or a `Command`, as the state update that it makes."""
+
+    update: JSON
+    is_command: bool = False
+    goto: str | None = None
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        fields: JSON = {"update": self.update}
+        if self.is_command:
+            fields["command"] = True
+        if self.goto:
+            fields["goto"] = self.goto
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Read the output among an event's stored fields."""
+        return cls(fields["update"], fields.get("command", False), fields.get("goto"))
+
+
+@dataclass
+class ToolStarted(Event, kind="tool_started"):
+    """An attempt begins. This is stored before the function runs. `args` is set if they are not the model's."""
+
+    call_id: str
+    tool_name: str
+    args: JSON | None = None
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        fields: JSON = {"call": self.call_id, "name": self.tool_name}
+        if self.args is not None:
+            fields["args"] = self.args
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        return cls(fields["call"], fields["name"], fields.get("args"))
+
+
+@dataclass
+class ToolEnded(Event, kind="tool_ended"):
+    """An attempt has ended. If the tool returned, this also holds its name and its output."""
+
+    call_id: str
+    outcome: Outcome
+    tool_name: str | None = None
+    output: CallOutput | None = None
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        fields: JSON = {"call": self.call_id, "outcome": self.outcome.value}
+        if self.output is not None:
+            fields["name"] = self.tool_name
+            fields |= self.output.to_json()
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        outcome = Outcome(fields["outcome"])
+        if outcome is not Outcome.RETURNED:
+            return cls(fields["call"], outcome)
+        return cls(fields["call"], outcome, fields["name"], CallOutput.from_json(fields))
+
+
+@dataclass
+class CallFinished(Event, kind="tool_result"):
+    """A call has its final result, which has been through the wrappers.
+
+    Attributes:
+        refused: The call named no tool or had bad arguments, so nothing ran.
+        return_direct: The tool succeeded, and asks for the run to end with its result.
+    """
+
+    call_id: str
+    output: CallOutput
+    refused: bool = False
+    return_direct: bool = False
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        fields: JSON = {"call": self.call_id, **self.output.to_json()}
+        if self.refused:
+            fields["refused"] = True
+        if self.return_direct:
+            fields["direct"] = True
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        output = CallOutput.from_json(fields)
+        return cls(fields["call"], output, fields.get("refused", False), fields.get("direct", False))
+
+
+@dataclass
+class ChildLogged(Event, kind="child"):
+    """More events of a sub-agent, as their stored texts.
+
+    Attributes:
+        scope: The `TaskPath` of the tool that runs the sub-agent.
+        key: Tells the sub-agents of that tool apart.
+    """
+
+    scope: str
+    key: str
+    events: list[str]
+
+
+# Pauses
+
+
+@dataclass
+class Paused(Event, kind="pause"):
+    """A task waits for answers. A question that is already pending, as in a batch, is given by its id alone."""
+
+    task: str
+    interrupts: Sequence[Interrupt | str]
+
+    def to_json(self) -> JSON:
+        """Return the stored fields."""
+        return {"task": self.task, "interrupts": [_question_to_json(asked) for asked in self.interrupts]}
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        return cls(fields["task"], [_question_from_json(asked) for asked in fields["interrupts"]])
+
+
+@dataclass
+class Resumed(Event, kind="resume"):
+    """Answers that have passed their checks, by interrupt id."""
+
+    answers: JSON
+
+
+@dataclass
+class StoppedAtBreakpoint(Event, kind="breakpoint"):
+    """The run has stopped for `interrupt_before`, and will not stop there again when it carries on."""
+
+
+def _step_name(step: Step | None) -> str | None:
+    return None if step is None else str(step)
+
+
+def _named_step(name: str | None) -> Step | None:
+    return None if name is None else Step.parse(name)
+
+
+def _question_to_json(asked: Interrupt | str) -> JSON | str:
+    return asked if isinstance(asked, str) else dict(vars(asked))
+
+
+def _question_from_json(stored: JSON | str) -> Interrupt | str:
+    return stored if isinstance(stored, str) else Interrupt(**stored)

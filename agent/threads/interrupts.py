@@ -1,0 +1,34 @@
+"""The questions that a run can be paused on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypedDict
+
+from toolcall._internal.json import JSON
+
+
+class Review(TypedDict):
+    """A call that waits for a decision, and the decisions that it may get.
+
+    Edited arguments must fit `args_schema`, which is the reviewer's limit, and `parameters`, which is the tool's.
+    """
+
+    tool_call_id: str
+    name: str
+    allowed_decisions: list[str]
+    args_schema: NotRequired[JSON]
+    parameters: NotRequired[JSON]
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    """A question that a run is paused on. `Command(resume={id: answer})` answers this one and no other."""
+
+    value: Any
+    id: str
+    reviews: Sequence[Review] = field(default=(), repr=False, compare=False)
+
+    @property
+    def tool_call_ids(self) -> list[str]:
+        """The calls that it asks about, in the order of its requests."""
+        return [review["tool_call_id"] for review in self.reviews]

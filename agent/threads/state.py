@@ -1,0 +1,306 @@
+"""What a thread's events add up to.
+
+`ThreadState.apply` is a fold: it does no I/O, takes no lock and reads no clock, so the same events always make the
+same state. It works in place only so that a long thread is not copied at each event.
+"""
+
+import copy
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolcall import AIMessage, RemoveMessage
+from toolcall._internal.json import JSON, omit
+from toolcall.messages.types import all_calls
+
+from .attempts import NO_ATTEMPTS, Attempts
+from .events import (
+    CallFinished,
+    ChildLogged,
+    Event,
+    NoteScope,
+    NoteWritten,
+    Outcome,
+    Paused,
+    Resumed,
+    Routed,
+    StateEdited,
+    StepEnded,
+    StoppedAtBreakpoint,
+    ThreadCreated,
+    ToolEnded,
+    ToolStarted,
+)
+from .interrupts import Interrupt
+from .schema import StateSchema
+from .steps import INPUT, MODEL, TOOLS, Step
+
+
+@dataclass(slots=True)
+class StepProgress:
+    """What has happened since the last step ended. All of it lapses when the next one ends.
+
+    Attributes:
+        attempts: The attempts at each call, by the call's id.
+        results: The calls that have finished. They join the thread's values when the step ends.
+        revisions: How often each open call has been edited while it waited.
+        pending: The unanswered questions, by interrupt id.
+        waiting: For each paused task, the ids of the questions that it asked.
+        answers: The answers so far, by interrupt id.
+        vetoes: For each call that a reviewer did not approve as it stood, the id of that question.
+        children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
+        edit_count: How many updates there have been outside a step.
+    """
+
+    attempts: dict[str, Attempts] = field(default_factory=dict)
+    results: dict[str, CallFinished] = field(default_factory=dict)
+    revisions: dict[str, int] = field(default_factory=dict)
+    pending: dict[str, Interrupt] = field(default_factory=dict)
+    waiting: dict[str, list[str]] = field(default_factory=dict)
+    answers: JSON = field(default_factory=dict)
+    vetoes: dict[str, str] = field(default_factory=dict)
+    children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    edit_count: int = 0
+    stopped_at_breakpoint: bool = False
+
+    def attempts_at(self, call_id: str) -> Attempts:
+        """Return the attempts at a call, of which there may be none."""
+        return self.attempts.get(call_id, NO_ATTEMPTS)
+
+    def is_waiting(self, task: str) -> bool:
+        """Whether `task` paused, and none of its questions has been answered."""
+        interrupt_ids = self.waiting.get(task)
+        if not interrupt_ids:
+            return False
+        return all(interrupt_id in self.pending for interrupt_id in interrupt_ids)
+
+
+class ThreadState:
+    """A thread, as of some event.
+
+    Attributes:
+        uid: The seed of derived ids. It is empty until the thread has an event.
+        values: The agent's state as of the last step. An update replaces this dict, and never changes it.
+        next_step: The step to run next, or `None` when the run has finished.
+        step_count: How many steps have ended.
+        progress: What has happened in the step that has not ended.
+        offered: The tools that the last reply could call, unless they were just the agent's own.
+        invalid_reply_count: How many replies in a row have had no usable call or answer.
+        message_ids: The id of every message so far, including removed ones.
+        call_owners: For every call id in use, the id of the reply that made it.
+        reviewed_calls: The ids of the calls that a person has been asked about.
+        spent_calls: The ids of the calls that have, or may have, taken effect in an earlier step.
+        notes: Middleware's private data, by scope, owner and key.
+    """
+
+    def __init__(self, schema: StateSchema) -> None:
+        self.schema = schema
+        self.uid = ""
+        self.values = schema.initial()
+        self.next_step: Step | None = None
+        self.last_step: Step | None = None
+        self.step_count = 0
+        self.progress = StepProgress()
+        self.offered: list[str] | None = None
+        self.invalid_reply_count = 0
+        self.message_ids: set[Any] = set()
+        self.call_owners: dict[str, str | None] = {}
+        self.reviewed_calls: set[str] = set()
+        self.spent_calls: set[str] = set()
+        self.notes: dict[NoteScope, dict[str, JSON]] = {"thread": {}, "run": {}}
+
+    def apply(self, event: Event) -> None:
+        """Add one event. If its update does not fit, this raises and nothing changes."""
+        progress = self.progress
+        match event:
+            case StepEnded():
+                self._end_step(event)
+            case ToolStarted(call_id=call_id):
+                progress.attempts[call_id] = progress.attempts_at(call_id).after_start(event)
+            case ToolEnded(call_id=call_id):
+                progress.attempts[call_id] = progress.attempts_at(call_id).after_end(event)
+            case CallFinished():
+                self.check(event.output.update)  # Fail now, and not when the step ends.
+                progress.results[event.call_id] = event
+            case NoteWritten():
+                notes = self.notes[event.scope].setdefault(event.owner, {})
+                notes[event.key] = event.value
+            case Routed():
+                self.next_step = event.next
+            case Paused():
+                self._pause(event)
+            case Resumed():
+                self._resume(event.answers)
+            case StateEdited():
+                self._edit(event.update)
+            case ChildLogged():
+                logs = progress.children.setdefault(event.scope, {})
+                logs.setdefault(event.key, []).extend(event.events)
+            case StoppedAtBreakpoint():
+                progress.stopped_at_breakpoint = True
+            case ThreadCreated():
+                self.uid = event.uid
+            case _:
+                raise TypeError(f"ThreadState.apply has no case for {type(event).__name__}.")
+
+    # Reading
+
+    @property
+    def checkpoint_id(self) -> str:
+        """A name for this moment of the thread."""
+        if self.progress.edit_count:
+            return f"{self.step_count}.{self.progress.edit_count}"
+        return str(self.step_count)
+
+    def derive(self, *parts: object) -> str:
+        """Return an id for `parts` in this thread and no other. How it is made is part of the stored format."""
+        seed = ascii((self.uid, *parts))
+        return hashlib.sha256(seed.encode()).hexdigest()[:32]
+
+    def check(self, update: JSON) -> None:
+        """Raise if `update` could not be applied."""
+        self._updated(self.values, update)
+
+    def current_values(self) -> JSON:
+        """Return `values` with the results of the calls that have finished in an unfinished tools step."""
+        if not self.progress.results:
+            return self.values
+        return self._with_results([call["id"] for call in self.open_calls()])
+
+    def last_reply(self) -> AIMessage | None:
+        """Return the latest `AIMessage`."""
+        for message in reversed(self.values["messages"]):
+            if isinstance(message, AIMessage):
+                return message
+        return None
+
+    def open_calls(self) -> list[Any]:
+        """Return the latest reply's calls that no message answers. Removing its result does not reopen a spent one."""
+        return [call for call in _unanswered_calls(self.values) if call["id"] not in self.spent_calls]
+
+    def with_copied_notes(self) -> "ThreadState":
+        """Return a state whose notes can be written without a mark on this one. Apply no other event to it."""
+        other = copy.copy(self)
+        other.notes = copy.deepcopy(self.notes)
+        return other
+
+    def reserve(self, call_ids: Iterable[str]) -> None:
+        """Keep later calls from taking these ids, so that a stale decision never names one of them."""
+        for call_id in call_ids:
+            self.reviewed_calls.add(call_id)
+            self.call_owners.setdefault(call_id, None)
+
+    # Updates
+
+    def _updated(self, values: JSON, update: JSON) -> JSON:
+        return self.schema.apply(values, update, self.message_ids)
+
+    def _with_results(self, call_ids: Iterable[str]) -> JSON:
+        values = self.values
+        for call_id in call_ids:
+            if result := self.progress.results.get(call_id):
+                values = self._updated(values, result.output.update)
+        return values
+
+    def _update(self, values: JSON, update: JSON) -> None:
+        self.values = self._updated(values, update)
+        self._remember_ids(update)
+
+    def _remember_ids(self, update: JSON) -> None:
+        for message in update.get("messages", ()):
+            if not isinstance(message, RemoveMessage):
+                self.message_ids.add(message.id)
+            if isinstance(message, AIMessage):
+                for call in all_calls(message):
+                    self.call_owners[call["id"]] = message.id
+
+    def _end_step(self, event: StepEnded) -> None:
+        values = self._with_results(event.call_ids)
+        answer_lapses = event.step in (INPUT, MODEL) or event.drops_answer
+        if answer_lapses and "structured_response" in values:
+            values = omit(values, "structured_response")
+        self._update(values, event.update)
+        for call_id in event.call_ids:
+            self._remember_ids(self.progress.results[call_id].output.update)
+
+        if event.step in (INPUT, MODEL, TOOLS):
+            self.offered = event.offered
+            self.invalid_reply_count = event.invalid_reply_count
+        if event.step == INPUT:
+            self.notes["run"] = {}
+        for call_id, attempts in self.progress.attempts.items():
+            if attempts.may_have_taken_effect:
+                self.spent_calls.add(call_id)
+
+        self.last_step = event.step
+        self.next_step = event.next
+        self.step_count += 1
+        self.progress = StepProgress()
+
+    def _edit(self, update: JSON) -> None:
+        progress = self.progress
+        progress.edit_count += 1
+        if not progress.results and not progress.waiting:
+            self._update(self.values, update)
+            return
+
+        before = {call["id"]: call for call in self.open_calls()}
+        after = {call["id"]: call for call in _unanswered_calls(self._updated(self.values, update))}
+        for call_id in before:
+            if call_id in progress.results and call_id not in after:
+                # The tools step will never end for this call, so what it returned joins the state now.
+                self._update(self.values, progress.results.pop(call_id).output.update)
+        self._update(self.values, update)
+        for call_id, call in before.items():
+            if after.get(call_id) != call:
+                self._revise(call_id)
+
+    def _revise(self, call_id: str) -> None:
+        """Withdraw the questions about a call that has changed, since their answers would not be about it."""
+        progress = self.progress
+        progress.revisions[call_id] = progress.revisions.get(call_id, 0) + 1
+        progress.vetoes.pop(call_id, None)
+        for interrupt_id in progress.waiting.pop(call_id, ()):
+            progress.pending.pop(interrupt_id, None)
+
+    # Pauses
+
+    def _pause(self, event: Paused) -> None:
+        progress = self.progress
+        questions = [self._question(asked) for asked in event.interrupts]
+        progress.waiting[event.task] = [question.id for question in questions]
+        for question in questions:
+            if question.id not in progress.pending:
+                self.reserve(question.tool_call_ids)
+            progress.pending[question.id] = question
+
+        attempts = progress.attempts_at(event.task)
+        only_reviews = all(question.reviews for question in questions)
+        if attempts.outcome is Outcome.RAISED and not only_reviews:
+            progress.attempts[event.task] = attempts._replace(questioned=True)
+
+    def _question(self, asked: Interrupt | str) -> Interrupt:
+        return self.progress.pending[asked] if isinstance(asked, str) else asked
+
+    def _resume(self, answers: JSON) -> None:
+        progress = self.progress
+        for interrupt_id, answer in answers.items():
+            progress.answers[interrupt_id] = answer
+            question = progress.pending.pop(interrupt_id, None)
+            if question is None or not question.reviews:
+                continue
+            for call_id, decision in zip(question.tool_call_ids, answer, strict=True):
+                if decision["type"] == "approve":
+                    progress.vetoes.pop(call_id, None)
+                else:
+                    progress.vetoes[call_id] = interrupt_id
+
+
+def _unanswered_calls(values: JSON) -> list[Any]:
+    answered = set()
+    for message in reversed(values["messages"]):
+        if isinstance(message, AIMessage):
+            return [call for call in all_calls(message) if call["id"] not in answered]
+        answered.add(getattr(message, "tool_call_id", None))
+    return []
