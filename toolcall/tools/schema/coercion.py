@@ -1,196 +1,300 @@
-"""Lossless readings of values that a model sent in the wrong JSON type."""
+"""Converting, without loss, the values that a model sent in the wrong JSON type."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator, core_schema
 
 from ..._internal.json import JSON
 from ...messages.arguments import parse_value
 from .jsonschemas import target, types_of
-from .keywords import matcher
+from .patterns import matcher
 
-_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
-_NAMES[type(None)] = "null"
-_INTEGER = SchemaValidator(core_schema.int_schema()).validate_python
-_FLOAT = SchemaValidator(core_schema.float_schema(allow_inf_nan=False)).validate_python
-_READERS: dict[str, tuple[Callable[[Any], Any], ...]] = {
-    "integer": (_INTEGER,),
-    "number": (_INTEGER, _FLOAT),
-    "boolean": (SchemaValidator(core_schema.bool_schema()).validate_python,),
+_JSON_TYPES: dict[type, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    dict: "object",
+    list: "array",
+    type(None): "null",
+}
+
+_to_integer = SchemaValidator(core_schema.int_schema()).validate_python
+_to_float = SchemaValidator(core_schema.float_schema(allow_inf_nan=False)).validate_python
+_to_boolean = SchemaValidator(core_schema.bool_schema()).validate_python
+
+# The conversions to try for each JSON type, in order.
+_CONVERTERS: dict[str, tuple[Callable[[Any], Any], ...]] = {
+    "integer": (_to_integer,),
+    "number": (_to_integer, _to_float),
+    "boolean": (_to_boolean,),
     "object": (parse_value,),
     "array": (parse_value,),
 }
-_MOST_FIELDS = 100  # Each costs a validation of the whole.
-_EXACT_BELOW = 2**53
-_SIMPLE = {"type", "properties", "required", "items", "additionalProperties", "description", "default", "$ref", "$defs"}
+
+# From here on, a float cannot hold every integer.
+_FIRST_INEXACT_FLOAT = 2**53
+
+# The keywords that the walk checks in full, or that check nothing.
+_CHECKED_KEYWORDS = {
+    "$defs",
+    "$ref",
+    "additionalProperties",
+    "default",
+    "description",
+    "items",
+    "properties",
+    "required",
+    "type",
+}
+_NULL_SCHEMA = {"type": "null"}
+
+
+class _Attempt(NamedTuple):
+    """The result of reading a value as one branch of a union."""
+
+    branch: Any
+    converted: Any
+    walk: "Coercion"
 
 
 class Coercion:
     """One walk over a value beside its schema. It changes nothing that already fits, and never its input.
 
+    Args:
+        root: The whole schema, which references point into.
+        fits: Fully validates a value against a subschema.
+        nulls_mean_absent: Leave out a null in an optional property that does not accept one.
+        drops_undeclared: The result is for Pydantic, which would lose the keys that its type does not name.
+
     Attributes:
-        proven: The walk has itself checked every keyword that it met, which spares the far slower full validation.
-        faults: What a validator would let through.
-        repairs: How many values it read as another type, or left out.
-        drops_undeclared: The reading is for Pydantic, which would lose the keys that its type does not name.
-        undeclared: How many keys it met that their object's schema does not name.
+        is_proven: The walk has itself checked every keyword that it met, which spares the far slower full validation.
+        faults: What is wrong, although a validator would let it through.
+        repair_count: How many values it has converted or left out.
+        undeclared_count: How many keys it has met that their object's schema does not name.
     """
 
     def __init__(
         self, root: JSON, fits: Callable[[Any, Any], bool], nulls_mean_absent: bool, drops_undeclared: bool
     ) -> None:
-        self.drops_undeclared = drops_undeclared
-        self.root, self.fits, self.nulls_mean_absent = root, fits, nulls_mean_absent
-        self.proven = True
+        self.is_proven = True
         self.faults: list[str] = []
-        self.repairs = self.undeclared = 0
-        self._chosen: dict[tuple[int, int], tuple[Any, Any, Coercion]] = {}
+        self.repair_count = 0
+        self.undeclared_count = 0
+
+        self._root = root
+        self._fits = fits
+        self._nulls_mean_absent = nulls_mean_absent
+        self._drops_undeclared = drops_undeclared
+        # The attempt that was chosen for each value and union, by their ids. Without it, nested unions would cost
+        # branches to the power of depth. The value is kept with it, so that its id is not used again.
+        self._choices: dict[tuple[int, int], tuple[object, _Attempt]] = {}
 
     def read(self, value: Any, schema: Any) -> Any:
-        """`value` in the types that `schema` asks for, as far as it has such a reading."""
+        """Return `value` in the types that `schema` asks for, as far as it can be converted."""
+        # This runs for every value in the arguments, so its common path makes few calls.
         if not isinstance(schema, dict):
-            self.proven &= schema
-            # A copy, so that a tool that edits its arguments does not edit the history.
-            return self.read(value, {}) if type(value) in (dict, list) else value
+            # The schema `true` accepts anything, and `false` nothing.
+            if not schema:
+                self.is_proven = False
+            if type(value) not in (dict, list):
+                return value
+            # A container is still copied, so that a tool that changes its arguments does not change the history.
+            schema = {}
+
         if "$ref" in schema:
-            value = self.read(value, target(self.root, schema["$ref"]))
+            value = self.read(value, target(self._root, schema["$ref"]))
             if len(schema) == 1:
                 return value
-        if not _SIMPLE.issuperset(schema):
-            self.proven &= type(value) is str and value == schema.get("const") and len(schema.keys() - _SIMPLE) == 1
+
+        if not _CHECKED_KEYWORDS.issuperset(schema):
+            if not _only_adds_matching_const(schema, value):
+                self.is_proven = False
             for part in schema.get("allOf", ()):
                 value = self.read(value, part)
-            if branches := schema.get("anyOf") or schema.get("oneOf"):
-                value = self._choose(value, branches)
-        if "type" in schema and schema["type"] != _NAMES.get(type(value)):
-            value = self._retype(value, types_of(schema))
+            branches = schema.get("anyOf") or schema.get("oneOf")
+            if branches:
+                value = self._read_union(value, branches)
+
+        if "type" in schema and schema["type"] != _JSON_TYPES.get(type(value)):
+            value = self._convert(value, types_of(schema))
+
         if type(value) is dict:
-            return self._object(value, schema)
+            return self._read_object(value, schema)
         if type(value) is list:
-            first, rest = schema.get("prefixItems", ()), schema.get("items", True)
-            return [self.read(item, first[at] if at < len(first) else rest) for at, item in enumerate(value)]
+            return self._read_array(value, schema)
         return value
 
-    def _object(self, value: JSON, schema: JSON) -> JSON:
-        known, required = schema.get("properties", {}), schema.get("required", ())
+    def _read_array(self, value: list[Any], schema: JSON) -> list[Any]:
+        prefix_schemas = schema.get("prefixItems", ())
+        other_schema = schema.get("items", True)
+        items = []
+        for index, item in enumerate(value):
+            item_schema = prefix_schemas[index] if index < len(prefix_schemas) else other_schema
+            items.append(self.read(item, item_schema))
+        return items
+
+    def _read_object(self, value: JSON, schema: JSON) -> JSON:
+        properties = schema.get("properties", {})
+        required = schema.get("required", ())
+
         fields = {}
         for key, item in value.items():
-            if key not in known:
-                self.undeclared += "properties" in schema
-                fields[key] = self._other(key, item, schema)
-            elif item is None and self.nulls_mean_absent and key not in required and not self.fits(None, known[key]):
-                self.repairs += 1
+            if key not in properties:
+                if "properties" in schema:
+                    self.undeclared_count += 1
+                fields[key] = self.read(item, _schema_of_undeclared(key, schema))
+            elif item is None and key not in required and self._null_means_absent(properties[key]):
+                self.repair_count += 1
             else:
-                fields[key] = self.read(item, known[key])
+                fields[key] = self.read(item, properties[key])
+
         for key in required:
-            self.proven &= key in fields
+            if key not in fields:
+                self.is_proven = False
         return fields
 
-    def _other(self, key: str, item: Any, schema: JSON) -> Any:
-        if "patternProperties" in schema:
-            patterns = schema["patternProperties"]
-            if parts := [part for pattern, part in patterns.items() if matcher(pattern)(str(key))]:
-                return self.read(item, {"allOf": parts})
-        return self.read(item, schema.get("additionalProperties", True))
+    def _null_means_absent(self, schema: Any) -> bool:
+        return self._nulls_mean_absent and not self._fits(None, schema)
 
-    def _retype(self, value: Any, wanted: list[str]) -> Any:
-        if _is_one_of(value, wanted):
+    def _convert(self, value: Any, wanted: list[str]) -> Any:
+        """Return `value` as the first of the `wanted` types that it converts to, or else unchanged."""
+        if _has_type(value, wanted):
             return value
-        if "integer" in wanted and type(value) is float and abs(value) >= _EXACT_BELOW:
+        if "integer" in wanted and type(value) is float and abs(value) >= _FIRST_INEXACT_FLOAT:
             self.faults.append(f"{value!r} may have lost digits; write an integer with no decimal point or exponent")
             return value
-        for kind in wanted:
-            for reader in _READERS.get(kind, ()):
+
+        for json_type in wanted:
+            for converter in _CONVERTERS.get(json_type, ()):
                 with suppress(ValueError, TypeError):
-                    if _is_one_of(reading := reader(value), [kind]):
-                        self.repairs += 1
-                        return reading
-        self.proven = False
-        if "number" in wanted and isinstance(value, str):
-            with suppress(ValueError):
-                if not math.isfinite(float(value)):  # Pydantic would take "NaN", which passes any `amount > limit`.
-                    self.faults.append(f"{value!r} is not a finite number")
+                    converted = converter(value)
+                    if _has_type(converted, [json_type]):
+                        self.repair_count += 1
+                        return converted
+
+        self.is_proven = False
+        # Pydantic would accept "NaN", which passes any check of the form `amount > limit`.
+        if "number" in wanted and _is_non_finite_text(value):
+            self.faults.append(f"{value!r} is not a finite number")
         return value
 
-    def _choose(self, value: Any, branches: list[Any]) -> Any:
+    def _read_union(self, value: Any, branches: list[Any]) -> Any:
         if value is None:
             return value
-        possible = [branch for branch in branches if branch != {"type": "null"}]
-        if len(possible) == 1:
-            return self.read(value, possible[0])
-        key = id(value), id(branches)  # Remembered, or nested unions would cost branches to the power of depth.
-        if key not in self._chosen:
-            self._chosen[key] = value, *self._best_fit(value, possible)
-        _, reading, walk = self._chosen[key]
-        self.faults += walk.faults
-        self.repairs += walk.repairs
-        self.undeclared += walk.undeclared
-        return reading
+        non_null_branches = [branch for branch in branches if branch != _NULL_SCHEMA]
+        if len(non_null_branches) == 1:
+            return self.read(value, non_null_branches[0])
 
-    def _best_fit(self, value: Any, branches: list[Any]) -> tuple[Any, "Coercion"]:
-        """The reading by the fitting branch that ignores the fewest keys, and then needs the fewest repairs."""
-        rest = []
+        key = (id(value), id(branches))
+        if key not in self._choices:
+            self._choices[key] = (value, self._choose_branch(value, non_null_branches))
+        _, chosen = self._choices[key]
+
+        self.faults += chosen.walk.faults
+        self.repair_count += chosen.walk.repair_count
+        self.undeclared_count += chosen.walk.undeclared_count
+        return chosen.converted
+
+    def _choose_branch(self, value: Any, branches: list[Any]) -> _Attempt:
+        """Return the attempt at the branch that fits best. If none fits, it holds `value` unchanged."""
+        attempts = []
         for branch in branches:
-            if _has_other_tag(value, branch, self.root):
+            if _has_other_tag(value, branch, self._root):
                 continue
             walk = self._fork()
-            reading = walk.read(value, branch)
-            if walk.proven and not (walk.undeclared or walk.repairs or walk.faults):
-                return reading, walk
-            rest.append((walk, reading, branch))
-        rest.sort(key=lambda tried: (tried[0].undeclared, tried[0].repairs))
-        if not self.drops_undeclared:  # Nothing is lost by taking the value as it is.
-            rest.sort(key=lambda tried: tried[0].repairs > 0)
-        for walk, reading, branch in rest:
-            if not walk.faults and (walk.proven or self.fits(reading, branch)):
-                # Pydantic would still prefer a branch that ignores fewer keys, NaN and all.
-                walk.faults = [f for other, *_ in rest if other.undeclared < walk.undeclared for f in other.faults]
-                return reading, walk
-        walk = self._fork()
-        walk.faults = list(dict.fromkeys(fault for other, *_ in rest for fault in other.faults))
-        return value, walk
+            attempt = _Attempt(branch, walk.read(value, branch), walk)
+            if walk._is_exact_fit():
+                return attempt
+            attempts.append(attempt)
+
+        attempts.sort(key=self._rank)
+        for attempt in attempts:
+            walk = attempt.walk
+            if walk.faults or not (walk.is_proven or self._fits(attempt.converted, attempt.branch)):
+                continue
+            # Pydantic would still prefer a branch that ignores fewer keys, so that branch's faults count.
+            preferred = [other for other in attempts if other.walk.undeclared_count < walk.undeclared_count]
+            walk.faults = _faults_of(preferred)
+            return attempt
+
+        failure = self._fork()
+        failure.faults = list(dict.fromkeys(_faults_of(attempts)))
+        return _Attempt(branch=None, converted=value, walk=failure)
+
+    def _is_exact_fit(self) -> bool:
+        return self.is_proven and not (self.undeclared_count or self.repair_count or self.faults)
+
+    def _rank(self, attempt: _Attempt) -> tuple[int, ...]:
+        """Return a sort key that puts first the attempt that ignores the fewest keys, then needs the fewest repairs."""
+        walk = attempt.walk
+        if self._drops_undeclared:
+            return (walk.undeclared_count, walk.repair_count)
+        # Undeclared keys are kept, so nothing is lost by taking the value as it is.
+        needs_repair = walk.repair_count > 0
+        return (needs_repair, walk.undeclared_count, walk.repair_count)
 
     def _fork(self) -> "Coercion":
-        walk = Coercion(self.root, self.fits, self.nulls_mean_absent, self.drops_undeclared)
-        walk._chosen = self._chosen
+        """Return a new walk with the same settings, for trying one branch."""
+        walk = Coercion(self._root, self._fits, self._nulls_mean_absent, self._drops_undeclared)
+        walk._choices = self._choices
         return walk
 
 
-def with_scalars_of(sent: Any, reading: Any) -> Any:
-    """A copy of `reading`, which was made from `sent`, with each scalar as it was sent."""
-    if type(reading) not in (dict, list):
-        return sent
-    sent = parse_value(sent) if isinstance(sent, str) else sent
-    if type(reading) is list:
-        return list(map(with_scalars_of, sent, reading))
-    return {key: with_scalars_of(sent[key], item) for key, item in reading.items()}
+def _faults_of(attempts: list[_Attempt]) -> list[str]:
+    faults = []
+    for attempt in attempts:
+        faults += attempt.walk.faults
+    return faults
 
 
-def converted_where(is_right: Callable[[Any], bool], sent: Any, converted: Any) -> Any:
-    """`converted`, but with each field as it was `sent` unless `is_right` takes the whole with that field converted."""
-    if repr(sent) == repr(converted) or is_right(converted):
-        return converted
-    if type(sent) is not dict or len(sent) > _MOST_FIELDS:
-        return sent
-    mixed = sent.copy()
-    for key in sent:
-        mixed[key] = converted_where(lambda item: is_right({**mixed, key: item}), sent[key], converted[key])  # noqa: B023
-    return mixed
+def _only_adds_matching_const(schema: JSON, value: object) -> bool:
+    """Return whether the one keyword that the walk does not check is a text `const`, and `value` equals it."""
+    if type(value) is not str or value != schema.get("const"):
+        return False
+    return schema.keys() - _CHECKED_KEYWORDS == {"const"}
 
 
-def _has_other_tag(value: Any, branch: Any, root: JSON) -> bool:
-    """Whether a text constant rules `branch` out, so that a tagged union is not walked once for each member."""
+def _schema_of_undeclared(key: str, schema: JSON) -> Any:
+    """Return the schema for a key that is not among the `properties` of an object's `schema`."""
+    matching = []
+    for pattern, subschema in schema.get("patternProperties", {}).items():
+        if matcher(pattern)(str(key)):
+            matching.append(subschema)
+    if matching:
+        return {"allOf": matching}
+    return schema.get("additionalProperties", True)
+
+
+def _has_other_tag(value: object, branch: object, root: JSON) -> bool:
+    """Return whether a text constant rules `branch` out, so that a tagged union is not walked once for each member."""
     if type(value) is not dict or not isinstance(branch, dict):
         return False
     if "$ref" in branch:
         return _has_other_tag(value, target(root, branch["$ref"]), root)
-    tags = ((key, part.get("const")) for key, part in branch.get("properties", {}).items() if isinstance(part, dict))
-    return any(type(tag) is str and type(value.get(key)) is str and value[key] != tag for key, tag in tags)
+
+    for key, subschema in branch.get("properties", {}).items():
+        if not isinstance(subschema, dict):
+            continue
+        tag = subschema.get("const")
+        given = value.get(key)
+        if type(tag) is str and type(given) is str and given != tag:
+            return True
+    return False
 
 
-def _is_one_of(value: Any, kinds: list[str]) -> bool:
-    kind = _NAMES.get(type(value))
-    return kind in kinds or (kind == "integer" and "number" in kinds)
+def _has_type(value: object, json_types: list[str]) -> bool:
+    actual = _JSON_TYPES.get(type(value))
+    return actual in json_types or (actual == "integer" and "number" in json_types)
+
+
+def _is_non_finite_text(value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    try:
+        return not math.isfinite(float(value))
+    except ValueError:
+        return False

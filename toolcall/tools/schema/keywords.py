@@ -1,85 +1,80 @@
-"""The JSON Schema keywords that `jsonschema` reads as Python would, read as the standard means them."""
+"""A `jsonschema` validator, corrected for the keywords that it reads as Python would and not as the standard means.
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from datetime import datetime, time
+Importing `jsonschema` is slow, so import this module only when a validator is needed.
+"""
+
+from collections.abc import Iterator
 from fractions import Fraction
-from functools import cache, lru_cache
 from typing import Any
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 
 from ..._internal.json import JSON, omit
-
-_TOKEN = re.compile(r"\\k<(?P<name>\w+)>|\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|\$", re.S)
-_IN_PYTHON = {"$": r"\Z", "(?<": "(?P<"}
-# The offset is optional, as it is for Pydantic: many a server that says "date-time" means local time.
-_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?"
-_FORMATS: dict[str, tuple[str, Callable[[str], Any]]] = {
-    "time": (_TIME, time.fromisoformat),
-    "date-time": (rf"\d{{4}}-\d\d-\d\d[T ]{_TIME}", datetime.fromisoformat),
-    "duration": (r"-?P(?=.)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?", str),
-    "uri": (r"[A-Z][A-Z\d+.-]*:\S*", str),
-    "hostname": (r"(?!-)[A-Z\d-]{1,63}(?<!-)(\.(?!-)[A-Z\d-]{1,63}(?<!-))*\.?", str),
-}
-_FORMATS_OF_JSONSCHEMA = ["date", "email", "ipv4", "ipv6", "uuid"]  # Its others vary with what is installed.
-CHECKED_FORMATS = (*_FORMATS, *_FORMATS_OF_JSONSCHEMA)
-
-
-@lru_cache(maxsize=1024)
-def matcher(pattern: str) -> Callable[[str], Any]:
-    """A test of whether a text holds `pattern`, an ECMAScript regular expression. Raises `ValueError`."""
-    respelt = _TOKEN.sub(lambda m: f"(?P={m['name']})" if m["name"] else _IN_PYTHON.get(m[0], m[0]), pattern)
-    with suppress(re.error, OverflowError):
-        return re.compile(respelt).search
-    try:  # Pydantic's engine has the \p{...} that Python's lacks, but no lookaround.
-        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
-    except SchemaError:
-        raise ValueError(f"the pattern {pattern!r:.200} is invalid or cannot be checked; rewrite it") from None
+from .formats import LIBRARY_FORMATS, OWN_FORMATS
+from .patterns import matcher
 
 
 def validator_for(schema: JSON) -> Any:
-    """A `jsonschema` validator of a tidied schema."""
-    kind, formats = _validator_parts()
-    return kind(schema, format_checker=formats)
+    """Return a `jsonschema` validator for a tidied schema."""
+    return _Validator(schema, format_checker=_FORMAT_CHECKER)
 
 
-@cache
-def _validator_parts() -> tuple[Any, Any]:
-    from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
-
-    def multiple_of(validator: Any, step: float, value: Any, schema: JSON) -> Iterator[Any]:
-        if validator.is_type(value, "number") and _as_written(value) % _as_written(step):
-            yield ValidationError(f"{value!r} is not a multiple of {step}")
-
-    def pattern(validator: Any, wanted: str, value: Any, schema: JSON) -> Iterator[Any]:
-        if isinstance(value, str) and not matcher(wanted)(value):
-            yield ValidationError(f"{value!r} does not match {wanted!r}")
-
-    def pattern_properties(validator: Any, patterns: JSON, value: Any, schema: JSON) -> Iterator[Any]:
-        for wanted, inner in patterns.items() if isinstance(value, dict) else ():
-            for key in filter(matcher(wanted), value):
-                yield from validator.descend(value[key], inner, path=key)
-
-    def additional_properties(validator: Any, others: Any, value: Any, schema: JSON) -> Any:
-        if isinstance(value, dict) and (patterns := schema.get("patternProperties")):
-            value = {key: item for key, item in value.items() if not any(matcher(p)(key) for p in patterns)}
-            schema = omit(schema, "patternProperties")
-        return Draft202012Validator.VALIDATORS["additionalProperties"](validator, others, value, schema)
-
-    own = {"multipleOf": multiple_of, "pattern": pattern}
-    own |= {"patternProperties": pattern_properties, "additionalProperties": additional_properties}
-    formats = FormatChecker(_FORMATS_OF_JSONSCHEMA)
-    for name, (shape, parse) in _FORMATS.items():
-        formats.checks(name, ValueError)(_format(re.compile(shape, re.ASCII), parse))
-    return validators.extend(Draft202012Validator, own), formats  # type: ignore[no-untyped-call]
+def _multiple_of(validator: Any, step: float, value: Any, schema: JSON) -> Iterator[ValidationError]:
+    if not validator.is_type(value, "number"):
+        return
+    if _as_written(value) % _as_written(step) != 0:
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
-def _format(shape: re.Pattern[str], parse: Callable[[str], Any]) -> Callable[[Any], bool]:
-    return lambda value: not isinstance(value, str) or bool(shape.fullmatch(value.upper()) and parse(value.upper()))
+def _as_written(number: float) -> int | Fraction:
+    """Return the exact value of a number's decimal form. In binary, 19.99 is no multiple of 0.01."""
+    if isinstance(number, int):
+        return number
+    return Fraction(str(number))
 
 
-def _as_written(number: Any) -> Any:
-    """In binary, 19.99 is no multiple of 0.01."""
-    return number if isinstance(number, int) else Fraction(str(number))
+def _pattern(validator: Any, pattern: str, value: object, schema: JSON) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not matcher(pattern)(value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, patterns: JSON, value: object, schema: JSON) -> Iterator[ValidationError]:
+    if not isinstance(value, dict):
+        return
+    for pattern, subschema in patterns.items():
+        matches = matcher(pattern)
+        for key, item in value.items():
+            if matches(key):
+                yield from validator.descend(item, subschema, path=key)
+
+
+def _additional_properties(validator: Any, subschema: object, value: object, schema: JSON) -> Any:
+    # The library would run the patterns as Python's, so it is shown neither them nor the keys that they match.
+    patterns = schema.get("patternProperties")
+    if isinstance(value, dict) and patterns:
+        value = {key: item for key, item in value.items() if not _matches_any(patterns, key)}
+        schema = omit(schema, "patternProperties")
+    library_check = Draft202012Validator.VALIDATORS["additionalProperties"]
+    return library_check(validator, subschema, value, schema)
+
+
+def _matches_any(patterns: JSON, key: str) -> bool:
+    return any(matcher(pattern)(key) for pattern in patterns)
+
+
+def _build_format_checker() -> FormatChecker:
+    checker = FormatChecker(LIBRARY_FORMATS)
+    for name, own_format in OWN_FORMATS.items():
+        register = checker.checks(name, raises=ValueError)
+        register(own_format.check)
+    return checker
+
+
+_CORRECTED_KEYWORDS = {
+    "multipleOf": _multiple_of,
+    "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _additional_properties,
+}
+_Validator = validators.extend(Draft202012Validator, _CORRECTED_KEYWORDS)  # type: ignore[no-untyped-call]
+_FORMAT_CHECKER = _build_format_checker()

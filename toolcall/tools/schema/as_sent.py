@@ -1,0 +1,93 @@
+"""Undoing the conversions that would change what a value means to a Python type.
+
+Coercion may read `"5"` as `5`, but a user's validator or a strict type could tell the two apart. So Pydantic is given
+the scalars as they were sent, and a conversion stays in the JSON only if it leads to the same Python value.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..._internal.json import JSON
+from ...messages.arguments import parse_value
+
+# Each field that is tried by itself costs a validation of the whole value.
+_MAX_FIELDS_TRIED = 100
+
+_Test = Callable[[Any], bool]
+
+
+def with_sent_scalars(sent: Any, converted: Any) -> Any:
+    """Return a copy of `converted`, which was made from `sent`, with each scalar as it was sent."""
+    if type(converted) not in (dict, list):
+        return sent
+    if isinstance(sent, str):
+        sent = parse_value(sent)
+    if type(converted) is list:
+        return list(map(with_sent_scalars, sent, converted))
+    return {key: with_sent_scalars(sent[key], item) for key, item in converted.items()}
+
+
+def keep_harmless_conversions(sent: Any, converted: Any, typed: Any, to_typed: Callable[[Any], Any]) -> Any:
+    """Return `sent` with those fields of `converted` for which `to_typed` still returns `typed`."""
+
+    def means_the_same(candidate: Any) -> bool:
+        # A user's validator, or comparison, can raise anything.
+        try:
+            other = to_typed(candidate)
+            return _is_identical(typed, other) or _differs_by_chance(typed, other, to_typed(sent))
+        except Exception:
+            return False
+
+    return _convert_where(means_the_same, sent, converted)
+
+
+def _convert_where(is_harmless: _Test, sent: Any, converted: Any) -> Any:
+    """Return `converted` if that is harmless, and otherwise try its fields one at a time."""
+    if repr(sent) == repr(converted) or is_harmless(converted):
+        return converted
+    if type(sent) is not dict or len(sent) > _MAX_FIELDS_TRIED:
+        return sent
+
+    mixed = sent.copy()
+    for key in sent:
+        is_harmless_here = partial(_test_with_field, is_harmless, mixed, key)
+        mixed[key] = _convert_where(is_harmless_here, sent[key], converted[key])
+    return mixed
+
+
+def _test_with_field(test: _Test, whole: JSON, key: str, item: object) -> bool:
+    return test({**whole, key: item})
+
+
+def _is_identical(first: object, second: object) -> bool:
+    # Equality is not enough, since 1, 1.0 and True are equal.
+    return bool(first == second) and repr(first) == repr(second)
+
+
+def _differs_by_chance(typed: object, other: object, repeated: object) -> bool:
+    """Return whether `other` differs from `typed` only where `repeated` does too, as with a generated default.
+
+    `repeated` is a second validation of the input that gave `typed`.
+    """
+    typed_parts = _parts_of(typed)
+    other_parts = _parts_of(other)
+    repeated_parts = _parts_of(repeated)
+
+    have_same_keys = typed_parts.keys() == other_parts.keys() == repeated_parts.keys()
+    if typed_parts and have_same_keys and type(typed) is type(other):
+        return all(_differs_by_chance(part, other_parts[key], repeated_parts[key]) for key, part in typed_parts.items())
+    return _is_identical(typed, other) or not _is_identical(typed, repeated)
+
+
+def _parts_of(value: object) -> dict[Any, object]:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if isinstance(value, dict | BaseModel):
+        return dict(value)
+    return {}
