@@ -6,7 +6,8 @@ from typing import Any
 
 from .._internal.json import JSON
 from ..messages import AIMessage, AIMessageChunk
-from ..messages.chunks import add_counts, finished_reply
+from ..messages.chunks import finished_reply
+from ..messages.deltas import add_counts
 from ..messages.types import Fault
 from ..wire.part import Part
 from ..wire.reply import Reply

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from .._internal.json import JSON, MAX_ARGUMENT_BYTES, MAX_DEPTH, SURROGATE
@@ -12,15 +13,22 @@ TOO_LARGE = f"they are larger than {MAX_ARGUMENT_BYTES >> 20} MiB"
 
 def parse_arguments(text: str) -> JSON:
     """Read `text` as one JSON object, allowing only repairs that lose nothing. Raises `ValueError` with the reason."""
-    if len(text) > MAX_ARGUMENT_BYTES // 4 and len(text.encode(errors="replace")) > MAX_ARGUMENT_BYTES:
+    if _is_too_large(text):
         raise ValueError(TOO_LARGE)
-    value = parse_value(text) if text.strip() else None
-    if isinstance(value, str) and value.lstrip().startswith("{"):  # Serialized twice.
+    if not text.strip():
+        return {}
+
+    value = parse_value(text)
+    is_serialized_twice = isinstance(value, str) and value.lstrip().startswith("{")
+    if is_serialized_twice:
         value = parse_value(value)
+
     if value is None:
         return {}
+    if isinstance(value, list):
+        raise ValueError("they are a JSON array")
     if not isinstance(value, dict):
-        raise ValueError(f"they are a JSON {'array' if isinstance(value, list) else 'scalar'}")
+        raise ValueError("they are a JSON scalar")
     return value
 
 
@@ -30,11 +38,18 @@ def parse_value(text: str) -> Any:
         value = _DECODER.decode(text)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
-    _check([value], 0)
+    _check_values([value], 0)
     return value
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> JSON:
+def _is_too_large(text: str) -> bool:
+    # A character takes at most four bytes, so most texts need not be encoded to tell.
+    if len(text) <= MAX_ARGUMENT_BYTES // 4:
+        return False
+    return len(text.encode(errors="replace")) > MAX_ARGUMENT_BYTES
+
+
+def _build_object(pairs: list[tuple[str, Any]]) -> JSON:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         for key, value in pairs:
@@ -43,7 +58,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> JSON:
     return fields
 
 
-def _check(values: Any, depth: int) -> None:
+def _check_values(values: Iterable[Any], depth: int) -> None:
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     for value in values:
@@ -52,12 +67,12 @@ def _check(values: Any, depth: int) -> None:
             if not value.isascii() and SURROGATE.search(value):
                 raise ValueError("a string holds half of a surrogate pair")
         elif kind is dict:
-            _check((*value, *value.values()), depth + 1)
+            _check_values((*value, *value.values()), depth + 1)
         elif kind is list:
-            _check(value, depth + 1)
+            _check_values(value, depth + 1)
         elif kind is float and not math.isfinite(value):
             raise ValueError("a number is not finite")
 
 
 # strict=False lets raw newlines and tabs stand in strings, where they have only one reading.
-_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_unique_keys)
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_build_object)

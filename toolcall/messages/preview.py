@@ -9,8 +9,24 @@ from .._internal.json import JSON, MAX_DEPTH
 
 # The longest stretch of a string that can be decoded now: it stops short of a cut escape or half a surrogate pair.
 _STRING_BODY = re.compile(r'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}\\u\w{4})*+')
-_TOKEN = re.compile(r'[\s,:]*+(?:([{\[])|([}\]])|"([^"\\]*+)"|(")|([^\s,:{}\[\]"]++)(?=[\s,}\]]))')
-_LONGEST_PENDING = 4096
+_TOKEN = re.compile(
+    r"""
+    [\s,:]*+
+    (?:
+        ([{\[])                           # an opening bracket
+      | ([}\]])                           # a closing bracket
+      | "([^"\\]*+)"                      # a whole string with no escapes
+      | (")                               # the start of any other string
+      | ([^\s,:{}\[\]"]++)(?=[\s,}\]])    # a number or a constant that has ended
+    )
+    """,
+    re.VERBOSE,
+)
+_SEPARATORS = " \t\r\n,:"
+# Text that still makes no token at this length is taken for a fault.
+_MAX_UNREAD = 4096
+
+_Container = JSON | list[Any]
 
 
 class Preview:
@@ -20,14 +36,16 @@ class Preview:
     At the first fault the preview stays as it is; the strict parse reports the fault.
     """
 
-    __slots__ = ("_key", "_open", "_pending", "_root", "_stopped", "_string")
+    __slots__ = ("_key", "_open_containers", "_open_string", "_root", "_stopped", "_unread")
 
     def __init__(self) -> None:
         self._root: JSON = {}
-        self._open: list[tuple[Any, Any]] = []  # Each unfinished container, with its key in its parent.
+        # Each unfinished container, outermost first, with its key in its parent.
+        self._open_containers: list[tuple[_Container, str | None]] = []
+        self._open_string: str | None = None
+        # The key that is waiting for its value.
         self._key: str | None = None
-        self._string: str | None = None
-        self._pending = ""
+        self._unread = ""
         self._stopped = False
 
     def feed(self, text: str) -> None:
@@ -35,65 +53,89 @@ class Preview:
         if self._stopped:
             return
         try:
-            self._pending = self._read(self._pending + text)
-            self._stopped |= len(self._pending) > _LONGEST_PENDING
+            self._unread = self._read(self._unread + text)
         except ValueError:
+            self._stopped = True
+        if len(self._unread) > _MAX_UNREAD:
             self._stopped = True
 
     def snapshot(self) -> JSON:
-        """The arguments so far. Later pieces do not change what this returns."""
-        if not self._open:
+        """Return the arguments so far. Later pieces do not change the result."""
+        if not self._open_containers:
             return self._root.copy()
-        child: Any = self._string
+
+        # From the inside out, put each unfinished value in a copy of its container.
+        value: Any = self._open_string
         key = self._key
-        for container, own_key in reversed(self._open):
-            container = container.copy()
-            if child is not None:
-                if type(container) is list:
-                    container.append(child)
+        for container, key_in_parent in reversed(self._open_containers):
+            copy = container.copy()
+            if value is not None:
+                if isinstance(copy, list):
+                    copy.append(value)
                 elif key is not None:
-                    container[key] = child
-            child, key = container, own_key
-        return child  # type: ignore[no-any-return]
+                    copy[key] = value
+            value = copy
+            key = key_in_parent
+        root: JSON = value
+        return root
 
     def _read(self, text: str) -> str:
-        at = 0
-        while at < len(text) and not self._stopped:
-            if self._string is not None:
-                end = _STRING_BODY.match(text, at).end()  # type: ignore[union-attr]
-                self._string += scanstring(text[at:end] + '"', 0, False)[0]
+        """Read as much of `text` as possible, and return the rest. It runs for every chunk, so it is one loop."""
+        position = 0
+        while position < len(text) and not self._stopped:
+            if self._open_string is not None:
+                end = _STRING_BODY.match(text, position).end()  # type: ignore[union-attr]
+                decoded, _ = scanstring(text[position:end] + '"', 0, False)
+                self._open_string += decoded
                 if text[end : end + 1] != '"':
                     return text[end:]
-                string, self._string, at = self._string, None, end + 1
-                self._place(string)
+                string = self._open_string
+                self._open_string = None
+                self._add_value(string)
+                position = end + 1
                 continue
-            token = _TOKEN.match(text, at)
+
+            token = _TOKEN.match(text, position)
             if token is None:
-                return text[at:].lstrip(" \t\r\n,:")
-            at = token.end()
+                return text[position:].lstrip(_SEPARATORS)
+            position = token.end()
             opener, closer, whole_string, quote, scalar = token.groups()
-            if (not self._open and opener != "{") or len(self._open) > MAX_DEPTH:
-                raise ValueError("not an object that can be shown")
+
+            if not self._open_containers and opener != "{":
+                raise ValueError("the arguments are not an object")
+            if len(self._open_containers) > MAX_DEPTH:
+                raise ValueError("the arguments are nested too deeply")
+
             if opener:
-                self._open.append(({} if opener == "{" else [], self._key))
+                container: _Container = {} if opener == "{" else []
+                self._open_containers.append((container, self._key))
                 self._key = None
             elif closer:
-                container, self._key = self._open.pop()
-                self._place(container)
+                container, self._key = self._open_containers.pop()
+                self._add_value(container)
             elif quote:
-                self._string = ""
+                self._open_string = ""
+            elif scalar:
+                # `int` refuses NaN and Infinity.
+                self._add_value(json.loads(scalar, parse_constant=int))
             else:
-                self._place(whole_string if scalar is None else json.loads(scalar, parse_constant=int))
+                self._add_value(whole_string)
         return ""
 
-    def _place(self, value: Any) -> None:
-        if not self._open:
-            self._root, self._stopped = value, True
-        elif type(container := self._open[-1][0]) is list:
+    def _add_value(self, value: Any) -> None:
+        """Put a finished value in the innermost container. In an object, it may be the next key."""
+        if not self._open_containers:
+            self._root = value
+            self._stopped = True
+            return
+
+        container, _ = self._open_containers[-1]
+        if isinstance(container, list):
             container.append(value)
         elif self._key is not None:
-            container[self._key], self._key = value, None
-        elif type(value) is str:
+            container[self._key] = value
+            self._key = None
+        elif isinstance(value, str):
             self._key = value
         else:
             raise ValueError("a key is not a string")

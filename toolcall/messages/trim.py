@@ -6,36 +6,55 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from .._internal.json import dumps
-from .content import MEDIA
+from .blocks import is_media
 from .convert import ROLES, MessagesLike, convert_to_messages
 from .types import AIMessage, BaseMessage, SystemMessage, ToolMessage, all_calls
 
+# A role such as "human", or a message class.
 _Kind = str | type[BaseMessage]
-_TOKENS_PER_MESSAGE, _TOKENS_PER_ATTACHMENT, _CHARACTERS_PER_TOKEN = 3, 1000, 4
+
+_TOKENS_PER_MESSAGE = 3
+_TOKENS_PER_ATTACHMENT = 1000
+_CHARACTERS_PER_TOKEN = 4
 
 
 def count_tokens_approximately(messages: Iterable[BaseMessage]) -> int:
-    """A rough count that needs no tokenizer: four characters a token, and a flat rate for an image or a file."""
+    """Return a rough count that needs no tokenizer: four characters a token, and a flat rate for an attachment."""
     tokens = 0
     for message in messages:
-        characters = len(message.text)
-        if isinstance(message, AIMessage):
-            characters += len(message.reasoning) + sum(len(c["name"] + dumps(c["args"])) for c in all_calls(message))
-        if not isinstance(message.content, str):
-            tokens += _TOKENS_PER_ATTACHMENT * sum(block["type"] in MEDIA for block in message.content)
-        tokens += _TOKENS_PER_MESSAGE + math.ceil(characters / _CHARACTERS_PER_TOKEN)
+        tokens += _TOKENS_PER_MESSAGE
+        tokens += math.ceil(_count_characters(message) / _CHARACTERS_PER_TOKEN)
+        tokens += _count_attachments(message) * _TOKENS_PER_ATTACHMENT
     return tokens
 
 
+def _count_characters(message: BaseMessage) -> int:
+    characters = len(message.text)
+    if isinstance(message, AIMessage):
+        characters += len(message.reasoning)
+        for call in all_calls(message):
+            characters += len(call["name"]) + len(dumps(call["args"]))
+    return characters
+
+
+def _count_attachments(message: BaseMessage) -> int:
+    if isinstance(message.content, str):
+        return 0
+    return sum(is_media(block) for block in message.content)
+
+
 def safe_cuts(messages: Sequence[BaseMessage]) -> list[int]:
-    """The positions at which a history can be split without parting a call from its result, 0 and the end included."""
-    asked_at: dict[str, int] = {}
+    """Return the positions, 0 and the end included, that split a history without parting a call from its result."""
+    call_positions: dict[str, int] = {}
     cuts = [0]
     for position, message in enumerate(messages):
         if isinstance(message, AIMessage):
-            asked_at.update((call["id"], position) for call in all_calls(message))
-        elif isinstance(message, ToolMessage) and message.tool_call_id in asked_at:
-            del cuts[bisect_right(cuts, asked_at[message.tool_call_id]) :]
+            for call in all_calls(message):
+                call_positions[call["id"]] = position
+        elif isinstance(message, ToolMessage) and message.tool_call_id in call_positions:
+            # Every cut after the call would part it from this result.
+            first_unsafe = bisect_right(cuts, call_positions[message.tool_call_id])
+            del cuts[first_unsafe:]
         cuts.append(position + 1)
     return cuts
 
@@ -63,23 +82,51 @@ def trim_messages(
     """
     if strategy not in ("first", "last"):
         raise ValueError(f'strategy is "first" or "last", not {strategy!r}.')
-    count = count_tokens_approximately if token_counter == "approximate" else token_counter
-    if not callable(count):
-        raise TypeError(f'token_counter is "approximate" or a function of a list of messages, not {count!r:.80}.')
+    count_tokens = count_tokens_approximately if token_counter == "approximate" else token_counter
+    if not callable(count_tokens):
+        raise TypeError(
+            f'token_counter is "approximate" or a function of a list of messages, not {token_counter!r:.80}.'
+        )
+
     history = convert_to_messages(messages)
-    kept = [history.pop(0)] if include_system and history and isinstance(history[0], SystemMessage) else []
+    system: list[BaseMessage] = []
+    if include_system and history and isinstance(history[0], SystemMessage):
+        system.append(history.pop(0))
+
     cuts = safe_cuts(history)
-    starts = [cut for cut in cuts[:-1] if _is(history[cut], start_on)]
-    ends = [cut for cut in cuts[1:] if _is(history[cut - 1], end_on)]
+    starts = [cut for cut in cuts[:-1] if _is_of_kind(history[cut], start_on)]
+    ends = [cut for cut in cuts[1:] if _is_of_kind(history[cut - 1], end_on)]
     if not starts or not ends:
-        return kept
-    spans = [(s, ends[-1]) for s in reversed(starts)] if strategy == "last" else [(starts[0], e) for e in ends]
-    fitting = bisect_right(spans, max_tokens, key=lambda span: count(kept + history[span[0] : span[1]]))
-    return kept + history[slice(*spans[fitting - 1])] if fitting else kept
+        return system
+
+    def count_with(part: slice) -> int:
+        return count_tokens(system + history[part])
+
+    # The candidates go from shortest to longest, so a binary search finds the longest that fits.
+    if strategy == "last":
+        candidates = [slice(start, ends[-1]) for start in reversed(starts)]
+    else:
+        candidates = [slice(starts[0], end) for end in ends]
+    fitting_count = bisect_right(candidates, max_tokens, key=count_with)
+    if fitting_count == 0:
+        return system
+    longest = candidates[fitting_count - 1]
+    return system + history[longest]
 
 
-def _is(message: BaseMessage, kinds: _Kind | Sequence[_Kind] | None) -> bool:
-    wanted = [kinds] if isinstance(kinds, str | type) else kinds or [BaseMessage]
-    if unknown := [kind for kind in wanted if isinstance(kind, str) and kind not in ROLES]:
-        raise ValueError(f"Unknown kind of message {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")
-    return isinstance(message, tuple(ROLES[kind] if isinstance(kind, str) else kind for kind in wanted))
+def _is_of_kind(message: BaseMessage, kinds: _Kind | Sequence[_Kind] | None) -> bool:
+    """Return whether `message` is of one of `kinds`. Any message will do if there are none."""
+    if isinstance(kinds, str | type):
+        kinds = [kinds]
+    if not kinds:
+        return True
+    classes = tuple(_class_of(kind) for kind in kinds)
+    return isinstance(message, classes)
+
+
+def _class_of(kind: _Kind) -> type[BaseMessage]:
+    if not isinstance(kind, str):
+        return kind
+    if kind not in ROLES:
+        raise ValueError(f"Unknown kind of message {kind!r}. Use one of: {', '.join(ROLES)}.")
+    return ROLES[kind]

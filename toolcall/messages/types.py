@@ -4,17 +4,20 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NotRequired, TypedDict
+from typing import Any, ClassVar, Literal, NotRequired, TypedDict, cast
 
 from .._internal.json import JSON
-from .content import Block, Content, normalize, text_of
+from .blocks import reasoning_block
+from .content import Block, Content, as_blocks, normalize, text_of
 
 FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "other"]
 Fault = Literal["cut_off", "malformed", "unknown_tool", "schema", "not_allowed"]
 ContentLike = str | Sequence[str | Block] | None
 REMOVE_ALL_MESSAGES = "__remove_all__"
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TITLE_WIDTH = 80
+# Control characters other than tab and newline, overrides of text direction, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class ToolCall(TypedDict):
@@ -77,9 +80,13 @@ class BaseMessage:
         return text_of(self.content)
 
     def pretty_repr(self) -> str:
-        """The message laid out for reading, with terminal control characters escaped."""
-        title = f" {type(self).__name__}{f' ({self.name})' if self.name else ''} ".center(80, "=")
-        return printable("\n".join([title, *filter(None, self._lines())]))
+        """Return the message laid out for reading, with terminal control characters escaped."""
+        title = type(self).__name__
+        if self.name:
+            title += f" ({self.name})"
+        heading = f" {title} ".center(_TITLE_WIDTH, "=")
+        body = [line for line in self._lines() if line]
+        return printable("\n".join([heading, *body]))
 
     def pretty_print(self) -> None:
         """Print `pretty_repr()`."""
@@ -88,9 +95,13 @@ class BaseMessage:
     def _lines(self) -> list[str]:
         if isinstance(self.content, str):
             return [self.content]
-        return [
-            b["text"] if b["type"] == "text" else f"[{b['type']}]" for b in self.content if b["type"] != "tool_call"
-        ]
+        lines = []
+        for block in self.content:
+            if block["type"] == "text":
+                lines.append(block["text"])
+            elif block["type"] != "tool_call":
+                lines.append(f"[{block['type']}]")
+        return lines
 
 
 class SystemMessage(BaseMessage):
@@ -132,12 +143,9 @@ class AIMessage(BaseMessage):
     ) -> None:
         BaseMessage.__init__(self, content, **fields)
         if reasoning:
-            blocks: list[Any] = [self.content] if isinstance(self.content, str) else self.content
-            self.content = normalize([{"type": "reasoning", "reasoning": reasoning}, *filter(None, blocks)])
-        self.tool_calls = [_call(call, "tool_call", args={}) for call in tool_calls or ()]
-        self.invalid_tool_calls = [
-            _call(call, "invalid_tool_call", args="", error="The call is invalid.") for call in invalid_tool_calls or ()
-        ]
+            self.content = normalize([reasoning_block(reasoning), *as_blocks(self.content)])
+        self.tool_calls = [_build_call(call) for call in tool_calls or ()]
+        self.invalid_tool_calls = [_build_invalid_call(call) for call in invalid_tool_calls or ()]
         self.finish_reason = finish_reason
         self.usage_metadata = usage_metadata
         self.response_metadata = dict(response_metadata or ())
@@ -145,15 +153,18 @@ class AIMessage(BaseMessage):
     @property
     def reasoning(self) -> str:
         """The readable part of the model's reasoning."""
-        blocks = () if isinstance(self.content, str) else self.content
-        return "".join(block.get("reasoning", "") for block in blocks if block["type"] == "reasoning")
+        if isinstance(self.content, str):
+            return ""
+        return "".join(block.get("reasoning", "") for block in self.content if block["type"] == "reasoning")
 
     def _lines(self) -> list[str]:
-        return [
-            *BaseMessage._lines(self),
-            *(f"-> {c['name']}({json.dumps(c['args'], ensure_ascii=False)})  id={c['id']}" for c in self.tool_calls),
-            *(f"-> {c['name']}({c['args']})  id={c['id']}  invalid: {c['error']}" for c in self.invalid_tool_calls),
-        ]
+        lines = BaseMessage._lines(self)
+        for call in self.tool_calls:
+            args = json.dumps(call["args"], ensure_ascii=False)
+            lines.append(f"-> {call['name']}({args})  id={call['id']}")
+        for invalid in self.invalid_tool_calls:
+            lines.append(f"-> {invalid['name']}({invalid['args']})  id={invalid['id']}  invalid: {invalid['error']}")
+        return lines
 
 
 @dataclass(slots=True, init=False)
@@ -174,7 +185,9 @@ class ToolMessage(BaseMessage):
         artifact: Any = None,
         **fields: Any,
     ) -> None:
-        BaseMessage.__init__(self, str(content) if isinstance(content, int | float) else content, **fields)
+        if isinstance(content, int | float):
+            content = str(content)
+        BaseMessage.__init__(self, content, **fields)
         if status not in ("success", "error"):
             raise ValueError(f'A ToolMessage\'s status is "success" or "error", not {status!r}.')
         self.tool_call_id = str(tool_call_id)
@@ -196,21 +209,44 @@ class RemoveMessage(BaseMessage):
 
 
 def all_calls(message: AIMessage) -> list[ToolCall | InvalidToolCall]:
-    """Every call in a reply that needs a result."""
+    """Return every call in a reply that needs a result."""
     return [*message.tool_calls, *message.invalid_tool_calls]
 
 
 def printable(text: str) -> str:
-    """`text` with the characters that a terminal would obey written as escapes."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    """Return `text` with the characters that a terminal would obey written as escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def _call(call: Mapping[str, Any], kind: str, **defaults: Any) -> Any:
-    whole = {"name": "", **defaults, "id": "", **{k: v for k, v in call.items() if v is not None}, "type": kind}
-    misplaced = "args" not in call and any(map(call.get, ("arguments", "input", "parameters")))
-    nameless = kind == "tool_call" and not whole["name"]
-    if misplaced or nameless or not isinstance(whole["args"], type(defaults["args"])):
-        raise ValueError(f"A {kind} needs a name, and args as a {type(defaults['args']).__name__}; got {call!r:.200}.")
-    if type(whole["id"]) is not str:
-        whole["id"] = str(whole["id"])
-    return whole
+def _build_call(given: Mapping[str, Any]) -> ToolCall:
+    defaults = {"name": "", "args": {}, "id": ""}
+    call = _complete_call(given, defaults, "tool_call", dict)
+    if not call["name"]:
+        raise _call_error(given, "tool_call", dict)
+    return cast(ToolCall, call)
+
+
+def _build_invalid_call(given: Mapping[str, Any]) -> InvalidToolCall:
+    defaults = {"name": "", "args": "", "error": "The call is invalid.", "id": ""}
+    call = _complete_call(given, defaults, "invalid_tool_call", str)
+    return cast(InvalidToolCall, call)
+
+
+def _complete_call(given: Mapping[str, Any], call: JSON, call_type: str, args_type: type) -> JSON:
+    """Fill `call`, which holds the defaults, with the given fields, and check its arguments."""
+    for key, value in given.items():
+        if value is not None:
+            call[key] = value
+    call["type"] = call_type
+    if type(call["id"]) is not str:
+        call["id"] = str(call["id"])
+
+    # Arguments under a provider's name for them would otherwise be lost silently.
+    has_misplaced_args = "args" not in given and any(given.get(key) for key in ("arguments", "input", "parameters"))
+    if has_misplaced_args or not isinstance(call["args"], args_type):
+        raise _call_error(given, call_type, args_type)
+    return call
+
+
+def _call_error(given: Mapping[str, Any], call_type: str, args_type: type) -> ValueError:
+    return ValueError(f"A {call_type} needs a name, and args as a {args_type.__name__}; got {given!r:.200}.")

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolcall import AIMessage, AIMessageChunk
-from toolcall.messages import chunks as chunks_module
+from toolcall.messages import deltas as deltas_module
 from toolcall.messages import dumps, loads
 
 from ..splitting import cut_points, split
@@ -99,13 +99,13 @@ def test_a_sum_can_be_continued_in_two_ways():
 
 def test_reading_each_sum_and_the_one_before_takes_linear_work(monkeypatch):
     sizes = []
-    original = chunks_module._Total.add
+    original = deltas_module.Total.add
 
     def counting_add(self, new):
         sizes.append(len(new))
         return original(self, new)
 
-    monkeypatch.setattr(chunks_module._Total, "add", counting_add)
+    monkeypatch.setattr(deltas_module.Total, "add", counting_add)
     for before, after in pairwise(accumulate(pieces('{"to": "', *"x" * 200))):
         assert after.tool_calls != before.tool_calls
     assert sum(sizes) < 3 * 200
