@@ -23,7 +23,8 @@ def test_an_agent_run_replays(wire, stream, monkeypatch):
     calls = [(call["name"], call["args"]) for call in calling.tool_calls]
     assert calls == [("multiply", {"a": 3, "b": 12}), ("add", {"a": 11, "b": 49})]
     assert [result.text for result in results] == ["36", "60"]
-    assert "36" in answer.text and "60" in answer.text
+    assert "36" in answer.text
+    assert "60" in answer.text
     fixture = load(path)
     assert "llama.cpp" in fixture.note
     assert [exchange.events is not None for exchange in fixture.exchanges] == [stream, stream]

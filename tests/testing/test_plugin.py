@@ -23,7 +23,8 @@ def greeting():
     model.invoke("tear down")
 
 def test_sync(greeting):
-    assert (greeting, model.invoke("one").text) == ("ok", "ok")
+    assert greeting == "ok"
+    assert model.invoke("one").text == "ok"
 
 class TestMore:
     @pytest.mark.toolcall(ignore="nothing")
@@ -53,7 +54,7 @@ def run(fake, pytester):
     return run
 
 
-def fixtures(pytester):
+def recorded_files(pytester):
     return {file.name: file.read_text("utf-8") for file in pytester.path.glob("recordings/test_app/*")}
 
 
@@ -64,9 +65,11 @@ def test_records_one_fixture_for_each_test_and_then_replays(run, fake, pytester)
     assert fake.requests == []
 
     run(SUITE, "--toolcall-record=once").assert_outcomes(passed=4)
-    files = fixtures(pytester)
-    assert len({name.lower() for name in files}) == 4 and "TestMore.test_async[a].json" in files
-    assert "set up <scrubbed>" in files["test_sync.json"] and "tear down" in files["test_sync.json"]
+    files = recorded_files(pytester)
+    assert len({name.lower() for name in files}) == 4
+    assert "TestMore.test_async[a].json" in files
+    assert "set up <scrubbed>" in files["test_sync.json"]
+    assert "tear down" in files["test_sync.json"]
 
     run(SUITE, "--toolcall-record=once").assert_outcomes(passed=4)
     run(SUITE, "--toolcall-forbid-live", "-n", "1").assert_outcomes(passed=4)
@@ -76,21 +79,46 @@ def test_records_one_fixture_for_each_test_and_then_replays(run, fake, pytester)
     assert len(fake.requests) == 9
 
 
+def marked_test(question, ending=""):
+    return f"""
+@pytest.mark.toolcall
+def test_it():
+    model.invoke({question!r})
+    {ending}
+"""
+
+
 def test_only_a_passing_test_is_recorded_again(run, pytester):
-    source = "@pytest.mark.toolcall\ndef test_it():\n    model.invoke('{}')\n    {}"
-    run(source.format("first", ""), "--toolcall-record=record").assert_outcomes(passed=1)
-    run(source.format("failed", "assert 0"), "--toolcall-record=record").assert_outcomes(failed=1)
-    run(source.format("skipped", "pytest.skip()"), "--toolcall-record=record").assert_outcomes(skipped=1)
-    run(source.format("stopped", "pytest.exit('stop')"), "--toolcall-record=record")
-    assert "first" in fixtures(pytester)["test_it.json"]
-    run(source.format("second", ""), "--toolcall-record=record").assert_outcomes(passed=1)
-    assert "second" in fixtures(pytester)["test_it.json"]
-    run("@pytest.mark.toolcall\ndef test_it(): pass").stdout.fnmatch_lines(["*test_it.json has 1 unused*"])
+    def record(source):
+        return run(source, "--toolcall-record=record")
+
+    record(marked_test("first")).assert_outcomes(passed=1)
+    record(marked_test("failed", "assert 0")).assert_outcomes(failed=1)
+    record(marked_test("skipped", "pytest.skip()")).assert_outcomes(skipped=1)
+    record(marked_test("stopped", "pytest.exit('stop')"))
+    assert "first" in recorded_files(pytester)["test_it.json"]
+
+    record(marked_test("second")).assert_outcomes(passed=1)
+    assert "second" in recorded_files(pytester)["test_it.json"]
+
+
+def test_an_unused_exchange_is_reported(run):
+    run(marked_test("Hi"), "--toolcall-record=record").assert_outcomes(passed=1)
+    result = run("@pytest.mark.toolcall\ndef test_it(): pass")
+    result.stdout.fnmatch_lines(["*test_it.json has 1 unused*"])
 
 
 def test_a_wider_fixture_cannot_go_live_in_a_replay(run, fake):
-    source = "@pytest.fixture(scope='module')\ndef shared(): model.invoke('Hi')\n"
-    run(source + "@pytest.mark.toolcall\ndef test_it(shared): pass").stdout.fnmatch_lines(["*LiveCallError*"])
+    source = """
+@pytest.fixture(scope="module")
+def shared():
+    model.invoke("Hi")
+
+@pytest.mark.toolcall
+def test_it(shared):
+    pass
+"""
+    run(source).stdout.fnmatch_lines(["*LiveCallError*"])
     assert fake.requests == []
 
 
@@ -109,7 +137,8 @@ async def test_async():
 
 
 def test_a_wrong_marker_argument_is_an_error(run):
-    run("@pytest.mark.toolcall(mode='record')\ndef test_it(): pass").stdout.fnmatch_lines(["*takes only these*"])
+    result = run("@pytest.mark.toolcall(mode='record')\ndef test_it(): pass")
+    result.stdout.fnmatch_lines(["*takes only these*"])
 
 
 def test_a_run_that_does_not_use_it_imports_nothing_of_toolcall(pytester):
@@ -118,7 +147,8 @@ def test_a_run_that_does_not_use_it_imports_nothing_of_toolcall(pytester):
         """
         import sys
         def test_it(request):
-            assert "pytest_toolcall" in sys.modules and not {"toolcall", "pydantic"} & sys.modules.keys()
+            assert "pytest_toolcall" in sys.modules
+            assert not {"toolcall", "pydantic"} & sys.modules.keys()
             assert not any("toolcall" in name for name in request.fixturenames)
         """
     )
@@ -131,7 +161,8 @@ def test_it_loads_with_only_what_pytest_6_has(monkeypatch):
 
     source = find_spec("pytest_toolcall").origin
     monkeypatch.setitem(sys.modules, "pytest", SimpleNamespace(hookimpl=hookimpl, register_assert_rewrite=str))
-    hooks, item = runpy.run_path(source), SimpleNamespace(get_closest_marker=lambda name: None)
+    hooks = runpy.run_path(source)
+    item = SimpleNamespace(get_closest_marker=lambda name: None)
     hooks["pytest_runtest_setup"](item)
     hooks["pytest_fixture_setup"](SimpleNamespace(node=item))
     hooks["pytest_runtest_call"](item)

@@ -14,11 +14,13 @@ def answer(request):
     last = request.body["messages"][-1]
     if "tools" not in request.body:
         return last["content"].upper()
+    if last["role"] == "tool":
+        return "Done."
     calls = [{"name": "ask", "args": {"word": word}} for word in ("one", "two", "three")]
-    return "Done." if last["role"] == "tool" else AIMessage(tool_calls=calls)
+    return AIMessage(tool_calls=calls)
 
 
-def or_else(request, handler):
+def fail_on_any_exception(request, handler):
     try:
         return handler(request)
     except Exception:
@@ -26,19 +28,19 @@ def or_else(request, handler):
 
 
 @pytest.mark.parametrize("blocking", [True, False], ids=["sync", "async"])
-def test_parallel_tools_replay_and_a_mismatch_comes_out_of_the_agent(tmp_path, blocking):
+def test_parallel_tools_replay_and_a_mismatch_comes_out_of_the_agent(path, blocking):
     def run(question="Go", prefix="Say"):
         @tool
         def ask(word: str) -> str:
             """Ask another model."""
             return model.invoke(f"{prefix} {word}").text
 
-        agent = create_agent(model, [ask], middleware=[wrap_model_call(or_else), wrap_tool_call(name="tools")(or_else)])
+        middleware = [wrap_model_call(fail_on_any_exception), wrap_tool_call(name="tools")(fail_on_any_exception)]
+        agent = create_agent(model, [ask], middleware=middleware)
         input = {"messages": [("user", question)]}
         state = agent.invoke(input) if blocking else asyncio.run(agent.ainvoke(input))
         return [message.text for message in state["messages"][2:]]
 
-    path = tmp_path / "agent.json"
     with FakeProvider(answer) as fake:
         model = fake.model("openai-chat")
         for mode in ("record", "replay"):

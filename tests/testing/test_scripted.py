@@ -1,17 +1,14 @@
+"""ScriptedModel returns its replies in order, and keeps what it was sent."""
+
 import itertools
 import threading
 
 import pytest
 
-from toolcall import AIMessage, HumanMessage, ProviderError, ToolMessage, tool
+from toolcall import AIMessage, HumanMessage, ProviderError, ToolMessage
 from toolcall.testing import ScriptedModel
 
-
-@tool
-def pay(payee: str, cents: int) -> str:
-    """Pay someone."""
-    return "paid"
-
+from .support import pay
 
 CALLS = AIMessage(
     "Paying both now.",
@@ -39,7 +36,8 @@ async def test_every_way_of_calling_gives_the_same_reply():
     whole = model.invoke("Pay")
     assert [call["args"]["payee"] for call in whole.tool_calls] == ["Northwind Ltd", "Zoë"]
     assert len({call["id"] for call in whole.tool_calls} - {""}) == 2
-    assert sum(model.stream("Pay")) == sum([chunk async for chunk in model.astream("Pay")]) == whole
+    assert sum(model.stream("Pay")) == whole
+    assert sum([chunk async for chunk in model.astream("Pay")]) == whole
     assert await model.ainvoke("Pay") == whole
 
 
@@ -55,19 +53,27 @@ def test_requests_are_snapshots_and_include_calls_to_bound_copies():
     call = AIMessage(tool_calls=[{"name": "pay", "args": {"cents": 1}, "id": "a"}])
     history = [HumanMessage("Pay"), call, ToolMessage("paid", tool_call_id="a", artifact=threading.Lock())]
     model.bind_tools([pay], tool_choice="any").invoke(history, temperature=0)
-    history[0].content, call.tool_calls[0]["args"]["cents"] = "changed", 2
+    history[0].content = "changed"
+    call.tool_calls[0]["args"]["cents"] = 2
     (request,) = model.requests
-    assert (request.messages[0].text, request.messages[1].tool_calls[0]["args"]) == ("Pay", {"cents": 1})
+    assert request.messages[0].text == "Pay"
+    assert request.messages[1].tool_calls[0]["args"] == {"cents": 1}
     assert [each.name for each in request.tools] == ["pay"]
     assert request.options == {"tool_choice": "any", "temperature": 0}
 
 
-async def test_concurrent_callers_get_one_reply_each():
+def test_concurrent_threads_get_one_reply_each():
     numbers = [str(number) for number in range(100)]
     model = ScriptedModel(number for number in numbers)
-    replies = {question: reply.text for question, reply in zip(numbers, model.batch(numbers), strict=True)}
-    assert [replies[request.messages[0].text] for request in model.requests] == numbers
-    assert [reply.text for reply in await ScriptedModel(numbers).abatch(numbers)] == numbers
+    reply_to = dict(zip(numbers, model.batch(numbers), strict=True))
+    questions_as_they_arrived = [request.messages[0].text for request in model.requests]
+    assert [reply_to[question].text for question in questions_as_they_arrived] == numbers
+
+
+async def test_concurrent_tasks_get_their_replies_in_order():
+    numbers = [str(number) for number in range(100)]
+    replies = await ScriptedModel(numbers).abatch(numbers)
+    assert [reply.text for reply in replies] == numbers
 
 
 def test_a_wrong_entry_is_refused_at_once():
