@@ -31,7 +31,7 @@ FENCE = re.compile(
 class StandIn(Interceptor):
     """Answers the README's real model strings: it calls `multiply(3, 12)`, and then reports the result."""
 
-    async def exchange(self, request, live, transport, blocking):
+    async def exchange(self, request, live, transport, mode):
         if transport.base_url:
             async for item in live():
                 yield item

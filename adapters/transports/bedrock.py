@@ -103,7 +103,7 @@ class BedrockTransport(Transport):
     def _client_credentials(self) -> list[object]:
         """Return the keys and tokens that the client holds, if there is a client yet."""
         try:
-            client = self._given_client or self._clients[None][0]
+            client = self.existing_client()
             # Through `vars`, since reading a property may renew them over the network.
             fields = vars(client._request_signer._credentials)
         except (AttributeError, KeyError, TypeError):

@@ -91,13 +91,13 @@ class VertexTransport(GeminiTransport):
     def connect(self, blocking: bool) -> Any:
         """Return a `genai.Client` for Vertex AI."""
         project = self.client_options.get("project") or os.environ.get("GOOGLE_CLOUD_PROJECT")
-        if not project and not self._given_key:
+        if not project and not self.given_key:
             raise _no_credentials("no project is set")
         return super().connect(blocking)
 
     def credentials(self) -> JSON:
         """Return the caller's key, or else the project, which keeps the SDK from sending the Gemini API's key."""
-        if self._given_key:
+        if self.given_key:
             return {"vertexai": True, "api_key": self.key()}
         return {
             "vertexai": True,

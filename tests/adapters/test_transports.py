@@ -62,7 +62,7 @@ def pauses():
     noted = []
 
     class Impatient(transport.Interceptor):
-        async def pause(self, seconds, blocking):
+        async def pause(self, seconds, mode):
             noted.append(seconds)
 
     transport.interceptors.append(Impatient())

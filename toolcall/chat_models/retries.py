@@ -25,7 +25,7 @@ def retry_delay(error: ProviderError, retry_count: int, max_retries: int) -> flo
 async def wait_to_retry(seconds: float, mode: Mode) -> None:
     """Wait before a retry. An active interceptor does the waiting, so that a replay can skip it."""
     if interceptors:
-        await interceptors[-1].pause(seconds, mode.blocking)
+        await interceptors[-1].pause(seconds, mode)
     else:
         await mode.sleep(seconds)
 

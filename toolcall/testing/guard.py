@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+from .._internal.mode import Mode
 from ..wire import Exchange, Request, Transport
 from ..wire.transport import Interceptor, interceptors
 
@@ -19,16 +20,12 @@ class _Refusal(Interceptor):
         self.error = error
         self.message = message
 
-    def exchange(
-        self, request: Request, live: Callable[[], Exchange], transport: Transport, blocking: bool
-    ) -> Exchange:
+    def exchange(self, request: Request, live: Callable[[], Exchange], transport: Transport, mode: Mode) -> Exchange:
         raise self.error(self.message)
 
 
 class _Guard(Interceptor):
-    def exchange(
-        self, request: Request, live: Callable[[], Exchange], transport: Transport, blocking: bool
-    ) -> Exchange:
+    def exchange(self, request: Request, live: Callable[[], Exchange], transport: Transport, mode: Mode) -> Exchange:
         if _goes_to_a_fake(transport):
             return live()
         raise LiveCallError(
@@ -42,7 +39,7 @@ def _goes_to_a_fake(transport: Transport) -> bool:
     hostname = urlsplit(transport.base_url or "").hostname
     if hostname not in _LOOPBACK_NAMES or transport.has_own_client:
         return False
-    return bool(transport._given_key == "test")
+    return transport.given_key == "test"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .._internal.mode import ASYNC, SYNC, Mode
+from .._internal.mode import ASYNC, Mode
 from ..errors import ProviderError
 from ..wire import Exchange as LiveExchange
 from ..wire import Request, Response, Transport
@@ -32,10 +32,9 @@ class Player(Interceptor):
         self._paced = paced
 
     async def exchange(
-        self, request: Request, live: Callable[[], LiveExchange], transport: Transport, blocking: bool
+        self, request: Request, live: Callable[[], LiveExchange], transport: Transport, mode: Mode
     ) -> LiveExchange:
         """Yield the recorded reply, and end as the recorded exchange ended."""
-        mode = SYNC if blocking else ASYNC
         self._scrubber.learn(request, transport)
         asked = self._scrubber.exchange(start_exchange(request))
         recorded = self._matcher.take(asked)
@@ -55,7 +54,7 @@ class Player(Interceptor):
                 await mode.sleep(last_wait + _GRACE_SECONDS)
             raise self._matcher.mismatch("the recorded caller left this reply early, and this one reads on.")
 
-    async def pause(self, seconds: float, blocking: bool) -> None:
+    async def pause(self, seconds: float, mode: Mode) -> None:
         """Skip the wait before a retry."""
         expect_retry()
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from pathlib import Path
 
+from .._internal.mode import Mode
 from ..errors import ProviderError
 from ..wire import Exchange as LiveExchange
 from ..wire import Request, Response, Transport
@@ -26,7 +27,7 @@ class Recorder(Interceptor):
         self._local_error: Exception | None = None
 
     async def exchange(
-        self, request: Request, live: Callable[[], LiveExchange], transport: Transport, blocking: bool
+        self, request: Request, live: Callable[[], LiveExchange], transport: Transport, mode: Mode
     ) -> LiveExchange:
         """Pass on the live reply as it arrives, and keep a copy."""
         self._scrubber.learn(request, transport)
@@ -51,9 +52,9 @@ class Recorder(Interceptor):
             if exchange.failure or exchange.closed_early:
                 exchange.waits_ms.append(_milliseconds_since(waiting_since))
 
-    async def pause(self, seconds: float, blocking: bool) -> None:
+    async def pause(self, seconds: float, mode: Mode) -> None:
         """Wait before a retry, as the provider is real."""
-        await super().pause(seconds, blocking)
+        await super().pause(seconds, mode)
         expect_retry()
 
     def finish(self) -> None:

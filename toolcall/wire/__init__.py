@@ -2,6 +2,7 @@
 
 from .adapter import Adapter
 from .decoder import Decoder
+from .exchange import Exchange, Request, Response
 from .failures import failure
 from .history import Turn
 from .part import Part
@@ -9,7 +10,7 @@ from .profile import Profile, Provider, StrictRules
 from .prompt import Prompt
 from .registry import get_provider, register_provider
 from .reply import Reply
-from .transport import Exchange, Request, Response, Transport
+from .transport import Transport
 from .wire_toolset import WireTool
 
 __all__ = [

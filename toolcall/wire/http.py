@@ -1,79 +1,124 @@
-"""From an SDK's raw HTTP response to an exchange."""
+"""Turns an SDK's raw HTTP response into an exchange.
 
-from collections.abc import AsyncIterable, Iterable, Mapping
+The `blocking` flags here are those of `Transport.connect` and `Transport.send`: they say which kind of client is in
+use, which may differ from the caller's mode.
+"""
+
+from codecs import BOM_UTF8
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .._internal.concurrency import resolve
 from .._internal.json import MAX_REPLY_BYTES, loads
 from ..errors import ProviderError
+from .exchange import Exchange, Response
 from .sse import EventSplitter, looks_like_events, split_events
-from .transport import Exchange, Response
 
 SAFE_HEADERS = ("content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id", "x-amzn-requestid")
 # With hundreds of events alive at once, the garbage collector costs nearly as much as all the parsing.
-_SLICE = 4096
+_BYTES_PER_BATCH = 4096
 
 
 def roomy_client(httpx: Any, blocking: bool, *mixins: type) -> Any:
-    """A client of `httpx` or `httpx2` that follows no redirect, and holds more than their default of 100 streams."""
-    make = type("Client", (*mixins, httpx.Client if blocking else httpx.AsyncClient), {})
-    return make(limits=httpx.Limits(max_connections=1000, max_keepalive_connections=100), timeout=None)
+    """Return a client of `httpx` or `httpx2` that follows no redirect, and holds more than their usual 100 streams."""
+    base_class = httpx.Client if blocking else httpx.AsyncClient
+    client_class = type("Client", (*mixins, base_class), {})
+    limits = httpx.Limits(max_connections=1000, max_keepalive_connections=100)
+    return client_class(limits=limits, timeout=None)
 
 
 def too_large() -> ProviderError:
-    """The error for a reply past the limit."""
-    return ProviderError(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB.", "server", retryable=False)
+    """Return the error for a reply past the limit."""
+    mebibytes = MAX_REPLY_BYTES // 2**20
+    return ProviderError(f"The reply is larger than {mebibytes} MiB.", "server", retryable=False)
 
 
 def safe_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """The response headers that are of use and hold no secret."""
+    """Return the response headers that are of use and hold no secret."""
     return {name: headers[name] for name in SAFE_HEADERS if name in headers}
 
 
 def read_body(data: bytes) -> Any:
-    """A body as JSON, or else as text."""
+    """Return a body as JSON, or else as text."""
     try:
-        return loads(data.removeprefix(b"\xef\xbb\xbf"))
+        return loads(data.removeprefix(BOM_UTF8))
     except ValueError:
         return data.decode(errors="replace")
 
 
-async def read_response(response: Any, blocking: bool) -> Exchange:
-    """The exchange in an unread `httpx` or `httpx2` response, which is closed afterwards."""
-    source = response.iter_bytes() if blocking else response.aiter_bytes()
+def refused(response: Any, cause: BaseException) -> Response:
+    """Return the `Response` for an HTTP error that an SDK has read and raised as `cause`."""
     headers = safe_headers(response.headers)
-    splitter, start, size = None, bytearray(), 0
+    return Response(response.status_code, headers, read_body(response.content), cause=cause)
+
+
+async def read_response(response: Any, blocking: bool) -> Exchange:
+    """Yield the exchange in an unread `httpx` or `httpx2` response, and close the response afterwards."""
+    if blocking:
+        source = response.iter_bytes()
+        reads = _as_async(source)
+    else:
+        source = response.aiter_bytes()
+        reads = source
+    body = _BodyReader(response.status_code, safe_headers(response.headers))
     try:
-        async for data in _each(source) if blocking else source:
-            if (size := size + len(data)) > MAX_REPLY_BYTES:
-                raise too_large()
-            if splitter is None:
-                start += data
-                # The body decides, not its label: hosts mislabel, and answer a request for a stream with JSON.
-                if response.status_code >= 300 or not looks_like_events(start):
-                    continue
-                splitter, data = EventSplitter(), bytes(start)
-                yield Response(response.status_code, headers, streamed=True)
-            for at in range(0, len(data), _SLICE):
-                if events := splitter.feed(data[at : at + _SLICE]):
-                    yield events
-        if splitter is not None:
-            yield splitter.finish()
-        elif "event-stream" in headers.get("content-type", "") and not start.lstrip().startswith((b"{", b"<")):
-            yield Response(response.status_code, headers, streamed=True)
-            yield split_events(bytes(start))
-        else:
-            yield Response(response.status_code, headers, read_body(bytes(start)))
+        async for data in reads:
+            for item in body.feed(data):
+                yield item
+        for item in body.finish():
+            yield item
     finally:
         await resolve(source.close() if blocking else source.aclose())
         await resolve(response.close() if blocking else response.aclose())
 
 
-async def _each(items: Iterable[bytes]) -> AsyncIterable[bytes]:
+class _BodyReader:
+    """Turns the bytes of a body into the items of an exchange.
+
+    The body decides whether it is a stream, not its label: hosts mislabel, and answer a request for a stream with JSON.
+    """
+
+    def __init__(self, status: int, headers: dict[str, str]) -> None:
+        self._status = status
+        self._headers = headers
+        self._size = 0
+        self._buffer = bytearray()  # All that has come before the body is known to be a stream.
+        self._splitter: EventSplitter | None = None
+
+    def feed(self, data: bytes) -> Iterator[Response | list[Any]]:
+        self._size += len(data)
+        if self._size > MAX_REPLY_BYTES:
+            raise too_large()
+
+        if self._splitter is None:
+            self._buffer += data
+            if self._status >= 300 or not looks_like_events(self._buffer):
+                return
+            self._splitter = EventSplitter()
+            data = bytes(self._buffer)
+            yield Response(self._status, self._headers, streamed=True)
+
+        for start in range(0, len(data), _BYTES_PER_BATCH):
+            events = self._splitter.feed(data[start : start + _BYTES_PER_BATCH])
+            if events:
+                yield events
+
+    def finish(self) -> Iterator[Response | list[Any]]:
+        if self._splitter is not None:
+            yield self._splitter.finish()
+        elif self._is_stream_with_odd_start():
+            yield Response(self._status, self._headers, streamed=True)
+            yield split_events(bytes(self._buffer))
+        else:
+            yield Response(self._status, self._headers, read_body(bytes(self._buffer)))
+
+    def _is_stream_with_odd_start(self) -> bool:
+        """Return whether a body that did not begin like events is labelled as events, and is neither JSON nor HTML."""
+        if "event-stream" not in self._headers.get("content-type", ""):
+            return False
+        return not self._buffer.lstrip().startswith((b"{", b"<"))
+
+
+async def _as_async(items: Iterable[bytes]) -> AsyncIterable[bytes]:
     for item in items:
         yield item
-
-
-def refused(response: Any, cause: BaseException) -> Response:
-    """The `Response` for an HTTP error that an SDK has read and raised as `cause`."""
-    return Response(response.status_code, safe_headers(response.headers), read_body(response.content), cause=cause)
