@@ -38,4 +38,6 @@ executor = AgentExecutor(agent=agent, tools=tools, verbose=True, return_intermed
 question = "What is the value of magic_function(3)? Also, what is the length of the word chrysanthemum?"
 result = executor.invoke({"input": question})
 print(result["output"])
-assert [value for _, value in result["intermediate_steps"]] == [5, 13]
+
+tool_results = [value for action, value in result["intermediate_steps"]]
+assert tool_results == [5, 13]

@@ -19,6 +19,8 @@ CONFIG = {"configurable": {"thread_id": "ticket-7"}}
 
 
 def support_agent(folder, reply):
+    """Return an agent whose thread and ledger are in `folder`, and whose model answers with `reply`."""
+
     @tool
     def refund(order: str, cents: int, runtime: ToolRuntime) -> str:
         """Refund an order."""
@@ -35,42 +37,60 @@ def support_agent(folder, reply):
 
 
 def request(folder):
-    reply = AIMessage(tool_calls=[{"name": "refund", "args": {"order": "A-1042", "cents": 1250}, "id": "call_1"}])
-    state = support_agent(folder, reply).invoke({"messages": "Order A-1042 arrived broken."}, CONFIG)
+    """Run until the refund needs approval, and print the question and its id."""
+    call = {"name": "refund", "args": {"order": "A-1042", "cents": 1250}, "id": "call_1"}
+    agent = support_agent(folder, AIMessage(tool_calls=[call]))
+    state = agent.invoke({"messages": "Order A-1042 arrived broken."}, CONFIG)
+
     (question,) = state["__interrupt__"]
-    print(question.value["action_requests"][0]["description"])
+    (action,) = question.value["action_requests"]
+    print(action["description"])
     print(question.id)
 
 
 def approve(folder, question_id):
+    """Approve the refund, and finish the run."""
     agent = support_agent(folder, "Refunded 12.50 for order A-1042.")
+    approval = Command(resume={question_id: {"type": "approve"}})
     try:
-        state = agent.invoke(Command(resume={question_id: {"type": "approve"}}), CONFIG)
-        print(state["messages"][-1].text)
+        state = agent.invoke(approval, CONFIG)
     except ResumeError as error:
         print(f"Refused: {error}")
+    else:
+        print(state["messages"][-1].text)
 
 
-def in_new_process(*arguments):
-    output = subprocess.check_output([sys.executable, __file__, *arguments], text=True)
-    print(f"$ {arguments[0]}\n{output}")
+def in_new_process(command, *arguments):
+    """Run one of this script's commands in another process, and return its output."""
+    output = subprocess.check_output([sys.executable, __file__, command, *arguments], text=True)
+    print(f"$ {command}\n{output}")
     return output
 
 
-def both():
+def request_and_approve():
     with tempfile.TemporaryDirectory() as folder:
         ledger = Path(folder, "refunds.txt")
-        question_id = in_new_process("request", folder).split()[-1]
+
+        output = in_new_process("request", folder)
+        question_id = output.split()[-1]
         assert not ledger.exists()
-        assert in_new_process("approve", folder, question_id).startswith("Refunded")
-        assert in_new_process("approve", folder, question_id).startswith("Refused")  # A double click.
-        assert [line.split()[:2] for line in ledger.read_text().splitlines()] == [["A-1042", "1250"]]
+
+        output = in_new_process("approve", folder, question_id)
+        assert output.startswith("Refunded")
+
+        # The same approval again, as from a double click, refunds nothing more.
+        output = in_new_process("approve", folder, question_id)
+        assert output.startswith("Refused")
+
+        refunds = ledger.read_text().splitlines()
+        assert len(refunds) == 1
+        assert refunds[0].startswith("A-1042 1250 ")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case []:
-            both()
+            request_and_approve()
         case ["request", folder]:
             request(folder)
         case ["approve", folder, question_id]:

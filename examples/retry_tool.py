@@ -9,7 +9,7 @@ from toolcall.agent.middleware import wrap_tool_call
 from toolcall.testing import ScriptedModel
 
 TRIES = 3
-outages = []
+outages = []  # The errors that the tool will raise before it works again.
 
 
 @tool(idempotent=True)
@@ -40,12 +40,18 @@ model = ScriptedModel([call, "We have 12.", call, "I cannot check just now."])
 agent = create_agent(model, [stock_level], middleware=[retry])
 question = {"messages": "How much tea is in stock?"}
 
+# Two failures, and then the third try succeeds.
 outages += [ConnectionError("connection reset")] * 2
-*_, result, answer = agent.invoke(question)["messages"]
+state = agent.invoke(question)
+result, answer = state["messages"][-2:]
 print(answer.text)
-assert (result.status, result.text) == ("success", "12")
+assert result.status == "success"
+assert result.text == "12"
 
+# Every try fails. The same wrapper also serves an async run.
 outages += [ConnectionError("connection reset")] * TRIES
-*_, result, answer = asyncio.run(agent.ainvoke(question))["messages"]
+state = asyncio.run(agent.ainvoke(question))
+result, answer = state["messages"][-2:]
 print(answer.text)
-assert result.status == "error" and not outages
+assert result.status == "error"
+assert not outages

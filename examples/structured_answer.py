@@ -23,12 +23,16 @@ print("The model's replies are scripted.")
 model = ScriptedModel(
     [
         AIMessage(tool_calls=[{"name": "price", "args": {"product": "tea"}}]),
-        AIMessage(tool_calls=[{"name": "Quote", "args": {"product": "tea", "cents": "4.50 euros"}}]),  # Sent back.
+        # This answer fails validation, so the model is told and answers again.
+        AIMessage(tool_calls=[{"name": "Quote", "args": {"product": "tea", "cents": "4.50 euros"}}]),
         AIMessage(tool_calls=[{"name": "Quote", "args": {"product": "tea", "cents": 450}}]),
     ]
 )
-state = create_agent(model, [price], response_format=Quote).invoke({"messages": "Quote me for tea."})
+agent = create_agent(model, [price], response_format=Quote)
+state = agent.invoke({"messages": "Quote me for tea."})
 for message in state["messages"]:
     message.pretty_print()
-assert state["messages"][4].status == "error"
+
+feedback = state["messages"][4]
+assert feedback.status == "error"
 assert state["structured_response"] == Quote(product="tea", cents=450)

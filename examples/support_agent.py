@@ -22,7 +22,10 @@ refunds = []
 @tool(idempotent=True)
 def find_orders(email: str) -> list[dict]:
     """List a customer's orders."""
-    return [{"order": order, "email": email, "dollars": 40, "card": "4111 1111 1111 1111"} for order in ("A1", "A2")]
+    return [
+        {"order": "A1", "email": email, "dollars": 40, "card": "4111 1111 1111 1111"},
+        {"order": "A2", "email": email, "dollars": 40, "card": "4111 1111 1111 1111"},
+    ]
 
 
 @tool
@@ -52,9 +55,16 @@ def support_agent(model, fallback):
 
 SCRIPT = [
     AIMessage(tool_calls=[{"name": "find_orders", "args": {"email": "<email_token:1>"}}]),
+    # The first provider fails, so the next reply is the fallback's.
     HttpError(529, "Overloaded"),
-    AIMessage(tool_calls=[{"name": "refund", "args": {"order": o, "email": "<email_token:1>"}} for o in ("A1", "A2")]),
+    AIMessage(
+        tool_calls=[
+            {"name": "refund", "args": {"order": "A1", "email": "<email_token:1>"}},
+            {"name": "refund", "args": {"order": "A2", "email": "<email_token:1>"}},
+        ]
+    ),
     "I have refunded A1. I cannot make a second refund in this conversation.",
+    # The summary.
     "<email_token:1> asked for refunds of A1 and A2. A1 was refunded. A2 was not, as it was over the limit.",
     "Yes, A1 has been refunded.",
 ]
@@ -64,10 +74,13 @@ def main():
     print("The models' replies are scripted. No provider is called.\n")
     thread = {"configurable": {"thread_id": "ticket-1"}}
     with FakeProvider(SCRIPT) as server:
-        agent = support_agent(server.model("anthropic", max_retries=0), server.model("openai"))
+        model = server.model("anthropic", max_retries=0)
+        fallback = server.model("openai")
+        agent = support_agent(model, fallback)
 
         state = agent.invoke({"messages": "I am amy@example.com. Please refund both my orders."}, thread)
-        (action,) = state["__interrupt__"][0].value["action_requests"]
+        (question,) = state["__interrupt__"]
+        (action,) = question.value["action_requests"]  # The second refund is over the limit, so nobody is asked.
         print(f"Approving {action['name']}({action['args']})")
         assert refunds == []
 
@@ -80,11 +93,21 @@ def main():
         for message in state["messages"]:
             message.pretty_print()
 
+    # One refund ran, and the tool got the real address.
     assert refunds == [("A1", "amy@example.com")]
-    assert "over the limit" in state["messages"][0].text and len(state["messages"]) == 4
-    assert [request.wire for request in server.requests[1:3]] == ["anthropic", "openai-responses"]
+
+    summary = state["messages"][0]
+    assert "over the limit" in summary.text
+    assert len(state["messages"]) == 4
+
+    failed_request, fallback_request = server.requests[1:3]
+    assert failed_request.wire == "anthropic"
+    assert fallback_request.wire == "openai-responses"
+
+    # No provider saw the address or the card's number.
     sent = str([request.body for request in server.requests])
-    assert "amy@example.com" not in sent and "4111 1111" not in sent
+    assert "amy@example.com" not in sent
+    assert "4111 1111" not in sent
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ class ShopModel(BaseChatModel):
     """One method is enough: tools, streaming and async come with the base class."""
 
     def _generate(self, messages, **options):
-        name, last = re.search(r"You serve (\w+)", messages[0].text)[1], messages[-1]
+        system_prompt = messages[0].text
+        name = re.search(r"You serve (\w+)", system_prompt)[1]
+        last = messages[-1]
         if isinstance(last, ToolMessage):
             return AIMessage(f"{name}, that order is {last.text}.")
         if order := re.search(r"[A-Z]\d+", last.text):
@@ -37,7 +39,8 @@ class ShopModel(BaseChatModel):
 @tool
 def order_status(order: str, runtime: ToolRuntime[Customer]) -> str:
     """Look up one of the customer's orders."""
-    return ORDERS.get((runtime.context.name, order), "not among your orders")
+    customer = runtime.context
+    return ORDERS.get((customer.name, order), "not among your orders")
 
 
 @dynamic_prompt
@@ -60,20 +63,33 @@ def route_small_talk(request, handler):
 
 
 assistant = create_agent(
-    ShopModel(), [order_status], middleware=[personal_prompt, route_small_talk], context_schema=Customer
+    ShopModel(),
+    [order_status],
+    middleware=[personal_prompt, route_small_talk],
+    context_schema=Customer,
 )
 
 
 def ask(customer: Customer, question: str) -> str:
-    """Print one exchange, and give the answer."""
-    answer = assistant.invoke({"messages": question}, context=customer)["messages"][-1].text
+    """Print one exchange, and return the answer."""
+    state = assistant.invoke({"messages": question}, context=customer)
+    answer = state["messages"][-1].text
     print(f"{customer.name}: {question}\nShop: {answer}")
     return answer
 
 
 if __name__ == "__main__":
     print("The model's replies are scripted.")
-    assert ask(Customer("Amy", "gold"), "Morning!") == "Good morning!"
-    assert small_model.requests[0].messages[0].text == "You serve Amy, a gold customer of our shop."
-    assert ask(Customer("Amy", "gold"), "Where is order A17?") == "Amy, that order is on its way."
-    assert ask(Customer("Ben"), "Where is order A17?") == "Ben, that order is not among your orders."
+    amy = Customer("Amy", tier="gold")
+    ben = Customer("Ben")
+
+    answer = ask(amy, "Morning!")
+    assert answer == "Good morning!"
+    system_message = small_model.requests[0].messages[0]
+    assert system_message.text == "You serve Amy, a gold customer of our shop."
+
+    answer = ask(amy, "Where is order A17?")
+    assert answer == "Amy, that order is on its way."
+
+    answer = ask(ben, "Where is order A17?")
+    assert answer == "Ben, that order is not among your orders."

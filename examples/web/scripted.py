@@ -20,44 +20,69 @@ SDKS = {
 
 
 def providers():
-    """Those whose SDK is installed."""
-    return [name for name, sdk in SDKS.items() if find_spec(sdk.partition(".")[0]) and find_spec(sdk)]
+    """Return the providers whose SDK is installed."""
+    return [name for name, sdk in SDKS.items() if is_installed(sdk)]
+
+
+def is_installed(module):
+    # To look for "google.genai" raises if there is no "google".
+    package = module.partition(".")[0]
+    return find_spec(package) is not None and find_spec(module) is not None
 
 
 @asynccontextmanager
 async def model(provider, messages):
-    """The real model for `provider`, aimed at a loopback server that has the next reply."""
+    """Yield the real model for `provider`, aimed at a loopback server that has the next reply."""
     with FakeProvider([reply_to(messages)]) as fake:
         async with aclosing(fake.model(provider)) as served:
             yield served
 
 
 def reply_to(messages):
-    last = messages[-1]
-    if last.type != "tool":
-        if vendor := re.search("northwind|contoso", last.text, re.I):
-            return call("I'll look that invoice up.", "find_invoice", vendor=vendor[0].title())
-        if re.search("paid|payments", last.text, re.I):
-            return call("", "list_payments")
-        found = [message for message in messages if message.type == "tool" and message.name == "find_invoice"]
-        if found and wants_payment(messages):
-            return pay("I'll send it as soon as you approve.", json.loads(found[-1].text))
-        return "These replies are scripted. Ask me to pay Northwind or Contoso, or what we have paid."
-    if last.status == "error":
+    if messages[-1].type == "tool":
+        return reply_to_result(messages)
+    return reply_to_user(messages)
+
+
+def reply_to_user(messages):
+    text = messages[-1].text
+    if vendor := re.search("northwind|contoso", text, re.IGNORECASE):
+        return call("I'll look that invoice up.", "find_invoice", vendor=vendor[0].title())
+    if re.search("paid|payments", text, re.IGNORECASE):
+        return call("", "list_payments")
+
+    lookups = [message for message in messages if message.type == "tool" and message.name == "find_invoice"]
+    if lookups and wants_payment(messages):
+        invoice = json.loads(lookups[-1].text)
+        return pay("I'll send it as soon as you approve.", invoice)
+    return "These replies are scripted. Ask me to pay Northwind or Contoso, or what we have paid."
+
+
+def reply_to_result(messages):
+    result = messages[-1]
+    if result.status == "error":
         return "Understood. I have left that payment alone."
-    if last.name == "list_payments":
-        payments = json.loads(last.text)
-        return f"Paid so far: {'; '.join(payments)}." if payments else "Nothing has been paid yet."
-    if last.name == "send_payment":
+    if result.name == "send_payment":
         return "Done. The payment is on its way."
-    invoice = json.loads(last.text)
+    if result.name == "list_payments":
+        return describe_payments(json.loads(result.text))
+
+    invoice = json.loads(result.text)
     owed = f"We owe {invoice['vendor']} €{invoice['amount']:,.2f} on {invoice['invoice']}."
-    return pay(owed, invoice) if wants_payment(messages) else owed
+    if wants_payment(messages):
+        return pay(owed, invoice)
+    return owed
+
+
+def describe_payments(payments):
+    if not payments:
+        return "Nothing has been paid yet."
+    return f"Paid so far: {'; '.join(payments)}."
 
 
 def wants_payment(messages):
-    asked = next(message for message in reversed(messages) if message.type == "human")
-    return re.search(r"\bpay\b", asked.text, re.I)
+    user_messages = [message for message in messages if message.type == "human"]
+    return re.search(r"\bpay\b", user_messages[-1].text, re.IGNORECASE) is not None
 
 
 def pay(text, invoice):

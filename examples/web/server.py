@@ -37,6 +37,8 @@ INVOICES = [
 
 
 def make_tools(ledger):
+    """Return the agent's tools. Payments are rows in the SQLite file `ledger`."""
+
     def sql(statement, *values):
         with closing(sqlite3.connect(ledger)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS payments_v1 (payee, amount, reference)")
@@ -45,8 +47,11 @@ def make_tools(ledger):
     @tool(idempotent=True)
     def find_invoice(vendor: str) -> dict:
         """Find a vendor's open invoice. Amounts are in euros."""
-        found = [invoice for invoice in INVOICES if vendor.lower() in invoice["vendor"].lower()]
-        return found[0] if found else {"error": "No such vendor.", "vendors": [i["vendor"] for i in INVOICES]}
+        for invoice in INVOICES:
+            if vendor.lower() in invoice["vendor"].lower():
+                return invoice
+        vendors = [invoice["vendor"] for invoice in INVOICES]
+        return {"error": "No such vendor.", "vendors": vendors}
 
     @tool
     def send_payment(payee: str, amount: float, reference: str) -> dict:
@@ -57,14 +62,14 @@ def make_tools(ledger):
     @tool(idempotent=True)
     def list_payments() -> list:
         """List the payments that have been sent."""
-        return [f"{amount:,.2f} EUR to {payee}" for payee, amount in sql("SELECT payee, amount FROM payments_v1")]
+        rows = sql("SELECT payee, amount FROM payments_v1")
+        return [f"{amount:,.2f} EUR to {payee}" for payee, amount in rows]
 
     return [find_invoice, send_payment, list_payments]
 
 
-def make_app(model_strings, data, saver):
-    models = {name: init_chat_model(name) for name in model_strings}
-    menu = list(models) or scripted.providers()
+def make_agent(models, data, saver):
+    """Return the agent. A run's context names the model to use: one of `models`, or a provider if that is empty."""
 
     @wrap_model_call
     async def chosen_model(request, handler):
@@ -74,31 +79,52 @@ def make_app(model_strings, data, saver):
         else:
             async with scripted.model(name, request.messages) as model:
                 response = await handler(request.override(model=model))
+        # The page shows this above the reply.
         response.reply.additional_kwargs["ag_ui"] = {"model": name, "scripted": not models}
         return response
 
-    def context(request, run_input):
-        props = run_input.forwarded_props
-        name = props.get("model", menu[0]) if isinstance(props, dict) else menu[0]
-        if name not in menu:  # Never a model string of the client's own making.
-            raise HTTPException(422, f"Choose one of: {', '.join(menu)}.")
-        return name
-
+    first_model = next(iter(models.values()), None)
     review = {"allowed_decisions": ["approve", "edit", "reject"], "description": "This sends money."}
-    agent = create_agent(
-        models.get(menu[0]) or ScriptedModel(),  # Replaced at each call by chosen_model.
+    return create_agent(
+        first_model or ScriptedModel(),  # Replaced at each call by chosen_model.
         make_tools(data / "payments.db"),
         system_prompt="You pay this company's invoices. Look an invoice up before you pay it. Be brief; no Markdown.",
         middleware=[chosen_model, HumanInTheLoopMiddleware({"send_payment": review})],
         checkpointer=saver,
     )
+
+
+def make_app(model_strings, data, saver):
+    """Return the web app: the page, its settings, and the agent's AG-UI endpoint."""
+    models = {name: init_chat_model(name) for name in model_strings}
+    is_scripted = not models
+    menu = list(models) or scripted.providers()
+
+    def model_name(request, run_input):
+        name = menu[0]
+        if isinstance(run_input.forwarded_props, dict):
+            name = run_input.forwarded_props.get("model", name)
+        if name not in menu:  # Never a model string of the client's own making.
+            raise HTTPException(422, f"Choose one of: {', '.join(menu)}.")
+        return name
+
+    def page(request):
+        return FileResponse(HERE / "index.html", headers={"Content-Security-Policy": POLICY})
+
+    def settings(request):
+        return JSONResponse({"models": menu, "scripted": is_scripted})
+
+    agent = make_agent(models, data, saver)
     # Whoever is at this machine is the one user, and may read errors. A real app checks who owns the thread.
-    api = create_app(agent, authorize=lambda request, thread_id: True, context=context, describe_error=str)
+    api = create_app(agent, authorize=lambda request, thread_id: True, context=model_name, describe_error=str)
+    if is_scripted:
+        api = paced(api)
+
     return Starlette(
         routes=[
-            Route("/", lambda _: FileResponse(HERE / "index.html", headers={"Content-Security-Policy": POLICY})),
-            Route("/settings", lambda _: JSONResponse({"models": menu, "scripted": not models})),
-            Mount("/agent", api if models else paced(api)),
+            Route("/", page),
+            Route("/settings", settings),
+            Mount("/agent", api),
             Mount("/static", StaticFiles(directory=HERE / "static")),
         ],
         # Another site's name can be made to point at 127.0.0.1.
@@ -107,17 +133,19 @@ def make_app(model_strings, data, saver):
 
 
 def paced(app):
-    """A script answers at once. Slow its events to a model's speed."""
+    """Slow an app's events to a model's speed, since a script answers at once."""
 
-    async def slowly(scope, receive, send):
+    async def paced_app(scope, receive, send):
         async def send_and_wait(message):
             await send(message)
-            if b'"delta"' in (body := message.get("body", b"")):
-                await asyncio.sleep(0.09 if b"TOOL_CALL_ARGS" in body else 0.02)
+            body = message.get("body", b"")
+            if b'"delta"' in body:
+                seconds = 0.09 if b"TOOL_CALL_ARGS" in body else 0.02
+                await asyncio.sleep(seconds)
 
         await app(scope, receive, send_and_wait)
 
-    return slowly
+    return paced_app
 
 
 def main():
@@ -126,6 +154,7 @@ def main():
     parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
     parser.add_argument("--data", type=Path, default=HERE / "data", help="the folder for threads and payments")
     options = parser.parse_args()
+
     try:
         options.data.mkdir(parents=True, exist_ok=True)
         saver = SqliteSaver(options.data / "threads.db")
@@ -133,9 +162,12 @@ def main():
         listener = socket.create_server(("127.0.0.1", options.port))
     except (OSError, OverflowError, ValueError) as error:
         parser.error(str(error))
-    print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
+
+    _, port = listener.getsockname()
+    print(f"Open http://127.0.0.1:{port}/", flush=True)
     with saver, suppress(KeyboardInterrupt):
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+        server.run([listener])
 
 
 if __name__ == "__main__":
