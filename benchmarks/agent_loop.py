@@ -1,8 +1,8 @@
 """Client CPU milliseconds for an agent's run of 25 steps with two parallel calls each."""
 
 import asyncio
-import itertools
 import tempfile
+import uuid
 
 import work
 
@@ -35,24 +35,41 @@ class Passing(AgentMiddleware):
         return handler(request)
 
 
-def measure(url, runner, **settings):
-    agent = create_agent(init_chat_model("openai-chat:agent", base_url=url, api_key="test"), [add], **settings)
-    threads = itertools.count()
+def measure(url, runner, settings):
+    """Return the CPU milliseconds of one run: with `ainvoke` on `runner`, or with `invoke` if that is `None`."""
+    model = init_chat_model("openai-chat:agent", base_url=url, api_key="test")
+    agent = create_agent(model, [add], **settings)
+
+    def invoke(question, config):
+        if runner is None:
+            return agent.invoke(question, config)
+        return runner.run(agent.ainvoke(question, config))
 
     def run():
-        start = {"messages": "Go."}, {"configurable": {"thread_id": f"{runner is None}-{next(threads)}"}}
-        messages = (runner.run(agent.ainvoke(*start)) if runner else agent.invoke(*start))["messages"]
+        config = {"configurable": {"thread_id": uuid.uuid4().hex}}
+        state = invoke({"messages": "Go."}, config)
+        messages = state["messages"]
         return len(messages), messages[-1].text
 
-    return work.cpu_ms((run, (2 + 3 * work.AGENT_STEPS, "done")))[0]
+    # The question and the answer, and a reply and two results for each step.
+    message_count = 2 + 3 * work.AGENT_STEPS
+    (milliseconds,) = work.cpu_ms(work.Job(run, expected=(message_count, "done")))
+    return milliseconds
+
+
+def main():
+    with work.server() as url, tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
+        variants = {
+            "bare": {},
+            "ten middleware of four hooks each": {"middleware": [Passing(f"m{number}") for number in range(10)]},
+            "with SQLite": {"checkpointer": SqliteSaver(f"{folder}/threads.db")},
+        }
+        work.print_header("Agent, CPU ms", "invoke", "ainvoke")
+        for label, settings in variants.items():
+            sync_ms = measure(url, None, settings)
+            async_ms = measure(url, runner, settings)
+            work.print_row(label, f"{sync_ms:.0f}", f"{async_ms:.0f}")
 
 
 if __name__ == "__main__":
-    with work.server() as url, tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
-        print("| Agent, CPU ms | invoke | ainvoke |\n|---|---|---|")
-        for label, settings in {
-            "bare": {},
-            "ten middleware of four hooks each": {"middleware": [Passing(f"m{n}") for n in range(10)]},
-            "with SQLite": {"checkpointer": SqliteSaver(f"{folder}/threads.db")},
-        }.items():
-            print(f"| {label} | {measure(url, None, **settings):.0f} | {measure(url, runner, **settings):.0f} |")
+    main()

@@ -15,42 +15,89 @@ import work
 from toolcall import AIMessage
 from toolcall.adapters import fakes
 
-barriers = defaultdict(asyncio.Event)
-arrivals = defaultdict(int)
+CALLS_PER_STEP = 2
+
+# For each wire, how many `together` streams have opened, and whether that is all of them.
+opened_streams = defaultdict(int)
+all_opened = defaultdict(asyncio.Event)
+
+
+def agent_reply(step):
+    if step >= work.AGENT_STEPS:
+        return AIMessage("done")
+    calls = []
+    for index in range(CALLS_PER_STEP):
+        calls.append({"name": "add", "args": {"a": step, "b": index}, "id": f"c{step:07}{index}"})
+    return AIMessage(tool_calls=calls)
 
 
 @cache
-def rendered(wire, stream, shape, number):
+def body_pieces(wire, stream, shape, number):
+    """Return a reply's bytes: a piece for each event of a stream, or else one piece."""
     if shape == "agent":
-        calls = [{"name": "add", "args": {"a": number, "b": n}, "id": f"c{number:07}{n}"} for n in range(2)]
-        message = AIMessage(tool_calls=calls) if number < work.AGENT_STEPS else AIMessage("done")
+        message = agent_reply(number)
+    elif shape == "together":
+        message = work.reply("short", 1)
     else:
-        message = work.reply("short", 1) if shape == "together" else work.reply(shape, number)
+        message = work.reply(shape, number)
+
     native = fakes.render(wire, message, stream=stream)
-    return fakes.frames(wire, native) if stream else [json.dumps(native).encode()]
+    if stream:
+        return fakes.frames(wire, native)
+    return [json.dumps(native).encode()]
+
+
+def choose_reply(model, body):
+    """Return the reply's shape and its number, which is an agent's step or the number in the model's name."""
+    shape, _, number = model.partition("-")
+    if shape == "agent":
+        result_count = sum(message["role"] == "tool" for message in body["messages"])
+        return shape, result_count // CALLS_PER_STEP
+    return shape, int(number)
+
+
+async def read_request(reader):
+    """Return a request's path, headers and JSON body."""
+    head = await reader.readuntil(b"\r\n\r\n")
+    request_line, *header_lines = head.decode().strip().split("\r\n")
+    path = request_line.split()[1]
+
+    headers = {}
+    for line in header_lines:
+        name, value = line.split(": ", 1)
+        headers[name.lower()] = value
+
+    body = await reader.readexactly(int(headers["content-length"]))
+    return path, headers, json.loads(body)
+
+
+def response_head(route, pieces):
+    content_type = fakes.content_type(route.wire) if route.stream else "application/json"
+    length = sum(map(len, pieces))
+    return f"HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n".encode()
+
+
+async def wait_until_all_are_open(wire, count):
+    opened_streams[wire] += 1
+    if opened_streams[wire] == count:
+        all_opened[wire].set()
+    await all_opened[wire].wait()
 
 
 async def answer(reader, writer):
-    start, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
-    headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in lines)}
-    body = json.loads(await reader.readexactly(int(headers["content-length"])))
-    route = fakes.route(start.split()[1], headers, body)
-    shape, _, number = route.model.partition("-")
-    number = sum(m["role"] == "tool" for m in body["messages"]) // 2 if shape == "agent" else int(number)
-    first, *rest = pieces = rendered(route.wire, route.stream, shape, number)
-    kind = fakes.content_type(route.wire) if route.stream else "application/json"
-    head = f"HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nContent-Length: {sum(map(len, pieces))}\r\n\r\n"
-    writer.write(head.encode() + first)
+    path, headers, body = await read_request(reader)
+    route = fakes.route(path, headers, body)
+    shape, number = choose_reply(route.model, body)
+    pieces = body_pieces(route.wire, route.stream, shape, number)
+
+    writer.write(response_head(route, pieces) + pieces[0])
     if shape == "together":
-        arrivals[route.wire] += 1
-        if arrivals[route.wire] == number:
-            barriers[route.wire].set()
-        await barriers[route.wire].wait()
-    writer.write(b"".join(rest))
+        await wait_until_all_are_open(route.wire, number)
+    writer.write(b"".join(pieces[1:]))
     await writer.drain()
 
 
-async def connection(reader, writer):
+async def serve_connection(reader, writer):
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while True:
             await answer(reader, writer)
@@ -58,8 +105,9 @@ async def connection(reader, writer):
 
 
 async def main():
-    listener = await asyncio.start_server(connection, "127.0.0.1", 0, backlog=2048)
-    print(listener.sockets[0].getsockname()[1], flush=True)
+    listener = await asyncio.start_server(serve_connection, "127.0.0.1", 0, backlog=2048)
+    _, port = listener.sockets[0].getsockname()
+    print(port, flush=True)
     await listener.serve_forever()
 
 

@@ -5,8 +5,10 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from toolcall import AIMessage, HumanMessage, ToolMessage
 
@@ -14,58 +16,121 @@ from toolcall import AIMessage, HumanMessage, ToolMessage
 os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test", AWS_EC2_METADATA_DISABLED="true")
 
 AGENT_STEPS = 25
-TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+TEXT = {"type": "string"}
+INTEGER = {"type": "integer"}
+
+
+def object_schema(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
 def definition(name, **properties):
-    schema = {"type": "object", "properties": properties, "required": list(properties)}
-    return {"name": name, "description": f"Do {name}.", "input_schema": schema}
+    return {"name": name, "description": f"Do {name}.", "input_schema": object_schema(**properties)}
 
 
-ROWS = {"type": "array", "items": definition("row", sku=TEXT, count=INTEGER)["input_schema"]}
-TOOLS = [definition("add", a=INTEGER, b=INTEGER), definition("save", body=TEXT), definition("restock", rows=ROWS)]
-TOOLS += [definition(f"find_{n}", words=TEXT, most=INTEGER, place=TEXT) for n in range(17)]
+ROWS = {"type": "array", "items": object_schema(sku=TEXT, count=INTEGER)}
+# Replies call the first three. The others bring the set to 20 tools.
+TOOLS = [
+    definition("add", a=INTEGER, b=INTEGER),
+    definition("save", body=TEXT),
+    definition("restock", rows=ROWS),
+    *(definition(f"find_{number}", words=TEXT, most=INTEGER, place=TEXT) for number in range(17)),
+]
 
 
 def history(scale):
+    """Return 100 messages, times `scale`, and a last question."""
+    background = "Here is some background. " * 6
     messages = []
-    for n in range(25 * scale):
-        call = {"name": "add", "args": {"a": n, "b": 2}, "id": f"c{n:08}"}
-        messages += [HumanMessage(f"Add 2 to {n}. " + "Here is some background. " * 6), AIMessage(tool_calls=[call])]
-        messages += [ToolMessage(str(n + 2), tool_call_id=call["id"]), AIMessage(f"That makes {n + 2}.")]
+    for number in range(25 * scale):
+        call = {"name": "add", "args": {"a": number, "b": 2}, "id": f"c{number:08}"}
+        messages += [
+            HumanMessage(f"Add 2 to {number}. {background}"),
+            AIMessage(tool_calls=[call]),
+            ToolMessage(str(number + 2), tool_call_id=call["id"]),
+            AIMessage(f"That makes {number + 2}."),
+        ]
     return [*messages, HumanMessage("Next.")]
 
 
 def reply(shape, scale):
-    """A short call; or about 25 KB, times `scale`, of one string argument, of small objects, or of text."""
-    prose = 'The "café" opens at nine.\n' * 800 * scale
-    name, args = {
-        "short": ("add", {"a": 3, "b": 12}),
-        "string": ("save", {"body": prose}),
-        "objects": ("restock", {"rows": [{"sku": f"A-{n}", "count": n} for n in range(800 * scale)]}),
-        "text": (None, None),
-    }[shape]
-    return AIMessage(tool_calls=[{"name": name, "args": args}]) if name else AIMessage(prose)
+    """Return a short call; or about 25 KB, times `scale`, of one string argument, of small objects, or of text."""
+    count = 800 * scale
+    prose = 'The "café" opens at nine.\n' * count
+    match shape:
+        case "short":
+            return calling("add", a=3, b=12)
+        case "string":
+            return calling("save", body=prose)
+        case "objects":
+            rows = [{"sku": f"A-{number}", "count": number} for number in range(count)]
+            return calling("restock", rows=rows)
+        case "text":
+            return AIMessage(prose)
+    raise ValueError(f"There is no reply of the shape {shape!r}.")
+
+
+def calling(name, **args):
+    return AIMessage(tool_calls=[{"name": name, "args": args}])
+
+
+def answer_in(message):
+    """Return a reply's text, or else the arguments of its call."""
+    return message.text or message.tool_calls[0]["args"]
 
 
 @contextmanager
 def server():
-    """The URL of `server.py`, in another process so that its CPU time is not counted."""
-    with subprocess.Popen([sys.executable, Path(__file__).with_name("server.py")], stdout=subprocess.PIPE) as process:
+    """Yield the URL of `server.py`. It runs in another process, so that its CPU time is not counted."""
+    command = [sys.executable, Path(__file__).with_name("server.py")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
-            yield f"http://127.0.0.1:{int(process.stdout.readline())}"
+            port = int(process.stdout.readline())
+            yield f"http://127.0.0.1:{port}"
         finally:
             process.terminate()
 
 
+class Job(NamedTuple):
+    """A function to time, and the answer that it must return."""
+
+    run: Callable[[], object]
+    expected: object
+
+
 def cpu_ms(*jobs, budget=1.0, rounds=5):
-    """The median CPU time of each `(work, expected answer)`. They take turns, so that drift falls on all alike."""
-    if any(work() != expected for work, expected in jobs):  # This also warms them up.
-        raise SystemExit("The benchmark got a wrong answer.")
-    samples = [[] for _ in jobs]
-    while len(samples[0]) < rounds or sum(map(sum, samples)) < budget:
-        for (work, _), taken in zip(jobs, samples, strict=True):
-            start = time.process_time()
-            work()
-            taken.append(time.process_time() - start)
-    return [statistics.median(taken) * 1000 for taken in samples]
+    """Return each job's median CPU time, over at least `rounds` rounds and `budget` CPU seconds in all.
+
+    The jobs take turns, so that drift affects all alike.
+    """
+    for job in jobs:
+        if job.run() != job.expected:  # This also warms it up.
+            raise SystemExit("The benchmark got a wrong answer.")
+
+    samples_by_job = [[] for _ in jobs]
+    rounds_done = 0
+    seconds_spent = 0
+    while rounds_done < rounds or seconds_spent < budget:
+        for job, samples in zip(jobs, samples_by_job, strict=True):
+            seconds = cpu_seconds(job.run)
+            samples.append(seconds)
+            seconds_spent += seconds
+        rounds_done += 1
+    return [statistics.median(samples) * 1000 for samples in samples_by_job]
+
+
+def cpu_seconds(function):
+    start = time.process_time()
+    function()
+    return time.process_time() - start
+
+
+def print_header(*titles):
+    """Start a Markdown table."""
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def print_row(*cells):
+    text = " | ".join(map(str, cells))
+    print(f"| {text} |", flush=True)
