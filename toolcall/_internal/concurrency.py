@@ -5,8 +5,7 @@ import contextvars
 import inspect
 import os
 import threading
-import time
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -144,105 +143,3 @@ def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
         # A task that raises one of these stops its loop, even though its waiter receives the exception too.
         with suppress(KeyboardInterrupt, SystemExit):
             loop.run_forever()
-
-
-# The functions below take a `blocking` flag. New code uses the methods of `Mode` in their place.
-
-
-async def sleep(seconds: float, blocking: bool) -> None:
-    """Wait, in the caller's manner."""
-    await resolve((time.sleep if blocking else asyncio.sleep)(seconds))
-
-
-async def wait(work: Awaitable[T], blocking: bool) -> T:
-    """The result of an awaitable that needs an event loop."""
-    if not blocking:
-        return await work
-    future = start_on_loop(work)
-    try:
-        return future.result()
-    finally:
-        future.cancel()
-
-
-async def call(function: Callable[..., Any], *args: Any, blocking: bool) -> Any:
-    """Call a user's `def` or `async def` without blocking an event loop."""
-    if blocking or is_async(function):
-        result = function(*args)
-    else:
-        result = await asyncio.wrap_future(start_thread(partial(function, *args)))
-    return await wait(result, blocking) if inspect.isawaitable(result) else result
-
-
-async def iterate(items: Iterable[T] | AsyncIterable[T], blocking: bool) -> AsyncGenerator[T, None]:
-    """Read a sync or an async iterator without blocking an event loop, and close it afterwards."""
-    source: Any = aiter(items) if isinstance(items, AsyncIterable) else iter(items)
-    busy = threading.Lock()
-
-    def advance() -> Any:
-        with busy:
-            return next(source, _END)
-
-    def close() -> None:
-        with busy:
-            source.close()
-
-    step = partial(anext, source, _END) if hasattr(source, "__anext__") else None
-    try:
-        while (item := await (wait(step(), blocking) if step else call(advance, blocking=blocking))) is not _END:
-            yield item
-    finally:
-        if hasattr(source, "aclose"):
-            await wait(source.aclose(), blocking)
-        elif busy.locked() and hasattr(source, "close"):
-            start_thread(close)  # Cancelled in the middle of a read, which must return first.
-        elif hasattr(source, "close"):
-            close()
-
-
-async def gather(jobs: Sequence[Callable[[], Awaitable[T]]], limit: int | None, blocking: bool) -> list[T | Exception]:
-    """Run `jobs`, at most `limit` at a time, and give each one's result or exception, in order.
-
-    No job sees the context variables that another sets.
-    """
-    if limit is not None and limit < 1:
-        raise ValueError(f"max_concurrency must be at least 1, not {limit}.")
-    results: list[Any] = [None] * len(jobs)
-    waiting = list(reversed(list(enumerate(jobs))))
-
-    async def worker() -> None:
-        while True:
-            try:
-                position, job = waiting.pop()
-            except IndexError:
-                return
-            try:
-                if blocking:
-                    results[position] = contextvars.copy_context().run(run_blocking, job())
-                else:
-                    results[position] = await (job() if len(jobs) == len(workers) else asyncio.ensure_future(job()))
-            except Exception as error:
-                results[position] = error
-            except BaseException:
-                waiting.clear()
-                raise
-
-    workers = range(min(limit or len(jobs), len(jobs)))
-    if len(workers) <= 1:
-        await worker()
-    elif blocking:
-        threads = [start_thread(lambda: run_blocking(worker())) for _ in workers[1:]]
-        try:
-            await worker()
-        except (KeyboardInterrupt, SystemExit):
-            threads.clear()
-            raise
-        finally:
-            failures = [error for thread in threads if (error := thread.exception())]
-        if failures:
-            raise failures[0]
-    else:
-        for outcome in await asyncio.gather(*(worker() for _ in workers), return_exceptions=True):
-            if outcome is not None:
-                raise outcome
-    return results

@@ -30,14 +30,6 @@ class Mode(ABC):
 
     blocking: ClassVar[bool]
 
-    def __bool__(self) -> bool:
-        return self.blocking
-
-    @staticmethod
-    def of(blocking: bool) -> "Mode":
-        """Return `SYNC` if `blocking`, and otherwise `ASYNC`."""
-        return SYNC if blocking else ASYNC
-
     def choose(self, for_sync: T, for_async: T) -> T:
         """Return the twin that suits the caller."""
         return for_sync if self.blocking else for_async
