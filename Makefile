@@ -13,6 +13,7 @@ lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/python .ci/lint_imports.py
 
 docs: .venv/.ready
 	$(BIN)/python docs/make_providers.py

@@ -17,6 +17,7 @@ from unittest.mock import patch
 from toolcall import AIMessage, BaseChatModel, tool
 from toolcall.agent import PostgresSaver, SqliteSaver, create_agent
 from toolcall.agent.threads.log import ThreadLog
+from toolcall.agent.threads.savers.base import read_events
 
 LIMIT, REPEATS = 12, 5
 
@@ -60,7 +61,7 @@ def measure(database, steps):
         state = agent.get_state(config)
         read = time.perf_counter()
         assert state.metadata["step"] == steps
-        size = sum(map(len, saver._read(thread_id)))
+        size = sum(map(len, read_events(saver, thread_id)))
         saver.delete_thread(thread_id)
     return {"bytes": size, "write ms": sum(spent) * 1e3, "run ms": (ran - start) * 1e3, "read ms": (read - ran) * 1e3}
 
