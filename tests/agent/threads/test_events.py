@@ -1,0 +1,115 @@
+"""Each event's stored form. The expected JSON was written from the table in docs/threads.md."""
+
+import json
+
+import pytest
+
+from toolcall.agent.threads.events import (
+    CallFinished,
+    CallOutput,
+    ChildLogged,
+    Event,
+    NoteWritten,
+    Outcome,
+    Paused,
+    Resumed,
+    Routed,
+    StateEdited,
+    StepEnded,
+    StoppedAtBreakpoint,
+    ThreadCreated,
+    ToolEnded,
+    ToolStarted,
+    event_from_json,
+    event_to_json,
+)
+from toolcall.agent.threads.interrupts import Interrupt
+from toolcall.agent.threads.steps import MODEL, TOOLS, Phase, Step
+
+UPDATE = {"count": 1}
+REVIEW = {"tool_call_id": "a", "name": "pay", "allowed_decisions": ["approve"]}
+
+STORED_FORMS = [
+    (ThreadCreated("u"), {"event": "thread", "uid": "u"}),
+    (
+        StepEnded(Step(Phase.AFTER_AGENT, "audit"), UPDATE, None),
+        {"event": "step", "step": "audit.after_agent", "update": UPDATE, "next": None},
+    ),
+    (
+        StepEnded(MODEL, UPDATE, TOOLS, offered=[]),
+        {"event": "step", "step": "model", "update": UPDATE, "next": "tools", "offered": []},
+    ),
+    (
+        StepEnded(TOOLS, {}, MODEL, ["a", "b"], invalid_reply_count=2, drops_answer=True),
+        {
+            "event": "step",
+            "step": "tools",
+            "update": {},
+            "next": "model",
+            "calls": ["a", "b"],
+            "strikes": 2,
+            "drops_answer": True,
+        },
+    ),
+    (Routed(MODEL), {"event": "route", "next": "model"}),
+    (Routed(None), {"event": "route", "next": None}),
+    (StateEdited(UPDATE), {"event": "edit", "update": UPDATE}),
+    (
+        NoteWritten("limit", "run", "count", 3),
+        {"event": "note", "owner": "limit", "scope": "run", "key": "count", "value": 3},
+    ),
+    (ToolStarted("a", "pay"), {"event": "tool_started", "call": "a", "name": "pay"}),
+    (ToolStarted("a", "pay", {}), {"event": "tool_started", "call": "a", "name": "pay", "args": {}}),
+    (ToolEnded("a", Outcome.RAISED), {"event": "tool_ended", "call": "a", "outcome": "raised"}),
+    (ToolEnded("a", Outcome.PAUSED), {"event": "tool_ended", "call": "a", "outcome": "paused"}),
+    (ToolEnded("a", Outcome.UNKNOWN), {"event": "tool_ended", "call": "a", "outcome": "unknown"}),
+    (
+        ToolEnded("a", Outcome.RETURNED, "pay", CallOutput(UPDATE)),
+        {"event": "tool_ended", "call": "a", "outcome": "returned", "name": "pay", "update": UPDATE},
+    ),
+    (CallFinished("a", CallOutput(UPDATE)), {"event": "tool_result", "call": "a", "update": UPDATE}),
+    (
+        CallFinished("a", CallOutput(UPDATE), refused=True),
+        {"event": "tool_result", "call": "a", "update": UPDATE, "refused": True},
+    ),
+    (
+        CallFinished("a", CallOutput(UPDATE, is_command=True, goto="end"), return_direct=True),
+        {"event": "tool_result", "call": "a", "update": UPDATE, "command": True, "goto": "end", "direct": True},
+    ),
+    (ChildLogged("a/0", "k/0", ["{}"]), {"event": "child", "scope": "a/0", "key": "k/0", "events": ["{}"]}),
+    (
+        Paused("a", [Interrupt("Pay?", "new", [REVIEW]), "pending"]),
+        {"event": "pause", "task": "a", "interrupts": [{"value": "Pay?", "id": "new", "reviews": [REVIEW]}, "pending"]},
+    ),
+    (Resumed({"new": "yes"}), {"event": "resume", "answers": {"new": "yes"}}),
+    (StoppedAtBreakpoint(), {"event": "breakpoint"}),
+]
+each_stored_form = pytest.mark.parametrize(
+    ("event", "stored"), STORED_FORMS, ids=[event.kind for event, _ in STORED_FORMS]
+)
+
+
+@each_stored_form
+def test_an_event_is_written_in_its_stored_form(event, stored):
+    assert json.loads(json.dumps(event_to_json(event))) == stored
+
+
+@each_stored_form
+def test_a_stored_form_is_read_as_its_event(event, stored):
+    assert event_from_json(stored) == event
+
+
+@each_stored_form
+def test_a_stored_form_survives_a_round_trip(event, stored):
+    # Not implied by the two above: equal interrupts may differ in their reviews.
+    assert event_to_json(event_from_json(stored)) == stored
+
+
+def test_every_kind_of_event_has_a_stored_form_here():
+    assert {type(event) for event, _ in STORED_FORMS} == set(Event.__subclasses__())
+
+
+@pytest.mark.parametrize("stored", [{"event": "from_the_future"}, {}])
+def test_an_unknown_event_is_refused(stored):
+    with pytest.raises(ValueError, match="unknown event"):
+        event_from_json(stored)
