@@ -123,6 +123,12 @@ def test_a_return_is_replayed_although_a_wrapper_now_sends_other_arguments():
     assert decide(Request("pay", {"time": 2}), resumed(attempts), ORDINARY) == Replay(attempts.last)
 
 
+def test_a_failure_with_other_arguments_does_not_stop_a_replay():
+    failed = attempted(Outcome.RAISED, Request("pay", {"time": 1}))
+    attempts = attempted(Outcome.RETURNED, Request("pay", {"time": 2}), after=failed)
+    assert decide(Request("pay", {"time": 3}), resumed(attempts), ORDINARY) == Replay(attempts.last)
+
+
 def test_a_retry_that_returned_is_replayed_in_place_of_the_failure_before_it():
     attempts = attempted(Outcome.RETURNED, after=attempted(Outcome.RAISED))
     assert decide(PAY, resumed(attempts), ORDINARY) == Replay(attempts.last)

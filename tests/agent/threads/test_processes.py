@@ -10,7 +10,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
-CORE_PACKAGES = {"toolcall.agent.threads", "toolcall.agent.loop", "toolcall.agent.hooks", "toolcall.agent.middleware"}
+CORE_PACKAGES = {
+    "toolcall.agent.hooks",
+    "toolcall.agent.loop",
+    "toolcall.agent.middleware.approval",
+    "toolcall.agent.threads",
+    "toolcall.agent.threads.savers",
+}
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="The workers are forked.")
 
 

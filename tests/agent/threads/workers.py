@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import traceback
+from collections import Counter
 from pathlib import Path
 
 from toolcall import tool
@@ -20,6 +21,7 @@ fork = multiprocessing.get_context("fork")
 AGENT_PACKAGE = "toolcall.agent."
 # Chosen by package, so that no move or split of a file can take its lines out of the test.
 WAYS_IN = ("toolcall.agent.ag_ui", "toolcall.agent.cli", "toolcall.agent.compat")
+SAVERS = "toolcall.agent.threads.savers"
 AMOUNTS = [1, 2, 3, 4, 5, 6]
 
 
@@ -139,37 +141,56 @@ def survey(database, folder):
 
 
 def choose(places, count):
-    """Up to a third of the points are in the tool, and each of the rest is on a different line of the library."""
+    """Return points to kill at, each a place and which visit to it, the most telling first.
+
+    Up to a third are in the tool. Then come one in each package, one between each two uses of the database, and one
+    on each line of the library.
+    """
     rng = random.Random(6)
     lines = sorted(set(places))
 
     tool_lines = [place for place in lines if place.startswith("pay ")]
     in_tool = list(itertools.product(tool_lines, range(len(AMOUNTS))))
-    points = rng.sample(in_tool, min(len(in_tool), count // 3))
+    some_in_tool = rng.sample(in_tool, min(len(in_tool), count // 3))
 
-    library_lines = [place for place in lines if AGENT_PACKAGE in place]
-    rng.shuffle(library_lines)
-    for place in one_of_each_package_first(library_lines):
-        # How often a line runs can depend on how parallel calls interleave, so the last few visits are left out.
-        visits = max(1, places.count(place) * 3 // 4)
-        points.append((place, rng.randrange(visits)))
-    return points
+    on_each_line = []
+    for place in lines:
+        if AGENT_PACKAGE in place:
+            # How often a line runs can depend on how parallel calls interleave, so the last few visits are left out.
+            visits = max(1, places.count(place) * 3 // 4)
+            on_each_line.append((place, rng.randrange(visits)))
+    rng.shuffle(on_each_line)
+
+    in_each_package = {}
+    for place, visit in on_each_line:
+        in_each_package.setdefault(package_of(place), (place, visit))
+
+    in_each_gap = [rng.choice(gap) for gap in gaps_between_database_uses(places)]
+    rng.shuffle(in_each_gap)
+
+    points = [*some_in_tool, *in_each_package.values(), *in_each_gap, *on_each_line]
+    return list(dict.fromkeys(points))
 
 
-def one_of_each_package_first(places):
-    """Reorder places so that even a small sample reaches every package."""
-    first = {}
+def gaps_between_database_uses(places):
+    """Group a run's points by what is stored at the time, since that is all that the next worker finds."""
+    visits = Counter()
+    gaps = [[]]
     for place in places:
-        first.setdefault(package_of(place), place)
-    rest = [place for place in places if place not in first.values()]
-    return [*first.values(), *rest]
+        if package_of(place) == SAVERS:
+            gaps.append([])
+        elif AGENT_PACKAGE in place:
+            gaps[-1].append((place, visits[place]))
+        visits[place] += 1
+    return [gap for gap in gaps if gap]
 
 
 def package_of(place):
     """Return "toolcall.agent.loop" for a place such as "step toolcall.agent.loop.run:12"."""
     _, location = place.split()
     module, _ = location.split(":")
-    return ".".join(module.split(".")[:3])
+    package, _, _ = module.rpartition(".")
+    return package
 
 
 def kills(database, folder, count):
