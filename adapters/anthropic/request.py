@@ -11,6 +11,7 @@ from ..facts.common import NEVER_FORCED
 from ..facts.wires import AnthropicFacts, anthropic_facts
 from .stream import AnthropicDecoder
 from .thinking import thinking_fields, thinks_on_a_budget
+from .turns import add_turn
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 # The key in `response_metadata` which says that the server was told to drop thinking from an earlier prompt.
@@ -136,12 +137,7 @@ def _messages(prompt: Prompt) -> list[JSON]:
     messages: list[JSON] = []
     for role, blocks in prompt.turns:
         content = _content(blocks, prompt)
-        if role == "assistant":
-            messages.append({"role": "assistant", "content": content})
-        elif role == "user" and messages and messages[-1]["role"] == "user":
-            messages[-1]["content"] += content  # Tool results and the user's next words share a message.
-        else:
-            messages.append({"role": "user", "content": content})
+        add_turn(messages, role, content)
     for message in messages[:-1]:
         _close_server_call(message["content"], prompt)
     return messages

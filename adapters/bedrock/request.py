@@ -9,6 +9,7 @@ from toolcall.wire import Adapter, Profile, Prompt, WireTool
 from toolcall.wire.profile import NOTHING
 
 from ..anthropic.thinking import thinking_fields, thinks_on_a_budget
+from ..anthropic.turns import add_turn
 from ..facts import anthropic
 from ..facts.wires import BedrockFacts, bedrock_facts
 from .stream import BedrockDecoder
@@ -124,12 +125,7 @@ class _MessageBuilder:
         for role, blocks in self._prompt.turns:
             content = self._content(blocks)
             self._add_text_beside_document(content)
-            if role == "assistant":
-                messages.append({"role": "assistant", "content": content})
-            elif role == "user" and messages and messages[-1]["role"] == "user":
-                messages[-1]["content"] += content  # Tool results and the user's next words share a message.
-            else:
-                messages.append({"role": "user", "content": content})
+            add_turn(messages, role, content)
         return messages
 
     def _add_text_beside_document(self, content: list[JSON]) -> None:
