@@ -10,7 +10,7 @@ from .._internal.mode import Mode
 from ..messages import ToolMessage
 from ..tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
 from ..tools.base import BoundFunction
-from ..tools.schema import Validated
+from ..tools.schema import Schema, Validated
 from .connection import InDoubt, NotRun
 from .results import to_tool_message
 
@@ -32,6 +32,10 @@ class ServerTool(BaseTool):
 
     async def _arun(self, /, **arguments: Any) -> Any:
         return await self.ainvoke(arguments)
+
+    def _undescribed_schema(self) -> Schema:
+        # `_arun` takes any keyword, which says nothing of what the server takes.
+        return Schema(self.args_schema)
 
     def _bind_arguments(self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
         in_agent = bool(runtime and runtime.idempotency_key)

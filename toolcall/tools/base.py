@@ -27,7 +27,7 @@ from ..tracing import operations as tracing
 from .docstrings import docstring_of, read_docstring
 from .results import ReturnListener, as_content, call_and_notify
 from .runtime import ToolOutput, ToolRuntime
-from .schema import Schema, Validated
+from .schema import Schema, UnknownKeys, Validated
 from .signature import Signature
 
 UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
@@ -76,6 +76,8 @@ class BaseTool:
         sequential: An agent runs it alone, after the calls before it and before those after it.
         strict: Overrides `bind_tools(strict=...)` for this tool.
         extras: Provider fields for its definition, such as Anthropic's `cache_control`.
+        extra_arguments: `"refuse"` or `"ignore"` an argument that the tool does not have. By default a call with one
+            is refused if it also leaves a parameter unset, which may be the one that was meant.
     """
 
     name: str = ""
@@ -89,11 +91,13 @@ class BaseTool:
     sequential: bool = False
     strict: bool | None = None
     extras: Mapping[str, Any] | None = None
+    extra_arguments: Literal["refuse", "ignore"] | None = None
     func: Callable[..., Any] | None = None
 
     # `func` is a method that still needs its instance, or its class.
     _unbound = False
     _is_classmethod = False
+    _unknown_by_default: UnknownKeys = "refuse_if_any_unset"
     _parameter_descriptions: Mapping[str, str] = {}
     _return_listeners: tuple[ReturnListener, ...] = ()
 
@@ -107,6 +111,8 @@ class BaseTool:
             raise ValueError(f'response_format is "content" or "content_and_artifact", not {self.response_format!r}.')
         if self.timeout is not None and self.timeout <= 0:
             raise ValueError(f"timeout must be a positive number of seconds, not {self.timeout!r}.")
+        if self.extra_arguments not in (None, "refuse", "ignore"):
+            raise ValueError(f'extra_arguments is "refuse" or "ignore", not {self.extra_arguments!r}.')
 
     def __repr__(self) -> str:
         return f"<tool {self.name!r}>"
@@ -185,18 +191,27 @@ class BaseTool:
 
     # The stages of a call.
 
-    def _validate_arguments(self, args: Any, *, nulls_mean_absent: bool = False) -> Validated:
+    def _validate_arguments(
+        self, args: Any, *, nulls_mean_absent: bool = False, refuse_unknown: bool = False, from_program: bool = False
+    ) -> Validated:
+        """Validate a call's arguments. Those `from_program` were written in code, which means what it says."""
+        unknown = self.extra_arguments or self._unknown_by_default
+        if refuse_unknown:
+            unknown = "refuse"
+        elif from_program and self.extra_arguments is None:
+            unknown = "keep"
+
         schema = self._schema
         try:
-            return schema.read(args, nulls_mean_absent=nulls_mean_absent)
+            return schema.read(args, nulls_mean_absent=nulls_mean_absent, unknown=unknown, allow_seconds=from_program)
         except ValueError as error:
             raise ToolArgumentError(f"The arguments for {self.name} are not valid: {error}") from error.__cause__
 
-    def _resolve_arguments(self, args: Any) -> Validated:
+    def _resolve_arguments(self, args: Any, *, from_program: bool = False) -> Validated:
         """Return the arguments of a call that is about to run, validated and converted."""
         if self._unbound:
             raise TypeError(f"The tool {self.name!r} is a method. Take it from an instance, not from its class.")
-        arguments = self._validate_arguments(args)
+        arguments = self._validate_arguments(args, from_program=from_program)
         if isinstance(self.args_schema, dict) and not isinstance(arguments.typed, dict):
             raise ToolArgumentError(f"The arguments for {self.name} must be an object, not {args!r:.80}.")
         return arguments
@@ -208,9 +223,11 @@ class BaseTool:
             return lambda: arguments.typed
         return self._signature.bind(self._function(mode), arguments.typed, runtime)
 
-    def _prepare_function(self, args: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
+    def _prepare_function(
+        self, args: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode, *, from_program: bool = False
+    ) -> BoundFunction:
         """Resolve and bind `args`. Nothing has run if this raises."""
-        arguments = self._resolve_arguments(args)
+        arguments = self._resolve_arguments(args, from_program=from_program)
         function = self._bind_arguments(arguments, runtime, mode)
         for listener in self._return_listeners:
             function = partial(call_and_notify, function, listener)
@@ -261,7 +278,7 @@ class BaseTool:
             first_parameter = next(iter(self.args))
             args = {first_parameter: input}
 
-        function = self._prepare_function(args, runtime, mode)
+        function = self._prepare_function(args, runtime, mode, from_program=call_id is None)
         work = self._run_bound(function, call_id, mode)
         return await tracing.tool_call(work, self.name, call_id, args, mode)
 

@@ -42,12 +42,19 @@ def tool_for_schema(schema: Schema, **settings: Any) -> BaseTool:
     """Return a tool with no function, whose arguments `schema` validates. The settings are those of `BaseTool`."""
     tool = BaseTool(**settings)
     tool._schema = schema
+    # Its arguments are an answer, and nothing runs on them.
+    tool._unknown_by_default = "keep"
     return tool
 
 
-def check_arguments(tool: BaseTool, args: Any, *, nulls_mean_absent: bool = False) -> JSON:
-    """Return `args` as JSON that fits the tool's schema. Raises `ToolArgumentError`."""
-    arguments = tool._validate_arguments(args, nulls_mean_absent=nulls_mean_absent)
+def check_arguments(
+    tool: BaseTool, args: Any, *, nulls_mean_absent: bool = False, refuse_unknown: bool = False
+) -> JSON:
+    """Return `args` as JSON that fits the tool's schema, without what the tool would not get.
+
+    Raises `ToolArgumentError`. With `refuse_unknown`, it does so for any unknown argument, whatever the tool's setting.
+    """
+    arguments = tool._validate_arguments(args, nulls_mean_absent=nulls_mean_absent, refuse_unknown=refuse_unknown)
     checked: JSON = arguments.json
     return checked
 

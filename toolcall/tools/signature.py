@@ -25,6 +25,7 @@ class Signature:
 
     Attributes:
         schema: Validates the model's arguments. It is built from `args_schema`, or else inferred from the function.
+        names: The parameters that the model supplies.
     """
 
     def __init__(self, function: Callable[..., Any], args_schema: Any, skip_self: bool = False) -> None:
@@ -43,7 +44,7 @@ class Signature:
         self._positional_only = [parameter.name for parameter in named if parameter.kind is Parameter.POSITIONAL_ONLY]
 
         from_model = [parameter for parameter in named if parameter.name not in self._injected]
-        self._names = [parameter.name for parameter in from_model]
+        self.names = [parameter.name for parameter in from_model]
 
         if self._schema_is_inferred:
             extra_type = _extra_keyword_type(parameters, hints)
@@ -51,6 +52,7 @@ class Signature:
         else:
             self.schema = Schema(args_schema)
             self._check_schema_matches(from_model, args_schema)
+        self.schema.receiver = self
 
     def bind(self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None) -> Callable[[], Any]:
         """Return `function`, ready to be called with the arguments that `schema` has validated."""
@@ -64,11 +66,15 @@ class Signature:
         positional = [keywords.pop(name) for name in self._positional_only]
         return partial(function, *positional, **keywords)
 
+    def dropped(self, typed: Any) -> set[str]:
+        """Return the names of the validated arguments that the function would not be given."""
+        return self._fields(typed).keys() - self._keywords(typed).keys()
+
     def _keywords(self, typed: Any) -> dict[str, Any]:
         """Return the validated arguments that the function takes from the model, by name."""
         keywords = {}
         for name, value in self._fields(typed).items():
-            is_accepted = self._takes_any_keyword or name in self._names
+            is_accepted = self._takes_any_keyword or name in self.names
             if is_accepted and name not in self._reserved:
                 keywords[name] = value
         return keywords
@@ -77,7 +83,7 @@ class Signature:
         if self._schema_is_inferred:
             # The model's fields are numbered, in the order of the parameters.
             values = dict(typed.model_extra or {})
-            values.update(zip(self._names, vars(typed).values(), strict=True))
+            values.update(zip(self.names, vars(typed).values(), strict=True))
             return values
         if isinstance(typed, dict | BaseModel):
             return dict(typed)
@@ -106,7 +112,7 @@ class Signature:
         """Refuse a schema with a field that would be dropped silently, or without one that the function needs."""
         offered = self._field_names(args_schema)
 
-        unused = offered - set(self._names) - self._reserved
+        unused = offered - set(self.names) - self._reserved
         if unused and not self._takes_any_keyword:
             raise ValueError(f"args_schema has the field {min(unused)!r}, which the function does not take")
 

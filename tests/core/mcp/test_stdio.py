@@ -355,3 +355,20 @@ def test_a_missing_extra_is_named():
     program = "import sys; sys.modules['mcp'] = None; import toolcall.agent; import toolcall.mcp"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "ImportError: MCP tools need the 'mcp' extra" in done.stderr
+
+
+REFUND = {"type": "object", "properties": {"order": {"type": "string"}, "cents": {"type": "integer"}}}
+
+
+@pytest.mark.parametrize("args", [{"order": "A1", "amount": 500}, {"order": "A1", "cents": True}])
+def test_a_guess_is_not_sent_to_the_server(args):
+    with MCPTools(command([entry("refund", REFUND)])) as (refund,):
+        result = agent_result(refund, args)
+    assert result.status == "error"
+    assert noted("calls") == []
+
+
+def test_a_surplus_argument_is_not_sent_to_the_server():
+    with MCPTools(command([entry("refund", REFUND)])) as (refund,):
+        result = result_of(refund, order="A1", cents=500, note="late")
+    assert json.loads(result.text) == {"order": "A1", "cents": 500}

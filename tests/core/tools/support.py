@@ -6,7 +6,7 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from toolcall import BaseTool, get_adapter, tool
+from toolcall import AIMessage, BaseTool, get_adapter, tool
 from toolcall.testing import ScriptedModel
 
 
@@ -67,3 +67,9 @@ SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type
 
 def bind(*tools, **options):
     return ScriptedModel([]).bind_tools(tools, **options)
+
+
+def judged(form, args, name=None):
+    """Return the reply of a model that has `form` bound and calls it with `args`."""
+    reply = AIMessage(tool_calls=[call(name or form.name, args)])
+    return ScriptedModel([reply]).bind_tools([form]).invoke("Go.")

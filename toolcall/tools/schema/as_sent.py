@@ -5,6 +5,7 @@ the scalars as they were sent, and a conversion stays in the JSON only if it lea
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any
@@ -33,16 +34,23 @@ def with_sent_scalars(sent: Any, converted: Any) -> Any:
 
 def keep_harmless_conversions(sent: Any, converted: Any, typed: Any, to_typed: Callable[[Any], Any]) -> Any:
     """Return `sent` with those fields of `converted` for which `to_typed` still returns `typed`."""
+    return _convert_where(partial(means_the_same, sent, typed, to_typed), sent, converted)
 
-    def means_the_same(candidate: Any) -> bool:
+
+def means_the_same(sent: Any, typed: Any, to_typed: Callable[[Any], Any], candidate: Any) -> bool:
+    """Return whether `to_typed` makes of `candidate` what it made of `sent`, which is `typed`."""
+    try:
+        other = to_typed(candidate)
+        # A deep model is too much for `repr`, and is compared part by part.
+        with suppress(RecursionError):
+            if _is_identical(typed, other):
+                return True
+        return _differs_by_chance(typed, other, to_typed(sent))
+    except RecursionError:
+        raise
+    except Exception:
         # A user's validator, or comparison, can raise anything.
-        try:
-            other = to_typed(candidate)
-            return _is_identical(typed, other) or _differs_by_chance(typed, other, to_typed(sent))
-        except Exception:
-            return False
-
-    return _convert_where(means_the_same, sent, converted)
+        return False
 
 
 def _convert_where(is_harmless: _Test, sent: Any, converted: Any) -> Any:
@@ -73,9 +81,9 @@ def _differs_by_chance(typed: object, other: object, repeated: object) -> bool:
 
     `repeated` is a second validation of the input that gave `typed`.
     """
-    typed_parts = _parts_of(typed)
-    other_parts = _parts_of(other)
-    repeated_parts = _parts_of(repeated)
+    typed_parts = parts_of(typed)
+    other_parts = parts_of(other)
+    repeated_parts = parts_of(repeated)
 
     have_same_keys = typed_parts.keys() == other_parts.keys() == repeated_parts.keys()
     if typed_parts and have_same_keys and type(typed) is type(other):
@@ -83,7 +91,8 @@ def _differs_by_chance(typed: object, other: object, repeated: object) -> bool:
     return _is_identical(typed, other) or not _is_identical(typed, repeated)
 
 
-def _parts_of(value: object) -> dict[Any, object]:
+def parts_of(value: object) -> dict[Any, object]:
+    """Return the fields or items of a validated value, by name or index."""
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, list | tuple):

@@ -1,16 +1,20 @@
 """Converting, without loss, the values that a model sent in the wrong JSON type."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator, core_schema
 
 from ..._internal.json import JSON
+from ..._internal.recursion import on_new_stack, stack_is_deep
 from ...messages.arguments import parse_value
-from .jsonschemas import target, types_of
+from .guesses import Guess, guess_in
+from .jsonschemas import Path, target, types_of
 from .patterns import matcher
+from .unknown import is_closed
 
 _JSON_TYPES: dict[type, str] = {
     str: "string",
@@ -53,6 +57,24 @@ _CHECKED_KEYWORDS = {
 _NULL_SCHEMA = {"type": "null"}
 
 
+class Rules(NamedTuple):
+    """What a walk needs to know.
+
+    Attributes:
+        root: The whole schema, which references point into.
+        fits: Fully validates a value against a subschema.
+        nulls_mean_absent: Leave out a null in an optional property that does not accept one.
+        is_for_pydantic: The result is for Pydantic, which would lose the keys that its type does not name.
+        aliases: The other names under which Pydantic may read a property.
+    """
+
+    root: JSON
+    fits: Callable[[Any, Any], bool]
+    nulls_mean_absent: bool
+    is_for_pydantic: bool
+    aliases: Mapping[str, list[str]]
+
+
 class _Attempt(NamedTuple):
     """The result of reading a value as one branch of a union."""
 
@@ -64,31 +86,29 @@ class _Attempt(NamedTuple):
 class Coercion:
     """One walk over a value beside its schema. It changes nothing that already fits, and never its input.
 
-    Args:
-        root: The whole schema, which references point into.
-        fits: Fully validates a value against a subschema.
-        nulls_mean_absent: Leave out a null in an optional property that does not accept one.
-        drops_undeclared: The result is for Pydantic, which would lose the keys that its type does not name.
-
     Attributes:
         is_proven: The walk has itself checked every keyword that it met, which spares the far slower full validation.
         faults: What is wrong, although a validator would let it through.
         repair_count: How many values it has converted or left out.
         undeclared_count: How many keys it has met that their object's schema does not name.
+        unknown: Those of them for which that schema makes no provision.
+        unset: The names of the properties that were given no value, at any level.
+        guesses: The values that Pydantic would, or might, guess at.
     """
 
-    def __init__(
-        self, root: JSON, fits: Callable[[Any, Any], bool], nulls_mean_absent: bool, drops_undeclared: bool
-    ) -> None:
+    def __init__(self, rules: Rules) -> None:
         self.is_proven = True
         self.faults: list[str] = []
         self.repair_count = 0
         self.undeclared_count = 0
+        self.unknown: list[Path] = []
+        self.unset: set[str] = set()
+        self.guesses: list[Guess] = []
 
-        self._root = root
-        self._fits = fits
-        self._nulls_mean_absent = nulls_mean_absent
-        self._drops_undeclared = drops_undeclared
+        self._rules = rules
+        self._root = rules.root
+        # The way to the value that is being read, from where this walk began.
+        self._path: list[str | int] = []
         # The attempt that was chosen for each value and union, by their ids. Without it, nested unions would cost
         # branches to the power of depth. The value is kept with it, so that its id is not used again.
         self._choices: dict[tuple[int, int], tuple[object, _Attempt]] = {}
@@ -106,7 +126,7 @@ class Coercion:
             schema = {}
 
         if "$ref" in schema:
-            value = self.read(value, target(self._root, schema["$ref"]))
+            value = self._read_reference(value, schema["$ref"])
             if len(schema) == 1:
                 return value
 
@@ -118,6 +138,8 @@ class Coercion:
             branches = schema.get("anyOf") or schema.get("oneOf")
             if branches:
                 value = self._read_union(value, branches)
+            if self._is_guess(value, schema):
+                return value
 
         if "type" in schema and schema["type"] != _JSON_TYPES.get(type(value)):
             value = self._convert(value, types_of(schema))
@@ -128,13 +150,23 @@ class Coercion:
             return self._read_array(value, schema)
         return value
 
+    def _read_reference(self, value: Any, ref: str) -> Any:
+        schema = target(self._root, ref)
+        if stack_is_deep():
+            return on_new_stack(partial(self.read, value, schema))
+        return self.read(value, schema)
+
     def _read_array(self, value: list[Any], schema: JSON) -> list[Any]:
         prefix_schemas = schema.get("prefixItems", ())
         other_schema = schema.get("items", True)
         items = []
+        path = self._path
+        path.append(0)
         for index, item in enumerate(value):
+            path[-1] = index
             item_schema = prefix_schemas[index] if index < len(prefix_schemas) else other_schema
             items.append(self.read(item, item_schema))
+        path.pop()
         return items
 
     def _read_object(self, value: JSON, schema: JSON) -> JSON:
@@ -142,27 +174,73 @@ class Coercion:
         required = schema.get("required", ())
 
         fields = {}
+        path = self._path
+        path.append("")
         for key, item in value.items():
+            path[-1] = key
             if key not in properties:
-                if "properties" in schema:
-                    self.undeclared_count += 1
-                fields[key] = self.read(item, _schema_of_undeclared(key, schema))
+                fields[key] = self._read_undeclared(key, item, schema)
             elif item is None and key not in required and self._null_means_absent(properties[key]):
                 self.repair_count += 1
             else:
                 fields[key] = self.read(item, properties[key])
+        path.pop()
 
+        if fields.keys() != properties.keys():
+            self.unset.update(properties.keys() - fields.keys())
         for key in required:
             if key not in fields:
                 self.is_proven = False
         return fields
 
+    def _read_undeclared(self, key: str, item: Any, schema: JSON) -> Any:
+        """Read the value of a key that is not among the `properties` of an object's `schema`."""
+        if isinstance(schema.get("propertyNames"), dict):
+            self._note_guesses(key, schema["propertyNames"])
+
+        item_schema = _schema_of_undeclared(key, schema)
+        if "properties" in schema:
+            self.undeclared_count += 1
+            if item_schema is True and self._lists_every_key(schema):
+                self.unknown.append(tuple(self._path))
+            for name in self._rules.aliases.get(key, ()):
+                if name in schema["properties"]:
+                    self._note_guesses(item, schema["properties"][name])
+                    break
+        return self.read(item, item_schema)
+
+    def _lists_every_key(self, schema: JSON) -> bool:
+        # In a written schema, an inner object with an empty list of properties is a common way to say "any object".
+        has_list = self._rules.is_for_pydantic or schema["properties"] or schema is self._root
+        return bool(has_list) and is_closed(schema)
+
+    def _is_guess(self, value: Any, schema: JSON) -> bool:
+        """Return whether it would take a guess to read `value` as `schema`, and note it if so."""
+        guess = guess_in(value, schema)
+        if guess is None:
+            return False
+        self.guesses.append(guess._replace(path=tuple(self._path)))
+        self.is_proven = False
+        return True
+
+    def _note_guesses(self, value: Any, schema: Any) -> None:
+        """Note the guesses in a value that is not itself converted."""
+        walk = self._fork()
+        walk.read(value, schema)
+        self._adopt_guesses(walk)
+
+    def _adopt_guesses(self, walk: "Coercion") -> None:
+        for guess in walk.guesses:
+            self.guesses.append(guess._replace(path=(*self._path, *guess.path)))
+
     def _null_means_absent(self, schema: Any) -> bool:
-        return self._nulls_mean_absent and not self._fits(None, schema)
+        return self._rules.nulls_mean_absent and not self._rules.fits(None, schema)
 
     def _convert(self, value: Any, wanted: list[str]) -> Any:
         """Return `value` as the first of the `wanted` types that it converts to, or else unchanged."""
         if _has_type(value, wanted):
+            return value
+        if type(value) is bool and self._is_guess(value, {"type": wanted}):
             return value
         if "integer" in wanted and type(value) is float and abs(value) >= _FIRST_INEXACT_FLOAT:
             self.faults.append(f"{value!r} may have lost digits; write an integer with no decimal point or exponent")
@@ -197,33 +275,53 @@ class Coercion:
         self.faults += chosen.walk.faults
         self.repair_count += chosen.walk.repair_count
         self.undeclared_count += chosen.walk.undeclared_count
+        self.unset |= chosen.walk.unset
+        for path in chosen.walk.unknown:
+            self.unknown.append((*self._path, *path))
+        self._adopt_guesses(chosen.walk)
         return chosen.converted
 
     def _choose_branch(self, value: Any, branches: list[Any]) -> _Attempt:
         """Return the attempt at the branch that fits best. If none fits, it holds `value` unchanged."""
-        attempts = []
+        attempts: list[_Attempt] = []
         for branch in branches:
             if _has_other_tag(value, branch, self._root):
                 continue
             walk = self._fork()
             attempt = _Attempt(branch, walk.read(value, branch), walk)
             if walk._is_exact_fit():
+                walk._doubt(attempts)
                 return attempt
             attempts.append(attempt)
 
         attempts.sort(key=self._rank)
         for attempt in attempts:
             walk = attempt.walk
-            if walk.faults or not (walk.is_proven or self._fits(attempt.converted, attempt.branch)):
+            if walk.faults or not (walk.is_proven or self._rules.fits(attempt.converted, attempt.branch)):
                 continue
             # Pydantic would still prefer a branch that ignores fewer keys, so that branch's faults count.
             preferred = [other for other in attempts if other.walk.undeclared_count < walk.undeclared_count]
             walk.faults = _faults_of(preferred)
+            walk.guesses += _guesses_of(preferred)
+            walk._doubt([other for other in attempts if other is not attempt])
             return attempt
 
         failure = self._fork()
         failure.faults = list(dict.fromkeys(_faults_of(attempts)))
+        failure.guesses = _guesses_of(attempts)
+        if attempts:
+            # Pydantic is more lenient than the schema, and may yet take the closest branch.
+            failure.unknown = attempts[0].walk.unknown
+            failure.unset = attempts[0].walk.unset
         return _Attempt(branch=None, converted=value, walk=failure)
+
+    def _doubt(self, rejected: list[_Attempt]) -> None:
+        """Note the times that other branches would guess at, since Pydantic chooses a branch by its own rules."""
+        guesses = list(self.guesses)
+        for guess in _guesses_of(rejected):
+            if guess.as_time is not None:
+                guesses.append(guess._replace(is_certain=False))
+        self.guesses = list(dict.fromkeys(guesses))
 
     def _is_exact_fit(self) -> bool:
         return self.is_proven and not (self.undeclared_count or self.repair_count or self.faults)
@@ -231,7 +329,7 @@ class Coercion:
     def _rank(self, attempt: _Attempt) -> tuple[int, ...]:
         """Return a sort key that puts first the attempt that ignores the fewest keys, then needs the fewest repairs."""
         walk = attempt.walk
-        if self._drops_undeclared:
+        if self._rules.is_for_pydantic:
             return (walk.undeclared_count, walk.repair_count)
         # Undeclared keys are kept, so nothing is lost by taking the value as it is.
         needs_repair = walk.repair_count > 0
@@ -239,7 +337,7 @@ class Coercion:
 
     def _fork(self) -> "Coercion":
         """Return a new walk with the same settings, for trying one branch."""
-        walk = Coercion(self._root, self._fits, self._nulls_mean_absent, self._drops_undeclared)
+        walk = Coercion(self._rules)
         walk._choices = self._choices
         return walk
 
@@ -249,6 +347,13 @@ def _faults_of(attempts: list[_Attempt]) -> list[str]:
     for attempt in attempts:
         faults += attempt.walk.faults
     return faults
+
+
+def _guesses_of(attempts: list[_Attempt]) -> list[Guess]:
+    guesses = []
+    for attempt in attempts:
+        guesses += attempt.walk.guesses
+    return list(dict.fromkeys(guesses))
 
 
 def _only_adds_matching_const(schema: JSON, value: object) -> bool:

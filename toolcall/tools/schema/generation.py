@@ -1,6 +1,7 @@
 """Generating the JSON Schema of a Python type."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from pydantic import WithJsonSchema
@@ -24,11 +25,18 @@ class SchemaGenerator(GenerateJsonSchema):
     Attributes:
         has_written_rules: The type adds constraints to its JSON Schema by hand, which Pydantic does not enforce.
         exposes_input: A user's validator is handed a list or dict of the input itself, and may change it.
+        has_own_parsers: A user's validator sees some value before Pydantic converts it.
+        aliases: For each name of a field that has several, all of them.
     """
 
     ignored_warning_kinds = {*GenerateJsonSchema.ignored_warning_kinds, "non-serializable-default"}
     has_written_rules = False
     exposes_input = False
+    has_own_parsers = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.aliases: dict[str, list[str]] = {}
 
     def generate_inner(self, schema: Any) -> JSON:
         """Generate the JSON Schema of one part of the type."""
@@ -36,8 +44,14 @@ class SchemaGenerator(GenerateJsonSchema):
             self.has_written_rules = True
 
         generated = super().generate_inner(schema)
-        if schema.get("type") in _VALIDATORS_OF_RAW_INPUT and generated.get("type") not in _SCALAR_TYPES:
-            self.exposes_input = True
+        if schema.get("type") in _VALIDATORS_OF_RAW_INPUT:
+            self.has_own_parsers = True
+            if generated.get("type") not in _SCALAR_TYPES:
+                self.exposes_input = True
+
+        for names in _names_of_aliased_fields(schema):
+            for name in names:
+                self.aliases.setdefault(name, []).extend(names)
         return generated
 
     def generator_schema(self, schema: Any) -> NoReturn:
@@ -58,6 +72,24 @@ class SchemaGenerator(GenerateJsonSchema):
             return json.loads(json.dumps(encoded, allow_nan=False))
         except ValueError as error:
             raise PydanticSerializationError(str(error)) from error
+
+
+def _names_of_aliased_fields(core_schema: Any) -> Iterator[list[str]]:
+    """Yield the name and the aliases of each field of a model, dataclass or `TypedDict` that has an alias."""
+    match core_schema.get("type"):
+        case "model-fields" | "typed-dict":
+            fields = core_schema["fields"]
+        case "dataclass-args":
+            fields = {field["name"]: field for field in core_schema["fields"]}
+        case _:
+            return
+
+    for name, field in fields.items():
+        match field.get("validation_alias"):
+            case str(alias):
+                yield [name, alias]
+            case list(choices):
+                yield [name, *(path[0] for path in choices if isinstance(path, list) and len(path) == 1)]
 
 
 def _written_additions(core_schema: Any) -> list[Any]:

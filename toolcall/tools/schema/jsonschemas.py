@@ -9,6 +9,9 @@ from .patterns import matcher
 DEFS = "#/$defs/"
 MAX_EXPANDED_NODES = 200_000
 
+# The keys and indexes that lead to a place in a value.
+Path = tuple[str | int, ...]
+
 # The keywords that hold subschemas. In the older drafts, `items` may hold a list.
 _HOLD_ONE_SCHEMA = {
     "additionalItems",

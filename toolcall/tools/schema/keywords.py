@@ -10,6 +10,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 
 from ..._internal.json import JSON, omit
+from ..._internal.recursion import on_new_stack, stack_is_deep
 from .formats import LIBRARY_FORMATS, OWN_FORMATS
 from .patterns import matcher
 
@@ -58,6 +59,14 @@ def _additional_properties(validator: Any, subschema: object, value: object, sch
     return library_check(validator, subschema, value, schema)
 
 
+def _ref(validator: Any, ref: str, value: object, schema: JSON) -> Any:
+    library_check = Draft202012Validator.VALIDATORS["$ref"]
+    errors = library_check(validator, ref, value, schema)
+    if stack_is_deep():
+        return on_new_stack(lambda: list(errors))
+    return errors
+
+
 def _matches_any(patterns: JSON, key: str) -> bool:
     return any(matcher(pattern)(key) for pattern in patterns)
 
@@ -71,6 +80,7 @@ def _build_format_checker() -> FormatChecker:
 
 
 _CORRECTED_KEYWORDS = {
+    "$ref": _ref,
     "multipleOf": _multiple_of,
     "pattern": _pattern,
     "patternProperties": _pattern_properties,

@@ -1,20 +1,23 @@
 """A Python type or a JSON Schema, as one thing that can be shown to a model and can check its answer."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from ..._internal.json import MAX_DEPTH
 from ..hints import for_pydantic
-from .as_sent import keep_harmless_conversions, with_sent_scalars
-from .coercion import Coercion
+from .as_sent import keep_harmless_conversions, means_the_same, with_sent_scalars
+from .coercion import Coercion, Rules
 from .generation import SchemaGenerator
-from .jsonschemas import check_written
+from .guesses import Guess, times_in
+from .jsonschemas import Path, check_written
 from .tidying import tidy
+from .unknown import UnknownKeys, advice, is_declared, unused, without
 
 _MAX_FAULTS_SHOWN = 10
 
@@ -33,6 +36,17 @@ class _Fault(NamedTuple):
     message: str
 
 
+class Receiver(Protocol):
+    """The function that a validated object is passed to, as keyword arguments."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The parameters that it takes by name."""
+
+    def dropped(self, typed: Any) -> set[str]:
+        """Return the keys of `typed` that it would not be given."""
+
+
 class Schema:
     """The shape of a tool's arguments or of a structured answer. Raises `ValueError` if it cannot be used.
 
@@ -41,12 +55,15 @@ class Schema:
         title: The title that it had before it was tidied.
         strict: For a structured answer, `False` keeps it out of the provider's strict mode.
         translations: A cache of this schema in each provider's dialect.
+        receiver: The function that gets the arguments, if there is one.
     """
 
     def __init__(self, source: Any) -> None:
         self._adapter: TypeAdapter[Any] | None = None
         self._pydantic_suffices = False
         self._exposes_input = False
+        self._has_own_parsers = False
+        self._aliases: dict[str, list[str]] = {}
         if not isinstance(source, dict):
             self._adapter = TypeAdapter(for_pydantic(source))
             # If the type is not fully defined, this says which name is missing.
@@ -55,18 +72,37 @@ class Schema:
             source = generator.generate(self._adapter.core_schema)
             self._pydantic_suffices = not generator.has_written_rules
             self._exposes_input = generator.exposes_input
+            self._has_own_parsers = generator.has_own_parsers
+            self._aliases = generator.aliases
 
         self.title: str | None = source.get("title")
         self.strict: bool | None = None
         self.translations: dict[Any, Any] = {}
+        self.receiver: Receiver | None = None
         self.json = tidy(source)
         if not self._pydantic_suffices:
             check_written(self.json)
 
-    def read(self, value: Any, *, nulls_mean_absent: bool = False) -> Validated:
-        """Return `value` as JSON values and as Python's types. Raises `ValueError` naming the faults."""
+    def read(
+        self,
+        value: Any,
+        *,
+        nulls_mean_absent: bool = False,
+        unknown: UnknownKeys = "keep",
+        allow_seconds: bool = False,
+    ) -> Validated:
+        """Return `value` as JSON values and as Python's types. Raises `ValueError` naming the faults.
+
+        Args:
+            value: What to validate.
+            nulls_mean_absent: Leave out a null in an optional property that does not accept one.
+            unknown: What becomes of a key that the schema does not have, at any level.
+            allow_seconds: Take a number for a Unix time or a duration, as a program may mean it.
+        """
         try:
-            outcome = self._validate(value, nulls_mean_absent)
+            outcome = self._validate(value, nulls_mean_absent, unknown, allow_seconds)
+        except RecursionError as error:
+            raise ValueError(f"they are nested too deeply; the limit is {MAX_DEPTH} levels") from error
         except ValidationError as error:
             outcome = [_Fault(detail["loc"], detail["msg"]) for detail in error.errors()]
         except Exception as error:
@@ -83,10 +119,13 @@ class Schema:
             if name in descriptions and isinstance(field, dict):
                 field.setdefault("description", descriptions[name])
 
-    def _validate(self, value: Any, nulls_mean_absent: bool) -> Validated | list[_Fault]:
+    def _validate(
+        self, value: Any, nulls_mean_absent: bool, unknown: UnknownKeys, allow_seconds: bool
+    ) -> Validated | list[_Fault]:
         """Coerce `value`, then check it with Pydantic if there is a type, then with `jsonschema` if need be."""
         adapter = self._adapter
-        coercion = Coercion(self.json, self._fits, nulls_mean_absent, drops_undeclared=adapter is not None)
+        is_for_pydantic = adapter is not None
+        coercion = Coercion(Rules(self.json, self._fits, nulls_mean_absent, is_for_pydantic, self._aliases))
         coerced = coercion.read(value, self.json)
         if coercion.faults:
             return [_Fault((), message) for message in coercion.faults]
@@ -98,9 +137,69 @@ class Schema:
         else:
             validated = Validated(coerced, self._to_typed(adapter, coerced))
 
-        if self._pydantic_suffices or coercion.is_proven:
+        guesses = [guess for guess in coercion.guesses if not (allow_seconds and guess.is_seconds)]
+        faults = self._guess_faults(guesses, validated.typed)
+        if not (faults or self._pydantic_suffices or coercion.is_proven):
+            faults = self._json_schema_faults(validated.json)
+        if faults:
+            return faults
+        return self._settle_unknown(validated, coercion, unknown)
+
+    def _guess_faults(self, guesses: list[Guess], typed: Any) -> list[_Fault]:
+        """Return a fault for each guess that was made on the way to `typed`."""
+        if not guesses:
+            return []
+        times = times_in(typed)
+        faults = []
+        for guess in guesses:
+            # A user's validator, or another member of a union, may have read the value in its own way.
+            may_be_avoided = guess.as_time is not None and (self._has_own_parsers or not guess.is_certain)
+            if not may_be_avoided or guess.as_time in times:
+                faults.append(_Fault(guess.path, guess.message))
+        return list(dict.fromkeys(faults))
+
+    def _settle_unknown(self, validated: Validated, coercion: Coercion, rule: UnknownKeys) -> Validated | list[_Fault]:
+        """Refuse the keys that the schema does not have, or leave them out."""
+        if rule == "keep":
             return validated
-        return self._json_schema_faults(validated.json) or validated
+        paths = self._unknown_paths(validated, coercion.unknown)
+        if not paths:
+            return validated
+
+        unset = coercion.unset
+        if self.receiver is not None and not self.json.get("properties"):
+            # The schema lists nothing, so only the function can say what was left unset.
+            unset = unset | set(self.receiver.names).difference(validated.json)
+        if rule == "refuse" or (rule == "refuse_if_any_unset" and unset):
+            return [_Fault(path, advice(str(path[-1]), unset)) for path in paths[:_MAX_FAULTS_SHOWN]]
+
+        if self._adapter is not None:
+            return Validated(without(validated.json, paths), validated.typed)
+        if self.receiver is not None:
+            # A function with `**kwargs` takes more than its written schema lists.
+            dropped = self.receiver.dropped(validated.typed)
+            paths = [path for path in paths if len(path) > 1 or path[0] in dropped]
+        plain = without(validated.json, paths)
+        return Validated(plain, plain)
+
+    def _unknown_paths(self, validated: Validated, candidates: list[Path]) -> list[Path]:
+        """Return the keys that the tool lacks. `candidates` are those that some part of the schema does not name."""
+        if self._adapter is None:
+            paths = [path for path in candidates if not is_declared(self.json, path)]
+        else:
+            to_typed = partial(self._to_typed, self._adapter)
+            is_same = partial(means_the_same, validated.json, validated.typed, to_typed)
+            paths = unused(validated.json, candidates, is_same)
+
+        if self.receiver is not None and isinstance(validated.json, dict):
+            if self._adapter is None:
+                # A function may have parameters that its written schema does not show.
+                paths = [path for path in paths if len(path) > 1 or path[0] not in self.receiver.names]
+            undeclared = validated.json.keys() - self.json.get("properties", {}).keys()
+            if undeclared:
+                dropped = undeclared & self.receiver.dropped(validated.typed)
+                paths = paths + [(key,) for key in sorted(dropped)]
+        return list(dict.fromkeys(paths))
 
     def _validate_as_sent(self, adapter: TypeAdapter[Any], value: Any, coerced: Any) -> Validated:
         """Let Pydantic judge the scalars that were sent, and keep only the conversions that mean the same to it."""
