@@ -120,7 +120,7 @@ def _edited(value: Any, paths: Iterable[Path], edit: Callable[[Any, Any], object
         else:
             deeper[path[0]].append(path[1:])
 
-    edited = value.copy()
+    edited: Any = value.copy()
     for step, inner_paths in deeper.items():
         edited[step] = _edited(value[step], inner_paths, edit)
     for key in keys:
