@@ -113,7 +113,7 @@ def _edited(value: Any, paths: Iterable[Path], edit: Callable[[Any, Any], object
         return value
 
     keys = set()
-    deeper = defaultdict(list)
+    deeper: dict[Any, list[Path]] = defaultdict(list)
     for path in paths:
         if len(path) == 1:
             keys.add(path[0])
