@@ -187,6 +187,16 @@ def _mask_url(url: str) -> str:
     return "[MASKED_URL]"
 
 
+# Words, with the dots and dashes inside them, as in `AB-1234.5`.
+
+_WORD = re.compile(rf"[{_LETTER}0-9_]++(?:[.-][{_LETTER}0-9_]++)*+")
+
+
+def find_words(text: str) -> Iterator[Span]:
+    """Yield the start and end of each word or code in `text`."""
+    return _find_matches(_WORD, text)
+
+
 BUILT_IN = {
     "email": Detector(
         find=_find_emails,
@@ -198,7 +208,8 @@ BUILT_IN = {
         find=find_cards,
         mask=_mask_card,
         max_length=48,
-        alphabet=r"\d \u00a0.\-",
+        # The letters of an IBAN tell its digits from a card's.
+        alphabet=r"\dA-Z \u00a0.\-",
         normalize=_without_separators,
     ),
     "ip": Detector(

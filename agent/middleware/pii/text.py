@@ -2,12 +2,13 @@
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 
 from ..errors import PIIDetectionError
-from .detectors import REPLACEMENT, Detector, Span
+from .detectors import REPLACEMENT, Detector, Span, find_words
 from .escapes import decode_escapes
-from .vault import Vault
+from .vault import Vault, stands_alone
 
 # Removing one value can expose another, so a text is scrubbed until it is clean, at most this many times.
 _MAX_PASSES = 4
@@ -91,15 +92,31 @@ class Scrubber:
         return "".join(parts)
 
     def _find_values(self, text: str) -> list[Span]:
-        spans = []
-        for start, end in self.detector.find(text):
-            if self.detects_new or self._is_known(text[start:end]):
-                spans.append((start, end))
-        spans += self.vault.find(text)
+        detected = list(self.detector.find(text))
+        spans = [span for span in detected if self.detects_new or self._is_known(text, span)]
+        spans += self._find_around_known_values(text, detected)
         return [(start, end) for start, end in _merge(spans) if text[start:end] not in self._allowed]
 
-    def _is_known(self, value: str) -> bool:
-        return self.detector.normalize(value) in self._normalized_known_values
+    def _is_known(self, text: str, span: Span) -> bool:
+        start, end = span
+        value = self.detector.normalize(text[start:end])
+        return value in self._normalized_known_values and stands_alone(text, start, end)
+
+    def _find_around_known_values(self, text: str, detected: list[Span]) -> list[Span]:
+        """Return the values that have a placeholder, each widened to the whole value that it is a part of.
+
+        `mary.ann@example.com` is not Ann's address, so it must not get her placeholder. It does give her address away,
+        so it gets one of its own.
+        """
+        known = list(self.vault.find(text))
+        if not known:
+            return []
+
+        spans = known + _overlapping(detected, known)
+        undetected = set(known).difference(_overlapping(known, detected))
+        if undetected:
+            spans += _overlapping(find_words(text), undetected)
+        return spans
 
     def _find_through_escapes(self, text: str) -> list[Span]:
         """Search `text` with its escapes decoded, and return the spans in the original."""
@@ -157,6 +174,18 @@ def _replacement_pattern(strategy: str, detector: Detector) -> re.Pattern[str]:
     if strategy == "mask" and detector.mask_pattern:
         return re.compile(f"{REPLACEMENT}|{detector.mask_pattern}")
     return re.compile(REPLACEMENT)
+
+
+def _overlapping(spans: Iterable[Span], others: Iterable[Span]) -> list[Span]:
+    """Return those of `spans` that share a character with one of `others`."""
+    merged = _merge(others)
+    ends = [end for _, end in merged]
+    found = []
+    for start, end in spans:
+        index = bisect_right(ends, start)
+        if index < len(merged) and merged[index][0] < end:
+            found.append((start, end))
+    return found
 
 
 def _merge(spans: Iterable[Span]) -> list[Span]:

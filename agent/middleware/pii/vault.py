@@ -75,7 +75,7 @@ class Vault:
     def find(self, text: str) -> Iterator[Span]:
         """Yield the values that have a placeholder, even where a detector would not see them."""
         for start, end in self._candidates(text):
-            if text[start:end] in self.placeholders and _stands_alone(text, start, end):
+            if text[start:end] in self.placeholders and stands_alone(text, start, end):
                 yield start, end
 
     def _candidates(self, text: str) -> Iterator[Span]:
@@ -111,7 +111,7 @@ class Vault:
         lengths_by_prefix.setdefault(prefix, set()).add(len(value))
 
 
-def _stands_alone(text: str, start: int, end: int) -> bool:
+def stands_alone(text: str, start: int, end: int) -> bool:
     """Return whether a span is neither a part of a longer number, nor a short part of a longer word."""
     is_short = end - start < _DISTINCTIVE_LENGTH
     for edge in (start, end):
