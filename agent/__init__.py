@@ -9,6 +9,7 @@ from .cache import InMemoryCache
 from .compat.executor import AgentExecutor, create_tool_calling_agent
 from .compat.prompts import ChatPromptTemplate, MessagesPlaceholder
 from .errors import (
+    EmptyReplyError,
     GraphRecursionError,
     InvalidToolCallsError,
     InvalidUpdateError,
@@ -37,6 +38,7 @@ __all__ = [
     "AutoStrategy",
     "ChatPromptTemplate",
     "Command",
+    "EmptyReplyError",
     "GraphRecursionError",
     "InMemoryCache",
     "InMemorySaver",

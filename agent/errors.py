@@ -11,6 +11,10 @@ class InvalidToolCallsError(RuntimeError):
     """Too many replies in a row had only invalid tool calls."""
 
 
+class EmptyReplyError(RuntimeError):
+    """The model reached its token limit before it wrote any text or call."""
+
+
 class InvalidUpdateError(ValueError):
     """A state update cannot be applied."""
 

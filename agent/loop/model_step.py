@@ -23,6 +23,7 @@ from ..threads.events import StepEnded
 from ..threads.steps import MODEL, Phase
 from .admission import Admission
 from .definition import Definition
+from .empty_reply import is_empty_at_limit
 from .model_request import as_response, build_request
 from .offered import OfferedTools, Tools, by_name
 from .reply_stream import ReplyStream
@@ -133,7 +134,8 @@ class ModelStep:
             reply.id = self._unused_id(reply.id)
         else:
             reply = await self._live_reply(model, messages)
-            if slot and not reply.invalid_tool_calls and "cached" not in reply.response_metadata:
+            is_usable = not reply.invalid_tool_calls and not is_empty_at_limit(reply)
+            if slot and is_usable and "cached" not in reply.response_metadata:
                 slot.put(reply)
         await self._report_usage(reply, self._mode)
         return reply

@@ -22,6 +22,7 @@ from ..threads.steps import MODEL, TOOLS, Phase, Step
 from ..threads.tasks import TaskPath
 from .admission import Admission
 from .definition import Definition
+from .empty_reply import withdraw_empty_reply
 from .hook_step import HookSteps
 from .inputs import record_command, record_input
 from .model_step import ModelStep
@@ -141,17 +142,21 @@ class Run:
     async def _commit(self, result: StepResult) -> None:
         """End a step: store its updates and what comes next, and only then stream them."""
         event = result.event
+        empty_reply = None
         with self.log.lock:
             self.log.record(event)
             for update in result.later_updates:
                 self.log.record(StateEdited(update))
             if event.next == TOOLS and not result.jumped:
-                chosen = self._route_after_reply()
+                empty_reply = withdraw_empty_reply(self.log)
+                chosen = self._stack.first(Phase.BEFORE_MODEL) if empty_reply else self._route_after_reply()
                 if chosen != TOOLS:
                     self.log.record(Routed(chosen))
         await self.log.flush()
 
         self._report(result)
+        if empty_reply is not None:
+            raise empty_reply
         if result.invalid_reply is not None:
             self._check_invalid_replies(result.invalid_reply)
 
