@@ -26,8 +26,11 @@ async def record_input(log: ThreadLog, admit: Admission, input: Mapping[str, Any
 
     messages = update.get("messages", ())
     answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
+    # Closing the calls ends their step, and with it what the state knows of them.
+    reply = log.state.unfinished_reply()
+    started = set(log.state.progress.attempts)
     await _close_open_calls(log, admit, answered)
-    log.record(StepEnded(INPUT, update, first_step))
+    log.record(StepEnded(INPUT, log.state.without_orphans(update, reply, started), first_step))
 
 
 async def record_command(log: ThreadLog, admit: Admission, command: Command, tools: Tools) -> None:

@@ -6,7 +6,7 @@ same state. It works in place only so that a long thread is not copied at each e
 
 import copy
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,7 @@ from .events import (
     ToolStarted,
 )
 from .interrupts import Interrupt
+from .orphans import settle_orphans
 from .schema import StateSchema
 from .steps import INPUT, MODEL, TOOLS, Step
 
@@ -179,6 +180,18 @@ class ThreadState:
         """Return the latest reply's calls that no message answers. Removing its result does not reopen a spent one."""
         return [call for call in _unanswered_calls(self.values) if call["id"] not in self.spent_calls]
 
+    def unfinished_reply(self) -> AIMessage | None:
+        """Return the latest reply, if any of its calls is open."""
+        return self.last_reply() if self.open_calls() else None
+
+    def without_orphans(self, update: JSON, reply: AIMessage | None, started: Container[str]) -> JSON:
+        """Return `update`. If it takes calls out of `reply`, it is extended so that it leaves none of their results."""
+        messages = update.get("messages", ())
+        if reply is None or not any(message.id == reply.id for message in messages):
+            return update
+        after = self._updated(self.values, {"messages": messages})["messages"]
+        return {**update, "messages": [*messages, *settle_orphans(reply, self.values["messages"], after, started)]}
+
     def with_copied_notes(self) -> "ThreadState":
         """Return a state whose notes can be written without a mark on this one. Apply no other event to it."""
         other = copy.copy(self)
@@ -241,8 +254,9 @@ class ThreadState:
     def _edit(self, update: JSON) -> None:
         progress = self.progress
         progress.edit_count += 1
+        reply = self.unfinished_reply()
         if not progress.results and not progress.waiting:
-            self._update(self.values, update)
+            self._update(self.values, self.without_orphans(update, reply, progress.attempts))
             return
 
         before = {call["id"]: call for call in self.open_calls()}
@@ -251,7 +265,7 @@ class ThreadState:
             if call_id in progress.results and call_id not in after:
                 # The tools step will never end for this call, so what it returned joins the state now.
                 self._update(self.values, progress.results.pop(call_id).output.update)
-        self._update(self.values, update)
+        self._update(self.values, self.without_orphans(update, reply, progress.attempts))
         for call_id, call in before.items():
             if after.get(call_id) != call:
                 self._revise(call_id)
