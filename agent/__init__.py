@@ -15,6 +15,7 @@ from .errors import (
     InvalidUpdateError,
     ResumeError,
     ThreadBusyError,
+    ThreadMismatchError,
     ThreadStoreError,
     ToolTimeoutError,
 )
@@ -57,6 +58,7 @@ __all__ = [
     "StateSnapshot",
     "StructuredOutputValidationError",
     "ThreadBusyError",
+    "ThreadMismatchError",
     "ThreadStoreError",
     "ToolRuntime",
     "ToolStrategy",

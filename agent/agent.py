@@ -12,14 +12,15 @@ from toolcall._internal.runnable import Config, Runnable
 from toolcall.tools.forms import ToolLike, as_tools
 
 from .cache import InMemoryCache
+from .hooks.channel import Channel
 from .hooks.middleware import AgentMiddleware
 from .hooks.requests import as_model, as_system_message
-from .hooks.stack import Stack
-from .loop.agent_tool import AgentTool
+from .hooks.stack import checked_stack
+from .loop.agent_tool import AgentTool, with_nested_tools
 from .loop.graph import Graph
 from .loop.offered import by_name
 from .loop.runner import Runner
-from .loop.streaming import AsyncStream, Channel, SyncStream
+from .loop.streaming import AsyncStream, SyncStream
 from .structured_output import as_strategy
 from .threads.access import Threads
 from .threads.codec import Classes, declared_classes
@@ -50,6 +51,8 @@ class Agent(Runnable):
         debug: Print each step's update.
         cache: Answers a model request that has been made before.
         max_invalid_replies: After this many replies in a row with no usable call or answer, the run raises.
+        strict_approval: An answer must name its question's id, and holds only for exactly what was shown.
+            It also binds sub-agents. Use it wherever tools have effects.
     """
 
     def __init__(
@@ -70,11 +73,12 @@ class Agent(Runnable):
         debug: bool = False,
         cache: InMemoryCache | None = None,
         max_invalid_replies: int = 3,
+        strict_approval: bool = False,
     ) -> None:
         middleware = list(middleware or ())
         self.model = as_model(model)
         self.system_message = as_system_message(system_prompt)
-        self.stack = Stack(middleware)
+        self.stack = checked_stack(middleware)
         self.tools = _all_tools(tools, middleware)
         self.tools_by_name = by_name(self.tools)
         self.response_format = as_strategy(response_format)
@@ -89,12 +93,14 @@ class Agent(Runnable):
         self.debug = debug
         self.cache = cache
         self.max_invalid_replies = max_invalid_replies
+        self.strict_approval = strict_approval
         self._threads = Threads(checkpointer, self.schema, self._storable_classes())
         self._runner = Runner(self, self._threads)
 
         self._check_settings()
+        own_tools = list(self.tools_by_name.values())
         for item in middleware:
-            item.check_tools(list(self.tools_by_name.values()))
+            item.check_tools(with_nested_tools(own_tools) if item.covers_subagents else own_tools)
 
     def _storable_classes(self) -> dict[str, Classes]:
         """Return, for each state key, the classes that a stored value may be rebuilt as."""
@@ -115,20 +121,33 @@ class Agent(Runnable):
                 raise ValueError("interrupt_before and interrupt_after need a checkpointer, or no run could continue.")
 
     def stream(
-        self, input: Any, config: Config = None, *, context: Any = None, stream_mode: str | Sequence[str] = "updates"
+        self,
+        input: Any,
+        config: Config = None,
+        *,
+        context: Any = None,
+        stream_mode: str | Sequence[str] = "updates",
+        subgraphs: bool = False,
     ) -> Generator[Any, None, None]:
         """Yield what happens as it happens. Closing the stream stops the run.
 
         The modes are `"updates"`, `"values"`, `"messages"`, `"custom"` and `"tools"`; a list yields `(mode, item)`.
+        With `subgraphs`, sub-agents are heard too, and a namespace comes first: `(namespace, item)`.
         """
-        stream = SyncStream(stream_mode)
+        stream = SyncStream(stream_mode, subgraphs)
         return stream.read(partial(self._runner.run, input, config, context, stream, SYNC))
 
     def astream(
-        self, input: Any, config: Config = None, *, context: Any = None, stream_mode: str | Sequence[str] = "updates"
+        self,
+        input: Any,
+        config: Config = None,
+        *,
+        context: Any = None,
+        stream_mode: str | Sequence[str] = "updates",
+        subgraphs: bool = False,
     ) -> AsyncGenerator[Any, None]:
         """The async twin of `stream`."""
-        stream = AsyncStream(stream_mode)
+        stream = AsyncStream(stream_mode, subgraphs)
         return stream.read(partial(self._runner.run, input, config, context, stream, ASYNC))
 
     def get_state(self, config: Config) -> StateSnapshot:

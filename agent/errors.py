@@ -37,3 +37,7 @@ class ThreadBusyError(RuntimeError):
 
 class ThreadStoreError(RuntimeError):
     """The thread database cannot be read or written. It is left as it was."""
+
+
+class ThreadMismatchError(RuntimeError):
+    """What a thread has stored cannot be matched with certainty to the code that is running. Nothing was guessed."""

@@ -1,7 +1,8 @@
 """What a filter is told about the value that it sees, and `filter_message`, the form in which it sees only messages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -9,8 +10,11 @@ from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 
 from .runtime import Runtime, arriving_messages, call_hook
+from .texts import Skip, rewrite, texts_in, with_classes_of
 
-FilterKind = Literal["message", "arguments", "edit", "error", "answer"]
+FilterKind = Literal["message", "arguments", "edit", "error", "question", "review", "answer"]
+
+_STRUCTURE = Skip(values_of={"type"}, keys=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +23,8 @@ class FilterContext:
 
     Attributes:
         kind: A `"message"`; the `"arguments"` that a wrapper gave a call, or those of a reviewer's `"edit"`, as a
-            dict; the text of an `"error"`; or a text in the `"answer"` to a pause.
+            dict; the text of an `"error"`; or, in any shape, the value of a `"question"`, of a question that is a
+            `"review"` of calls, or of the `"answer"` to one.
         tool_name: For arguments and edits, the tool that they are for.
         arriving: For a message of an input or an update, all the messages that came with it, unfiltered.
         questions: For an edit, the values of the pending interrupts, which the reviewer has seen.
@@ -46,6 +51,26 @@ async def call_message_filter(
     function: Callable[..., Any], label: str, value: Any, context: FilterContext, mode: Mode
 ) -> Any:
     """Call a `filter_message` hook with `value` as a message, and return the filtered value or `None`."""
+    if context.kind in ("question", "review"):
+        return None
+    filter_one = partial(_filter_as_message, function, label, context, mode)
+    if context.kind == "answer":
+        return await _filter_each_text(value, filter_one)
+    return await filter_one(value)
+
+
+async def _filter_each_text(answer: Any, filter_one: Callable[[str], Awaitable[str]]) -> Any:
+    """Filter the strings and numbers of an answer. Its keys, and its `"type"`, are structure and not content."""
+    filtered = {}
+    for text in texts_in(answer, _STRUCTURE):
+        if text not in filtered:
+            filtered[text] = await filter_one(text)
+    return with_classes_of(answer, rewrite(answer, filtered.__getitem__, _STRUCTURE))
+
+
+async def _filter_as_message(
+    function: Callable[..., Any], label: str, context: FilterContext, mode: Mode, value: Any
+) -> Any:
     message = _as_message(value, context)
     token = arriving_messages.set(context.arriving)
     try:
@@ -83,7 +108,7 @@ def _as_message(value: Any, context: FilterContext) -> BaseMessage:
             return _as_reply(context.tool_name, value, {"written_by": "reviewer", "shown": context.questions})
         case "error":
             return ToolMessage(value, tool_call_id="", status="error")
-        case "answer":
+        case _:
             return HumanMessage(value)
 
 

@@ -14,8 +14,9 @@ from toolcall._internal.mode import Mode
 from .bridge import Handler, call_wrapper
 from .derived import DERIVED
 from .filters import FilterContext, call_message_filter
-from .middleware import AgentMiddleware
+from .middleware import AgentMiddleware, F
 from .runtime import call_hook
+from .scope import current_wrapper
 
 Middleware = AgentMiddleware[Any, Any]
 ResultCheck = Callable[[Any, str], Any]
@@ -39,7 +40,7 @@ _HOOK_NAMES = [
     "on_tool_call",
 ]
 # One that is close to these gets only a warning, since it may be a helper that is older than the hook.
-_NEWER_HOOK_NAMES = ["filter_logged", "restore_tool"]
+_NEWER_HOOK_NAMES = ["filter_logged", "restore_tool", "approval_rule"]
 _HOOK_LIKE = re.compile(r"a?((before|after|wrap)_?(model|tool|agent)|on_model_call)", re.IGNORECASE)
 
 
@@ -85,10 +86,14 @@ class Hook:
         is_inline = getattr(function, "inline", False) and is_async(function)
 
         async def handler(request: Any) -> Any:
-            if is_inline:
-                result = await function(request, inner)
-            else:
-                result = await call_wrapper(function, request, inner, mode)
+            token = current_wrapper.set(self.label)
+            try:
+                if is_inline:
+                    result = await function(request, inner)
+                else:
+                    result = await call_wrapper(function, request, inner, mode)
+            finally:
+                current_wrapper.reset(token)
             return check(result, self.label)
 
         return handler
@@ -107,6 +112,30 @@ def find_hooks(owner: Middleware, name: str) -> list[Hook]:
     return hooks
 
 
+def only_when_called(method: F) -> F:
+    """Mark a method that has a hook's name, but that the loop does not call. An override of it is an ordinary hook."""
+    vars(method)["only_when_called"] = True
+    return method
+
+
+def _is_only_when_called(definition: object) -> bool:
+    return getattr(definition, "only_when_called", None) is True
+
+
+def is_gate(owner: Middleware) -> bool:
+    """Return whether the middleware's `approval_rule` applies to every call.
+
+    A subclass that overrides both tool hooks of a gate chooses for itself, by calling `super()` or not.
+    """
+    if not _find_hook(owner, "approval_rule"):
+        return False
+    for name in ("screen_tool_call", "wrap_tool_call"):
+        has_form_to_call = any(_is_only_when_called(vars(holder).get(name)) for holder in _holders(owner))
+        if not has_form_to_call or not _find_hook(owner, name):
+            return True
+    return False
+
+
 def find_filter(owner: Middleware) -> Hook | None:
     """Return the middleware's `filter_logged` or `filter_message`: whichever the most derived class defines."""
     for holder in _holders(owner):
@@ -114,6 +143,15 @@ def find_filter(owner: Middleware) -> Hook | None:
             if _twins_in(holder, name):
                 return _find_hook(owner, name)
     return None
+
+
+def find_pause_filters(owner: Middleware) -> list[Hook]:
+    """Return the filters for questions and answers. `filter_message` cannot see all of one, so both forms are used."""
+    hooks = find_hooks(owner, "filter_logged")
+    chosen = find_filter(owner)
+    if chosen is not None and chosen.name == "filter_message":
+        hooks.insert(0, chosen)
+    return hooks
 
 
 def _find_hook(owner: Middleware, name: str) -> Hook | None:
@@ -124,7 +162,7 @@ def _find_hook(owner: Middleware, name: str) -> Hook | None:
             continue
         definitions = [getattr(owner, twin) for twin in twins]
         functions = [definition for definition in definitions if callable(definition)]
-        if not functions:
+        if not functions or _is_only_when_called(functions[0]):
             return None
         return Hook(owner, name, f"{owner.name}.{name}", functions[0], functions[-1])
     return None

@@ -12,6 +12,7 @@ from toolcall.tools.runtime import ContextT
 from ..threads.schema import AgentState, ResponseT
 from .filters import FilterContext
 from .requests import ModelRequest, ToolCallRequest
+from .rules import ApprovalRule
 from .runtime import Runtime
 
 StateT = TypeVar("StateT", default=AgentState)
@@ -40,12 +41,17 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         name: Must be unique in an agent. By default the class's name.
         state_schema: Keys to add to the agent's state.
         tools: Tools to add to the agent's.
-        tool_layer: A tool wrapper with a higher layer is inside all of its kind with a lower, whatever their order.
+        covers_subagents: Its hooks also run in every sub-agent, where it keeps the same notes.
+        tool_stage: Where its `wrap_tool_call` runs. `"wrap"` is before the final approval. `"reveal"` is after it,
+            for a wrapper that puts back what a reviewer should not see.
+        tool_layer: Orders the wrappers of a stage, the highest innermost. From 2 up it implies `"reveal"`.
     """
 
     name: str = _Default(lambda self: type(self).__name__)  # type: ignore[assignment]
     tools: Sequence[Any] = _Default(lambda self: ())  # type: ignore[assignment]
     state_schema: Any = None
+    covers_subagents: bool = False
+    tool_stage: Literal["wrap", "reveal"] = "wrap"
     tool_layer: int = 0
 
     def check_tools(self, tools: Sequence[BaseTool]) -> None:
@@ -74,6 +80,9 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Like `wrap_tool_call`, but outside all of those, so that it sees each call as the model made it."""
         return handler(request)
+
+    def approval_rule(self, tool_name: str) -> ApprovalRule | None:
+        """Returns how this tool's calls are reviewed, or `None` if they are not. A plain `def` that does not block."""
 
     def restore_tool(self, name: str, state: StateT, runtime: Runtime[ContextT]) -> Any:
         """Returns a tool that `wrap_model_call` offered before the run was resumed, or `None` if it is not ours."""

@@ -1,9 +1,9 @@
 """What a run offers its hooks."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol
+from typing import Any, Generic
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
 from toolcall._internal.concurrency import resolve
@@ -13,50 +13,12 @@ from toolcall.chat_models.structured import StructuredModel
 from toolcall.messages.convert import MessagesLike
 from toolcall.tools.runtime import ContextT, ToolRuntime
 
-from ..threads.events import NoteScope, NoteWritten
-from ..threads.log import ThreadLog
+from .notes import Lifetime, Named, Notes, open_notes
+from .placeholders import Placeholders
 from .scope import RunHandle, require_scope
 
 # Set around a `filter_message` hook, which has no `FilterContext` to read these from.
 arriving_messages: ContextVar[Sequence[BaseMessage]] = ContextVar("toolcall_arriving", default=())
-
-
-class Named(Protocol):
-    """A middleware, as the owner of notes."""
-
-    @property
-    def name(self) -> str:
-        """The name that its notes are stored under."""
-
-
-class Notes(Mapping[str, Any]):
-    """One middleware's own data. It is stored with the thread, but no state update, stream or result reaches it.
-
-    Attributes:
-        lock: Hold it to read and then write as one action, since tool calls run concurrently.
-    """
-
-    def __init__(self, log: ThreadLog, owner: str, scope: NoteScope) -> None:
-        self._log = log
-        self._owner = owner
-        self._scope = scope
-        self.lock = log.lock
-
-    @property
-    def _values(self) -> JSON:
-        return self._log.state.notes[self._scope].get(self._owner, {})
-
-    def __getitem__(self, key: str) -> Any:
-        return self._values[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values.copy())
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        self._log.record(NoteWritten(self._owner, self._scope, key, value))
 
 
 @dataclass(kw_only=True)
@@ -87,9 +49,18 @@ class Runtime(Generic[ContextT]):
         """In `filter_message`, what `FilterContext.arriving` holds."""
         return arriving_messages.get()
 
-    def notes(self, owner: Named, scope: NoteScope = "thread") -> Notes:
-        """Return a middleware's own data. Notes of the `"run"` survive pauses and crashes, but not a new input."""
-        return Notes(require_scope("notes").run.log, owner.name, scope)
+    def notes(self, owner: Named, scope: Lifetime = "thread") -> Notes:
+        """Return a middleware's own data.
+
+        Notes of the `"run"` survive pauses and crashes, but not a new input. `"local"` notes are the same, except
+        that a middleware that covers sub-agents has separate ones inside each.
+        """
+        return open_notes(require_scope("notes").run, owner, scope)
+
+    def placeholders(self, owner: Named, kind: str) -> Placeholders:
+        """Return the thread's placeholders of the form `<KIND_token:...>`. Tools get the values in their place."""
+        run = require_scope("placeholders").run
+        return Placeholders(run, run.home_of(owner), kind)
 
     async def sleep(self, seconds: float) -> None:
         """Wait, under `invoke` or `ainvoke`. For `@inline` hooks."""

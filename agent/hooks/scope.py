@@ -1,7 +1,7 @@
 """Which hook or tool is running, and in which run. `interrupt()` and `Runtime` find their run through this."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +12,8 @@ from toolcall._internal.mode import ASYNC, Mode
 
 from ..threads.log import ThreadLog
 from ..threads.tasks import TaskPath
+from .channel import Channel
+from .subruns import SubRuns
 
 
 @dataclass(kw_only=True, slots=True)
@@ -22,21 +24,32 @@ class RunHandle:
         mode: Whether the run was started by `invoke` or by `ainvoke`.
         callers_loop: The event loop that was running on the caller's thread, if any.
         called_from: The paths of the tool calls that this run is inside. Empty for an outermost run.
+        parent: For a sub-agent, the tool that runs it.
+        agent_name: The agent's name. For a sub-agent that has none, its tool's.
+        middleware: The agent's own, without what it inherits.
+        is_strict: This agent, or one above it, has `strict_approval`.
+        retry_is_chosen: The caller asked for this run in order to try a failed call again.
         context: The run's context. It, `context_schema` and `store` are passed on to sub-agents.
         filter_message: Passes a message through the run's filters.
-        report_usage: Tells the `on_usage` hooks what a reply cost.
+        report_usage: Takes a reply and a mode, and tells the `on_usage` hooks of the whole lineage what it cost.
     """
 
     log: ThreadLog
     mode: Mode
     callers_loop: asyncio.AbstractEventLoop | None
     called_from: str
+    parent: "Scope | None"
+    agent_name: str
+    middleware: Sequence[Any]
+    is_strict: bool
+    retry_is_chosen: bool = False
     context: Any
     context_schema: Any
     store: Any
+    channel: Channel
     stream_writer: Callable[[Any], None]
     filter_message: Callable[[BaseMessage], Awaitable[BaseMessage]]
-    report_usage: Callable[[Any, Mode], Awaitable[None]]
+    report_usage: Callable[..., Awaitable[None]]
 
     def mode_here(self) -> Mode:
         """Return how the calling code must wait. An `async def` hook is on an event loop even under `invoke`."""
@@ -44,31 +57,66 @@ class RunHandle:
             return self.mode
         return ASYNC
 
+    def lineage(self) -> Iterator["RunHandle"]:
+        """Yield this run, its parent's, and so on up to the outermost."""
+        yield self
+        if self.parent is not None:
+            yield from self.parent.run.lineage()
+
+    def home_of(self, middleware: Any) -> "RunHandle":
+        """Return the run that `middleware` belongs to: this one, or the outermost that it is inherited from."""
+        home = self
+        if getattr(middleware, "covers_subagents", False):
+            for run in self.lineage():
+                if any(item is middleware for item in run.middleware):
+                    home = run
+        return home
+
+    def owner_of(self, middleware: Any) -> "RunHandle":
+        """Return the nearest run whose agent was built with `middleware`."""
+        return next(run for run in self.lineage() if any(item is middleware for item in run.middleware))
+
+    @property
+    def must_stop(self) -> bool:
+        """Whether a tool that this run is inside has paused, failed or timed out. The run may start nothing more."""
+        if self.parent is None:
+            return False
+        return self.parent.subruns.is_closed or self.parent.run.must_stop
+
 
 @dataclass(slots=True)
 class Scope:
     """One run of a hook, of a call's wrappers, or of a tool's function.
 
     Attributes:
+        tool_name: Inside a tool's function, the tool.
         is_agent: The tool is an agent, and so has just one run inside it.
         follows_failure: The attempt before this one raised.
+        retry_is_chosen: The caller asked for this attempt, and so for a retry of what failed inside the last.
         has_returned: The code has returned. Tasks that it left running are no longer part of it.
         question_count: How often it has called `interrupt` without a key.
         answers_used: The ids of the interrupts whose answers it has received.
-        children: For each log that it has opened for a sub-agent, the digest of that run's input or `run_key`.
+        review_at: Around a call's wrappers, takes a middleware, a request and a handler, and makes the middleware
+            one of this call's gates from there on.
     """
 
     run: RunHandle
     path: TaskPath
+    tool_name: str = ""
     is_agent: bool = False
     follows_failure: bool = False
+    retry_is_chosen: bool = False
     has_returned: bool = False
     question_count: int = 0
     answers_used: set[str] = field(default_factory=set)
-    children: dict[str, str] = field(default_factory=dict)
+    subruns: SubRuns = field(default_factory=SubRuns)
+    review_at: Callable[..., Awaitable[Any]] | None = None
 
 
 current_scope: ContextVar[Scope | None] = ContextVar("toolcall_scope", default=None)
+
+# The name of the middleware whose wrapper is running. Wrappers share a scope, but not their questions.
+current_wrapper: ContextVar[str | None] = ContextVar("toolcall_wrapper", default=None)
 
 
 def require_scope(function_name: str) -> Scope:
@@ -77,3 +125,11 @@ def require_scope(function_name: str) -> Scope:
     if scope is None:
         raise RuntimeError(f"{function_name}() works only in a hook or a tool that an agent is running.")
     return scope
+
+
+def require_review() -> Callable[..., Awaitable[Any]]:
+    """Return the current call's `Scope.review_at`."""
+    scope = current_scope.get()
+    if scope is None or scope.review_at is None:
+        raise RuntimeError("A call can be reviewed only from a wrap_tool_call or screen_tool_call that an agent runs.")
+    return scope.review_at

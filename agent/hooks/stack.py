@@ -1,35 +1,67 @@
 """An agent's middleware, checked and put in running order."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from toolcall._internal.mode import Mode
 
 from ..threads.steps import MODEL, TOOLS, Phase, Step
 from .bridge import Handler
-from .hook import Hook, Middleware, ResultCheck, check_middleware, find_filter, find_hooks
+from .hook import Hook, Middleware, ResultCheck, check_middleware, find_filter, find_hooks, find_pause_filters, is_gate
+from .rules import ApprovalRule
 
 # The phase that each value of "jump_to" leads to.
 JUMPS = {"end": Phase.AFTER_AGENT, "model": Phase.BEFORE_MODEL, "tools": Phase.TOOLS}
 
 _PHASES: list[Phase] = [phase for phase in Phase if phase is not Phase.INPUT]
+_REVEAL_LAYER = 2
+
+
+class Gate(NamedTuple):
+    """A middleware that has an `approval_rule`, under the name that its questions and approvals are stored with."""
+
+    name: str
+    middleware: Middleware
+    is_inherited: bool
+
+    def rule_for(self, tool_name: str) -> ApprovalRule | None:
+        """Return how this gate reviews a tool, if it does."""
+        return self.middleware.approval_rule(tool_name)
 
 
 class Stack:
-    """The hooks of a list of middleware, and the steps that they make. Wrappers are listed outermost first."""
+    """The hooks of a list of middleware, and the steps that they make. Wrappers are listed outermost first.
 
-    def __init__(self, middleware: Sequence[Middleware]) -> None:
-        for item in middleware:
-            check_middleware(item)
-        _check_unique_names(middleware)
+    Args:
+        inherited: For a sub-agent's run, the middleware that covers it from above, the outermost agent's first.
+    """
+
+    def __init__(self, middleware: Sequence[Middleware], inherited: Sequence[Middleware] = ()) -> None:
         self.middleware = middleware
+        own_ids = {id(item) for item in middleware}
+        self._inherited = [item for item in inherited if id(item) not in own_ids]
+        self._names = _unique_names(middleware, self._inherited)
 
         self.model_wrappers = self._find("wrap_model_call")
         screens = sorted(self._find("screen_tool_call"), key=_layer)
         wrappers = sorted(self._find("wrap_tool_call"), key=_layer)
-        self.tool_wrappers = screens + wrappers
+        self.tool_screens = [hook for hook in screens if _layer(hook) < _REVEAL_LAYER]
+        self.tool_wrappers = [hook for hook in screens if _layer(hook) >= _REVEAL_LAYER]
+        self.tool_wrappers += [hook for hook in wrappers if not _reveals(hook)]
+        self.tool_revealers = [hook for hook in wrappers if _reveals(hook)]
+        self.has_tool_wrappers = bool(screens or wrappers)
+        self.gates = self._gates(middleware, False) + self._gates(self._inherited[::-1], True)
         self.tool_restorers = self._find("restore_tool")
-        self.usage_hooks = self._find("on_usage")
-        self.filters = [hook for hook in map(find_filter, middleware) if hook is not None]
+
+        # Those of inherited middleware are called by the run that they belong to.
+        self.usage_hooks = [hook for hook in self._find("on_usage") if id(hook.owner) in own_ids]
+
+        self.filters: list[Hook] = []
+        self.pause_filters: list[Hook] = []
+        for item in (*self._inherited, *middleware):
+            if hook := find_filter(item):
+                self.filters.append(hook)
+                self.pause_filters += find_pause_filters(item)
         self.stream_filters = self._find("filter_stream")
 
         self.state_hooks: dict[Step, Hook] = {}
@@ -45,8 +77,8 @@ class Stack:
         self._following = dict(zip(self.steps, [*self.steps[1:], None], strict=True))
 
         # A filter that cannot filter chunks has to see each reply whole before any of it is streamed.
-        filters_chunks = {hook.owner.name for hook in self.stream_filters}
-        self.streams_chunks = all(hook.owner.name in filters_chunks for hook in self.filters)
+        filters_chunks = {id(hook.owner) for hook in self.stream_filters}
+        self.streams_chunks = all(id(hook.owner) in filters_chunks for hook in self.filters)
 
     def first(self, phase: Phase) -> Step | None:
         """Return the step at which `phase` is entered, or `None` for the end of the run."""
@@ -64,16 +96,20 @@ class Stack:
 
     def _find(self, name: str) -> list[Hook]:
         hooks = []
-        for item in self.middleware:
+        for item in (*self._inherited, *self.middleware):
             hooks += find_hooks(item, name)
         return hooks
+
+    def _gates(self, middleware: Sequence[Middleware], is_inherited: bool) -> list[Gate]:
+        gates = [item for item in middleware if is_gate(item)]
+        return [Gate(self._names[id(item)], item, is_inherited) for item in gates]
 
     def _add_state_hooks(self, phase: Phase) -> list[Step]:
         steps = []
         for hook in self._find(phase.value):
             if unknown := set(hook.jumps) - JUMPS.keys():
                 raise ValueError(f'{hook.label} cannot jump to {min(unknown)!r}. Use "end", "model" or "tools".')
-            step = Step(phase, str(hook.owner.name))
+            step = Step(phase, self._names[id(hook.owner)])
             self.state_hooks[step] = hook
             steps.append(step)
         return steps
@@ -97,8 +133,29 @@ def _layer(hook: Hook) -> int:
     return hook.owner.tool_layer
 
 
-def _check_unique_names(middleware: Sequence[Middleware]) -> None:
+def _reveals(hook: Hook) -> bool:
+    return hook.owner.tool_stage == "reveal" or _layer(hook) >= _REVEAL_LAYER
+
+
+def _unique_names(own: Sequence[Middleware], inherited: Sequence[Middleware]) -> dict[int, str]:
+    """Return each middleware's name in this stack, by its `id`. An inherited one may share its own with another."""
+    names = {id(item): str(item.name) for item in own}
+    for item in inherited:
+        name = f"parent/{item.name}"
+        while name in names.values():
+            name = f"parent/{name}"
+        names[id(item)] = name
+    return names
+
+
+def checked_stack(middleware: Sequence[Middleware]) -> Stack:
+    """Return the stack of an agent's own middleware, or raise if the list has a mistake."""
+    for item in middleware:
+        check_middleware(item)
+        if item.tool_stage not in ("wrap", "reveal"):
+            raise ValueError(f'The tool_stage of {item.name} is "wrap" or "reveal", not {item.tool_stage!r}.')
     names = [item.name for item in middleware]
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"Two middleware are named {name!r}. Remove one, or give it another .name.")
+    return Stack(middleware)

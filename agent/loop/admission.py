@@ -14,9 +14,12 @@ from toolcall.tracing.filters import without_content
 from toolcall.wire.names import fresh_id
 
 from ..errors import ResumeError
-from ..hooks.filters import FilterContext, check_filtered
-from ..hooks.hook import Hook
+from ..hooks.filters import FilterContext, FilterKind, check_filtered
+from ..hooks.placeholders import reveal
 from ..hooks.runtime import Runtime
+from ..hooks.scope import require_scope
+from ..hooks.stack import Stack
+from ..threads.interrupts import Interrupt
 from ..threads.state import ThreadState
 from ..threads.tasks import is_within
 
@@ -24,9 +27,10 @@ from ..threads.tasks import is_within
 class Admission:
     """Prepares values for one run's log. The caller's own objects are never changed."""
 
-    def __init__(self, state: ThreadState, filters: Sequence[Hook], runtime: Runtime[Any], mode: Mode) -> None:
+    def __init__(self, state: ThreadState, stack: Stack, runtime: Runtime[Any], mode: Mode) -> None:
         self._state = state
-        self._filters = filters
+        self._filters = stack.filters
+        self._pause_filters = stack.pause_filters
         self._runtime = runtime
         self._mode = mode
         # Randomness is drawn once for the run, since each system call lets other threads in.
@@ -81,44 +85,42 @@ class Admission:
         except Exception:  # A filter refuses the text, which must not hide the error itself.
             return name
 
-    async def answer(self, answer: Any) -> Any:
-        """Return the answer to a pause, with each text and number in it filtered."""
-        if not self._filters or isinstance(answer, bool):
-            return answer
-        if isinstance(answer, str | int | float):
-            return await self._scalar_answer(answer)
-        if type(answer) in (list, tuple):
-            items = [await self.answer(item) for item in answer]
-            return type(answer)(items)
-        if isinstance(answer, dict):
-            return await self._dict_answer(answer)
-        return answer
+    async def question(self, question: Interrupt) -> Any:
+        """Return the value of a question after the filters."""
+        return await self._filter_pause(question.value, "review" if question.reviews else "question")
 
-    async def _scalar_answer(self, answer: str | float) -> Any:
-        text = answer if isinstance(answer, str) else str(answer)
-        filtered = await self._filter(text, FilterContext("answer", self._runtime))
-        if filtered == text:
+    async def answer(self, answer: Any, question: Interrupt) -> Any:
+        """Return the answer to a question after the filters."""
+        if not self._filters:
             return answer
-        return filtered
+        if question.reviews or _holds_edit(answer):
+            return await self._decisions(answer)
+        return await self._filter_pause(answer, "answer")
 
-    async def _dict_answer(self, answer: JSON) -> JSON:
-        edit = answer.get("edited_action")
-        if isinstance(edit, dict) and edit.keys() == {"name", "args"}:
+    async def _decisions(self, part: Any) -> Any:
+        """Filter the messages and the edits in some decisions, and leave their form as it is."""
+        if type(part) in (list, tuple):
+            return type(part)([await self._decisions(item) for item in part])
+        if not isinstance(part, dict):
+            return await self._filter_pause(part, "answer")
+        if _is_edit(part):
+            edit = part["edited_action"]
             args = await self._edited_arguments(edit["name"], edit["args"])
-            return {**answer, "edited_action": {**edit, "args": args}}
+            return {**part, "edited_action": {**edit, "args": args}}
 
-        filtered = dict(answer)
-        for key, item in answer.items():
+        filtered = dict(part)
+        for key, item in part.items():
             if key != "type":
-                filtered[key] = await self.answer(item)
+                filtered[key] = await self._decisions(item)
         return filtered
 
     async def _edited_arguments(self, tool_name: str, args: JSON) -> JSON:
         questions = [question.value for question in self._state.progress.pending.values()]
         context = FilterContext("edit", self._runtime, tool_name, questions=questions)
         filtered: JSON = await self._filter(copy.deepcopy(args), context)
-        # A nested agent's call does not pass this agent's wrappers, which alone could undo a filter's change.
-        if filtered != args and self._nested_agent_is_waiting():
+        # A nested agent's call does not pass this agent's wrappers, which alone could undo any other change.
+        run = require_scope("an edit").run
+        if reveal(run, filtered) != reveal(run, args) and self._nested_agent_is_waiting():
             raise ResumeError("The edit is refused. A filter changes it, and a nested agent would run it so changed.")
         return filtered
 
@@ -128,6 +130,17 @@ class Admission:
             if any(is_within(path, task) for path in progress.children):
                 return True
         return False
+
+    async def _filter_pause(self, value: Any, kind: FilterKind) -> Any:
+        """A question or an answer may be of any type, and a number that a filter replaces becomes text."""
+        if value is None or isinstance(value, bool):
+            return value
+        for hook in self._pause_filters:
+            with without_content():
+                filtered = await hook.filter(value, FilterContext(kind, self._runtime), self._mode)
+            if filtered is not None:
+                value = filtered
+        return value
 
     async def _filter(self, value: Any, context: FilterContext) -> Any:
         for hook in self._filters:
@@ -140,6 +153,18 @@ class Admission:
                 filtered.id = value.id
             value = filtered
         return value
+
+
+def _is_edit(decision: JSON) -> bool:
+    edit = decision.get("edited_action")
+    return isinstance(edit, dict) and edit.keys() == {"name", "args"}
+
+
+def _holds_edit(answer: Any) -> bool:
+    """Return whether the answer to a plain `interrupt` has a decision to edit, as a gate of one's own may take."""
+    if isinstance(answer, dict):
+        return _is_edit(answer) or any(map(_holds_edit, answer.values()))
+    return type(answer) in (list, tuple) and any(map(_holds_edit, answer))
 
 
 class _CallIds:

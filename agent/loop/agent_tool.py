@@ -1,5 +1,6 @@
 """One agent as another's tool."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from toolcall import BaseTool
@@ -7,8 +8,8 @@ from toolcall._internal.concurrency import run_blocking
 from toolcall._internal.mode import ASYNC, SYNC, Mode
 from toolcall.tools import ToolRuntime
 
+from ..hooks.channel import Channel
 from .runner import Runner
-from .streaming import Channel
 
 _NO_RUN: ToolRuntime = ToolRuntime()
 
@@ -34,6 +35,10 @@ class AgentTool(BaseTool):
         super().__init__(name=name, description=description or f"Hand a task to the agent {name}.", **settings)
         self._runner = runner
 
+    def nested_tools(self) -> list[BaseTool]:
+        """Return the agent's tools, and those of the agents among them."""
+        return with_nested_tools(self._runner.agent.tools_by_name.values())
+
     def _run(self, task: str, runtime: ToolRuntime = _NO_RUN) -> Any:
         return run_blocking(self._answer(task, runtime, SYNC))
 
@@ -46,3 +51,13 @@ class AgentTool(BaseTool):
         if "structured_response" in state:
             return state["structured_response"]
         return state["messages"][-1].text
+
+
+def with_nested_tools(tools: Iterable[BaseTool]) -> list[BaseTool]:
+    """Return `tools`, and all that the agents among them can call."""
+    found = []
+    for tool in tools:
+        found.append(tool)
+        if isinstance(tool, AgentTool):
+            found += tool.nested_tools()
+    return found

@@ -1,6 +1,7 @@
 """One attempt at a tool: log its start, run the function, and log its outcome."""
 
 import asyncio
+from collections import Counter
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
@@ -13,9 +14,11 @@ from toolcall.tools.execution import PreparedCall
 from ..errors import ToolTimeoutError
 from ..hooks.pauses import Pause, entered
 from ..hooks.scope import RunHandle, Scope
+from ..hooks.subruns import tool_is_running
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
 from .admission import Admission
+from .exceptions import class_name
 from .outputs import FilteredOutput, Output, error_result, require_output, to_logged
 from .reporter import Reporter
 from .spans import traced_attempt
@@ -47,6 +50,8 @@ class AttemptRunner:
         self.return_count = 0
         self.last_output: FilteredOutput | None = None
         self.bad_return: BadReturnError | None = None
+        self._started_in_failed_subagents: dict[tuple[TaskPath, str], list[str]] = {}
+        self._has_attempted = False
 
     async def attempt(self, prepared: PreparedCall, changed_args: JSON | None) -> Output:
         """Run the tool once. `changed_args` are its filtered arguments, if they are not the model's."""
@@ -55,12 +60,15 @@ class AttemptRunner:
         self._reporter.tool_started(self._call_id, tool.name, shown_args)
         await self._reporter.drain()
 
+        self._stop_if_told_to()
         scope = self._scope_for(tool)
+        self._has_attempted = True
         await self._log.save(ToolStarted(self._call_id, tool.name, changed_args))
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
-            with entered(scope):
-                work = self._within_timeout(prepared)
+            self._stop_if_told_to()
+            with entered(scope), tool_is_running(scope.subruns):
+                work = self._with_subagents(prepared, scope)
                 output = await traced_attempt(work, tool.name, self._call_id, shown_args, self._run.mode)
         except BadReturnError as error:
             self.bad_return = error
@@ -74,7 +82,7 @@ class AttemptRunner:
             await self._log.save(ToolEnded(self._call_id, Outcome.PAUSED))
             raise
         except Exception as error:
-            await self._log.save(ToolEnded(self._call_id, Outcome.RAISED))
+            await self._log.save(ToolEnded(self._call_id, Outcome.RAISED, error_class=class_name(type(error))))
             if self._reporter.wants("tools"):
                 self._reporter.tool_raised(self._call_id, await self._admit.describe_error(error))
             raise
@@ -83,15 +91,54 @@ class AttemptRunner:
         await self._log_return(tool, output)
         return require_output(output, f"The tool {tool.name}")
 
+    def effects_of_failed_subagents(self) -> str:
+        """Return a sentence on what sub-agents did in attempts that then failed, or nothing if they did nothing."""
+        counts: Counter[str] = Counter()
+        for names in self._started_in_failed_subagents.values():
+            counts.update(names)
+        if not counts:
+            return ""
+        tools = ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
+        return f"Before it stopped, its agent ran: {tools}. That may have taken effect. Check before you repeat any."
+
+    def _stop_if_told_to(self) -> None:
+        if self._run.must_stop:
+            raise Pause
+
     def _scope_for(self, tool: BaseTool) -> Scope:
         rerouted_to = None if tool.name == self._call["name"] else tool.name
         attempts = self._log.state.progress.attempts_at(self._call_id)
         return Scope(
             self._run,
             self._path.in_tool(self.return_count, rerouted_to),
+            tool_name=tool.name,
             is_agent=keeps_own_log(tool),
+            retry_is_chosen=self._run.retry_is_chosen and not self._has_attempted,
             follows_failure=attempts.outcome is Outcome.RAISED,
         )
+
+    async def _with_subagents(self, prepared: PreparedCall, scope: Scope) -> Any:
+        """Run the function. If it does not return, the sub-agents that it leaves behind start nothing more."""
+        subruns = scope.subruns
+        try:
+            output = await self._within_timeout(prepared)
+        except (Exception, Pause) as error:
+            if isinstance(error, ToolTimeoutError):
+                subruns.is_closed = True
+            else:
+                await subruns.close(self._run.mode)
+            for key, names in subruns.started_tools().items():
+                self._started_in_failed_subagents[scope.path, key] = names
+            if isinstance(error, Exception) and (effects := self.effects_of_failed_subagents()):
+                error.add_note(effects)
+            raise
+        except BaseException:
+            subruns.is_closed = True
+            raise
+
+        for key in list(subruns.claims):  # These have carried on, and their result speaks for them.
+            self._started_in_failed_subagents.pop((scope.path, key), None)
+        return output
 
     async def _within_timeout(self, prepared: PreparedCall) -> Any:
         mode = self._run.mode

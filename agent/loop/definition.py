@@ -36,3 +36,4 @@ class Definition(Protocol):
     debug: bool
     cache: InMemoryCache | None
     max_invalid_replies: int
+    strict_approval: bool

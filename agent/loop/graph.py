@@ -78,7 +78,7 @@ def _after_reply(agent: Definition) -> list[Step | None]:
     stack = agent.stack
     targets: list[Step | None] = []
     may_add_tools = any(hook.name != "dynamic_prompt" for hook in stack.model_wrappers)
-    if agent.tools_by_name or may_add_tools or stack.tool_wrappers:
+    if agent.tools_by_name or may_add_tools or stack.has_tool_wrappers:
         targets.append(TOOLS)
     # A bad structured answer is retried, and a provider may pause its turn while it runs tools of its own.
     has_provider_tools = len(agent.tools) > len(agent.tools_by_name)

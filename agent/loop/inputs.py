@@ -13,8 +13,7 @@ from ..threads.events import CallFinished, CallOutput, Resumed, StateEdited, Ste
 from ..threads.log import ThreadLog
 from ..threads.steps import INPUT, TOOLS, Step
 from .admission import Admission
-from .decisions import match_answers
-from .offered import Tools
+from .answers import Answers
 from .outputs import error_result, results_for
 
 
@@ -33,15 +32,15 @@ async def record_input(log: ThreadLog, admit: Admission, input: Mapping[str, Any
     log.record(StepEnded(INPUT, log.state.without_orphans(update, reply, started), first_step))
 
 
-async def record_command(log: ThreadLog, admit: Admission, command: Command, tools: Tools) -> None:
+async def record_command(log: ThreadLog, admit: Admission, command: Command, checks: Answers) -> None:
     """Record a command's update and answers: both, or neither."""
     if command.goto:
         raise ValueError("An input cannot use goto. To skip the open calls, send a new message.")
     answers = {}
     if command.resume is not NO_ANSWER:
-        matched = match_answers(command.resume, log.state.progress.pending, tools)
-        for interrupt_id, answer in matched.items():
-            answers[interrupt_id] = await admit.answer(answer)
+        pending = log.state.progress.pending
+        for interrupt_id, answer in checks.match(command.resume).items():
+            answers[interrupt_id] = await admit.answer(answer, pending[interrupt_id])
     update = await admit.update(command.update)
 
     log.check(update, answers=answers)

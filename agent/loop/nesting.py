@@ -8,93 +8,93 @@ from typing import Any
 from toolcall._internal.mode import Mode
 
 from ..errors import ThreadBusyError
+from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
+from ..hooks.subruns import Claim, Ending, SubRunId
 from ..threads.access import Threads
-from ..threads.events import ChildLogged, Paused, ToolStarted
+from ..threads.events import AgentId, ChildLogged, Paused, ToolStarted
 from ..threads.log import ThreadLog, stored_kind
+from .definition import Definition
+from .log_matching import KEYED, EarlierLog, choose_key
 
-# A log's key is "IDENTITY/N", for the Nth run of a tool with that identity. The identity is a digest of the run's
-# input, or this prefix and a digest of its `run_key`.
-_KEYED = "key-"
+
+def identify(agent: Definition, outer: Scope, input: Any, run_key: Any) -> SubRunId:
+    """Return what tells this run from the others in its tool."""
+    state = outer.run.log.state
+    input_digest = state.derive("input", input)[:12]
+    identity = input_digest if run_key is None else KEYED + state.derive("key", run_key)
+    prompt = agent.system_message.text if agent.system_message else ""
+    settings = (prompt, *(item.name for item in agent.stack.middleware))
+    return SubRunId(identity, input_digest, AgentId(agent.name, sorted(agent.tools_by_name)), settings)
 
 
 @contextmanager
-def nested_log(threads: Threads, outer: Scope, input: Any, run_key: Any, mode: Mode) -> Iterator[ThreadLog]:
-    """Open the log of a run inside the tool `outer`: the one that it wrote before, if the tool has started again."""
+def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> Iterator[Claim]:
+    """Open the log of a run inside the tool `outer`: the one that it wrote before, if there is one."""
     parent = outer.run.log
     path = str(outer.path)
     with parent.lock:
-        stored_logs = parent.state.progress.children.get(path, {})
-        key = _claim_key(outer, _identity(parent, input, run_key), stored_logs)
-        texts = list(stored_logs.get(key, ()))
-        reviewed_calls = parent.state.reviewed_calls.copy()
+        key = choose_key(run_id, _earlier_logs(parent, path), outer)
+        if parent.is_stored:
+            log = _open_stored(threads, parent, path, key, run_id.agent, mode)
+        else:
+            log = _take_unstored(threads, parent, path, key)
+        log.lock = parent.lock  # One lock serves the whole tree, so that no two can be taken in the wrong order.
+        claim = Claim(run_id, log, is_reopened=key in outer.subruns.claims)
+        outer.subruns.claims[key] = claim
 
-    if parent.is_stored:
-        log = threads.stored_log(texts, partial(_append, parent, path, key), in_place=mode.blocking)
-        log.state.reserve(reviewed_calls)
-        yield log
-        return
-
-    # The log is taken out while in use, since an attempt that timed out may still be going when the next begins.
-    kept = parent.unstored_children
-    place = (threads, path, key)
-    with parent.lock:
-        log = kept.pop(place) if place in kept else threads.unstored_log()
+    ending = Ending.FAILED
     try:
-        yield log
+        yield claim
+        ending = Ending.FINISHED
+    except Pause:
+        ending = Ending.PAUSED
+        raise
     finally:
-        if log.state.call_owners:  # Otherwise there is nothing that could be repeated.
-            kept[place] = log
+        with parent.lock:
+            if not parent.is_stored and log.state.call_owners:  # Otherwise there is nothing that could be repeated.
+                parent.unstored_children.setdefault(path, {})[key] = (run_id.agent, log)
+        claim.end(ending)
 
 
-def _identity(parent: ThreadLog, input: Any, run_key: Any) -> str:
-    if run_key is None:
-        return parent.state.derive("input", input)[:12]
-    return _KEYED + parent.state.derive("key", run_key)
+def _earlier_logs(parent: ThreadLog, path: str) -> Mapping[str, EarlierLog]:
+    logs = {}
+    for key, (agent, log) in parent.unstored_children.get(path, {}).items():
+        logs[key] = EarlierLog(agent, partial(_has_started_a_tool, log))
+    progress = parent.state.progress
+    for key, texts in progress.children.get(path, {}).items():
+        logs[key] = EarlierLog(progress.child_agents.get((path, key)), partial(_has_acted, texts))
+    return logs
 
 
-def _claim_key(outer: Scope, identity: str, stored_logs: Mapping[str, list[str]]) -> str:
-    unclaimed = {key: texts for key, texts in stored_logs.items() if key not in outer.children}
-    key = _earlier_key(unclaimed, identity, outer)
-    if key is None:
-        position = list(outer.children.values()).count(identity)
-        key = f"{identity}/{position}"
-    outer.children[key] = identity
-    return key
-
-
-def _earlier_key(unclaimed: Mapping[str, list[str]], identity: str, outer: Scope) -> str | None:
-    """Return the key of the log that this run wrote before its tool started again, if there is one."""
-    for key in unclaimed:
-        if key.startswith(identity):
-            return key
-
-    if outer.is_agent:
-        # A wrapper has changed the task: to try something else after a failure, or in passing after a resume.
-        if outer.follows_failure:
-            return None
-        return next(reversed(list(unclaimed)), None)
-
-    if identity.startswith(_KEYED):
-        return None
-    for key, texts in unclaimed.items():
-        if not key.startswith(_KEYED) and _has_acted(texts):
-            # This may be that run under a new prompt, or a new run. To guess is to repeat an effect or to skip one.
-            raise RuntimeError(
-                "This tool has started again, and has given an agent an input that it did not give before. "
-                'Name each run, so that it can find its log: agent.invoke(input, {"run_key": "refund-7"}).'
-            )
-    return None
+def _has_started_a_tool(log: ThreadLog) -> bool:
+    return bool(log.state.started_calls)
 
 
 def _has_acted(texts: list[str]) -> bool:
     return any(stored_kind(text) in (ToolStarted, Paused) for text in texts)
 
 
-def _append(parent: ThreadLog, path: str, key: str, position: int, texts: list[str]) -> None:
+def _open_stored(threads: Threads, parent: ThreadLog, path: str, key: str, agent: AgentId, mode: Mode) -> ThreadLog:
+    texts = parent.state.progress.children.get(path, {}).get(key, ())
+    log = threads.stored_log(texts, partial(_append, parent, path, key, agent), in_place=mode.blocking)
+    log.state.reserve(parent.state.reviewed_calls)
+    return log
+
+
+def _take_unstored(threads: Threads, parent: ThreadLog, path: str, key: str) -> ThreadLog:
+    """A log is taken out while in use, since an attempt that timed out may still be going when the next begins."""
+    kept = parent.unstored_children.get(path, {}).pop(key, None)
+    if kept is None:
+        return threads.unstored_log()
+    _, log = kept
+    return log
+
+
+def _append(parent: ThreadLog, path: str, key: str, agent: AgentId, position: int, texts: list[str]) -> None:
     with parent.lock:
         stored = parent.state.progress.children.get(path, {}).get(key, ())
         if len(stored) != position:
             raise ThreadBusyError("This run inside a tool has been overtaken, as after the tool's timeout.")
-        parent.record(ChildLogged(path, key, texts))
+        parent.record(ChildLogged(path, key, texts, agent if position == 0 else None))
     parent.write()

@@ -3,8 +3,9 @@
 import copy
 from typing import Any
 
-from toolcall import ToolMessage
+from toolcall import ToolMessage, convert_to_messages
 from toolcall._internal.json import JSON
+from toolcall.messages.blocks import text_block
 
 from ..hooks.requests import Command
 from ..threads.events import CallOutput
@@ -24,6 +25,28 @@ def require_output(output: Any, label: str) -> Output:
     if not isinstance(output, ToolMessage | Command):
         raise TypeError(f"{label} returned {output!r:.80}. Return what handler(request) gives, or a ToolMessage.")
     return output
+
+
+def with_text(output: Any, call_id: str, before: str = "", after: str = "") -> Any:
+    """Return a copy of a call's output with more text around the content of its result."""
+    if isinstance(output, Command) and output.update and "messages" in output.update:
+        given = convert_to_messages(output.update["messages"])
+        own = results_for(call_id, {"messages": given})
+        messages = [with_text(message, call_id, before, after) if message in own else message for message in given]
+        return Command(update={**output.update, "messages": messages}, goto=output.goto)
+    if not isinstance(output, ToolMessage):
+        return output
+
+    result = copy.copy(output)
+    if isinstance(result.content, str):
+        result.content = before + result.content + after
+        return result
+    result.content = list(result.content)
+    if before:
+        result.content.insert(0, text_block(before))
+    if after:
+        result.content.append(text_block(after))
+    return result
 
 
 def results_for(call_id: str, update: JSON) -> list[ToolMessage]:

@@ -1,27 +1,44 @@
 """Logging a pause."""
 
+from dataclasses import replace
+from functools import partial
+
+from toolcall._internal.mode import Mode
+
 from ..errors import NoCheckpointerError
 from ..hooks.pauses import Pause
 from ..threads.events import Paused
 from ..threads.interrupts import Interrupt
 from ..threads.log import ThreadLog
+from .admission import Admission
+from .once import Once
 
 
-async def log_pause(log: ThreadLog, task: str, pause: Pause) -> None:
-    """Store the questions that `task` is waiting on."""
-    if not log.is_stored:
-        raise NoCheckpointerError(
-            "The run paused, but could never be resumed. Build the agent with a checkpointer, "
-            'such as checkpointer=InMemorySaver(), and pass {"configurable": {"thread_id": ...}}.'
-        ) from None
-    if not pause.interrupts:
-        return
+class PauseLog:
+    """Stores one run's questions, after the filters."""
 
-    with log.lock:
-        pending = log.state.progress.pending
-        questions: list[Interrupt | str] = []
-        for question in pause.interrupts:
-            # Every call of a batch asks the same question, which is stored in full only once.
-            questions.append(question.id if question.id in pending else question)
-        log.record(Paused(task, questions))
-    await log.flush()
+    def __init__(self, log: ThreadLog, admit: Admission, mode: Mode) -> None:
+        self._log = log
+        self._admit = admit
+        self._filtered: Once[Interrupt] = Once(mode)
+
+    async def save(self, task: str, pause: Pause) -> None:
+        """Store the questions that `task` is waiting on."""
+        if not pause.interrupts:
+            return
+        if not self._log.is_stored:
+            raise NoCheckpointerError(
+                "The run paused, but could never be resumed. Build the agent with a checkpointer, "
+                'such as checkpointer=InMemorySaver(), and pass {"configurable": {"thread_id": ...}}.'
+            ) from None
+
+        # Every call of a batch asks the same question, which is filtered and stored in full only once.
+        filtered = [await self._filtered.get(asked.id, partial(self._filter, asked)) for asked in pause.interrupts]
+        with self._log.lock:
+            pending = self._log.state.progress.pending
+            questions = [question.id if question.id in pending else question for question in filtered]
+            self._log.record(Paused(task, questions))
+        await self._log.flush()
+
+    async def _filter(self, question: Interrupt) -> Interrupt:
+        return replace(question, value=await self._admit.question(question))

@@ -39,7 +39,7 @@ class Policy(NamedTuple):
     Attributes:
         idempotent: The tool says that running it twice is harmless.
         keeps_own_log: The tool is an agent, which carries on from its own log and makes these decisions itself.
-        confirm_retries: The run's config wants a person's word before a call that raised is run again.
+        confirm_retries: Nobody has chosen to run a call again that raised, so that takes a person's word.
     """
 
     idempotent: bool = False
@@ -53,7 +53,7 @@ class History(NamedTuple):
     Attributes:
         inherited: Those that were in the log when the wrappers started this time.
         current: Those and the ones made since.
-        replayed: The inherited returns that the wrappers have been handed again.
+        replayed: The inherited attempts whose outcome the wrappers have been handed again.
     """
 
     inherited: Attempts
@@ -78,7 +78,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Replay:
-    """Hand back what `attempt` returned."""
+    """Hand back what `attempt` returned, or raise an exception of the class that it raised."""
 
     attempt: Attempt
 
@@ -97,10 +97,10 @@ class Refuse:
     attempt: Attempt
 
 
-Decision = Run | Replay | Ask | Refuse
+Action = Run | Replay | Ask | Refuse
 
 
-def decide(request: Request, history: History, policy: Policy) -> Decision:
+def decide(request: Request, history: History, policy: Policy) -> Action:
     """Return what to do about the wrappers' request for an attempt."""
     if stored := _stored_return(request, history):
         return Replay(stored)
@@ -112,9 +112,11 @@ def decide(request: Request, history: History, policy: Policy) -> Decision:
     if last is None:
         return Run()
     match last.outcome:
-        case Outcome.RETURNED | Outcome.PAUSED:
+        case Outcome.RETURNED:
             # A wrapper that has been handed a result and asks again has chosen to run the tool again.
             return Run()
+        case Outcome.PAUSED:
+            return _after_pause(last, request, history, policy)
         case Outcome.RAISED:
             return _after_raise(last, history, policy)
         case Outcome.UNKNOWN | None:
@@ -134,18 +136,38 @@ def _stored_return(request: Request, history: History) -> Attempt | None:
     return returns[0]  # A wrapper may add something new each time, such as a timestamp.
 
 
-def _after_raise(last: Attempt, history: History, policy: Policy) -> Decision:
+def _after_pause(last: Attempt, request: Request, history: History, policy: Policy) -> Action:
+    failures = [attempt for attempt in history.inherited.raised if _is_request_for(attempt, request, last)]
+    if not failures:
+        return Run()
+
+    # The wrappers are on their way back to a fallback that paused, and ask again for the attempt that failed.
+    action = _after_raise(failures[-1], history, policy)
+    if isinstance(action, Ask):
+        for failure in failures:
+            if failure.error_class is not None and failure not in history.replayed:
+                return Replay(failure)
+    return action
+
+
+def _is_request_for(failure: Attempt, request: Request, paused: Attempt) -> bool:
+    if failure.tool_name != request.tool_name or Request(paused.tool_name, paused.args) == request:
+        return False
+    return failure.args == request.args or failure.tool_name != paused.tool_name
+
+
+def _after_raise(failed: Attempt, history: History, policy: Policy) -> Action:
     if not history.last_is_inherited:
         return Run()  # A wrapper has seen the exception, and retries.
     if policy.idempotent or policy.keeps_own_log:
         return Run()
     # A wrapper that paused after the failure would repeat the attempt before it read the answer to its question.
     if history.inherited.questioned or policy.confirm_retries:
-        return Ask(last)
+        return Ask(failed)
     return Run()
 
 
-def _after_doubt(last: Attempt, request: Request, history: History, policy: Policy) -> Decision:
+def _after_doubt(last: Attempt, request: Request, history: History, policy: Policy) -> Action:
     is_same_tool = last.tool_name == request.tool_name
     if is_same_tool and policy.idempotent:
         return Run()

@@ -7,10 +7,10 @@ from toolcall import BaseMessage, ToolMessage
 from toolcall._internal.json import JSON
 from toolcall.messages.types import printable
 
+from ..hooks.channel import Channel
 from ..threads.log import ThreadLog
 from ..threads.steps import Step
 from .definition import Definition
-from .streaming import Channel
 
 
 class Reporter:

@@ -1,6 +1,5 @@
 """The loop: take an input, then run steps until the end or a pause."""
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -11,54 +10,74 @@ from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls
 
 from ..errors import GraphRecursionError, InvalidToolCallsError
+from ..hooks.channel import Channel
 from ..hooks.pauses import Pause, entered
 from ..hooks.requests import Command
 from ..hooks.runtime import Runtime
 from ..hooks.scope import RunHandle, Scope, current_scope
-from ..hooks.stack import Stack
 from ..threads.events import Routed, StateEdited, StoppedAtBreakpoint
 from ..threads.log import ThreadLog
 from ..threads.steps import MODEL, TOOLS, Phase, Step
 from ..threads.tasks import TaskPath
 from .admission import Admission
+from .answers import Answers
 from .definition import Definition
 from .empty_reply import withdraw_empty_reply
 from .hook_step import HookSteps
 from .inputs import record_command, record_input
 from .model_step import ModelStep
 from .offered import OfferedTools
-from .pausing import log_pause
+from .pausing import PauseLog
 from .reporter import Reporter
 from .step_result import StepResult
-from .streaming import Channel
 from .tools_step import ToolsStep
+from .usage import report_usage
 
 DEFAULT_RECURSION_LIMIT = 200
 
 
 class Run:
-    """One call of an agent. All that it learns is in `log`, so another process can carry on from any point."""
+    """One call of an agent. All that it learns is in `log`, so another process can carry on from any point.
 
-    def __init__(self, agent: Definition, log: ThreadLog, runtime: Runtime[Any], channel: Channel, mode: Mode) -> None:
-        self._agent = agent
+    Args:
+        parent: For a sub-agent, the tool that runs it.
+    """
+
+    def __init__(
+        self,
+        agent: Definition,
+        log: ThreadLog,
+        runtime: Runtime[Any],
+        channel: Channel,
+        mode: Mode,
+        parent: Scope | None = None,
+    ) -> None:
+        self.agent = agent
         self._stack = agent.stack
         self._state = log.state
         self._reporter = Reporter(channel, agent)
         self.log = log
         self.runtime = runtime
-        self.admit = Admission(log.state, agent.stack.filters, runtime, mode)
+        self.admit = Admission(log.state, agent.stack, runtime, mode)
         self.handle = RunHandle(
             log=log,
             mode=mode,
             callers_loop=running_loop(),
             called_from=_enclosing_tools(),
+            parent=parent,
+            agent_name=agent.name or (parent.tool_name if parent else ""),
+            middleware=agent.stack.middleware,
+            is_strict=agent.strict_approval or (parent is not None and parent.run.is_strict),
             context=runtime.context,
             context_schema=agent.context_schema,
             store=runtime.store,
+            channel=channel,
             stream_writer=runtime.stream_writer,
             filter_message=self.admit.message,
-            report_usage=partial(_report_usage, agent.stack, runtime),
+            report_usage=partial(report_usage, agent.stack.usage_hooks, runtime, parent),
         )
+        self._pauses = PauseLog(log, self.admit, mode)
+        self._answers = Answers(self.handle, agent.tools_by_name, agent.stack.gates)
         self._offered = OfferedTools(agent, log, runtime, mode)
         self._hook_steps = HookSteps(agent.stack, log, runtime, self.admit, self._reporter, mode)
 
@@ -70,7 +89,7 @@ class Run:
         """Take new input, an answer to a pause, or `None` to carry on."""
         with entered(self.scope("input")):
             if isinstance(input, Command):
-                await record_command(self.log, self.admit, input, self._agent.tools_by_name)
+                await record_command(self.log, self.admit, input, self._answers)
             elif input is not None:
                 await record_input(self.log, self.admit, input, self._stack.first(Phase.BEFORE_AGENT))
             elif not self._state.step_count:
@@ -83,10 +102,10 @@ class Run:
         budget = _StepBudget(self.runtime.config.get("recursion_limit"), len(self._stack.state_hooks))
         while step := self._next_step():
             name = str(step)
-            if self._state.progress.is_waiting(name):
+            if self._state.progress.is_waiting(name) or self.handle.must_stop:
                 return
             await self._reporter.drain()
-            if name in self._agent.interrupt_before and not self._state.progress.stopped_at_breakpoint:
+            if name in self.agent.interrupt_before and not self._state.progress.stopped_at_breakpoint:
                 await self.log.save(StoppedAtBreakpoint())
                 return
 
@@ -95,9 +114,10 @@ class Run:
                 with entered(self.scope(name)):
                     await self._run_step(step)
             except Pause as pause:
-                await log_pause(self.log, name, pause)
+                with entered(self.scope(name)):
+                    await self._pauses.save(name, pause)
                 return
-            if name in self._agent.interrupt_after:
+            if name in self.agent.interrupt_after:
                 return
 
     def result(self) -> JSON:
@@ -106,7 +126,7 @@ class Run:
         if self._state.next_step == TOOLS:
             # An answer does not stand until the calls beside it have succeeded.
             values = omit(values, "structured_response")
-        result = self._agent.schema.public(values)
+        result = self.agent.schema.public(values)
         if pending := self._state.progress.pending:
             result["__interrupt__"] = list(pending.values())
         return result
@@ -127,7 +147,7 @@ class Run:
                 await self._commit(await self._hook_steps.run(step))
 
     async def _call_model(self) -> None:
-        step = ModelStep(self._agent, self.handle, self.runtime, self.admit, self._reporter, self._offered)
+        step = ModelStep(self.agent, self.handle, self.runtime, self.admit, self._reporter, self._offered)
         try:
             await self._commit(await step.run())
         except BaseException:
@@ -136,7 +156,7 @@ class Run:
 
     async def _run_tools(self) -> None:
         tools = await self._offered.for_calls(self._state.open_calls())
-        step = ToolsStep(self._stack, tools, self.handle, self.runtime, self.admit, self._reporter)
+        step = ToolsStep(self._stack, tools, self.handle, self.runtime, self.admit, self._reporter, self._pauses)
         await self._commit(await step.run())
 
     async def _commit(self, result: StepResult) -> None:
@@ -190,7 +210,7 @@ class Run:
 
     def _check_invalid_replies(self, error: Exception) -> None:
         count = self._state.invalid_reply_count
-        if count < self._agent.max_invalid_replies:
+        if count < self.agent.max_invalid_replies:
             return
         if isinstance(error, StructuredOutputValidationError):
             raise error
@@ -225,9 +245,3 @@ def _enclosing_tools() -> str:
     if outer is None or not outer.path.is_in_tool:
         return ""
     return f"{outer.run.called_from}/{outer.path}"
-
-
-async def _report_usage(stack: Stack, runtime: Runtime[Any], reply: Any, mode: Mode) -> None:
-    if usage := getattr(reply, "usage_metadata", None):
-        for hook in stack.usage_hooks:
-            await hook.call(copy.deepcopy(usage), runtime, mode=mode)

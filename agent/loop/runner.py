@@ -1,5 +1,6 @@
 """Starting a run: finding its log, building its runtime, and reporting how it ended."""
 
+import copy
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -10,20 +11,24 @@ from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
 from toolcall._internal.thread_pool import reusing_threads
 
+from ..hooks.channel import Channel
+from ..hooks.hook import Middleware
 from ..hooks.pauses import Pause, entered
-from ..hooks.requests import Command
+from ..hooks.placeholders import reveal
+from ..hooks.requests import NO_ANSWER, Command
 from ..hooks.runtime import Runtime
-from ..hooks.scope import Scope, current_scope
+from ..hooks.scope import RunHandle, Scope, current_scope
+from ..hooks.stack import Stack
+from ..hooks.subruns import may_be_inside_a_tool
 from ..threads.access import Threads
 from ..threads.events import Resumed, StateEdited
 from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition
-from .nesting import nested_log
+from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
-from .streaming import Channel
 
 
 class Runner:
@@ -41,29 +46,52 @@ class Runner:
         uses_checkpointer = self.agent.checkpointer is not None and not as_tool
         outer = None if uses_checkpointer else _enclosing_tool()
 
+        if outer is not None:
+            return await self._run_nested(input, config, context, channel, mode, outer)
+
         async with AsyncExitStack() as cleanup:
-            if outer is not None:
-                run_key = (config or {}).get("run_key")
-                log = cleanup.enter_context(nested_log(self.threads, outer, input, run_key, mode))
-            elif isinstance(input, Mapping) and not uses_checkpointer:
+            if isinstance(input, Mapping) and not uses_checkpointer:
+                _check_not_lost(config)
                 log = self.threads.unstored_log()
             else:
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
-            run = self._new_run(log, config, context, channel, mode, outer)
-            await cleanup.enter_async_context(traced_run(self.agent, run.handle, run.runtime, input))
+            run = self._new_run(log, config, context, channel, mode)
+            # An answer or a new message says nothing about a call that has raised.
+            run.handle.retry_is_chosen = input is None or (isinstance(input, Command) and input.resume is NO_ANSWER)
+            async with traced_run(self.agent, run.handle, run.runtime, input):
+                await self._drive(run, input)
 
-            if outer is not None and log.state.step_count:
-                _pass_on_answers(outer, log)
-                input = None  # The tool has started again, so this run carries on.
-            await self._drive(run, input)
-            pending = tuple(log.state.progress.pending.values())
-            if pending and outer is not None:
-                raise Pause(*pending)
-
-        if pending:  # Sent once the thread is unlocked, since the reader may answer at once.
+        if pending := tuple(log.state.progress.pending.values()):
+            # Sent once the thread is unlocked, since the reader may answer at once.
             channel.send("updates", {"__interrupt__": pending})
             channel.send("values", run.result())
         return run.result()
+
+    async def _run_nested(
+        self, input: Any, config: Config, context: Any, channel: Channel, mode: Mode, outer: Scope
+    ) -> JSON:
+        """Run as a part of the run whose tool is `outer`."""
+        if not channel.modes:
+            channel = outer.run.channel.for_subagent(f"{outer.tool_name}:{outer.path.task}") or channel
+        run_id = identify(self.agent, outer, input, (config or {}).get("run_key"))
+
+        with nested_log(self.threads, outer, run_id, mode) as claim:
+            log = claim.log
+            run = self._new_run(log, config, context, channel, mode, outer)
+            run.handle.retry_is_chosen = outer.retry_is_chosen and not claim.is_reopened
+            async with traced_run(run.agent, run.handle, run.runtime, input):
+                if log.state.step_count:
+                    _pass_on_answers(outer, log)
+                    input = None  # The tool has started again, so this run carries on.
+                await self._drive(run, input)
+
+                pending = list(log.state.progress.pending.values())
+                if pending or (run.handle.must_stop and log.state.next_step is not None):
+                    raise Pause(*await outer.subruns.pause_together(claim, pending, mode))
+        if outer.is_agent:
+            return run.result()
+        # The tool's own code reads this result, and a tool has real values.
+        return reveal(outer.run, run.result())
 
     async def update_state(self, config: Config, values: Mapping[str, Any], mode: Mode) -> JSON:
         """Apply an update to a stored thread, and return the config of the result."""
@@ -94,6 +122,7 @@ class Runner:
         agent = self.agent
         store = agent.store
         if outer is not None:
+            agent = _with_inherited_middleware(agent, outer.run)
             if context is None and agent.context_schema in (None, outer.run.context_schema):
                 context = outer.run.context
             if store is None:
@@ -105,7 +134,7 @@ class Runner:
             stream_writer=partial(channel.send, "custom"),
             tools=tuple(agent.tools_by_name.values()),
         )
-        return Run(agent, log, runtime, channel, mode)
+        return Run(agent, log, runtime, channel, mode, outer)
 
     async def _drive(self, run: Run, input: Any) -> None:
         try:
@@ -125,6 +154,27 @@ def _enclosing_tool() -> Scope | None:
     if scope is None or not scope.path.is_in_tool or scope.has_returned:
         return None
     return scope
+
+
+def _check_not_lost(config: Config) -> None:
+    """A thread that a tool starts does not inherit the tool's scope, so a sub-agent on it would run unlogged."""
+    if (config or {}).get("run_key") is not None and may_be_inside_a_tool():
+        raise RuntimeError(
+            "This run has a run_key, but its thread does not know which tool it is inside. Submit it with the "
+            "tool's context: pool.submit(contextvars.copy_context().run, agent.invoke, input, config)."
+        )
+
+
+def _with_inherited_middleware(agent: Definition, parent: RunHandle) -> Definition:
+    """Return a sub-agent as it runs under `parent`."""
+    inherited: dict[int, Middleware] = {}
+    for run in reversed(list(parent.lineage())):
+        inherited |= {id(item): item for item in run.middleware if item.covers_subagents}
+    if not inherited:
+        return agent
+    covered = copy.copy(agent)
+    covered.stack = Stack(agent.stack.middleware, list(inherited.values()))
+    return covered
 
 
 def _pass_on_answers(outer: Scope, log: ThreadLog) -> None:

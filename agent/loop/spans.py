@@ -46,8 +46,10 @@ async def _run_span(
         "gen_ai.conversation.id": None if thread_id is None else str(thread_id),
     }
     filters = []
-    if agent.stack.filters:
-        filters.append(partial(_filter_for_span, agent.stack, run, runtime))
+    # A sub-agent's spans are inside its parent's, and so have passed the filters that it inherits.
+    own_stack = agent.stack if run.parent is None else Stack(run.middleware)
+    if own_stack.filters:
+        filters.append(partial(_filter_for_span, own_stack, run, runtime))
     span = Operation(to, "invoke_agent", agent.name, attributes, run.mode, *filters)
     if isinstance(input, Mapping) and input.get("messages"):
         span.keep("gen_ai.input.messages", input["messages"])
@@ -93,8 +95,8 @@ async def _filter_for_span(
     with run.log.lock:
         scratch_log = ThreadLog(run.log.state.with_copied_notes())
     silent_runtime = replace(runtime, stream_writer=_discard)
-    admit = Admission(scratch_log.state, stack.filters, silent_runtime, run.mode)
-    scratch_run = replace(run, log=scratch_log, stream_writer=_discard, filter_message=admit.message)
+    admit = Admission(scratch_log.state, stack, silent_runtime, run.mode)
+    scratch_run = replace(run, log=scratch_log, parent=None, stream_writer=_discard, filter_message=admit.message)
 
     async def filter_each() -> list[BaseMessage]:
         return [await admit.message(message) for message in messages]

@@ -9,6 +9,9 @@ from queue import SimpleQueue
 from typing import Any
 
 from toolcall._internal.concurrency import run_blocking, running_loop, start_thread
+from toolcall.wire.transport import check_still_active, innermost_interceptor
+
+from ..hooks.channel import Channel
 
 STREAM_MODES = ("updates", "values", "messages", "custom", "tools")
 
@@ -16,43 +19,59 @@ STREAM_MODES = ("updates", "values", "messages", "custom", "tools")
 _END = object()
 
 
-class Channel:
-    """The sending end. This one has no reader, as under `invoke`."""
-
-    modes: Sequence[str] = ()
-
-    def send(self, mode: str, item: Any) -> None:
-        """Offer `item`, from any thread."""
-
-    async def drain(self) -> None:
-        """Wait until the reader asks for more. If it has left, the run stops here."""
+Namespace = tuple[str, ...]
 
 
 class _Stream(Channel):
-    def __init__(self, stream_mode: str | Sequence[str]) -> None:
+    def __init__(self, stream_mode: str | Sequence[str], subgraphs: bool) -> None:
         self._names_modes = not isinstance(stream_mode, str)
+        self._has_subagents = subgraphs
         self.modes = [stream_mode] if isinstance(stream_mode, str) else list(stream_mode)
         for mode in self.modes:
             if mode not in STREAM_MODES:
                 raise ValueError(f"Unknown stream_mode {mode!r}. Use one or a list of: {', '.join(STREAM_MODES)}.")
         self._reader_has_left = False
+        self._interceptor = innermost_interceptor()
 
-    def send(self, mode: str, item: Any) -> None:
+    def send(self, mode: str, item: Any, namespace: Namespace = ()) -> None:
         if mode not in self.modes or self._reader_has_left:
             return
+        labels: list[Any] = []
+        if self._has_subagents:
+            labels.append(namespace)
         if self._names_modes:
-            item = (mode, item)
+            labels.append(mode)
+        if labels:
+            item = (*labels, item)
         self._put((item,))
+
+    def for_subagent(self, name: str) -> Channel | None:
+        return _SubagentChannel(self, (name,)) if self._has_subagents else None
 
     def _put(self, entry: Any) -> None:
         raise NotImplementedError
 
 
+class _SubagentChannel(Channel):
+    """Sends to the outermost run's reader. It does not wait for it, as a tool is one step of that run."""
+
+    def __init__(self, stream: _Stream, namespace: Namespace) -> None:
+        self._stream = stream
+        self._namespace = namespace
+        self.modes = stream.modes
+
+    def send(self, mode: str, item: Any) -> None:
+        self._stream.send(mode, item, self._namespace)
+
+    def for_subagent(self, name: str) -> Channel:
+        return _SubagentChannel(self._stream, (*self._namespace, name))
+
+
 class SyncStream(_Stream):
     """A channel whose reader is a generator."""
 
-    def __init__(self, stream_mode: str | Sequence[str]) -> None:
-        super().__init__(stream_mode)
+    def __init__(self, stream_mode: str | Sequence[str], subgraphs: bool = False) -> None:
+        super().__init__(stream_mode, subgraphs)
         self._queue: SimpleQueue[Any] = SimpleQueue()
 
     def _put(self, entry: Any) -> None:
@@ -60,6 +79,7 @@ class SyncStream(_Stream):
 
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
+        check_still_active(self._interceptor)
         reached: Future[None] = Future()
         self._put(reached)
         if not self._reader_has_left:
@@ -100,8 +120,8 @@ class AsyncStream(_Stream):
 
     _loop: asyncio.AbstractEventLoop
 
-    def __init__(self, stream_mode: str | Sequence[str]) -> None:
-        super().__init__(stream_mode)
+    def __init__(self, stream_mode: str | Sequence[str], subgraphs: bool = False) -> None:
+        super().__init__(stream_mode, subgraphs)
         self._queue: asyncio.Queue[Any] = asyncio.Queue()
 
     def _put(self, entry: Any) -> None:
@@ -112,7 +132,10 @@ class AsyncStream(_Stream):
 
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
-        reached = asyncio.get_running_loop().create_future()
+        check_still_active(self._interceptor)
+        if running_loop() is not self._loop:
+            return  # A wrapper has invoked a tool by a blocking call, which may be holding up the reader's loop.
+        reached = self._loop.create_future()
         self._put(reached)
         if not self._reader_has_left:
             await reached

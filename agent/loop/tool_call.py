@@ -1,199 +1,305 @@
-"""One tool call: through the wrappers, to a decision on whether the tool runs, and back to a final result."""
+"""One tool call, through its stages and back to a final result.
+
+    screen    `screen_tool_call` hooks see the call as the model made it
+    review    the gates see it, together with the rest of the reply
+    wrap      `wrap_tool_call` hooks may change, reroute, retry or answer it
+    reveal    wrappers with `tool_stage="reveal"` put back what a reviewer should not see
+    run       it is resolved and compared with what was approved, and `recovery.decide` says whether it runs
+
+Only the last stage calls a tool's function, and a wrapper that invokes a tool itself is sent there too. So what is
+approved runs whatever the other stages do. The earlier reviews are there to ask at the right time, and to keep a
+rejected call from the wrappers.
+"""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
 from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
-from toolcall.tools.base import UNKNOWN, OutcomeUnknownError, ToolArgumentError
-from toolcall.tools.execution import can_run, prepare_call
+from toolcall.tools.base import UNKNOWN, OutcomeUnknownError
+from toolcall.tools.execution import ResolvedArguments, can_run
+from toolcall.tools.supervision import supervising, unsupervised
 from toolcall.wire.toolset import unknown_tool
 
-from ..hooks.hook import Hook
-from ..hooks.pauses import WouldRun, entered, interrupt, rehearsing
+from ..hooks.hook import Middleware
+from ..hooks.pauses import entered, pause_on
 from ..hooks.requests import ToolCallRequest
 from ..hooks.runtime import CallRuntime, Runtime
 from ..hooks.scope import RunHandle, Scope
-from ..hooks.stack import wrap
+from ..hooks.stack import Stack, wrap
 from ..threads.attempts import Attempt, Attempts
 from ..threads.events import CallFinished
-from ..threads.interrupts import Review
 from ..threads.schema import detached
 from ..threads.tasks import TaskPath
 from . import recovery
 from .admission import Admission
+from .approval.batch import Batches
+from .approval.questions import Questions
+from .approval.review import CallReview, Declined, Reviewed, Unanswered
 from .attempt import AttemptRunner, keeps_own_log
+from .direct_calls import DirectCalls, NoValue
+from .doubt import Doubt
+from .exceptions import stand_in_for
 from .offered import Tools
-from .outputs import Output, error_result, from_logged, require_output, results_for, to_logged
+from .outputs import Output, error_result, from_logged, require_output, results_for, to_logged, with_text
 from .reporter import Reporter
+from .resolution import InvalidCall, ResolvedCall, Resolver
+
+Stage = Callable[[ToolCallRequest], Awaitable[Output]]
+
+
+@dataclass(frozen=True)
+class StepServices:
+    """What the calls of one tools step share."""
+
+    run: RunHandle
+    runtime: Runtime[Any]
+    stack: Stack
+    tools: Tools
+    admit: Admission
+    reporter: Reporter
+    resolver: Resolver
+    questions: Questions
+    batches: Batches
 
 
 class CallRunner:
     """Runs one call, carrying on from whatever the log already has about it."""
 
-    def __init__(
-        self, call: ToolCall, tools: Tools, run: RunHandle, runtime: Runtime[Any], admit: Admission, reporter: Reporter
-    ) -> None:
+    def __init__(self, call: ToolCall, step: StepServices) -> None:
         self._call = call
         self._call_id: str = call["id"]
-        self._tools = tools
-        self._state = run.log.state
-        self._mode = run.mode
-        self._runtime = runtime
-        self._admit = admit
+        self._step = step
+        self._stack = step.stack
+        self._state = step.run.log.state
+        self._mode = step.run.mode
 
         path = TaskPath(self._call_id, self._state.progress.revisions.get(self._call_id, 0))
-        self._scope = Scope(run, path)
-        self._runner = AttemptRunner(call, path, run, admit, reporter)
+        self._scope = Scope(step.run, path, review_at=self._review_at)
+        self._review = CallReview(step.stack.gates, self._scope, step.resolver, step.questions, step.batches)
+        self._runner = AttemptRunner(call, path, step.run, step.admit, step.reporter)
         self._inherited = self._attempts
         self._replayed: tuple[Attempt, ...] = ()
-        # Whether the latest request, and whether any, named a tool and had valid arguments.
+        # Whether the latest request named a tool and had valid arguments.
         self._last_request_was_valid: bool | None = None
-        self._any_request_was_valid = False
+        # Whether the wrappers have been given a result that accounts for the inherited attempts.
+        self._has_accounted_for_attempts = False
 
     @property
     def _attempts(self) -> Attempts:
         return self._state.progress.attempts_at(self._call_id)
 
-    async def run(self, wrappers: Sequence[Hook], batch: Sequence[ToolCall]) -> CallFinished:
-        """Pass the call through `wrappers`, and return the event that holds its result."""
-        handler = wrap(wrappers, self._handle, require_output, self._mode)
-        request = self._request(batch, may_be_edited=bool(wrappers))
+    async def run(self, batch: Sequence[ToolCall]) -> CallFinished:
+        """Take the call through its stages, and return the event that holds its result."""
+        request = self._request(batch)
         try:
             with entered(self._scope):
-                output = await handler(request)
+                output = await self._screen(request)
         except OutcomeUnknownError as error:
             output = error_result(self._call, f"Error: {error}")
+        except NoValue as stopped:
+            output = stopped.output
         if self._runner.bad_return is not None:
             raise self._runner.bad_return
-        return await self._finish(self._with_earlier_effect(output))
+        return await self._finish(self._with_earlier_effects(output))
 
-    def _request(self, batch: Sequence[ToolCall], may_be_edited: bool) -> ToolCallRequest:
+    def _request(self, batch: Sequence[ToolCall]) -> ToolCallRequest:
         values = detached(self._state.values)
         runtime = CallRuntime(
-            **vars(self._runtime),
+            **vars(self._step.runtime),
             state=values,
             tool_call_id=self._call_id,
             idempotency_key=self._state.derive("call", self._call_id),
         )
-        call = copy.deepcopy(self._call) if may_be_edited else self._call
-        tool = self._tools.get(call["name"])
+        call = copy.deepcopy(self._call) if self._stack.has_tool_wrappers else self._call
+        tool = self._step.tools.get(call["name"])
         return ToolCallRequest(tool_call=call, tool=tool, state=values, runtime=runtime, batch=batch)
 
-    # Inside the wrappers
+    # The stages, outermost first
 
-    async def _handle(self, request: ToolCallRequest) -> Output:
+    async def _screen(self, request: ToolCallRequest) -> Output:
+        if not self._stack.has_tool_wrappers and not self._review.has_gates:
+            return await self._run(request)
+        review = partial(self._review_early, self._wrap, with_batch=True)
+        handler = wrap(self._stack.tool_screens, review, require_output, self._mode)
+        direct_calls = DirectCalls(request, self._scope, self._review.is_gated, self._run)
+        with supervising(direct_calls, self._call_id):
+            output: Output = await handler(request)
+        return output
+
+    async def _review_early(self, next_stage: Stage, request: ToolCallRequest, with_batch: bool = False) -> Output:
+        if not self._review.has_gates:
+            return await next_stage(request)
+        with unsupervised():
+            reviewed = await self._review.check(self._checked(request), with_batch=with_batch)
+            if isinstance(reviewed.verdict, Declined):
+                return self._with_notices(reviewed.verdict.result, reviewed)
+            # Once a tool has started, only the last stage knows whether anything is still to run.
+            if not self._inherited.started:
+                await self._pause_if_unanswered(reviewed)
+        return self._with_notices(await next_stage(reviewed.request), reviewed)
+
+    async def _review_at(self, gate: Middleware, request: ToolCallRequest, handler: Stage, with_batch: bool) -> Output:
+        self._review.add_gate(gate)
+        return await self._review_early(handler, request, with_batch)
+
+    async def _wrap(self, request: ToolCallRequest) -> Output:
+        inner: Stage = self._run
+        if self._stack.tool_revealers:
+            inner = partial(self._review_early, self._reveal)
+        output: Output = await wrap(self._stack.tool_wrappers, inner, require_output, self._mode)(request)
+        return output
+
+    async def _reveal(self, request: ToolCallRequest) -> Output:
+        before = None
+        if self._review.has_gates:
+            before = replace(request, tool_call=copy.deepcopy(request.tool_call))
+        run = partial(self._run, before_reveal=before)
+        output: Output = await wrap(self._stack.tool_revealers, run, require_output, self._mode)(request)
+        return output
+
+    async def _run(self, request: ToolCallRequest, before_reveal: ToolCallRequest | None = None) -> Output:
         """The innermost handler. A wrapper may call it more than once, and each call asks for one attempt."""
+        with unsupervised():
+            reviewed = await self._review.check(self._checked(request), before_reveal=before_reveal)
+            if isinstance(reviewed.verdict, Declined):
+                return self._with_notices(reviewed.verdict.result, reviewed)
+            return self._with_notices(await self._replay_or_attempt(reviewed), reviewed)
+
+    def _checked(self, request: ToolCallRequest) -> ToolCallRequest:
+        """Return what a wrapper passed on as this call, under the name of the tool that would really run."""
         if not isinstance(request, ToolCallRequest):
             raise TypeError(f"A wrap_tool_call passed {request!r:.80} to its handler. Pass it the request.")
+        call = request.tool_call
+        name = call["name"] if request.tool is None else request.tool.name
+        if call["name"] == name and call.get("id") == self._call_id:
+            return request
+        return replace(request, tool_call={**call, "name": name, "id": self._call_id})
+
+    async def _pause_if_unanswered(self, reviewed: Reviewed) -> None:
+        if isinstance(reviewed.verdict, Unanswered):
+            raise pause_on(self._scope, await reviewed.verdict.write_question())
+
+    def _with_notices(self, output: Output, reviewed: Reviewed) -> Output:
+        notice = "".join(reviewed.notices)
+        # A later stage finds the same edit again if it changed nothing.
+        if not notice or (isinstance(output, ToolMessage) and output.text.startswith(notice)):
+            return output
+        noticed: Output = with_text(output, self._call_id, before=notice)
+        return noticed
+
+    # The last stage
+
+    async def _replay_or_attempt(self, reviewed: Reviewed) -> Output:
+        request = reviewed.request
         tool = request.tool
         name = request.tool_call["name"]
-        args = request.tool_call["args"]
         if tool is None:
-            return self._refuse_request(unknown_tool(name, self._tools))
+            return self._refuse(unknown_tool(name, self._step.tools))
         if not can_run(tool):
-            return self._refuse_request(f"The tool {name} cannot be run here.")
+            return self._refuse(f"The tool {name} cannot be run here.")
 
-        changed_args = await self._changed_arguments(tool, args)
+        changed_args = await self._changed_arguments(tool, request.tool_call["args"])
         decision = self._decide(tool, changed_args)
         if isinstance(decision, recovery.Replay):
-            # Not validated again: arguments that were good when the tool ran, such as a future date, may not be now.
-            self._accept_request()
-            return self._replay(decision.attempt)
+            # Arguments that were good when the tool ran, such as a future date, need not be good now.
+            if output := self._replay(decision.attempt):
+                return output
+            decision = recovery.Ask(decision.attempt)
 
-        try:
-            prepared = prepare_call(tool, args, request.runtime, self._mode)
-        except ToolArgumentError as error:
-            return self._refuse_request(str(error))
-        self._accept_request()
+        arguments = self._arguments(tool, reviewed)
+        if isinstance(arguments, InvalidCall):
+            return self._refuse(arguments.reason)
+        self._last_request_was_valid = True
 
+        if result := Doubt(self._call, self._scope).settle(decision):
+            self._has_accounted_for_attempts = True
+            return result
+        await self._pause_if_unanswered(reviewed)
         if self._is_vetoed():
             return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
-        if isinstance(decision, recovery.Refuse):
-            return error_result(self._call, f"Error: {decision.attempt.tool_name} gave no result. {UNKNOWN}")
-        if isinstance(decision, recovery.Ask) and (result := self._ask_before_rerun(decision.attempt, tool)):
-            return result
+
+        prepared = arguments.bind(request.runtime, self._mode)
+        self._has_accounted_for_attempts = True
         return await self._runner.attempt(prepared, changed_args)
 
-    def _refuse_request(self, reason: str) -> ToolMessage:
+    def _arguments(self, tool: BaseTool, reviewed: Reviewed) -> ResolvedArguments | InvalidCall:
+        """Return the very arguments that the gates have compared, if any gate has a rule for the tool."""
+        args = reviewed.request.tool_call["args"]
+        if refusal := self._step.resolver.check_placeholders(tool, args):
+            return refusal
+        if isinstance(reviewed.call, InvalidCall):
+            return reviewed.call
+        if isinstance(reviewed.call, ResolvedCall) and reviewed.call.arguments is not None:
+            return reviewed.call.arguments
+        return self._step.resolver.for_running(tool, self._call_id, args)
+
+    def _refuse(self, reason: str) -> ToolMessage:
         self._last_request_was_valid = False
         return error_result(self._call, f"Error: {reason}")
-
-    def _accept_request(self) -> None:
-        self._last_request_was_valid = True
-        if rehearsing.get():
-            raise WouldRun
-        self._any_request_was_valid = True
 
     async def _changed_arguments(self, tool: BaseTool, args: JSON) -> JSON | None:
         """Return the arguments to log, or `None` if they are the model's and so are in the log already."""
         if args == self._call["args"]:
             return None
-        return await self._admit.arguments(tool.name, args)
+        return await self._step.admit.arguments(tool.name, args)
 
-    def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Decision:
+    def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
         request = recovery.Request(tool.name, changed_args)
         history = recovery.History(self._inherited, self._attempts, self._replayed)
+        wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(
             idempotent=tool.idempotent,
             keeps_own_log=keeps_own_log(tool),
-            confirm_retries=bool(self._runtime.config.get("confirm_retries")),
+            confirm_retries=wants_confirmation or not self._step.run.retry_is_chosen,
         )
         return recovery.decide(request, history, policy)
 
-    def _replay(self, attempt: Attempt) -> Output:
-        assert attempt.output is not None
+    def _replay(self, attempt: Attempt) -> Output | None:
+        """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
+        self._last_request_was_valid = True
+        self._has_accounted_for_attempts = True
         self._replayed += (attempt,)
-        self._runner.return_count += 1
-        return from_logged(attempt.output)
+        if attempt.output is not None:
+            self._runner.return_count += 1
+            return from_logged(attempt.output)
+        error = stand_in_for(attempt.error_class or "", attempt.tool_name)
+        if error is not None:
+            raise error
+        return None
 
     def _is_vetoed(self) -> bool:
         """Whether a reviewer turned the call down, at a gate that has since been removed."""
         interrupt_id = self._state.progress.vetoes.get(self._call_id)
-        if interrupt_id is None or self._attempts.started:
-            return False
-        return interrupt_id not in self._scope.answers_used
+        return interrupt_id is not None and interrupt_id not in self._scope.answers_used
 
-    def _ask_before_rerun(self, attempt: Attempt, tool: BaseTool) -> ToolMessage | None:
-        """Pause for a decision on a call in doubt. Returns the call's result, or `None` to run the tool again."""
-        question = {
-            "type": "tool_in_doubt",
-            "tool_call_id": self._call_id,
-            "name": attempt.tool_name,
-            "args": self._call["args"] if attempt.args is None else attempt.args,
-        }
-        allowed = ["approve", "respond", "reject"]
-        review = Review(tool_call_id=self._call_id, name=attempt.tool_name, allowed_decisions=allowed)
-        # Each attempt has its own question, so one "approve" allows one more attempt.
-        key = f"{self._call_id}/doubt/{self._attempts.started}"
-        (decision,) = interrupt(question, key=key, reviews=[review])
+    # After the stages
 
-        if decision["type"] == "approve":
-            return None
-        if decision["type"] == "respond":
-            return ToolMessage(decision["message"], tool_call_id=self._call_id, name=tool.name)
-        reason = decision["message"] or ""
-        text = f"It was interrupted, and a reviewer chose not to run it again. {UNKNOWN} {reason}"
-        return error_result(self._call, text.strip())
+    def _with_earlier_effects(self, output: Output) -> Output:
+        """A call that is refused this time, or whose sub-agent failed, must not read as if nothing had happened."""
+        if remark := self._runner.effects_of_failed_subagents():
+            return self._with_remark(output, remark)
 
-    # Outside the wrappers
-
-    def _with_earlier_effect(self, output: Output) -> Output:
-        """A call that a limit or a check refuses this time must not read as if it had never run."""
-        if self._any_request_was_valid or not self._inherited.may_have_taken_effect:
-            return output
-        if isinstance(output, ToolMessage) and output.status == "error":
-            return error_result(self._call, f"{output.text}\nThis call was started once before. {UNKNOWN}")
+        has_started = self._inherited.may_have_taken_effect or bool(self._inherited.raised)
+        is_error = isinstance(output, ToolMessage) and output.status == "error"
+        if has_started and is_error and not self._has_accounted_for_attempts:
+            return self._with_remark(output, f"This call was started once before. {UNKNOWN}")
         return output
+
+    def _with_remark(self, output: Output, remark: str) -> Output:
+        remarked: Output = with_text(output, self._call_id, after=f"\n{remark}")
+        return remarked
 
     async def _finish(self, output: Output) -> CallFinished:
         filtered = self._runner.last_output
         if filtered is not None and filtered.stands_for(output):
             logged = filtered.logged
         else:
-            logged = await to_logged(output, self._call, self._admit, self._state)
+            logged = await to_logged(output, self._call, self._step.admit, self._state)
 
         results = results_for(self._call_id, logged.update)
         if len(results) != 1:
@@ -206,7 +312,8 @@ class CallRunner:
         return CallFinished(self._call_id, logged, return_direct=self._returns_directly())
 
     def _returns_directly(self) -> bool:
-        tool = self._tools.get(self._call["name"])
+        tools = self._step.tools
+        tool = tools.get(self._call["name"])
         if last := self._attempts.last:
-            tool = self._tools.get(last.tool_name, tool)  # A wrapper may have rerouted the call.
+            tool = tools.get(last.tool_name, tool)  # A wrapper may have rerouted the call.
         return tool is not None and tool.return_direct

@@ -17,19 +17,29 @@ from ..hooks.stack import Stack
 from ..threads.events import CallFinished, CallOutput, StepEnded
 from ..threads.steps import TOOLS, Phase
 from .admission import Admission
+from .approval.batch import Batches
+from .approval.questions import Questions
 from .offered import Tools
 from .outputs import error_result, results_for
-from .pausing import log_pause
+from .pausing import PauseLog
 from .reporter import Reporter
+from .resolution import Resolver
 from .step_result import StepResult
-from .tool_call import CallRunner
+from .tool_call import CallRunner, StepServices
 
 
 class ToolsStep:
     """Gives every open call one result. Each is stored as it comes, so a finished call never runs again."""
 
     def __init__(
-        self, stack: Stack, tools: Tools, run: RunHandle, runtime: Runtime[Any], admit: Admission, reporter: Reporter
+        self,
+        stack: Stack,
+        tools: Tools,
+        run: RunHandle,
+        runtime: Runtime[Any],
+        admit: Admission,
+        reporter: Reporter,
+        pauses: PauseLog,
     ) -> None:
         self._stack = stack
         self._tools = tools
@@ -38,6 +48,7 @@ class ToolsStep:
         self._runtime = runtime
         self._admit = admit
         self._reporter = reporter
+        self._pauses = pauses
 
         self._progress = run.log.state.progress
         self._calls = run.log.state.open_calls()
@@ -47,6 +58,11 @@ class ToolsStep:
                 self._runnable[call["id"]] = runnable
         self._batch = list(self._runnable.values())
         self._has_failed = False
+
+        resolver = Resolver(run, {call["id"]: call["args"] for call in self._batch})
+        questions = Questions(run, admit)
+        batches = Batches(run, stack.gates, tools, resolver, questions)
+        self._services = StepServices(run, runtime, stack, tools, admit, reporter, resolver, questions, batches)
 
     async def run(self) -> StepResult:
         """Run the calls that have no result and are not waiting. If one pauses or raises, so does the step."""
@@ -84,7 +100,7 @@ class ToolsStep:
             finished = await self._finish_call(call)
             await self._log.save(finished)
         except Pause as pause:
-            await log_pause(self._log, call["id"], pause)
+            await self._pauses.save(call["id"], pause)
             return
         except BaseException:
             self._has_failed = True
@@ -97,8 +113,7 @@ class ToolsStep:
             reason = call.get("error", "The call was cut off.")
             update = await self._admit.update({"messages": [error_result(call, f"Error: {reason}")]})
             return CallFinished(call["id"], CallOutput(update), refused=True)
-        runner = CallRunner(runnable, self._tools, self._run, self._runtime, self._admit, self._reporter)
-        return await runner.run(self._stack.tool_wrappers, self._batch)
+        return await CallRunner(runnable, self._services).run(self._batch)
 
     def _report(self, finished: CallFinished) -> None:
         update = finished.output.update

@@ -15,9 +15,10 @@ from ..hooks.decorators import (
 from ..hooks.filters import FilterContext
 from ..hooks.middleware import AgentMiddleware, hook_config, inline, require_tools
 from ..hooks.requests import ExtendedModelResponse, ModelRequest, ModelResponse, ToolCallRequest
+from ..hooks.rules import ApprovalRule
 from ..hooks.runtime import Runtime
 from ..threads.schema import AgentState, PrivateStateAttr
-from .approval.middleware import HumanInTheLoopMiddleware, InterruptOnConfig
+from .approval import HumanInTheLoopMiddleware, InterruptOnConfig
 from .context_editing import ClearToolUsesEdit, ContextEditingMiddleware
 from .errors import (
     LimitExceededError,
@@ -42,6 +43,7 @@ from .tool_selector import LLMToolSelectorMiddleware
 __all__ = [
     "AgentMiddleware",
     "AgentState",
+    "ApprovalRule",
     "ClearToolUsesEdit",
     "ContextEditingMiddleware",
     "ExtendedModelResponse",

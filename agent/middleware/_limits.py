@@ -17,6 +17,8 @@ _SCOPES: tuple[Literal["thread", "run"], ...] = ("thread", "run")
 class Limit(AgentMiddleware[Any, Any]):
     """Keeps its counts in notes, and stops the run in `before_model`, which every path to the model goes through."""
 
+    covers_subagents = True
+
     _subject: str
     _error_type: type[LimitExceededError]
     _exit_behaviors: tuple[str, ...] = ("end", "error")

@@ -28,13 +28,13 @@ class ModelCallLimitMiddleware(Limit):
 
     def _reason_to_stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
         # The call is not counted yet, since a later hook may jump away from the model.
-        runtime.notes(self, "run")[_COUNTED] = False
+        runtime.notes(self, "local")[_COUNTED] = False
         return self._limit_error(runtime)
 
     @inline
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Count the call on its first attempt."""
-        notes = request.runtime.notes(self, "run")
+        notes = request.runtime.notes(self, "local")
         if not notes.get(_COUNTED):
             notes[_COUNTED] = True
             self._add_to_counts(request.runtime, 1)

@@ -63,18 +63,13 @@ class ToolCallLimitMiddleware(Limit):
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Refuse the call, or pass it on in a batch without the refused ones."""
-        limited_ids = [call["id"] for call in request.batch if self._applies_to_name(call["name"])]
-        if self._applies_to(request):
-            # An outer wrapper may have redirected this call to the limited tool, so it may not be listed yet.
-            call_id = request.runtime.tool_call_id
-            allowed = self._decide([*limited_ids, call_id], request)
-            if not allowed[call_id]:
-                return self._refuse(request)
-        else:
-            allowed = self._decide(limited_ids, request)
-
-        refused_ids = {limited_id for limited_id in limited_ids if not allowed[limited_id]}
-        batch = [call for call in request.batch if call["id"] not in refused_ids]
+        call_id = request.runtime.tool_call_id
+        allowed = self._decide(request)
+        if self._applies_to(request) and not allowed[call_id]:
+            return self._refuse(request)
+        if all(allowed.values()):
+            return await handler(request)
+        batch = [call for call in request.batch if allowed.get(call["id"], True)]
         return await handler(request.override(batch=batch))
 
     # The limit also applies before a reviewer is asked. A call is still counted once.
@@ -88,15 +83,21 @@ class ToolCallLimitMiddleware(Limit):
             return True
         return request.tool is not None and self._applies_to_name(request.tool.name)
 
-    def _decide(self, call_ids: Sequence[str | None], request: ToolCallRequest) -> dict[str | None, bool]:
+    def _decide(self, request: ToolCallRequest) -> dict[str | None, bool]:
         """Return whether each call may run, and count those that are newly allowed.
 
         Whichever call of a batch arrives first decides for all, and the decisions survive a pause or a crash.
         """
         runtime = request.runtime
-        notes = runtime.notes(self, "run")
+        notes = runtime.notes(self, "local")
         with notes.lock:
             stored: dict[str | None, bool] = notes.get(_ALLOWED, {})
+            if runtime.tool_call_id in stored:
+                return stored
+            call_ids: list[str | None] = [call["id"] for call in request.batch if self._applies_to_name(call["name"])]
+            if self._applies_to(request):
+                # An outer wrapper may have redirected this call to the limited tool, so it may not be listed yet.
+                call_ids.append(runtime.tool_call_id)
             undecided = [call_id for call_id in dict.fromkeys(call_ids) if call_id not in stored]
             if not undecided:
                 return stored

@@ -16,12 +16,14 @@ class Attempt:
         args: The arguments, if they were not the model's.
         outcome: `None` while it runs, and for good if its worker died.
         output: What it returned.
+        error_class: The name of the class that it raised.
     """
 
     tool_name: str
     args: JSON | None = None
     outcome: Outcome | None = None
     output: CallOutput | None = None
+    error_class: str | None = None
 
 
 class Attempts(NamedTuple):
@@ -65,7 +67,8 @@ class Attempts(NamedTuple):
         """Return these attempts with an outcome for the last."""
         if self.last is None:
             raise ValueError(f"the call {event.call_id!r} ended without a start")
-        attempt = Attempt(event.tool_name or self.last.tool_name, self.last.args, event.outcome, event.output)
+        tool_name = event.tool_name or self.last.tool_name
+        attempt = Attempt(tool_name, self.last.args, event.outcome, event.output, event.error_class)
         returned = self.returned
         raised = self.raised
         if event.outcome is Outcome.RETURNED:

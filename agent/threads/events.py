@@ -7,7 +7,7 @@ is the stored format, which docs/threads.md describes: `from_json` must read it 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from toolcall._internal.json import JSON, omit
 
@@ -49,7 +49,7 @@ def event_to_json(event: Event) -> JSON:
 def event_class(stored: JSON) -> type[Event]:
     """Return the class of a stored event."""
     if stored.get("event") not in _CLASSES:
-        raise ValueError(f"unknown event {stored!r:.100}")
+        raise ValueError(f"unknown event {stored!r:.100}; if a later release wrote it, upgrade toolcall")
     return _CLASSES[stored["event"]]
 
 
@@ -140,12 +140,17 @@ class StateEdited(Event, kind="edit"):
 
 @dataclass
 class NoteWritten(Event, kind="note"):
-    """A middleware has set one key of its private data."""
+    """A middleware has set one key of its private data. Its first note also names its class and that one's bases."""
 
     owner: str
     scope: NoteScope
     key: str
     value: Any
+    classes: Sequence[str] = ()
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        return vars(self) if self.classes else omit(vars(self), "classes")
 
 
 # Tool calls
@@ -184,6 +189,25 @@ class CallOutput:
 
 
 @dataclass
+class CallApproved(Event, kind="approval"):
+    """A reviewer's decision allows one resolved call to run.
+
+    Attributes:
+        gate: The name of the middleware that asked.
+        digest: Stands for the tool and its resolved arguments, which are not stored because no filter has seen them.
+        given: The names of the arguments that the reviewed call set, as opposed to those that a wrapper adds later.
+        is_edit: The reviewer wrote the call.
+    """
+
+    call_id: str
+    gate: str
+    interrupt_id: str
+    digest: str
+    given: list[str]
+    is_edit: bool
+
+
+@dataclass
 class ToolStarted(Event, kind="tool_started"):
     """An attempt begins. This is stored before the function runs. `args` is set if they are not the model's."""
 
@@ -206,12 +230,13 @@ class ToolStarted(Event, kind="tool_started"):
 
 @dataclass
 class ToolEnded(Event, kind="tool_ended"):
-    """An attempt has ended. If the tool returned, this also holds its name and its output."""
+    """An attempt has ended. A return also has the tool's name and its output, and a raise the exception's class."""
 
     call_id: str
     outcome: Outcome
     tool_name: str | None = None
     output: CallOutput | None = None
+    error_class: str | None = None
 
     def to_json(self) -> JSON:
         """Return the stored fields, leaving out those that have their defaults."""
@@ -219,6 +244,8 @@ class ToolEnded(Event, kind="tool_ended"):
         if self.output is not None:
             fields["name"] = self.tool_name
             fields |= self.output.to_json()
+        if self.error_class is not None:
+            fields["error"] = self.error_class
         return fields
 
     @classmethod
@@ -226,7 +253,7 @@ class ToolEnded(Event, kind="tool_ended"):
         """Build the event from its stored fields."""
         outcome = Outcome(fields["outcome"])
         if outcome is not Outcome.RETURNED:
-            return cls(fields["call"], outcome)
+            return cls(fields["call"], outcome, error_class=fields.get("error"))
         return cls(fields["call"], outcome, fields["name"], CallOutput.from_json(fields))
 
 
@@ -260,6 +287,13 @@ class CallFinished(Event, kind="tool_result"):
         return cls(fields["call"], output, fields.get("refused", False), fields.get("direct", False))
 
 
+class AgentId(NamedTuple):
+    """What tells one sub-agent from another in a log."""
+
+    name: str | None
+    tools: list[str]
+
+
 @dataclass
 class ChildLogged(Event, kind="child"):
     """More events of a sub-agent, as their stored texts.
@@ -267,11 +301,26 @@ class ChildLogged(Event, kind="child"):
     Attributes:
         scope: The `TaskPath` of the tool that runs the sub-agent.
         key: Tells the sub-agents of that tool apart.
+        agent: Set on a log's first events.
     """
 
     scope: str
     key: str
     events: list[str]
+    agent: AgentId | None = None
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        fields: JSON = {"scope": self.scope, "key": self.key, "events": self.events}
+        if self.agent is not None:
+            fields["agent"] = self.agent._asdict()
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields."""
+        agent = AgentId(**fields["agent"]) if "agent" in fields else None
+        return cls(fields["scope"], fields["key"], fields["events"], agent)
 
 
 # Pauses
@@ -315,7 +364,9 @@ def _named_step(name: str | None) -> Step | None:
 
 
 def _question_to_json(asked: Interrupt | str) -> JSON | str:
-    return asked if isinstance(asked, str) else dict(vars(asked))
+    if isinstance(asked, str):
+        return asked
+    return dict(vars(asked)) if asked.binding else omit(vars(asked), "binding")
 
 
 def _question_from_json(stored: JSON | str) -> Interrupt | str:

@@ -11,6 +11,7 @@ class Review(TypedDict):
     """A call that waits for a decision, and the decisions that it may get.
 
     Edited arguments must fit `args_schema`, which is the reviewer's limit, and `parameters`, which is the tool's.
+    `gate` names the middleware that asks, and `digest` stands for the resolved call that the reviewer is shown.
     """
 
     tool_call_id: str
@@ -18,6 +19,22 @@ class Review(TypedDict):
     allowed_decisions: list[str]
     args_schema: NotRequired[JSON]
     parameters: NotRequired[JSON]
+    gate: NotRequired[str]
+    digest: NotRequired[str]
+
+
+class Binding(TypedDict, total=False):
+    """What the answer to a question holds for.
+
+    Attributes:
+        asker: The middleware whose wrapper asked.
+        digest: Stands for the value as it was given to `interrupt`, before any filter.
+        strict: The answer must name the question's id.
+    """
+
+    asker: str
+    digest: str
+    strict: bool
 
 
 @dataclass(frozen=True)
@@ -27,6 +44,7 @@ class Interrupt:
     value: Any
     id: str
     reviews: Sequence[Review] = field(default=(), repr=False, compare=False)
+    binding: Binding = field(default_factory=Binding, repr=False, compare=False)
 
     @property
     def tool_call_ids(self) -> list[str]:

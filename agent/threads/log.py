@@ -13,7 +13,7 @@ from toolcall._internal.json import JSON
 
 from ..errors import ThreadStoreError
 from .codec import Codec
-from .events import Event, StepEnded, ThreadCreated, event_class, event_from_json, event_to_json
+from .events import AgentId, Event, StepEnded, ThreadCreated, event_class, event_from_json, event_to_json
 from .savers.base import Append
 from .state import ThreadState
 
@@ -60,13 +60,13 @@ class ThreadLog:
 
     Attributes:
         lock: Held while an event is applied, since the calls of a step run concurrently.
-        unstored_children: With no storage, the logs of the sub-agents that have run in the current step.
+        unstored_children: With no storage, the logs of the current step's sub-agents, by path and key.
     """
 
     def __init__(self, state: ThreadState, storage: Storage | None = None) -> None:
         self.state = state
         self.lock = threading.RLock()
-        self.unstored_children: dict[object, ThreadLog] = {}
+        self.unstored_children: dict[str, dict[str, tuple[AgentId, ThreadLog]]] = {}
         self._storage = storage
         self._write_lock = threading.Lock()
         self._unwritten: list[str] = []

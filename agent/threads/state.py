@@ -6,7 +6,7 @@ same state. It works in place only so that a long thread is not copied at each e
 
 import copy
 import hashlib
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,8 @@ from toolcall.messages.types import all_calls
 
 from .attempts import NO_ATTEMPTS, Attempts
 from .events import (
+    AgentId,
+    CallApproved,
     CallFinished,
     ChildLogged,
     Event,
@@ -49,8 +51,13 @@ class StepProgress:
         pending: The unanswered questions, by interrupt id.
         waiting: For each paused task, the ids of the questions that it asked.
         answers: The answers so far, by interrupt id.
+        answered: The questions that they answer, by interrupt id.
+        approvals: The resolved calls that reviewers have allowed, by the call's id.
         vetoes: For each call that a reviewer did not approve as it stood, the id of that question.
+        pausing: The calls whose tool has just paused, so that their next questions come from inside it.
+        asked_in_tools: The ids of those questions. A sub-agent's calls may have the same ids as this thread's.
         children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
+        child_agents: Whose each of those logs is, by path and key.
         edit_count: How many updates there have been outside a step.
     """
 
@@ -60,8 +67,13 @@ class StepProgress:
     pending: dict[str, Interrupt] = field(default_factory=dict)
     waiting: dict[str, list[str]] = field(default_factory=dict)
     answers: JSON = field(default_factory=dict)
+    answered: dict[str, Interrupt] = field(default_factory=dict)
+    approvals: dict[str, list[CallApproved]] = field(default_factory=dict)
     vetoes: dict[str, str] = field(default_factory=dict)
+    pausing: set[str] = field(default_factory=set)
+    asked_in_tools: set[str] = field(default_factory=set)
     children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    child_agents: dict[tuple[str, str], AgentId] = field(default_factory=dict)
     edit_count: int = 0
     stopped_at_breakpoint: bool = False
 
@@ -92,7 +104,9 @@ class ThreadState:
         call_owners: For every call id in use, the id of the reply that made it.
         reviewed_calls: The ids of the calls that a person has been asked about.
         spent_calls: The ids of the calls that have, or may have, taken effect in an earlier step.
+        started_calls: For each call whose function has been entered and did not just pause, the tool's name.
         notes: Middleware's private data, by scope, owner and key.
+        note_classes: For each owner of notes, the names of its class and that one's bases.
     """
 
     def __init__(self, schema: StateSchema) -> None:
@@ -109,7 +123,9 @@ class ThreadState:
         self.call_owners: dict[str, str | None] = {}
         self.reviewed_calls: set[str] = set()
         self.spent_calls: set[str] = set()
+        self.started_calls: dict[str, str] = {}
         self.notes: dict[NoteScope, dict[str, JSON]] = {"thread": {}, "run": {}}
+        self.note_classes: dict[str, Sequence[str]] = {}
 
     def apply(self, event: Event) -> None:
         """Add one event. If its update does not fit, this raises and nothing changes."""
@@ -119,14 +135,19 @@ class ThreadState:
                 self._end_step(event)
             case ToolStarted(call_id=call_id):
                 progress.attempts[call_id] = progress.attempts_at(call_id).after_start(event)
-            case ToolEnded(call_id=call_id):
-                progress.attempts[call_id] = progress.attempts_at(call_id).after_end(event)
+                self.started_calls[call_id] = event.tool_name
+            case ToolEnded():
+                self._end_attempt(event)
             case CallFinished():
                 self.check(event.output.update)  # Fail now, and not when the step ends.
                 progress.results[event.call_id] = event
             case NoteWritten():
                 notes = self.notes[event.scope].setdefault(event.owner, {})
                 notes[event.key] = event.value
+                if event.classes:
+                    self.note_classes[event.owner] = event.classes
+            case CallApproved():
+                progress.approvals.setdefault(event.call_id, []).append(event)
             case Routed():
                 self.next_step = event.next
             case Paused():
@@ -138,6 +159,8 @@ class ThreadState:
             case ChildLogged():
                 logs = progress.children.setdefault(event.scope, {})
                 logs.setdefault(event.key, []).extend(event.events)
+                if event.agent is not None:
+                    progress.child_agents[event.scope, event.key] = event.agent
             case StoppedAtBreakpoint():
                 progress.stopped_at_breakpoint = True
             case ThreadCreated():
@@ -196,6 +219,7 @@ class ThreadState:
         """Return a state whose notes can be written without a mark on this one. Apply no other event to it."""
         other = copy.copy(self)
         other.notes = copy.deepcopy(self.notes)
+        other.note_classes = self.note_classes.copy()
         return other
 
     def reserve(self, call_ids: Iterable[str]) -> None:
@@ -203,6 +227,17 @@ class ThreadState:
         for call_id in call_ids:
             self.reviewed_calls.add(call_id)
             self.call_owners.setdefault(call_id, None)
+
+    # Attempts
+
+    def _end_attempt(self, event: ToolEnded) -> None:
+        attempts = self.progress.attempts_at(event.call_id).after_end(event)
+        self.progress.attempts[event.call_id] = attempts
+        if event.outcome is not Outcome.PAUSED:
+            return
+        self.progress.pausing.add(event.call_id)
+        if not attempts.returned and not attempts.raised:
+            self.started_calls.pop(event.call_id, None)
 
     # Updates
 
@@ -284,6 +319,9 @@ class ThreadState:
         progress = self.progress
         questions = [self._question(asked) for asked in event.interrupts]
         progress.waiting[event.task] = [question.id for question in questions]
+        if event.task in progress.pausing:
+            progress.pausing.remove(event.task)
+            progress.asked_in_tools.update(progress.waiting[event.task])
         for question in questions:
             if question.id not in progress.pending:
                 self.reserve(question.tool_call_ids)
@@ -302,7 +340,10 @@ class ThreadState:
         for interrupt_id, answer in answers.items():
             progress.answers[interrupt_id] = answer
             question = progress.pending.pop(interrupt_id, None)
-            if question is None or not question.reviews:
+            if question is None:
+                continue
+            progress.answered[interrupt_id] = question
+            if not question.reviews or interrupt_id in progress.asked_in_tools:
                 continue
             for call_id, decision in zip(question.tool_call_ids, answer, strict=True):
                 if decision["type"] == "approve":

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+import toolcall.agent
 from fixtures.releases.baefd8d.playing import Player
 from fixtures.releases.baefd8d.scenarios import SCENARIOS
 from toolcall.agent import PostgresSaver, SqliteSaver
@@ -69,6 +70,12 @@ def saver(request, name, tmp_path):
         yield saver
 
 
+def is_subclass(name, base_name):
+    """A program that caught the release's exception also catches a subclass of it."""
+    error_class = getattr(toolcall.agent, str(name), None)
+    return error_class is not None and base_name in [base.__name__ for base in error_class.__mro__]
+
+
 def without_additions(found, expected, in_question=False):
     """Return `found` without the keys that later releases have added to a question's value."""
     if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
@@ -77,7 +84,9 @@ def without_additions(found, expected, in_question=False):
         return found
     kept = {}
     for key, value in found.items():
-        if key in expected:
+        if key == "raised" and is_subclass(value, expected.get(key)):
+            kept[key] = expected[key]
+        elif key in expected:
             kept[key] = without_additions(value, expected[key], in_question or key == "question")
         elif not in_question:
             kept[key] = value

@@ -8,7 +8,7 @@ import pytest
 from .support import plant
 
 # Of Python's own, these only look private.
-STANDARD_LIBRARY = {"_asdict", "_fields", "_is_protocol", "_replace"}
+STANDARD_LIBRARY = {"_asdict", "_fields", "_getframe", "_is_protocol", "_replace"}
 EXCEPTIONS = {
     # docs/architecture.md says why these go below their SDKs' public interfaces.
     "adapters/transports/bedrock.py": {"_credentials", "_raw_stream", "_request_signer"},

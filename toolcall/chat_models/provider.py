@@ -16,7 +16,7 @@ from ..messages.convert import MessagesLike
 from ..wire import Prompt, Provider, Request, Response, Transport, failure
 from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
-from ..wire.transport import Interceptor, interceptors
+from ..wire.transport import Interceptor, check_still_active, innermost_interceptor
 from .base import BaseChatModel, Batches
 from .redaction import redact_error, secrets_in_headers
 from .retries import retry_delay, wait_to_retry
@@ -90,15 +90,12 @@ class ProviderChatModel(BaseChatModel):
         await self._transport.close(blocking=False)
 
     def _for_stream(self) -> Self:
-        """Return a model that remembers the active recording or guard.
-
-        A stream sends nothing until it is read. If the recording has ended by then, the request would go out live.
-        """
-        innermost = interceptors[-1:]  # A slice, since another thread may empty the list at any moment.
-        if not innermost:
+        """Return a model that remembers the active recording or guard."""
+        interceptor = innermost_interceptor()
+        if interceptor is None:
             return self
         model = copy.copy(self)
-        model._stream_interceptor = innermost[0]
+        model._stream_interceptor = interceptor
         return model
 
     def _merged_options(self, overrides: JSON) -> JSON:
@@ -113,8 +110,7 @@ class ProviderChatModel(BaseChatModel):
         self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
         """Send the request, and send it again after a failure that may pass."""
-        if self._stream_interceptor and self._stream_interceptor not in interceptors:
-            raise RuntimeError("This stream was made in a recording or guard that has ended. Read it inside the block.")
+        check_still_active(self._stream_interceptor)
         prompt = self._adapter.prepare(self.model_name, self.profile, messages, options, stream, self._host)
 
         retry_count = 0

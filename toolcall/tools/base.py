@@ -19,7 +19,7 @@ from typing import Any, Literal, Self
 
 from pydantic import PydanticUserError
 
-from .._internal.concurrency import run_blocking
+from .._internal.concurrency import is_async, run_blocking
 from .._internal.json import JSON
 from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages import ToolMessage
@@ -29,6 +29,7 @@ from .results import ReturnListener, as_content, call_and_notify
 from .runtime import ToolOutput, ToolRuntime
 from .schema import Schema, UnknownKeys, Validated
 from .signature import Signature
+from .supervision import supervisor_for
 
 UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you call it again."
 
@@ -131,8 +132,13 @@ class BaseTool:
         return bound
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Call the function itself, with no checks."""
+        """Call the function itself. Nothing is checked, unless an agent's wrapper calls a tool that is in its care."""
         function = self._function(SYNC)
+        if supervisor := supervisor_for(self, None):
+            named = self._signature.by_name(function, args, kwargs)
+            if is_async(function):
+                return supervisor.run(self, named, None, None, ASYNC)
+            return run_blocking(supervisor.run(self, named, None, None, SYNC))
         return function(*args, **kwargs)
 
     @property
@@ -223,11 +229,21 @@ class BaseTool:
             return lambda: arguments.typed
         return self._signature.bind(self._function(mode), arguments.typed, runtime)
 
+    def _defaults_outside_validation(self) -> JSON:
+        """Return the defaults that a JSON Schema or a `TypedDict` leaves to the function, or to a remote server."""
+        own = self._signature.defaults if self._runnable else {}
+        defaults = {}
+        for name, field in self.args.items():
+            if name in own:
+                defaults[name] = own[name]
+            elif isinstance(field, dict) and "default" in field:
+                defaults[name] = field["default"]
+        return defaults
+
     def _prepare_function(
-        self, args: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode, *, from_program: bool = False
+        self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode
     ) -> BoundFunction:
-        """Resolve and bind `args`. Nothing has run if this raises."""
-        arguments = self._resolve_arguments(args, from_program=from_program)
+        """Bind `arguments`, and add the listeners. Nothing has run if this raises."""
         function = self._bind_arguments(arguments, runtime, mode)
         for listener in self._return_listeners:
             function = partial(call_and_notify, function, listener)
@@ -278,7 +294,10 @@ class BaseTool:
             first_parameter = next(iter(self.args))
             args = {first_parameter: input}
 
-        function = self._prepare_function(args, runtime, mode, from_program=call_id is None)
+        if supervisor := supervisor_for(self, call_id):
+            return await supervisor.run(self, args, call_id, runtime, mode)
+        arguments = self._resolve_arguments(args, from_program=call_id is None)
+        function = self._prepare_function(arguments, runtime, mode)
         work = self._run_bound(function, call_id, mode)
         return await tracing.tool_call(work, self.name, call_id, args, mode)
 

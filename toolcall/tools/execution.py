@@ -11,14 +11,15 @@ from typing import Any
 from .._internal.json import JSON
 from .._internal.mode import Mode
 from .base import BaseTool, BoundFunction
+from .resolved import LeafWriter, generated_defaults, to_plain
 from .results import ReturnListener
 from .runtime import ToolRuntime
-from .schema import Schema
+from .schema import Path, Schema, Validated
 
 
 @dataclass(frozen=True)
 class PreparedCall:
-    """A call whose arguments have passed their checks. Nothing has run yet."""
+    """A function with its arguments. Nothing has run yet."""
 
     tool: BaseTool
     function: BoundFunction
@@ -26,6 +27,30 @@ class PreparedCall:
     def run(self, call_id: str, mode: Mode) -> Awaitable[Any]:
         """Run the function, and return its `ToolMessage` or `ToolOutput`."""
         return self.tool._run_bound(self.function, call_id, mode)
+
+
+@dataclass(frozen=True)
+class ResolvedArguments:
+    """A call's arguments, checked and converted. What `plain` describes is the very thing that `bind` passes on."""
+
+    tool: BaseTool
+    validated: Validated
+
+    def plain(self, write_leaf: LeafWriter) -> JSON:
+        """Return the arguments as the function will get them: converted, and with its defaults filled in."""
+        values: JSON = to_plain(self.validated.typed, write_leaf)
+        for name, default in self.tool._defaults_outside_validation().items():
+            if name not in values:
+                values[name] = to_plain(default, write_leaf)
+        return values
+
+    def generated_defaults(self) -> dict[Path, Any]:
+        """Return the values that default factories have made, as JSON, by their place in the arguments."""
+        return dict(generated_defaults(self.validated.typed, self.validated.json))
+
+    def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> PreparedCall:
+        """Return the tool's function with these arguments."""
+        return PreparedCall(self.tool, self.tool._prepare_function(self.validated, runtime, mode))
 
 
 def can_run(tool: BaseTool) -> bool:
@@ -59,10 +84,9 @@ def check_arguments(
     return checked
 
 
-def prepare_call(tool: BaseTool, args: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> PreparedCall:
-    """Check and convert `args`, and bind them to the tool's function. Raises `ToolArgumentError`."""
-    function = tool._prepare_function(args, runtime, mode)
-    return PreparedCall(tool, function)
+def resolve_arguments(tool: BaseTool, args: Any, *, from_program: bool = False) -> ResolvedArguments:
+    """Check and convert `args`. Raises `ToolArgumentError`."""
+    return ResolvedArguments(tool, tool._resolve_arguments(args, from_program=from_program))
 
 
 def on_return(tool: BaseTool, listener: ReturnListener) -> BaseTool:

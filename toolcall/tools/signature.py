@@ -26,6 +26,7 @@ class Signature:
     Attributes:
         schema: Validates the model's arguments. It is built from `args_schema`, or else inferred from the function.
         names: The parameters that the model supplies.
+        defaults: Those of the function's own that `schema` does not fill in.
     """
 
     def __init__(self, function: Callable[..., Any], args_schema: Any, skip_self: bool = False) -> None:
@@ -46,13 +47,20 @@ class Signature:
         from_model = [parameter for parameter in named if parameter.name not in self._injected]
         self.names = [parameter.name for parameter in from_model]
 
+        self.defaults: dict[str, Any] = {}
         if self._schema_is_inferred:
             extra_type = _extra_keyword_type(parameters, hints)
             self.schema = Schema(self._build_model(from_model, hints, extra_type))
         else:
             self.schema = Schema(args_schema)
             self._check_schema_matches(from_model, args_schema)
+            self.defaults = {each.name: each.default for each in from_model if each.default is not Parameter.empty}
         self.schema.receiver = self
+
+    def by_name(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments of an ordinary Python call as a model would send them."""
+        positional = inspect.signature(function).bind_partial(*args).arguments
+        return {name: value for name, value in (positional | kwargs).items() if name not in self._reserved}
 
     def bind(self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None) -> Callable[[], Any]:
         """Return `function`, ready to be called with the arguments that `schema` has validated."""

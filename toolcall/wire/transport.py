@@ -52,6 +52,18 @@ class Interceptor:
 interceptors: list[Interceptor] = []
 
 
+def innermost_interceptor() -> Interceptor | None:
+    """Return the recording or guard that a stream made now belongs to."""
+    innermost = interceptors[-1:]  # A slice, since another thread may empty the list at any moment.
+    return innermost[0] if innermost else None
+
+
+def check_still_active(interceptor: Interceptor | None) -> None:
+    """A stream sends nothing until it is read. If its recording has ended by then, the request would go out live."""
+    if interceptor is not None and interceptor not in interceptors:
+        raise RuntimeError("This stream was made in a recording or guard that has ended. Read it inside the block.")
+
+
 class Transport(ABC):
     """Sends requests through a vendor's SDK, whose clients it makes at first use.
 

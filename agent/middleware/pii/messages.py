@@ -14,9 +14,9 @@ from toolcall.messages.blocks import MEDIA, Block, text_block
 from toolcall.messages.content import Content
 from toolcall.messages.types import all_calls
 
+from ...hooks.texts import Skip, rewrite, with_classes_of
 from .streams import JsonStream
 from .text import Scrubber
-from .values import rewrite
 
 _TEXT_MIME_TYPE = re.compile(r"text/|application/([^;]*\+)?(json|xml|yaml)", re.IGNORECASE)
 _KNOWN_BLOCK_TYPES = (*MEDIA, "text", "reasoning", "thinking", "tool_call", "native")
@@ -44,12 +44,18 @@ _NON_CONTENT_KEYS = {
     "type",
 }
 
+_PAUSE_STRUCTURE = {"tool_call_id", "review_configs"}
+
 
 class MessageScrubber:
     """Applies a `Scrubber` to a whole message."""
 
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
+
+    def scrub_pause(self, value: Any) -> Any:
+        """Return a question or an answer with its values replaced, and its ids and classes as they were."""
+        return with_classes_of(value, self._scrub_value(value, _PAUSE_STRUCTURE))
 
     def scrub(self, value: Any) -> Any:
         """Return a message, or any other value, with what the scrubber finds in it replaced."""
@@ -75,7 +81,7 @@ class MessageScrubber:
         return scrubbed
 
     def _scrub_value(self, value: Any, skip_keys: Container[str] = ()) -> Any:
-        return rewrite(value, self._scrub_text, skip_keys)
+        return rewrite(value, self._scrub_text, Skip(skip_keys))
 
     def _scrub_text(self, text: str) -> str:
         if _is_json(text):

@@ -14,12 +14,12 @@ from ...hooks.filters import FilterContext, context_of
 from ...hooks.middleware import AgentMiddleware, inline
 from ...hooks.requests import ToolCallRequest
 from ...hooks.runtime import Runtime
+from ...hooks.texts import rewrite, texts_in
 from .._settings import one_of, whole
 from .detectors import BUILT_IN, Detector, custom_detector
 from .messages import MessageScrubber
 from .streams import ReplyStream
 from .text import Scrubber
-from .values import rewrite, texts_in
 from .vault import Vault, placeholder_pattern, reserve
 
 
@@ -42,10 +42,19 @@ class _Kind(Enum):
     OUTPUT = auto()
     TOOL_RESULT = auto()
     SUMMARY = auto()
+    QUESTION = auto()
     REVIEWER_EDIT = auto()
 
 
-_KINDS = {"arguments": _Kind.OUTPUT, "edit": _Kind.REVIEWER_EDIT, "error": _Kind.TOOL_RESULT, "answer": _Kind.INPUT}
+_KINDS = {
+    "arguments": _Kind.OUTPUT,
+    "edit": _Kind.REVIEWER_EDIT,
+    "error": _Kind.TOOL_RESULT,
+    "question": _Kind.QUESTION,
+    "review": _Kind.OUTPUT,
+    "answer": _Kind.INPUT,
+}
+_PAUSE_KINDS = ("question", "review", "answer")
 
 
 def _kind_of(value: Any, context: FilterContext) -> _Kind:
@@ -81,7 +90,8 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             about that many. Without it, each streamed text is held back to its end.
     """
 
-    # Inside approval, so that a reviewer and the stored question see placeholders.
+    # After approval, so that other wrappers and a reviewer see placeholders.
+    tool_stage = "reveal"
     tool_layer = 2
 
     def __init__(
@@ -106,8 +116,8 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         self.apply_to_output = apply_to_output
         self.apply_to_tool_results = apply_to_tool_results
         self._placeholder_pattern = placeholder_pattern(self.pii_type)
+        self.covers_subagents = strategy == "tokenize"
 
-        # The vault is stored under this name.
         label = self.pii_type
         if strategy != "redact":
             label += f",{strategy}"
@@ -126,6 +136,8 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             return None
         if kind is _Kind.REVIEWER_EDIT:
             return await self._scrub_edit(value, context.questions, scrubber, runtime)
+        if context.kind in _PAUSE_KINDS:
+            return await self._run(MessageScrubber(scrubber).scrub_pause, value, runtime)
         return await self._run(MessageScrubber(scrubber).scrub, value, runtime)
 
     @inline
@@ -150,13 +162,13 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             return await handler(request)
 
         call = request.tool_call
-        notes = request.runtime.notes(self)
+        stored = request.runtime.placeholders(self, self.pii_type)
         values = {}
         for placeholder in self._placeholders_in(call["args"]):
-            value = notes.get(placeholder)
+            value = stored.get(placeholder)
             if value is None:
                 return _refusal(call, placeholder)
-            values[placeholder] = str(value)
+            values[placeholder] = value
 
         def restore(text: str) -> str:
             return self._placeholder_pattern.sub(lambda match: values[match[0]], text)
@@ -173,6 +185,9 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
                 return self.apply_to_output
             case _Kind.TOOL_RESULT:
                 return self.apply_to_tool_results
+            case _Kind.QUESTION:
+                # A tool or a hook may quote a reply, or what it has looked up.
+                return self.apply_to_output or self.apply_to_tool_results
             case _Kind.REVIEWER_EDIT:
                 return self.apply_to_input or self.apply_to_output
             case _Kind.SUMMARY:
@@ -182,9 +197,9 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
     def _build_scrubber(self, kind: _Kind, runtime: Runtime[Any]) -> Scrubber | None:
         """Return a scrubber for one message or reply, or `None` if there is nothing to look for."""
         detects_new = self._covers(kind)
-        notes = runtime.notes(self)
+        stored = runtime.placeholders(self, self.pii_type)
         # A value that has a placeholder is replaced wherever it comes back, whatever the settings cover.
-        if not notes and not detects_new:
+        if not detects_new and not stored:
             return None
 
         strategy = self.strategy
@@ -192,7 +207,7 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             # The summary would be written again, and blocked again, at every later turn.
             strategy = "redact"
 
-        vault = Vault(self.pii_type, notes, runtime.called_from)
+        vault = Vault(self.pii_type, stored)
         return Scrubber(self.pii_type, strategy, self._detector, vault, detects_new=detects_new)
 
     def _open_stream(self, runtime: Runtime[Any]) -> ReplyStream | None:
@@ -221,7 +236,7 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             is_first_of_batch = batch and batch[0].id == value.id
             messages = batch if is_first_of_batch else [value]
             contents = [(each.content, getattr(each, "tool_calls", ())) for each in messages]
-        reserve(self._placeholders_in(contents), context.runtime.notes(self))
+        reserve(self._placeholders_in(contents), context.runtime.placeholders(self, self.pii_type))
 
     def _placeholders_in(self, value: object) -> list[str]:
         text = "\n".join(texts_in(value))

@@ -1,7 +1,6 @@
 """The placeholders of the `"tokenize"` strategy, and the values behind them.
 
-They are stored in the middleware's notes. Each key is a placeholder such as `<email_token:1>`. Its value is the real
-value, or `None` if the placeholder was made elsewhere and is only reserved here.
+They are stored with the thread, as `runtime.placeholders`.
 """
 
 import re
@@ -9,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from toolcall.wire.names import digest
 
-from ...hooks.runtime import Notes
+from ...hooks.placeholders import Placeholders
 from .detectors import Span
 
 # Values are indexed by this many of their first characters.
@@ -23,52 +22,49 @@ def placeholder_pattern(pii_type: str) -> re.Pattern[str]:
     return re.compile(rf"<{pii_type}_token:[\w-]{{1,32}}>")
 
 
-def reserve(placeholders: Iterable[str], notes: Notes) -> None:
+def reserve(placeholders: Iterable[str], stored: Placeholders) -> None:
     """Make sure that none of `placeholders` is ever given to a new value."""
     for placeholder in placeholders:
-        with notes.lock:
-            if placeholder not in notes:
-                notes[placeholder] = None
+        with stored.lock:
+            if placeholder not in stored:
+                stored[placeholder] = None
 
 
 class Vault:
     """Hands out placeholders, and finds the values that already have one.
-
-    Args:
-        caller: The tool call that this run is inside, if any. The run's placeholders go back to an outer run with a
-            vault of its own, so they are made to differ from that one's.
 
     Attributes:
         placeholders: The placeholder of each value.
         longest_value: The length of the longest value.
     """
 
-    def __init__(self, pii_type: str, notes: Notes, caller: str) -> None:
+    def __init__(self, pii_type: str, stored: Placeholders) -> None:
         self.placeholders: dict[str, str] = {}
         self.longest_value = 0
 
-        self._notes = notes
-        self._notes_indexed = 0
+        self._stored = stored
+        self._indexed_version = 0
         self._next_number = 1
         self._opening = f"<{pii_type}_token:"
-        if caller:
-            self._opening += f"{digest(caller, 8)}-"
+        if stored.caller:
+            # These go back to an outer run, whose own they must differ from.
+            self._opening += f"{digest(stored.caller, 8)}-"
 
         # The lengths of the values that start with each prefix. The prefixes are grouped by their own length.
         self._index: dict[int, dict[str, set[int]]] = {}
-        self._index_notes()
+        self._index_stored()
 
     def placeholder_for(self, value: str) -> str:
         """Return the placeholder of `value`, and store a new one if it has none."""
-        with self._notes.lock:
+        with self._stored.lock:
             # A concurrent tool call may have added some.
-            if len(self._notes) != self._notes_indexed:
-                self._index_notes()
+            if self._stored.version != self._indexed_version:
+                self._index_stored()
 
             if value not in self.placeholders:
                 placeholder = self._first_free_placeholder()
-                self._notes[placeholder] = value
-                self._notes_indexed += 1
+                self._stored[placeholder] = value
+                self._indexed_version += 1
                 self._index_value(value, placeholder)
             return self.placeholders[value]
 
@@ -91,14 +87,13 @@ class Vault:
     def _first_free_placeholder(self) -> str:
         while True:
             placeholder = f"{self._opening}{self._next_number}>"
-            if placeholder not in self._notes:
+            if placeholder not in self._stored:
                 return placeholder
             self._next_number += 1
 
-    def _index_notes(self) -> None:
-        stored = dict(self._notes)
-        self._notes_indexed = len(stored)
-        for placeholder, value in stored.items():
+    def _index_stored(self) -> None:
+        self._indexed_version = self._stored.version
+        for placeholder, value in self._stored.items():
             if value is not None:
                 self._index_value(value, placeholder)
 

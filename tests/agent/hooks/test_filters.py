@@ -135,13 +135,13 @@ def test_the_text_of_an_error_is_filtered_for_the_stream():
         next(stream)
 
 
-def test_each_text_and_number_of_an_answer_is_filtered(invoke):
+def test_an_answer_is_filtered_whole(invoke):
     censor = Censor("answer")
     agent = build([ask], [call("a", name="ask")], middleware=[censor])
     invoke(agent, GO)
-    state = invoke(agent, Command(resume={"words": ["a secret"], "count": 7}))
-    assert [value for value, _ in censor.seen] == ["a secret", "7"]
-    assert results(state) == [repr({"words": ["a ***"], "count": 7})]
+    state = invoke(agent, Command(resume={"memo": "a secret", "count": 7}))
+    assert [value for value, _ in censor.seen] == [{"memo": "a secret", "count": 7}]
+    assert results(state) == [repr({"memo": "a ***", "count": 7})]
 
 
 # Defining the hook

@@ -221,5 +221,6 @@ def test_a_wrapper_can_give_a_failed_agent_another_task(invoke, checkpointer):
     tools = [nested(Bank(), only_there).as_tool()]
     saver = checkpointer() if checkpointer else None
     agent = create_agent(Plan(DELEGATE), tools, middleware=[elsewhere], checkpointer=saver)
-    assert results(invoke(agent, GO)) == ["Done"]
+    (result,) = results(invoke(agent, GO))
+    assert result.startswith("Done\nBefore it stopped, its agent ran: note.")
     assert tasks == ["Pay", *["Pay elsewhere"] * 3]

@@ -18,7 +18,7 @@ from toolcall.agent.middleware import (
 from toolcall.messages import dumps
 from toolcall.testing import ScriptedModel
 
-from .support import THREAD, approve, calls, last, results
+from .support import THREAD, calls, last, results
 from .test_pii import CARD, EMAIL, EVERYWHERE, Chunked, scrubbed, split, stored
 
 PLACEHOLDER = re.compile(r"<email_token:[^>]+>")
@@ -85,13 +85,13 @@ def test_a_nested_agents_placeholders_are_its_own_and_the_same_in_every_run(run,
 
     def placeholders():
         find = create_agent(Echo(), middleware=[tokenize()], name="find").as_tool()
-        state = run(create_agent(Payer(), [pay, find], middleware=[tokenize()]), f"I am {EMAIL}")
+        state = run(create_agent(Payer(), [pay, find]), "Find them.")
         assert results(state)[-1].status == "error"
         assert not paid
-        return [PLACEHOLDER.search(state["messages"][n].text)[0] for n in (0, 2, 4)]
+        return [PLACEHOLDER.search(state["messages"][n].text)[0] for n in (2, 4)]
 
     first = placeholders()
-    assert len(set(first)) == 3
+    assert len(set(first)) == 2
     assert first == placeholders()
 
 
@@ -175,15 +175,14 @@ def test_an_edit_may_keep_a_value_that_the_call_had(run, pay, paid, strategy):
     assert paid == [f"Amy, at {EMAIL}"]
 
 
-def test_an_edit_cannot_give_a_nested_agent_the_outer_ones_placeholder(run, pay, paid):
+def test_an_edit_can_give_a_nested_agent_a_value_that_the_outer_one_hides(run, pay, paid):
     clerk = reviewed(pay, "Ann", name="clerk").as_tool()
     model = ScriptedModel([calls(("clerk", {"task": "Pay"})), "Done."])
     agent = create_agent(model, [clerk], middleware=[tokenize()], checkpointer=InMemorySaver())
     run(agent)
-    with pytest.raises(ResumeError, match="nested"):
-        run(agent, edit(to=EMAIL))
-    run(agent, approve())
-    assert paid == ["Ann"]
+    state = run(agent, edit(to=EMAIL))
+    assert paid == [EMAIL]
+    assert EMAIL not in repr(state)
 
 
 def test_a_number_in_an_answer_is_filtered(run):

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from toolcall.agent.threads.events import (
+    AgentId,
+    CallApproved,
     CallFinished,
     CallOutput,
     ChildLogged,
@@ -50,6 +52,30 @@ STORED_FORMS = [
             "strikes": 2,
             "drops_answer": True,
         },
+    ),
+    (
+        CallApproved("a", "gate", "q", "d", ["amount"], is_edit=False),
+        {
+            "event": "approval",
+            "call_id": "a",
+            "gate": "gate",
+            "interrupt_id": "q",
+            "digest": "d",
+            "given": ["amount"],
+            "is_edit": False,
+        },
+    ),
+    (
+        ToolEnded("a", Outcome.RAISED, error_class="builtins.OSError"),
+        {"event": "tool_ended", "call": "a", "outcome": "raised", "error": "builtins.OSError"},
+    ),
+    (
+        ChildLogged("a/0", "k/0", [], AgentId("clerk", ["pay"])),
+        {"event": "child", "scope": "a/0", "key": "k/0", "events": [], "agent": {"name": "clerk", "tools": ["pay"]}},
+    ),
+    (
+        NoteWritten("Ours", "thread", "count", 3, ["Ours"]),
+        {"event": "note", "owner": "Ours", "scope": "thread", "key": "count", "value": 3, "classes": ["Ours"]},
     ),
     (Routed(MODEL), {"event": "route", "next": "model"}),
     (Routed(None), {"event": "route", "next": None}),

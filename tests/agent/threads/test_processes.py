@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[3]
 CORE_PACKAGES = {
     "toolcall.agent.hooks",
     "toolcall.agent.loop",
-    "toolcall.agent.middleware.approval",
+    "toolcall.agent.loop.approval",
     "toolcall.agent.threads",
     "toolcall.agent.threads.savers",
 }

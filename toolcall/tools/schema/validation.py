@@ -113,6 +113,15 @@ class Schema:
             return outcome
         raise ValueError("; ".join(_describe(fault) for fault in outcome[:_MAX_FAULTS_SHOWN]))
 
+    def check_bounds(self, converted: Any) -> None:
+        """Raise `ValueError` if a value that has been converted and given defaults is out of the schema's bounds.
+
+        Its types and its extra keys are not faults, since the schema was written for the value as it is sent.
+        """
+        for error in self._validator.iter_errors(converted):
+            if error.validator not in ("type", "additionalProperties"):
+                raise ValueError(_describe(_Fault(error.absolute_path, error.message)))
+
     def describe_properties(self, descriptions: Mapping[str, str]) -> None:
         """Add a description to each property that has none of its own."""
         for name, field in self.json.get("properties", {}).items():

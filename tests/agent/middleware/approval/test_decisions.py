@@ -20,7 +20,12 @@ def test_a_batch_holds_every_call_and_takes_all_four_decisions(invoke):
     calls = [call("n", name="note"), *(call(id, amount) for amount, id in enumerate("abcd", 1))]
     agent = build(bank.tools, calls, middleware=[gate(description="Sure?")])
     value = asked(invoke(agent, GO)).value
-    assert value["action_requests"][0] == {"name": "pay", "args": {"amount": 1}, "description": "Sure?"}
+    assert value["action_requests"][0] == {
+        "name": "pay",
+        "args": {"amount": 1},
+        "resolved_args": {"amount": 1, "memo": ""},
+        "description": "Sure?",
+    }
     assert value["review_configs"] == 4 * [
         {"action_name": "pay", "allowed_decisions": ["approve", "edit", "reject", "respond"]}
     ]

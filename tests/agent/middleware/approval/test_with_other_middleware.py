@@ -133,7 +133,7 @@ def test_a_bad_call_goes_to_the_model_unless_a_wrapper_inside_the_gate_mends_it(
     agent = build(bank.tools, [call("a", "<NUMBER>")], middleware=[gate(mode)])
     assert "not valid" in results(invoke(agent, GO))[0]
     agent = build(bank.tools, [call("a", "<NUMBER>")], middleware=[gate(mode), mend])
-    assert shown(invoke(agent, GO)) == [("pay", {"amount": "<NUMBER>"})]
+    assert shown(invoke(agent, GO)) == [("pay", {"amount": 9})]
     assert bank.paid == []
     assert results(invoke(agent, decide("approve", "a"))) == ["paid 9"]
 

@@ -1,12 +1,13 @@
 """Rewriting all the text in a Python value, however it is nested."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Collection, Container, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import AnyUrl, BaseModel, NameEmail
 
@@ -14,18 +15,27 @@ Change = Callable[[str], str]
 
 _WRITTEN_AS_TEXT = (int, float, Decimal, IPv4Address, IPv6Address, PurePath, AnyUrl, NameEmail)
 _COLLECTIONS = (list, tuple, set, frozenset)
-# These hold the arguments of a call that the provider runs, which are content whatever their keys are.
-_ARGUMENT_KEYS = ("input", "args")
+# These hold the arguments of a call, which are content whatever their keys are.
+_ARGUMENT_KEYS = ("input", "args", "resolved_args")
 
 
-def rewrite(value: Any, change: Change, skip_keys: Container[str] = (), ancestors: tuple[int, ...] = ()) -> Any:
+class Skip(NamedTuple):
+    """What to leave alone: the values under some keys, and perhaps the keys themselves."""
+
+    values_of: Container[str] = ()
+    keys: bool = False
+
+
+NOTHING = Skip()
+
+
+def rewrite(value: Any, change: Change, skip: Skip = NOTHING, ancestors: tuple[int, ...] = ()) -> Any:
     """Return `value` with `change` applied to its strings, keys and numbers.
 
     A part that does not change is returned as the same object. A number that changes becomes a string, and a
     dataclass or Pydantic model that changes becomes a dict.
 
     Args:
-        skip_keys: The keys whose values are left alone.
         ancestors: The ids of the containers that `value` is in, which stop the walk at a cycle.
     """
     if isinstance(value, bool) or id(value) in ancestors:
@@ -39,11 +49,11 @@ def rewrite(value: Any, change: Change, skip_keys: Container[str] = (), ancestor
 
     ancestors = (*ancestors, id(value))
     if isinstance(value, _COLLECTIONS):
-        return _rewrite_items(value, change, skip_keys, ancestors)
-    return _rewrite_fields(value, change, skip_keys, ancestors)
+        return _rewrite_items(value, change, skip, ancestors)
+    return _rewrite_fields(value, change, skip, ancestors)
 
 
-def texts_in(value: Any) -> list[str]:
+def texts_in(value: Any, skip: Skip = NOTHING) -> list[str]:
     """Return each text that `rewrite` would look at."""
     texts: list[str] = []
 
@@ -51,8 +61,29 @@ def texts_in(value: Any) -> list[str]:
         texts.append(text)
         return text
 
-    rewrite(value, collect)
+    rewrite(value, collect, skip)
     return texts
+
+
+def with_classes_of(original: Any, rewritten: Any) -> Any:
+    """Return `rewritten` with the models and dataclasses that `rewrite` made into dicts as instances again."""
+    if rewritten is original:
+        return original
+    if isinstance(original, list | tuple):
+        return type(rewritten)(map(with_classes_of, original, rewritten))
+    if not isinstance(rewritten, dict):
+        return rewritten
+
+    old_fields = _fields_of(original)
+    fields = {key: with_classes_of(old_fields.get(key), item) for key, item in rewritten.items()}
+    if isinstance(original, Mapping) or fields.keys() != old_fields.keys():
+        return fields
+    if isinstance(original, BaseModel):
+        return original.model_copy(update=fields)
+    instance = copy.copy(original)
+    for name, item in fields.items():
+        object.__setattr__(instance, name, item)  # It may be frozen.
+    return instance
 
 
 def _rewrite_scalar(value: object, text: str, change: Change) -> object:
@@ -72,13 +103,11 @@ def _rewrite_bytes(value: bytes, change: Change) -> bytes:
     return value
 
 
-def _rewrite_items(
-    value: Collection[object], change: Change, skip_keys: Container[str], ancestors: tuple[int, ...]
-) -> object:
+def _rewrite_items(value: Collection[object], change: Change, skip: Skip, ancestors: tuple[int, ...]) -> object:
     items = []
     has_changed = False
     for item in value:
-        new_item = rewrite(item, change, skip_keys, ancestors)
+        new_item = rewrite(item, change, skip, ancestors)
         items.append(new_item)
         if new_item is not item:
             has_changed = True
@@ -90,16 +119,17 @@ def _rewrite_items(
     return plain_type(items)
 
 
-def _rewrite_fields(value: object, change: Change, skip_keys: Container[str], ancestors: tuple[int, ...]) -> object:
+def _rewrite_fields(value: object, change: Change, skip: Skip, ancestors: tuple[int, ...]) -> object:
     fields: dict[object, object] = {}
     has_changed = False
     for key, item in _fields_of(value).items():
         new_key = key
         new_item = item
-        if key not in skip_keys:
-            inner_skip_keys = () if key in _ARGUMENT_KEYS else skip_keys
-            new_key = rewrite(key, change)
-            new_item = rewrite(item, change, inner_skip_keys, ancestors)
+        if key not in skip.values_of:
+            if not skip.keys:
+                new_key = rewrite(key, change)
+            inner_skip = Skip(keys=skip.keys) if key in _ARGUMENT_KEYS else skip
+            new_item = rewrite(item, change, inner_skip, ancestors)
         if new_key is not key or new_item is not item:
             has_changed = True
 

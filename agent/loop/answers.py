@@ -1,17 +1,17 @@
 """Matching what a caller resumes with to the pending questions, and checking it before anything is stored."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from toolcall import BaseTool
 from toolcall._internal.json import JSON
-from toolcall.tools.execution import check_arguments
-from toolcall.tools.schema import Schema
 
 from ..errors import ResumeError
+from ..hooks.scope import RunHandle
+from ..hooks.stack import Gate
 from ..threads.interrupts import Interrupt, Review
+from .approval.edits import EditCheck
 
 Pending = Mapping[str, Interrupt]
 
@@ -19,23 +19,36 @@ _INTERRUPT_ID = re.compile("[0-9a-f]{32}")
 _LOOKS_LIKE_ID_KEY = re.compile("(tool_?call_?|call_?|interrupt_?)?id", re.IGNORECASE)
 
 
-def match_answers(resume: Any, pending: Pending, tools: Mapping[str, BaseTool]) -> JSON:
-    """Return the checked answer for each interrupt that `resume` answers. Raises `ResumeError`."""
-    if not pending:
-        raise ResumeError(
-            "Nothing is pending on this thread: it is not paused, or this answer has been used already. "
-            "To carry on with an unfinished run, pass None as the input."
-        )
-    if _names_interrupts(resume):
-        _check_pending(resume, pending)
-        answers = resume
-    else:
-        answers = _find_questions(resume, pending)
+class Answers:
+    """Checks the answers that one run is resumed with."""
 
-    checked = {}
-    for interrupt_id, answer in answers.items():
-        checked[interrupt_id] = _check_answer(answer, pending[interrupt_id], tools)
-    return checked
+    def __init__(self, run: RunHandle, tools: Mapping[str, BaseTool], gates: Sequence[Gate]) -> None:
+        self._run = run
+        self._edits = EditCheck(run, tools, gates)
+
+    def match(self, resume: Any) -> JSON:
+        """Return the checked answer for each interrupt that `resume` answers. Raises `ResumeError`."""
+        pending = self._run.log.state.progress.pending
+        if not pending:
+            raise ResumeError(
+                "Nothing is pending on this thread: it is not paused, or this answer has been used already. "
+                "To carry on with an unfinished run, pass None as the input."
+            )
+        if _names_interrupts(resume):
+            _check_pending(resume, pending)
+            answers = resume
+        elif self._run.is_strict or any(question.binding.get("strict") for question in pending.values()):
+            raise ResumeError(
+                "With strict_approval, an answer names its question: Command(resume={question.id: answer}). "
+                f"Pending: {', '.join(pending)}."
+            )
+        else:
+            answers = _find_questions(resume, pending)
+
+        checked = {}
+        for interrupt_id, answer in answers.items():
+            checked[interrupt_id] = _check_answer(answer, pending[interrupt_id], self._edits)
+        return checked
 
 
 # Which question an answer is for
@@ -91,7 +104,7 @@ def _by_named_call(decisions: list[Any], pending: Pending) -> JSON:
 # Whether an answer fits its question
 
 
-def _check_answer(answer: Any, question: Interrupt, tools: Mapping[str, BaseTool]) -> Any:
+def _check_answer(answer: Any, question: Interrupt, edits: EditCheck) -> Any:
     decisions = _as_list(answer)
     _check_named_calls(decisions, question)
     if not question.reviews:
@@ -101,7 +114,7 @@ def _check_answer(answer: Any, question: Interrupt, tools: Mapping[str, BaseTool
         _check_no_misplaced_id(part)
     ordered = _in_order(decisions, question.tool_call_ids)
     pairs = zip(ordered, question.reviews, strict=True)
-    return [_check_decision(decision, review, tools) for decision, review in pairs]
+    return [_check_decision(decision, review, edits) for decision, review in pairs]
 
 
 def _check_named_calls(decisions: list[Any], question: Interrupt) -> None:
@@ -140,7 +153,7 @@ def _in_order(decisions: list[Any], call_ids: list[str]) -> list[Any]:
     return [by_call[call_id] for call_id in call_ids]
 
 
-def _check_decision(decision: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
+def _check_decision(decision: Any, review: Review, edits: EditCheck) -> JSON:
     kind = _field(decision, "type")
     if kind == "accept":
         kind = "approve"
@@ -155,35 +168,10 @@ def _check_decision(decision: Any, review: Review, tools: Mapping[str, BaseTool]
     if needs_message and not isinstance(message, str):
         raise ResumeError(f'The "message" of a {kind} decision must be a string.')
     if kind == "edit":
-        return {"type": kind, "edited_action": _check_edit(decision.get("edited_action"), review, tools)}
+        return {"type": kind, "edited_action": edits.check(decision.get("edited_action"), review)}
     if "args" in decision or "edited_action" in decision:
         raise ResumeError(f'A {kind} decision cannot change the arguments. Use "edit" for that.')
     return {"type": kind, "message": message}
-
-
-def _check_edit(action: Any, review: Review, tools: Mapping[str, BaseTool]) -> JSON:
-    args = _field(action, "args")
-    if not isinstance(args, dict):
-        raise ResumeError('An edit needs "edited_action": {"name": ..., "args": {...}}.')
-    own_tool = tools.get(review["name"])
-    if own_tool is not None and own_tool.parameters != review.get("parameters", own_tool.parameters):
-        tools = {}  # The call is a nested agent's or a wrapper's, and this agent's tool only shares its name.
-
-    name = action.get("name", review["name"])
-    is_renamed = name != review["name"]
-    if is_renamed and name not in list(tools):
-        raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
-    try:
-        json.dumps(args, allow_nan=False, default=repr)
-        if not is_renamed and "args_schema" in review:
-            Schema(review["args_schema"]).read(args)
-        if name in tools:
-            args = check_arguments(tools[name], args)
-        elif "parameters" in review:
-            args = Schema(review["parameters"]).read(args)[0]
-    except ValueError as error:
-        raise ResumeError(f"The edit is refused. {error}") from None
-    return {"name": name, "args": args}
 
 
 # Reading answers, which may be of any shape

@@ -1,0 +1,128 @@
+"""Placeholders such as `<email_token:1>`, which stand for a value everywhere but inside a tool's function.
+
+They belong to the thread, and not to the middleware that made them, so no deploy can make one mean something else.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from toolcall._internal.json import JSON
+
+from ..threads.events import NoteWritten
+from .scope import RunHandle
+from .texts import rewrite, texts_in, with_classes_of
+
+T = TypeVar("T")
+
+_OWNER = "placeholders"
+_MARK = "_token:"
+_PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
+# The form of those that a sub-agent makes for itself. Its log is gone when its call ends.
+_FROM_SUBAGENT = re.compile(r"<\w+_token:[\w-]{8}-\d+>")
+
+
+class Placeholders(Mapping[str, str | None]):
+    """The value of each placeholder of one type. `None` marks one that came from elsewhere, and is only reserved.
+
+    Attributes:
+        caller: The tool call that new placeholders are made inside, if any. They must differ from the outer run's.
+        lock: Hold it to read and then write as one action, since tool calls run concurrently.
+    """
+
+    def __init__(self, run: RunHandle, home: RunHandle, kind: str) -> None:
+        self._run = run
+        self._log = home.log
+        self._opening = f"<{kind}{_MARK}"
+        self.caller = home.called_from
+        self.lock = home.log.lock
+
+    def __getitem__(self, placeholder: str) -> str | None:
+        return _look_up(self._run, placeholder)
+
+    def __iter__(self) -> Iterator[str]:
+        found: dict[str, None] = {}
+        for notes in _all_notes(self._run):
+            found |= dict.fromkeys(key for key in list(notes) if str(key).startswith(self._opening))
+        return iter(found)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __setitem__(self, placeholder: str, value: str | None) -> None:
+        self._log.record(NoteWritten(_OWNER, "thread", placeholder, value))
+
+    @property
+    def version(self) -> int:
+        """A number that grows by one with each new placeholder, and is cheap to read."""
+        return sum(map(len, _all_notes(self._run)))
+
+
+def first_unresolved(run: RunHandle, args: JSON) -> str | None:
+    """Return a placeholder in `args` whose value `run` does not have, if there is one."""
+    for placeholder, value in _values_for(run, args).items():
+        if value is None:
+            return placeholder
+    return None
+
+
+def reveal(run: RunHandle, value: T) -> T:
+    """Return `value` with the real values that `run` has in place of its placeholders."""
+    if not any(_all_notes(run)):  # Nearly every run, so this is kept cheap.
+        return value
+    values = _values_for(run, texts_in(value))
+    if not values:
+        return value
+
+    def restore(text: str) -> str:
+        return _PLACEHOLDER.sub(lambda match: values.get(match[0]) or match[0], text)
+
+    revealed: T = with_classes_of(value, rewrite(value, restore))
+    return revealed
+
+
+def conceal(run: RunHandle, converted: JSON, args: JSON) -> JSON:
+    """Return `converted`, which was made from the revealed `args`, with their placeholders back in it."""
+    values = {placeholder: value for placeholder, value in _values_for(run, args).items() if value}
+    if not values:
+        return converted
+    # Conversion may have changed a value's case.
+    by_value = {value.lower(): placeholder for placeholder, value in values.items()}
+    longest_first = sorted(values.values(), key=len, reverse=True)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)", re.IGNORECASE)
+
+    def hide(text: str) -> str:
+        return pattern.sub(lambda match: by_value.get(match[0].lower(), match[0]), text)
+
+    concealed: JSON = rewrite(converted, hide)
+    return concealed
+
+
+def _values_for(run: RunHandle, args: Any) -> dict[str, str | None]:
+    """Return the value of each placeholder in `args`, or `None` for one that has none."""
+    if _MARK not in repr(args):  # Nearly every call, so this is kept cheap.
+        return {}
+    values = {}
+    for placeholder in _PLACEHOLDER.findall("\n".join(texts_in(args))):
+        try:
+            values[placeholder] = _look_up(run, placeholder)
+        except KeyError:
+            # If no middleware has taken it for a placeholder, it is just text.
+            if _FROM_SUBAGENT.fullmatch(placeholder):
+                values[placeholder] = None
+    return values
+
+
+def _look_up(run: RunHandle, placeholder: str) -> str | None:
+    entries = [notes[placeholder] for notes in _all_notes(run) if placeholder in notes]
+    if not entries:
+        raise KeyError(placeholder)
+    values = {str(entry) for entry in entries if entry is not None}
+    # An earlier release could give one placeholder two values. Neither can be trusted.
+    return values.pop() if len(values) == 1 else None
+
+
+def _all_notes(run: RunHandle) -> Iterator[JSON]:
+    """Yield every owner's thread notes, since an earlier release kept placeholders under their middleware's name."""
+    for each in run.lineage():
+        yield from list(each.log.state.notes["thread"].values())

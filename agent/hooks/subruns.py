@@ -1,0 +1,129 @@
+"""The sub-agents that one attempt at a tool is running, and how they stop together."""
+
+import asyncio
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import NamedTuple
+
+from toolcall._internal.concurrency import running_loop
+from toolcall._internal.mode import Mode
+
+from ..threads.events import AgentId
+from ..threads.interrupts import Interrupt
+from ..threads.log import ThreadLog
+
+
+class SubRunId(NamedTuple):
+    """What tells one run in a tool from another.
+
+    Attributes:
+        identity: A digest of the run's `run_key`, or else of its input.
+        settings: Tells apart agents that `agent` does not. It is not stored, since a deploy may change it.
+    """
+
+    identity: str
+    input_digest: str
+    agent: AgentId
+    settings: tuple[str, ...]
+
+
+class Ending(Enum):
+    """How a sub-agent's run has stopped."""
+
+    FINISHED = auto()
+    FAILED = auto()
+    PAUSED = auto()
+
+
+class Claim:
+    """A sub-agent's log that an attempt at a tool has opened.
+
+    Attributes:
+        is_reopened: An earlier run in this same attempt has had the log.
+        ending: `None` while the run is going.
+        has_stopped: Resolved when it has an `ending`.
+    """
+
+    def __init__(self, run: SubRunId, log: ThreadLog, is_reopened: bool) -> None:
+        self.run = run
+        self.log = log
+        self.is_reopened = is_reopened
+        self.ending: Ending | None = None
+        self.has_stopped: Future[None] = Future()
+
+    def end(self, ending: Ending) -> None:
+        """Say how the run has stopped, unless that has been said."""
+        if self.ending is None:
+            self.ending = ending
+            self.has_stopped.set_result(None)
+
+
+class SubRuns:
+    """The runs inside one attempt at a tool.
+
+    Attributes:
+        claims: The logs that they have opened, by key.
+        questions: What those that have paused are waiting on, by interrupt id.
+        is_closed: The attempt is over without a result, so none of them may start a step or a tool.
+    """
+
+    def __init__(self) -> None:
+        self.claims: dict[str, Claim] = {}
+        self.questions: dict[str, Interrupt] = {}
+        self.is_closed = False
+
+    async def pause_together(self, own: Claim, questions: Sequence[Interrupt], mode: Mode) -> list[Interrupt]:
+        """Wait for the other runs to end or pause too, and return the questions of them all.
+
+        A pause unwinds the whole tool, and `gather` or a task group would cut the others off in the middle of a call.
+        """
+        self.questions |= {question.id: question for question in questions}
+        own.end(Ending.PAUSED)
+        if not mode.blocking:
+            await asyncio.sleep(0)  # Lets the tasks that were created with this one begin.
+        await self._wait_for_all(mode)
+        self.is_closed = True
+        return list(self.questions.values())
+
+    async def close(self, mode: Mode) -> None:
+        """Let the runs finish the calls that they have started, and start no more."""
+        self.is_closed = True
+        await self._wait_for_all(mode)
+
+    def started_tools(self) -> dict[str, list[str]]:
+        """Return, for each log's key, the tool of each call that may have taken effect."""
+        names = {}
+        for key, claim in list(self.claims.items()):
+            with claim.log.lock:
+                names[key] = list(claim.log.state.started_calls.values())
+        return names
+
+    async def _wait_for_all(self, mode: Mode) -> None:
+        while running := [claim.has_stopped for claim in list(self.claims.values()) if claim.ending is None]:
+            if not mode.blocking:
+                await asyncio.wait([asyncio.wrap_future(future) for future in running])
+            elif running_loop() is None:
+                wait(running)
+            else:
+                return  # Blocking here would block the loop that the others may be running on.
+
+
+_running_tools: set[int] = set()
+
+
+@contextmanager
+def tool_is_running(subruns: SubRuns) -> Iterator[None]:
+    """Count an attempt as running in this process."""
+    _running_tools.add(id(subruns))
+    try:
+        yield
+    finally:
+        _running_tools.discard(id(subruns))
+
+
+def may_be_inside_a_tool() -> bool:
+    """Return whether code that has no scope could be working for a tool, on a thread of that tool's own."""
+    return bool(_running_tools) and threading.current_thread() is not threading.main_thread()

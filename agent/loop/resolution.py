@@ -1,0 +1,159 @@
+"""Resolving a call: the one place where its arguments become what the tool's function gets."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from toolcall import BaseTool
+from toolcall._internal.json import JSON, omit
+from toolcall.tools.base import ToolArgumentError
+from toolcall.tools.execution import ResolvedArguments, resolve_arguments
+from toolcall.tools.resolved import for_comparison, for_display, to_plain, with_value
+
+from ..hooks.placeholders import conceal, first_unresolved, reveal
+from ..hooks.requests import ToolCallRequest
+from ..hooks.scope import RunHandle
+from ..threads.events import NoteWritten
+
+# The owner of the run's notes that hold each reviewed call's generated defaults.
+_NOTE_OWNER = "defaults"
+
+
+class InvalidCall(NamedTuple):
+    """A call that its tool would refuse. `reason` is for the model."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class ResolvedCall:
+    """A call as a reviewer needs to know it. Placeholders are still placeholders in `args` and `resolved_args`.
+
+    Attributes:
+        arguments: What the function is to be called with. `None` if only a wrapper knows the tool.
+        args: The given arguments, without those that the tool would not get.
+        resolved_args: The arguments converted, with the defaults filled in.
+        compared: The same with real values and secrets, which is never stored or shown.
+        digest: Stands for the tool's name and `compared`.
+        unrevealed: The call as it was before the reveal stage, if that stage only put in text.
+    """
+
+    request: ToolCallRequest
+    arguments: ResolvedArguments | None
+    args: JSON
+    resolved_args: JSON
+    compared: JSON
+    digest: str
+    unrevealed: "ResolvedCall | None" = None
+
+
+class Resolver:
+    """Resolves the calls of one tools step.
+
+    Args:
+        model_args: The arguments that the model gave each call, by the call's id.
+    """
+
+    def __init__(self, run: RunHandle, model_args: dict[str, JSON]) -> None:
+        self._run = run
+        self._model_args = model_args
+
+    def check_placeholders(self, tool: BaseTool, args: JSON) -> InvalidCall | None:
+        """Return why the call cannot run, if it has a placeholder whose value is not known."""
+        if placeholder := first_unresolved(self._run, args):
+            return InvalidCall(f"{tool.name} was not run, since no value is known for {placeholder}. Ask for it again.")
+        return None
+
+    def for_running(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments | InvalidCall:
+        """Return the arguments of a call that nobody reviews."""
+        try:
+            return self._resolve(tool, call_id, reveal(self._run, args))
+        except ToolArgumentError as error:
+            return InvalidCall(str(error))
+
+    def for_review(self, request: ToolCallRequest) -> ResolvedCall | InvalidCall:
+        """Return a call with all that is needed to ask about it, or to compare it with an approved one."""
+        if request.tool is None:
+            return self.without_tool(request)
+        try:
+            return self._with_tool(request, request.tool)
+        except ToolArgumentError as error:
+            return InvalidCall(str(error))
+
+    def without_tool(self, request: ToolCallRequest) -> ResolvedCall:
+        """Return a call whose arguments are taken as they are."""
+        call = request.tool_call
+        shown = to_plain(call["args"], for_display)
+        compared = to_plain(call["args"], for_comparison)
+        return ResolvedCall(request, None, shown, shown, compared, self._digest("given", call["name"], compared))
+
+    def _with_tool(self, request: ToolCallRequest, tool: BaseTool) -> ResolvedCall:
+        call_id = request.tool_call["id"]
+        given = request.tool_call["args"]
+        args = self._with_first_defaults(tool, call_id, reveal(self._run, given))
+        arguments = self._resolve(tool, call_id, args)
+
+        compared = arguments.plain(for_comparison)
+        again = self._resolve(tool, call_id, args).plain(for_comparison)
+        for name in compared:
+            # No approval could ever match a value that is new each time, so what it is made from is compared.
+            if again.get(name) != compared[name] and not (self._run.is_strict and name in given):
+                compared[name] = to_plain(args.get(name), for_comparison)
+
+        accepted = {name: value for name, value in arguments.validated.json.items() if name in given}
+        return ResolvedCall(
+            request,
+            arguments,
+            args=conceal(self._run, to_plain(accepted, for_display), given),
+            resolved_args=conceal(self._run, arguments.plain(for_display), given),
+            compared=compared,
+            digest=self._digest("resolved", tool.name, compared),
+        )
+
+    def _resolve(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments:
+        try:
+            return resolve_arguments(tool, args)
+        except ToolArgumentError:
+            from_wrappers = self._set_by_wrappers(call_id, args)
+            if not from_wrappers:
+                raise
+        # Code means what it says: a wrapper may give a Unix time, or offer every tool an argument that only some take.
+        arguments = resolve_arguments(tool, args, from_program=True)
+        converted = arguments.plain(for_comparison)
+        unambiguous = {name: converted[name] for name in from_wrappers if name in converted}
+        resolve_arguments(tool, omit(args, *from_wrappers) | unambiguous)  # The model's part gets no such credit.
+        return arguments
+
+    def _set_by_wrappers(self, call_id: str, args: JSON) -> list[str]:
+        """Return the names of the arguments that have nothing of the model's left in them."""
+        from_model = self._model_args[call_id]
+        if not isinstance(args, dict):
+            return []
+        added = [name for name in args if name not in from_model]
+        numbers = [name for name in from_model if isinstance(args.get(name), int | float)]
+        return added + [name for name in numbers if args[name] != from_model[name]]
+
+    def _with_first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> JSON:
+        """Return `args` with what default factories made the first time, since that is what a reviewer is shown."""
+        generated = self._resolve(tool, call_id, args).generated_defaults()
+        if not generated:
+            return args
+
+        log = self._run.log
+        pinned = args
+        for path, value in generated.items():
+            key = json.dumps([call_id, tool.name, *path])
+            with log.lock:
+                notes = log.state.notes["run"].get(_NOTE_OWNER, {})
+                if key not in notes:
+                    log.record(NoteWritten(_NOTE_OWNER, "run", key, value))
+                elif notes[key] != value:
+                    pinned = with_value(pinned, path, notes[key])
+        try:
+            self._resolve(tool, call_id, pinned)
+        except ToolArgumentError:
+            return args
+        return pinned
+
+    def _digest(self, kind: str, tool_name: str, compared: Any) -> str:
+        return self._run.log.state.derive(kind, tool_name, json.dumps(compared, sort_keys=True))

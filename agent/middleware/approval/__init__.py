@@ -1,1 +1,0 @@
-"""Human approval of tool calls."""

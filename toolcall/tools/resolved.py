@@ -1,0 +1,130 @@
+"""A call's arguments as its function will get them, written as JSON so that a person can review them."""
+
+import dataclasses
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from .schema import Path
+
+LeafWriter = Callable[[Any], Any]
+
+
+def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
+    """Return `value` as dicts and lists, with `write_leaf` applied to all that is not a container.
+
+    Pydantic's own dump is not used, because a serializer or an excluded field could hide what the function gets.
+    """
+    if isinstance(value, RootModel):
+        return to_plain(value.root, write_leaf)
+    if isinstance(value, Enum):
+        return to_plain(value.value, write_leaf)
+    if isinstance(value, list | tuple | deque):
+        return [to_plain(item, write_leaf) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((to_plain(item, write_leaf) for item in value), key=repr)
+
+    fields = _fields_of(value)
+    if fields is None:
+        return write_leaf(value)
+    return {str(to_plain(key, write_leaf)): to_plain(item, write_leaf) for key, item in fields.items()}
+
+
+def for_display(leaf: Any) -> Any:
+    """Write a value as JSON. A `Decimal` is a number wherever that loses nothing, and a secret is masked."""
+    if isinstance(leaf, float | Decimal) and not math.isfinite(leaf):
+        return str(leaf)
+    if isinstance(leaf, Decimal):
+        return _exact_number(leaf)
+    if isinstance(leaf, bytes):
+        return leaf.decode(errors="backslashreplace")
+    if isinstance(leaf, str):
+        return str.__str__(leaf)
+    # The `repr` of an arbitrary default, such as a sentinel, would differ from one process to the next.
+    return to_jsonable_python(leaf, fallback=lambda other: f"<{type(other).__name__}>")
+
+
+def for_comparison(leaf: Any) -> Any:
+    """As `for_display`, but two secrets are equal only if their values are."""
+    if isinstance(leaf, Secret | SecretStr | SecretBytes):
+        return to_plain(leaf.get_secret_value(), for_comparison)
+    return for_display(leaf)
+
+
+def for_limits(leaf: Any) -> Any:
+    """As `for_comparison`, but every `Decimal` is a number, so that none slips past a `maximum` as text."""
+    written = for_comparison(leaf)
+    if isinstance(leaf, float | Decimal) and isinstance(written, str):
+        return float(leaf)
+    return written
+
+
+def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Yield each value in `typed` that a default factory made because `given` has none, unless it holds a secret."""
+    if isinstance(typed, RootModel):
+        typed = typed.root
+    if isinstance(typed, list | tuple) and isinstance(given, list):
+        for index, (item, given_item) in enumerate(zip(typed, given, strict=False)):
+            yield from generated_defaults(item, given_item, (*path, index))
+    if not isinstance(given, dict):
+        return
+
+    generated = _generated_names(typed)
+    for name, item in (_fields_of(typed) or {}).items():
+        if name in given:
+            yield from generated_defaults(item, given[name], (*path, name))
+        elif name in generated:
+            shown = to_plain(item, for_display)
+            if shown == to_plain(item, for_comparison):
+                yield (*path, name), shown
+
+
+def with_value(args: Any, path: Sequence[str | int], value: Any) -> Any:
+    """Return a copy of `args` with `value` at `path`."""
+    step, *rest = path
+    changed = args.copy()
+    changed[step] = with_value(args[step], rest, value) if rest else value
+    return changed
+
+
+def _generated_names(value: Any) -> list[str]:
+    if isinstance(value, BaseModel):
+        fields = type(value).model_fields.items()
+        return [_schema_name(name, info) for name, info in fields if info.default_factory is not None]
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value) if field.default_factory is not dataclasses.MISSING]
+    return []
+
+
+def _schema_name(name: str, info: FieldInfo) -> str:
+    alias = info.validation_alias
+    return alias if isinstance(alias, str) else name
+
+
+def _exact_number(number: Decimal) -> int | float | str:
+    if number == number.to_integral_value():
+        return int(number)
+    if Decimal(repr(float(number))) == number:
+        return float(number)
+    return str(number)
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """Return the parts of a mapping, model or dataclass, under the names that its schema has for them."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, BaseModel):
+        fields = dict(value.model_extra or {})
+        for name, info in type(value).model_fields.items():
+            fields[_schema_name(name, info)] = getattr(value, name)
+        return fields
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return None
