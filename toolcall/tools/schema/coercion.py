@@ -42,6 +42,9 @@ _CONVERTERS: dict[str, tuple[Callable[[Any], Any], ...]] = {
 # From here on, a float cannot hold every integer.
 _FIRST_INEXACT_FLOAT = 2**53
 
+# Measuring the stack is slow, so it is not done within this many nested references.
+_SHALLOW_REFERENCES = 8
+
 # The keywords that the walk checks in full, or that check nothing.
 _CHECKED_KEYWORDS = {
     "$defs",
@@ -109,6 +112,7 @@ class Coercion:
         self._root = rules.root
         # The way to the value that is being read, from where this walk began.
         self._path: list[str | int] = []
+        self._open_references = 0
         # The attempt that was chosen for each value and union, by their ids. Without it, nested unions would cost
         # branches to the power of depth. The value is kept with it, so that its id is not used again.
         self._choices: dict[tuple[int, int], tuple[object, _Attempt]] = {}
@@ -152,9 +156,13 @@ class Coercion:
 
     def _read_reference(self, value: Any, ref: str) -> Any:
         schema = target(self._root, ref)
-        if stack_is_deep():
-            return on_new_stack(partial(self.read, value, schema))
-        return self.read(value, schema)
+        self._open_references += 1
+        if self._open_references > _SHALLOW_REFERENCES and stack_is_deep():
+            converted = on_new_stack(partial(self.read, value, schema))
+        else:
+            converted = self.read(value, schema)
+        self._open_references -= 1
+        return converted
 
     def _read_array(self, value: list[Any], schema: JSON) -> list[Any]:
         prefix_schemas = schema.get("prefixItems", ())
@@ -339,6 +347,7 @@ class Coercion:
         """Return a new walk with the same settings, for trying one branch."""
         walk = Coercion(self._rules)
         walk._choices = self._choices
+        walk._open_references = self._open_references
         return walk
 
 
