@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import NoCheckpointerError, ThreadBusyError, ThreadStoreError
+from ..errors import NoCheckpointerError, ThreadBusyError, ThreadMismatchError, ThreadStoreError
 
 
 class RunStoppedError(Exception):
@@ -54,5 +54,5 @@ class PIIDetectionError(RunStoppedError):
         return f"Blocked a message that holds {len(self.matches)} value(s) of the type {self.pii_type}."
 
 
-NOT_FAILURES = (RunStoppedError, NoCheckpointerError, ThreadBusyError, ThreadStoreError)
+NOT_FAILURES = (RunStoppedError, NoCheckpointerError, ThreadBusyError, ThreadMismatchError, ThreadStoreError)
 """The exceptions that every wrapper lets through, since they are not failures of the model or the tool."""

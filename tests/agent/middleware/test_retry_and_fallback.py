@@ -5,7 +5,16 @@ import pytest
 from pydantic import BaseModel
 
 from toolcall import AIMessage, ProviderError, tool
-from toolcall.agent import Command, InMemorySaver, Runtime, ThreadBusyError, ThreadStoreError, create_agent, interrupt
+from toolcall.agent import (
+    Command,
+    InMemorySaver,
+    Runtime,
+    ThreadBusyError,
+    ThreadMismatchError,
+    ThreadStoreError,
+    create_agent,
+    interrupt,
+)
 from toolcall.agent.middleware import (
     HumanInTheLoopMiddleware,
     ModelCallLimitExceededError,
@@ -24,6 +33,7 @@ from .support import approve, calls, last, payer, pays, results
 
 STOPS = [
     ThreadBusyError("busy"),
+    ThreadMismatchError("unmatched"),
     ThreadStoreError("full"),
     RunStoppedError("mine"),
     PIIDetectionError("email"),
