@@ -22,10 +22,10 @@ def support_agent(folder, reply):
     """Return an agent whose thread and ledger are in `folder`, and whose model answers with `reply`."""
 
     @tool
-    def refund(order: str, cents: int, runtime: ToolRuntime) -> str:
+    def refund(order: str, cents: int, runtime: ToolRuntime, currency: str = "EUR") -> str:
         """Refund an order."""
         with Path(folder, "refunds.txt").open("a") as ledger:  # A payment service would take the key.
-            print(order, cents, runtime.idempotency_key, file=ledger)
+            print(order, cents, currency, runtime.idempotency_key, file=ledger)
         return "ok"
 
     return create_agent(
@@ -33,6 +33,7 @@ def support_agent(folder, reply):
         [refund],
         middleware=[HumanInTheLoopMiddleware({"refund": True})],
         checkpointer=SqliteSaver(Path(folder, "threads.db")),
+        strict_approval=True,
     )
 
 
@@ -44,7 +45,7 @@ def request(folder):
 
     (question,) = state["__interrupt__"]
     (action,) = question.value["action_requests"]
-    print(action["description"])
+    print(f"May {action['name']} run with {action['resolved_args']}?")
     print(question.id)
 
 
@@ -73,6 +74,7 @@ def request_and_approve():
 
         output = in_new_process("request", folder)
         question_id = output.split()[-1]
+        assert "'currency': 'EUR'" in output  # The model left it out, but the tool will get it.
         assert not ledger.exists()
 
         output = in_new_process("approve", folder, question_id)
@@ -84,7 +86,7 @@ def request_and_approve():
 
         refunds = ledger.read_text().splitlines()
         assert len(refunds) == 1
-        assert refunds[0].startswith("A-1042 1250 ")
+        assert refunds[0].startswith("A-1042 1250 EUR ")
 
 
 if __name__ == "__main__":

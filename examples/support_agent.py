@@ -50,6 +50,7 @@ def support_agent(model, fallback):
             HumanInTheLoopMiddleware({"refund": True}),
         ],
         checkpointer=InMemorySaver(),
+        strict_approval=True,
     )
 
 
@@ -81,10 +82,10 @@ def main():
         state = agent.invoke({"messages": "I am amy@example.com. Please refund both my orders."}, thread)
         (question,) = state["__interrupt__"]
         (action,) = question.value["action_requests"]  # The second refund is over the limit, so nobody is asked.
-        print(f"Approving {action['name']}({action['args']})")
+        print(f"Approving {action['name']}({action['resolved_args']})")
         assert refunds == []
 
-        state = agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), thread)
+        state = agent.invoke(Command(resume={question.id: {"decisions": [{"type": "approve"}]}}), thread)
         for message in state["messages"]:
             message.pretty_print()
 

@@ -53,13 +53,17 @@ def _questions(interrupt: Interrupt) -> Iterator[core.Interrupt]:
             reason = "tool_call"
             message = well_formed(action.get("description") or f"Run {name}?")
 
+        metadata = {"name": name, "args": action.get("args"), "decisions": decisions}
+        if "resolved_args" in action:
+            metadata["resolved_args"] = action["resolved_args"]
+
         yield core.Interrupt(
             id=f"{interrupt.id}:{index}",
             reason=reason,
             message=message,
             tool_call_id=review["tool_call_id"],
             response_schema=_answer_schema(decisions),
-            metadata={"name": name, "args": action.get("args"), "decisions": decisions},
+            metadata=metadata,
         )
 
 

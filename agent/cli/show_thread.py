@@ -116,4 +116,5 @@ def _question_lines(question: Interrupt) -> Iterator[Line]:
     label = "in doubt" if fields.get("type") == "tool_in_doubt" else "pending"
     for call, review in zip(calls, question.reviews, strict=True):
         choices = ", ".join(review["allowed_decisions"])
-        yield label, f"{call_text(call)}\ntool_call_id {review['tool_call_id']}: {choices}"
+        as_it_will_run = {"name": call["name"], "args": call.get("resolved_args", call["args"])}
+        yield label, f"{call_text(as_it_will_run)}\ntool_call_id {review['tool_call_id']}: {choices}"

@@ -91,6 +91,7 @@ def make_agent(models, data, saver):
         system_prompt="You pay this company's invoices. Look an invoice up before you pay it. Be brief; no Markdown.",
         middleware=[chosen_model, HumanInTheLoopMiddleware({"send_payment": review})],
         checkpointer=saver,
+        strict_approval=True,
     )
 
 

@@ -74,10 +74,14 @@ function textOf(content) {
 function callDetails(call, state) {
   const result = state.messages.find((message) => message.toolCallId === call.id);
   const interrupt = state.interrupts.find((other) => other.toolCallId === call.id);
-  // A reviewer sees the arguments that will run, which middleware may have changed.
-  const argumentsText = interrupt ? JSON.stringify(interrupt.metadata.args) : call.function.arguments;
+  const argumentsText = interrupt ? argumentsToReview(interrupt) : call.function.arguments;
   const status = callStatus(call, result, interrupt, state);
   return { name: call.function.name, argumentsText, result, interrupt, status };
+}
+
+// A reviewer sees what the tool will get: with its defaults, and with any change that middleware has made.
+function argumentsToReview({ metadata }) {
+  return JSON.stringify(metadata.resolved_args ?? metadata.args);
 }
 
 function callStatus(call, result, interrupt, state) {

@@ -65,6 +65,21 @@ def payer(replies, *middleware, review=None, during=lambda: None, **settings):
     return create_agent(model, [pay], middleware=[*middleware, *gate], **settings), paid
 
 
+def strict_payer(replies, saver, default_currency):
+    """A strict agent whose gated tool has a default that a deploy can change, and the list of what it has paid."""
+    paid = []
+
+    @tool
+    def pay(amount: int, currency: str = default_currency) -> str:
+        """Pay."""
+        paid.append((amount, currency))
+        return f"paid {amount}"
+
+    gate = HumanInTheLoopMiddleware({"pay": True})
+    agent = create_agent(ScriptedModel(replies), [pay], middleware=[gate], checkpointer=saver, strict_approval=True)
+    return agent, paid
+
+
 def user(text="Pay", id="u1"):
     return {"id": id, "role": "user", "content": text}
 

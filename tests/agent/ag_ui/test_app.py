@@ -23,7 +23,7 @@ from toolcall.agent.middleware import (
 )
 from toolcall.testing import ScriptedModel
 
-from .support import PATIENCE, THREAD, answer, anyone, body, cancel, events, payer, pays, serving, user
+from .support import PATIENCE, THREAD, answer, anyone, body, cancel, events, payer, pays, serving, strict_payer, user
 
 JSON = {"content-type": "application/json"}
 
@@ -269,6 +269,49 @@ async def test_a_subagents_calls_are_answered_one_by_one():
     assert paid == [2]
 
 
+async def test_a_reviewer_is_shown_what_the_tool_will_get():
+    agent, paid = strict_payer([pays(5), "Paid."], InMemorySaver(), "EUR")
+    http = connect(agent)
+    (asked,) = await paused(http)
+    assert asked["metadata"]["args"] == {"amount": 5}
+    assert asked["metadata"]["resolved_args"] == {"amount": 5, "currency": "EUR"}
+    assert (await http.get("threads/t")).json()["interrupts"] == [asked]
+
+    events(await http.post("", json=body(resume=[answer(asked, approved=True)])))
+    assert paid == [(5, "EUR")]
+
+
+async def test_a_call_that_a_deploy_has_changed_is_asked_about_again():
+    saver = InMemorySaver()
+    before_deploy, _ = strict_payer([pays(5)], saver, "EUR")
+    (first,) = await paused(connect(before_deploy))
+
+    agent, paid = strict_payer(["Paid."], saver, "USD")
+    http = connect(agent)
+    first_click = body(resume=[answer(first, approved=True)])
+    (second,) = events(await http.post("", json=first_click))[-1]["outcome"]["interrupts"]
+    assert second["toolCallId"] == first["toolCallId"]
+    assert second["metadata"]["resolved_args"] == {"amount": 5, "currency": "USD"}
+    assert (await http.post("", json=first_click)).status_code == 409
+    assert paid == []
+
+    events(await http.post("", json=body(resume=[answer(second, approved=True)])))
+    assert paid == [(5, "USD")]
+
+
+async def test_a_strict_agents_own_question_is_asked_again_if_it_has_changed():
+    prices = iter([5, 6, 6])
+    answers = []
+    confirm = before_agent(lambda *_: answers.append(interrupt(f"Pay {next(prices)}?")))
+    http = connect(payer(["Hello."], confirm, strict_approval=True)[0])
+    (first,) = await paused(http)
+    (second,) = events(await http.post("", json=body(resume=[answer(first, agreed=5)])))[-1]["outcome"]["interrupts"]
+    assert second["message"] == "Pay 6?"
+
+    events(await http.post("", json=body(resume=[answer(second, agreed=6)])))
+    assert answers == [{"agreed": 6}]
+
+
 async def test_a_hook_reads_the_thread_as_it_is_now_through_its_config():
     seen = []
     agent, _ = payer(
@@ -282,11 +325,12 @@ class Crash(BaseException):
     pass
 
 
-async def test_a_call_in_doubt_has_its_own_choices():
+@pytest.mark.parametrize("strict", [False, True])
+async def test_a_call_in_doubt_has_its_own_choices(strict):
     def crash():
         raise Crash
 
-    agent, paid = payer([pays(5), "Paid."], during=crash)
+    agent, paid = payer([pays(5), "Paid."], during=crash, strict_approval=strict)
     with pytest.raises(Crash):
         agent.invoke({"messages": [user()]}, THREAD)
     http = connect(agent)

@@ -17,11 +17,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from toolcall import AIMessage
-from toolcall.agent import SqliteSaver, create_agent
+from toolcall.agent import InMemorySaver, SqliteSaver, create_agent
 from toolcall.agent.ag_ui import create_app
 from toolcall.testing import FakeProvider, ScriptedModel
 
-from .support import PATIENCE, THREAD, anyone, body, events, need, payer, pays, serving, user
+from .support import PATIENCE, THREAD, anyone, body, events, need, payer, pays, serving, strict_payer, user
 
 WEB = Path(__file__).parents[3] / "examples/web"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -128,7 +128,6 @@ def test_edit_reject_and_a_call_in_doubt(page, server, tmp_path):
             earlier.invoke({"messages": "Pay A"}, {"configurable": {"thread_id": "t"}})
         page.goto(f"{url}/#t")
         press(page, "Continue")
-        press(page, "Approve")
         expect(page.locator(".call.doubt button")).to_have_text(["Do not run again", "It went through", "Run again"])
         press(page, "It went through")
         page.get_by_label("Its result").fill("The bank confirms it.")
@@ -163,6 +162,24 @@ def test_a_long_integer_is_shown_and_edited_exactly(page, server, tmp_path, monk
         press(page, "Approve edited")
         expect(page.locator(".call.done")).to_be_visible()
     assert paid == [number]
+
+
+def test_defaults_are_shown_and_a_changed_one_is_asked_about_again(page, server, tmp_path, monkeypatch):
+    saver = InMemorySaver()
+    before_deploy, _ = strict_payer([pays(5)], saver, "EUR")
+    before_deploy.invoke({"messages": "Pay"}, THREAD)
+    agent, paid = strict_payer(["Done."], saver, "USD")
+    monkeypatch.setattr(server, "create_app", lambda *_, **__: create_app(agent, authorize=anyone))
+
+    with serving(server.make_app([], tmp_path, saver)) as url:
+        page.goto(f"{url}/#t")
+        expect(page.locator(".call.waiting dd")).to_have_text(["5", "EUR"])
+        press(page, "Approve")
+        expect(page.locator(".call.waiting dd")).to_have_text(["5", "USD"])
+        assert paid == []
+        press(page, "Approve")
+        expect(page.locator(".call.done")).to_be_visible()
+    assert paid == [(5, "USD")]
 
 
 async def test_the_script_crosses_every_wire_in_one_thread(server, tmp_path, monkeypatch):
