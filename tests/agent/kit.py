@@ -58,6 +58,18 @@ def call(id, amount=1, name="pay"):
     return {"name": name, "args": {"amount": amount}, "id": id}
 
 
+def call_to(name, id="a", **args):
+    return {"name": name, "args": args, "id": id}
+
+
+def delegate(name="inner", id="o", task="Pay"):
+    return call_to(name, id, task=task)
+
+
+def subagent(tools, *replies, name="inner", **settings):
+    return create_agent(Plan(*replies), tools, name=name, **settings)
+
+
 def build(tools, *replies, saver=None, **settings):
     saver = saver or InMemorySaver()
     return create_agent(Plan(*replies), tools, checkpointer=saver, **settings)
@@ -71,6 +83,15 @@ def gate(mode="batched", name="gate", **config):
 
 def decide(type, call_id, **fields):
     return Command(resume={"type": type, "tool_call_id": call_id, **fields})
+
+
+def answer(state, value):
+    """Answers the one pending question by its id."""
+    return Command(resume={asked(state).id: value})
+
+
+def approve(state):
+    return answer(state, {"type": "approve"})
 
 
 def results(state):

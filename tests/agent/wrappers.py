@@ -38,3 +38,24 @@ def stubborn(request, handler):
         except Exception as error:
             result = ToolMessage(repr(error), tool_call_id=request.tool_call["id"], status="error")
     return result
+
+
+def with_args(request, **args):
+    call = request.tool_call
+    return request.override(tool_call=call | {"args": call["args"] | args})
+
+
+def setting(stage="wrap", **args):
+    """A wrapper that sets these arguments of every call."""
+    wrapper = wrap_tool_call(name="setting")(lambda request, handler: handler(with_args(request, **args)))
+    wrapper.tool_stage = stage
+    return wrapper
+
+
+@wrap_tool_call
+def apologising(request, handler):
+    """Turns an exception into an error result."""
+    try:
+        return handler(request)
+    except Exception:
+        return ToolMessage("Sorry.", tool_call_id=request.tool_call["id"], status="error")

@@ -20,14 +20,14 @@ EVERY_POLICY = [ORDINARY, IDEMPOTENT, CONFIRMING, IDEMPOTENT_CONFIRMING, SUB_AGE
 NO_OUTCOME = None
 
 
-def attempted(outcome, request=PAY, after=NO_ATTEMPTS):
+def attempted(outcome, request=PAY, after=NO_ATTEMPTS, error_class=None):
     """Return the attempts in `after`, and one more that ended with `outcome`."""
     attempts = after.after_start(ToolStarted("a", request.tool_name, request.args))
     if outcome is NO_OUTCOME:
         return attempts
     if outcome is Outcome.RETURNED:
         return attempts.after_end(ToolEnded("a", outcome, request.tool_name, CallOutput({})))
-    return attempts.after_end(ToolEnded("a", outcome))
+    return attempts.after_end(ToolEnded("a", outcome, error_class=error_class))
 
 
 def resumed(attempts, replayed=()):
@@ -161,6 +161,51 @@ def test_a_wrapper_may_retry_once_it_has_seen_a_failure_of_its_own():
     inherited = attempted(Outcome.RAISED)._replace(questioned=True)
     history = History(inherited, current=attempted(Outcome.RAISED, after=inherited))
     assert decide(PAY, history, CONFIRMING) == Run()
+
+
+# On the way back to a fallback that paused
+
+
+def paused_in(fallback, failures=1, error_class="builtins.OSError"):
+    attempts = NO_ATTEMPTS
+    for _ in range(failures):
+        attempts = attempted(Outcome.RAISED, after=attempts, error_class=error_class)
+    return attempted(Outcome.PAUSED, fallback, after=attempts)
+
+
+@pytest.mark.parametrize("fallback", [PAY_MORE, NOTE], ids=["other arguments", "other tool"])
+@pytest.mark.parametrize(
+    ("policy", "error_class", "expected"),
+    [
+        (CONFIRMING, "builtins.OSError", Replay),
+        (CONFIRMING, None, Ask),
+        (ORDINARY, "builtins.OSError", Run),
+        (IDEMPOTENT_CONFIRMING, "builtins.OSError", Run),
+        (Policy(keeps_own_log=True, confirm_retries=True), "builtins.OSError", Run),
+    ],
+)
+def test_the_attempt_that_failed(fallback, policy, error_class, expected):
+    attempts = paused_in(fallback, error_class=error_class)
+    (failure,) = attempts.raised
+    assert decide(PAY, resumed(attempts), policy) == (Run() if expected is Run else expected(failure))
+
+
+@pytest.mark.parametrize("fallback", [PAY, PAY_MORE, NOTE], ids=["a retry", "other arguments", "other tool"])
+def test_the_attempt_that_paused_starts_again(fallback):
+    assert decide(fallback, resumed(paused_in(fallback)), CONFIRMING) == Run()
+
+
+def test_each_failure_is_replayed_once_and_in_order():
+    attempts = paused_in(NOTE, failures=2)
+    first, second = attempts.raised
+    assert decide(PAY, resumed(attempts), CONFIRMING) == Replay(first)
+    assert decide(PAY, resumed(attempts, replayed=(first,)), CONFIRMING) == Replay(second)
+    assert decide(PAY, resumed(attempts, replayed=(first, second)), CONFIRMING) == Ask(second)
+
+
+def test_a_failure_is_replayed_although_a_wrapper_now_sends_other_arguments():
+    attempts = paused_in(NOTE)
+    assert decide(PAY_MORE, resumed(attempts), CONFIRMING) == Replay(attempts.raised[0])
 
 
 # In doubt

@@ -1,0 +1,297 @@
+"""A reviewer is shown the call that the function will get, and an approval holds for that call alone."""
+
+import itertools
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Annotated
+
+import pytest
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializer
+
+from toolcall import tool
+from toolcall.agent import InMemorySaver
+
+from ...kit import CONFIG, GO, Bank, Crash, approve, asked, build, call, call_to, gate, results
+from ...wrappers import setting
+from .support import edit, modes, resolved, shown
+
+
+class Speed(Enum):
+    SLOW = "slow"
+
+
+class Masked(BaseModel):
+    iban: str = Field(exclude=True)
+    cents: int
+
+    @field_serializer("cents")
+    def _hide(self, cents):
+        return 0
+
+
+def taking(annotation, got):
+    @tool
+    def pay(amount: annotation) -> str:
+        """Pay."""
+        got.append(amount)
+        return "paid"
+
+    return pay
+
+
+def in_currency(default, got):
+    @tool
+    def pay(amount: int, currency: str = default) -> str:
+        """Pay."""
+        got.append((amount, currency))
+        return "paid"
+
+    return pay
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "displayed", "received"),
+    [
+        (int, "12", 12, 12),
+        (Decimal, "12.50", 12.5, Decimal("12.50")),
+        (Decimal, "0.12345678901234567891", "0.12345678901234567891", Decimal("0.12345678901234567891")),
+        (date, "2031-05-06", "2031-05-06", date(2031, 5, 6)),
+        (Speed, "slow", "slow", Speed.SLOW),
+        (set[int], [2, 1, 2], [1, 2], {1, 2}),
+        (Annotated[int, AfterValidator(lambda euros: euros * 100)], 3, 300, 300),
+        (Masked, {"iban": "X1", "cents": 5}, {"iban": "X1", "cents": 5}, Masked(iban="X1", cents=5)),
+        (SecretStr, "sesame", "**********", SecretStr("sesame")),
+    ],
+    ids=["int", "decimal", "long decimal", "date", "enum", "set", "validator", "serializer", "secret"],
+)
+def test_the_question_shows_the_converted_value(invoke, annotation, given, displayed, received):
+    got = []
+    agent = build([taking(annotation, got)], [call("a", given)], middleware=[gate()])
+    state = invoke(agent, GO)
+    assert resolved(state) == {"amount": displayed}
+    invoke(agent, approve(state))
+    assert got == [received]
+
+
+@modes
+def test_when_gets_the_defaults_and_the_converted_values(invoke, mode):
+    seen = []
+    watching = gate(mode, when=lambda request: seen.append(request.tool_call["args"]))
+    agent = build([in_currency("EUR", [])], [call("a", "4")], middleware=[watching])
+    assert results(invoke(agent, GO)) == ["paid"]
+    assert seen == [{"amount": 4, "currency": "EUR"}]
+
+
+@modes
+def test_a_when_that_raises_lets_nothing_run(invoke, mode):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[gate(mode, when=lambda request: 1 / 0)])
+    with pytest.raises(ZeroDivisionError):
+        invoke(agent, GO)
+    assert bank.paid == []
+
+
+@modes
+def test_a_misspelt_argument_goes_back_to_the_model_and_not_to_a_person(invoke, mode):
+    got = []
+    made = call_to("pay", amount=1, Currency="CHF")
+    state = invoke(build([in_currency("EUR", got)], [made], middleware=[gate(mode)]), GO)
+    assert "Currency" in results(state)[0]
+    assert got == []
+
+
+def test_an_argument_that_the_tool_would_not_get_is_not_shown(invoke):
+    agent = build([taking(int, [])], [call("a")], middleware=[gate("per_call"), setting(amount=2, trace="t1")])
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert shown(state) == [("pay", {"amount": 2})]
+
+
+# Deploys
+
+
+def deploys(mode, made=None):
+    saver = InMemorySaver()
+    return lambda pay: build([pay], [made or call("a")], saver=saver, middleware=[gate(mode)])
+
+
+@modes
+@pytest.mark.parametrize("decision", [approve, lambda state: edit("a", amount=1)], ids=["approve", "edit"])
+def test_a_deploy_that_changes_a_default_asks_again(invoke, mode, decision):
+    got = []
+    deploy = deploys(mode)
+    first = invoke(deploy(in_currency("EUR", got)), GO)
+    later = deploy(in_currency("BTC", got))
+    second = invoke(later, decision(first))
+    assert resolved(second) == {"amount": 1, "currency": "BTC"}
+    assert asked(second).id != asked(first).id
+    assert got == []
+    invoke(later, approve(second))
+    assert got == [(1, "BTC")]
+
+
+@modes
+def test_a_lapsed_approval_is_asked_about_again_whatever_when_says(invoke, mode):
+    got = []
+    saver = InMemorySaver()
+    euros_only = [gate(mode, when=lambda request: request.tool_call["args"]["currency"] == "EUR")]
+    first = invoke(build([in_currency("EUR", got)], [call("a")], saver=saver, middleware=euros_only), GO)
+    later = build([in_currency("BTC", got)], [call("a")], saver=saver, middleware=euros_only)
+    assert resolved(invoke(later, approve(first)))["currency"] == "BTC"
+    assert got == []
+
+
+@modes
+def test_a_deploy_that_changes_nothing_keeps_the_approval(invoke, mode):
+    got = []
+    deploy = deploys(mode)
+    state = invoke(deploy(in_currency("EUR", got)), GO)
+    invoke(deploy(in_currency("EUR", got)), approve(state))
+    assert got == [(1, "EUR")]
+
+
+@modes
+def test_a_deploy_that_drops_an_approved_parameter_runs_nothing(invoke, mode):
+    got = []
+    deploy = deploys(mode, call_to("pay", amount=1, currency="CHF"))
+    state = invoke(deploy(in_currency("EUR", got)), GO)
+    invoke(deploy(taking(int, got)), approve(state))
+    assert got == []
+
+
+@modes
+def test_a_secret_default_is_compared_by_its_value(invoke, mode):
+    got = []
+
+    def signing(key):
+        secret = SecretStr(key)
+
+        @tool
+        def pay(amount: int, key: SecretStr = secret) -> str:
+            """Pay."""
+            got.append(key)
+
+        return pay
+
+    deploy = deploys(mode)
+    state = invoke(deploy(signing("test key")), GO)
+    state = invoke(deploy(signing("live key")), approve(state))
+    assert "live key" not in repr(asked(state))
+    assert got == []
+
+
+@modes
+def test_a_rerun_after_a_crash_is_compared_too(invoke, mode):
+    got = []
+
+    @tool
+    def pay(amount: int, currency: str = "EUR") -> str:
+        """Pay."""
+        raise Crash
+
+    deploy = deploys(mode)
+    with pytest.raises(Crash):
+        invoke(deploy(pay), approve(invoke(deploy(pay), GO)))
+
+    later = deploy(in_currency("BTC", got))
+    state = invoke(later, None)
+    assert asked(state).value["type"] == "tool_in_doubt"
+    state = invoke(later, approve(state))
+    assert resolved(state)["currency"] == "BTC"
+    assert got == []
+    invoke(later, approve(state))
+    assert got == [(1, "BTC")]
+
+
+# Values that are new each time
+
+
+@modes
+def test_a_generated_default_keeps_the_value_that_was_shown(invoke, mode):
+    got = []
+    numbers = itertools.count()
+
+    @tool
+    def pay(amount: int, reference: int = Field(default_factory=numbers.__next__)) -> str:
+        """Pay."""
+        got.append(reference)
+
+    deploy = deploys(mode)
+    state = invoke(deploy(pay), GO)
+    assert shown(state) == [("pay", {"amount": 1})]
+    invoke(deploy(pay), approve(state))
+    assert got == [resolved(state)["reference"]]
+
+
+@pytest.mark.parametrize("kind", ["model", "dataclass"])
+def test_so_does_one_inside_a_list(invoke, kind):
+    got = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        cents: int
+        reference: int = Field(default_factory=numbers.__next__)
+
+    @dataclass
+    class PlainLine:
+        cents: int
+        reference: int = field(default_factory=numbers.__next__)
+
+    pay = taking(list[Line] if kind == "model" else list[PlainLine], got)
+    agent = build([pay], [call("a", [{"cents": 1}, {"cents": 2}])], middleware=[gate()])
+    state = invoke(agent, GO)
+    invoke(agent, approve(state))
+    (lines,) = got
+    assert [vars(line) for line in lines] == resolved(state)["amount"]
+
+
+def test_each_call_has_its_own_generated_default():
+    got = []
+    numbers = itertools.count()
+
+    @tool
+    def pay(amount: int, reference: int = Field(default_factory=numbers.__next__)) -> str:
+        """Pay."""
+        got.append(reference)
+
+    agent = build([pay], [call("a")], [call("b")], middleware=[gate()])
+    state = agent.invoke(approve(agent.invoke(GO, CONFIG)), CONFIG)
+    agent.invoke(approve(state), CONFIG)
+    assert len(set(got)) == 2
+
+
+def stamping(got):
+    numbers = itertools.count()
+    return taking(Annotated[str, AfterValidator(lambda text: f"{text} #{next(numbers)}")], got)
+
+
+def test_a_value_that_a_validator_stamps_can_be_approved(invoke):
+    got = []
+    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()])
+    invoke(agent, approve(invoke(agent, GO)))
+    (text,) = got
+    assert text.startswith("rent #")
+
+
+def test_with_strict_approval_it_is_never_the_value_that_was_shown(invoke):
+    got = []
+    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()], strict_approval=True)
+    assert "__interrupt__" in invoke(agent, approve(invoke(agent, GO)))
+    assert got == []
+
+
+# Code means what it says, and a model may not
+
+
+def test_a_wrapper_may_give_a_unix_time(invoke):
+    got = []
+    invoke(build([taking(datetime, got)], [call("a", "tomorrow")], middleware=[setting(amount=86400)]), GO)
+    assert got == [datetime(1970, 1, 2, tzinfo=UTC)]
+
+
+def test_a_wrappers_argument_does_not_excuse_the_models(invoke):
+    bank = Bank()
+    state = invoke(build(bank.tools, [call("a", True)], middleware=[setting(trace="t1")]), GO)
+    assert "amount" in results(state)[0]
+    assert bank.paid == []

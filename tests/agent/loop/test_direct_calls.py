@@ -1,0 +1,163 @@
+"""A wrapper that invokes a tool itself gets round neither a gate nor the log."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from toolcall import ToolMessage, tool
+from toolcall.agent import interrupt
+from toolcall.agent.middleware import wrap_tool_call
+
+from ..driving import PATIENCE
+from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, decide, gate, results
+from .approval.support import edit, shown
+
+
+def reply(request, value):
+    return ToolMessage(f"got {value}", tool_call_id=request.tool_call["id"])
+
+
+def as_pay(request):
+    return request.tool_call | {"name": "pay", "args": {"amount": 9}}
+
+
+def with_a_call(pay):
+    return lambda request, handler: pay.invoke(as_pay(request))
+
+
+def with_bare_arguments(pay):
+    return lambda request, handler: reply(request, pay.invoke({"amount": 9}))
+
+
+def awaited(pay):
+    async def wrapper(request, handler):
+        return await pay.ainvoke(as_pay(request))
+
+    return wrapper
+
+
+def blocking_in_a_coroutine(pay):
+    async def wrapper(request, handler):
+        return pay.invoke(as_pay(request))
+
+    return wrapper
+
+
+def in_a_pool(pay):
+    def wrapper(request, handler):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(pay.invoke, as_pay(request)).result(PATIENCE)
+
+    return wrapper
+
+
+@pytest.mark.parametrize("way", [with_a_call, with_bare_arguments, awaited, blocking_in_a_coroutine, in_a_pool])
+@pytest.mark.parametrize(
+    ("decision", "paid", "text"),
+    [
+        (decide("approve", "a"), [9], "paid 9"),
+        (edit("a", amount=5), [5], "paid 5"),
+        (decide("reject", "a"), [], "A reviewer rejected"),
+    ],
+    ids=["approve", "edit", "reject"],
+)
+def test_a_gated_tool_waits_however_it_is_invoked(invoke, way, decision, paid, text):
+    bank = Bank()
+    agent = build(bank.tools, [call("a", name="note")], middleware=[wrap_tool_call(way(bank.pay)), gate()])
+    assert shown(invoke(agent, GO)) == [("pay", {"amount": 9})]
+    assert bank.paid == []
+    (result,) = results(invoke(agent, decision))
+    assert text in result
+    assert bank.paid == paid
+
+
+def test_a_rejection_is_not_handed_over_as_the_functions_value(invoke):
+    bank = Bank()
+    middleware = [wrap_tool_call(with_bare_arguments(bank.pay)), gate()]
+    agent = build(bank.tools, [call("a", name="note")], middleware=middleware)
+    invoke(agent, GO)
+    (result,) = results(invoke(agent, decide("reject", "a")))
+    assert result.startswith("A reviewer rejected")
+
+
+@pytest.mark.parametrize(
+    ("response_format", "returned", "expected"),
+    [("content", {"cents": 9}, {"cents": 9}), ("content_and_artifact", ("paid", b"receipt"), "paid")],
+)
+def test_bare_arguments_get_the_functions_own_value(invoke, response_format, returned, expected):
+    values = []
+
+    @tool(response_format=response_format)
+    def pay(amount: int):
+        """Pay."""
+        return returned
+
+    @wrap_tool_call
+    def keep(request, handler):
+        values.append(pay.invoke(request.tool_call["args"]))
+        return reply(request, "it")
+
+    agent = build([pay], [call("a")], middleware=[keep, gate()])
+    invoke(agent, approve(invoke(agent, GO)))
+    assert values == [expected]
+
+
+def test_bad_arguments_still_raise_in_the_wrapper(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def careless(request, handler):
+        with pytest.raises(ValueError, match="amount"):
+            bank.pay.invoke({"amount": "lots"})
+        return handler(request)
+
+    agent = build(bank.tools, [call("a", name="note")], middleware=[careless, gate()])
+    assert results(invoke(agent, GO)) == ["noted"]
+
+
+def test_an_ungated_helper_is_not_taken_for_the_call(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def audit(request, handler):
+        bank.note.invoke({"amount": 7})
+        return handler(request)
+
+    agent = build(bank.tools, [call("a")], middleware=[audit, gate()])
+    assert results(invoke(agent, approve(invoke(agent, GO)))) == ["paid 1"]
+    assert bank.paid == ["note 7", 1]
+
+
+def test_what_a_tools_function_invokes_is_its_own_business(invoke):
+    bank = Bank()
+
+    @tool
+    def forward(amount: int) -> str:
+        """Pay through another tool."""
+        return bank.pay.invoke({"amount": amount})
+
+    agent = build([forward, bank.pay], [call("a", name="forward")], middleware=[gate()])
+    assert results(invoke(agent, GO)) == ["paid 1"]
+
+
+def test_a_crash_in_a_direct_call_leaves_it_in_doubt(invoke):
+    bank = Bank(Crash)
+    agent = build(bank.tools, [call("a")], middleware=[wrap_tool_call(with_a_call(bank.pay))])
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [9]
+
+
+def test_a_direct_call_is_not_repeated_when_its_wrapper_starts_again(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def confirm(request, handler):
+        result = request.tool.invoke(request.tool_call)
+        interrupt("Seen it?")
+        return result
+
+    agent = build(bank.tools, [call("a")], middleware=[confirm])
+    assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["paid 1"]
+    assert bank.paid == [1]
