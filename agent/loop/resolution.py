@@ -139,21 +139,28 @@ class Resolver:
         if not generated:
             return args
 
-        log = self._run.log
+        # A factory that always makes the same, such as `list`, is left to make it. A second run shows which do.
+        again = self._resolve(tool, call_id, args).generated_defaults()
         pinned = args
         for path, value in generated.items():
-            key = json.dumps([call_id, tool.name, *path])
-            with log.lock:
-                notes = log.state.notes["run"].get(_NOTE_OWNER, {})
-                if key not in notes:
-                    log.record(NoteWritten(_NOTE_OWNER, "run", key, value))
-                elif notes[key] != value:
-                    pinned = with_value(pinned, path, notes[key])
+            first = self._first_default(json.dumps([call_id, tool.name, *path]), value)
+            if first != value or first != again.get(path):
+                pinned = with_value(pinned, path, first)
         try:
             self._resolve(tool, call_id, pinned)
         except ToolArgumentError:
             return args
         return pinned
+
+    def _first_default(self, key: str, value: Any) -> Any:
+        """Return the default that is stored under `key`, which is `value` if there was none."""
+        log = self._run.log
+        with log.lock:
+            notes = log.state.notes["run"].get(_NOTE_OWNER, {})
+            if key in notes:
+                return notes[key]
+            log.record(NoteWritten(_NOTE_OWNER, "run", key, value))
+        return value
 
     def _digest(self, kind: str, tool_name: str, compared: Any) -> str:
         return self._run.log.state.derive(kind, tool_name, json.dumps(compared, sort_keys=True))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from toolcall import tool
+
 from ...kit import asked, decide
 
 modes = pytest.mark.parametrize("mode", ["batched", "per_call"])
@@ -24,3 +26,13 @@ def resolved(state):
 
 def edit(call_id, name="pay", **args):
     return decide("edit", call_id, edited_action={"name": name, "args": args})
+
+
+def taking(annotation, got):
+    @tool
+    def pay(amount: annotation) -> str:
+        """Pay."""
+        got.append(amount)
+        return "paid"
+
+    return pay

@@ -1,10 +1,12 @@
 """Which changes by a wrapper an approval covers, in each `tool_stage`, with and without `strict_approval`."""
 
+from decimal import Decimal
+
 import pytest
 from pydantic import BaseModel, model_validator
 
 from toolcall import tool
-from toolcall.agent.middleware import wrap_tool_call
+from toolcall.agent.middleware import AgentMiddleware, HumanInTheLoopMiddleware, wrap_tool_call
 
 from ...kit import GO, Bank, approve, build, call, call_to, gate, results
 from ...wrappers import setting
@@ -112,6 +114,28 @@ def test_the_reveal_stage_is_innermost_wherever_it_is_listed(invoke, order):
 
     invoke(build(Bank().tools, [TO_ALIAS], middleware=[setting("reveal", memo="real"), watch][::order]), GO)
     assert seen == ["alias"]
+
+
+def test_a_python_object_from_a_wrapper_can_be_reviewed(invoke):
+    bank = Bank()
+    agent = build(bank.tools, [call("a", "nine")], middleware=[gate(), setting(amount=Decimal(9))])
+    state = invoke(agent, GO)
+    assert shown(state) == [("pay", {"amount": 9})]
+    invoke(agent, approve(state))
+    assert bank.paid == [9]
+
+
+@modes
+@pytest.mark.parametrize("hook", ["screen_tool_call", "wrap_tool_call"])
+def test_a_tool_that_only_a_wrapper_knows_is_asked_about_once(invoke, mode, hook):
+    bank = Bank()
+    supplier = AgentMiddleware()
+    setattr(supplier, hook, lambda request, handler: handler(request.override(tool=bank.pay)))
+    dynamic = HumanInTheLoopMiddleware({"pay": True}, interrupt_mode=mode, dynamic_tools=["pay"])
+    agent = build([bank.note], [call("a")], middleware=[supplier, dynamic])
+    state = invoke(agent, GO)
+    assert bank.paid == []
+    assert results(invoke(agent, approve(state))) == ["paid 1"]
 
 
 def test_an_unknown_stage_is_refused():

@@ -6,25 +6,14 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator
 
-from toolcall import tool
 from toolcall.agent import InMemorySaver, ResumeError
 from toolcall.agent.middleware import HumanInTheLoopMiddleware
 
 from ...kit import GO, Bank, approve, asked, build, call, decide, delegate, gate, results, subagent
-from .support import edit, modes, shown
+from .support import edit, modes, shown, taking
 
 AT_MOST_50 = {"type": "object", "properties": {"amount": {"maximum": 50}}}
 InCents = Annotated[int, AfterValidator(lambda euros: euros * 100)]
-
-
-def taking(annotation, got):
-    @tool
-    def pay(amount: annotation) -> str:
-        """Pay."""
-        got.append(amount)
-        return "paid"
-
-    return pay
 
 
 @pytest.mark.parametrize(

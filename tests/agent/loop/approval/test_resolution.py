@@ -15,7 +15,7 @@ from toolcall.agent import InMemorySaver
 
 from ...kit import CONFIG, GO, Bank, Crash, approve, asked, build, call, call_to, gate, results
 from ...wrappers import setting
-from .support import edit, modes, resolved, shown
+from .support import edit, modes, resolved, shown, taking
 
 
 class Speed(Enum):
@@ -29,16 +29,6 @@ class Masked(BaseModel):
     @field_serializer("cents")
     def _hide(self, cents):
         return 0
-
-
-def taking(annotation, got):
-    @tool
-    def pay(amount: annotation) -> str:
-        """Pay."""
-        got.append(amount)
-        return "paid"
-
-    return pay
 
 
 def in_currency(default, got):
@@ -246,6 +236,34 @@ def test_so_does_one_inside_a_list(invoke, kind):
     assert [vars(line) for line in lines] == resolved(state)["amount"]
 
 
+@modes
+def test_a_factory_that_always_makes_the_same_leaves_its_field_unset(invoke, mode):
+    class Order(BaseModel):
+        lines: list[int] = Field(default_factory=list)
+
+    got = []
+    agent = build([taking(Order, got)], [call("a", {})], middleware=[gate(mode)])
+    invoke(agent, approve(invoke(agent, GO)))
+    assert [order.model_fields_set for order in got] == [set()]
+
+
+@modes
+def test_when_judges_the_generated_default_that_the_tool_gets(invoke, mode):
+    got = []
+    judged = []
+    numbers = itertools.count()
+
+    @tool
+    def pay(amount: int, reference: int = Field(default_factory=numbers.__next__)) -> str:
+        """Pay."""
+        got.append(reference)
+
+    watching = gate(mode, when=lambda request: judged.append(request.tool_call["args"]["reference"]))
+    invoke(build([pay], [call("a")], middleware=[watching]), GO)
+    assert len(got) == 1
+    assert judged == got
+
+
 def test_each_call_has_its_own_generated_default():
     got = []
     numbers = itertools.count()
@@ -286,8 +304,8 @@ def test_with_strict_approval_it_is_never_the_value_that_was_shown(invoke):
 
 def test_a_wrapper_may_give_a_unix_time(invoke):
     got = []
-    invoke(build([taking(datetime, got)], [call("a", "tomorrow")], middleware=[setting(amount=86400)]), GO)
-    assert got == [datetime(1970, 1, 2, tzinfo=UTC)]
+    invoke(build([taking(datetime, got)], [call("a", "tomorrow")], middleware=[setting(amount=1893456000)]), GO)
+    assert got == [datetime(2030, 1, 1, tzinfo=UTC)]
 
 
 def test_a_wrappers_argument_does_not_excuse_the_models(invoke):
