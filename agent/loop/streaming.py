@@ -51,6 +51,12 @@ class _Stream(Channel):
     def _put(self, entry: Any) -> None:
         raise NotImplementedError
 
+    def _check_may_go_on(self) -> None:
+        """Call this after waiting for the reader, who may meanwhile have left the stream, or its recording."""
+        if self._reader_has_left:
+            raise asyncio.CancelledError
+        check_still_active(self._interceptor)
+
 
 class _SubagentChannel(Channel):
     """Sends to the outermost run's reader. It does not wait for it, as a tool is one step of that run."""
@@ -79,13 +85,11 @@ class SyncStream(_Stream):
 
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
-        check_still_active(self._interceptor)
         reached: Future[None] = Future()
         self._put(reached)
         if not self._reader_has_left:
             reached.result()
-        if self._reader_has_left:
-            raise asyncio.CancelledError
+        self._check_may_go_on()
 
     def read(self, run: Callable[[], Awaitable[Any]]) -> Generator[Any, None, None]:
         """Yield the items of `run`. It gets a thread, since it cannot yield from inside users' wrappers."""
@@ -132,15 +136,13 @@ class AsyncStream(_Stream):
 
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
-        check_still_active(self._interceptor)
         if running_loop() is not self._loop:
             return  # A wrapper has invoked a tool by a blocking call, which may be holding up the reader's loop.
         reached = self._loop.create_future()
         self._put(reached)
         if not self._reader_has_left:
             await reached
-        if self._reader_has_left:
-            raise asyncio.CancelledError
+        self._check_may_go_on()
 
     async def read(self, run: Callable[[], Awaitable[Any]]) -> AsyncGenerator[Any, None]:
         """Yield the items of `run`, which becomes a task."""

@@ -1,5 +1,6 @@
 """The stream modes, void chunks, and leaving early."""
 
+import asyncio
 import functools
 import operator
 import threading
@@ -9,7 +10,7 @@ import pytest
 from toolcall import AIMessage, AIMessageChunk, ProviderError, tool
 from toolcall.agent import StructuredOutputValidationError, ToolRuntime, create_agent, get_stream_writer
 from toolcall.agent.middleware import AgentMiddleware, before_model, wrap_model_call
-from toolcall.testing import PROVIDERS, CutStream, FakeProvider, ScriptedModel
+from toolcall.testing import PROVIDERS, CutStream, FakeProvider, ScriptedModel, recording
 
 from ..driving import PATIENCE, add, both_streams, calls, streamed
 
@@ -180,3 +181,23 @@ def test_closing_a_stream_stops_the_run(way, mode):
         assert not thread.is_alive()
     assert paid == []
     assert len(model.requests) == 1
+
+
+@both_streams
+@pytest.mark.parametrize("read_inside", [0, 1], ids=["not begun", "begun"])
+def test_a_stream_that_outlives_its_recording_sends_nothing(way, read_inside, tmp_path):
+    async def step(stream):
+        return next(stream) if way == "stream" else await anext(stream)
+
+    async def read(agent):
+        with recording(tmp_path / "fixture.json", "record"):
+            stream = getattr(agent, way)({"messages": "Hi"}, stream_mode="values")
+            for _ in range(read_inside):
+                await step(stream)
+        with pytest.raises(RuntimeError, match="inside the block"):
+            for _ in range(3):
+                await step(stream)
+
+    with FakeProvider(["Hello"]) as fake:
+        asyncio.run(read(create_agent(fake.model())))
+        assert fake.requests == []
