@@ -60,6 +60,8 @@ def test_two_agents_that_wait_on_one_call_id_are_told_apart_by_the_question(invo
     tools = [subagent(bank.tools, [call("a")], name=name).as_tool() for name, bank in banks.items()]
     agent = build(tools, [delegate("east", "e"), delegate("west", "w")], middleware=[gate()])
     first, _ = invoke(agent, GO)["__interrupt__"]
+    with pytest.raises(ResumeError, match="Several agents"):
+        invoke(agent, decide("approve", "a"))
     invoke(agent, Command(resume={first.id: YES}))
     assert sorted(bank.paid for bank in banks.values()) == [[], [1]]
 

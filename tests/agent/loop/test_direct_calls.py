@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from toolcall import ToolMessage, tool
-from toolcall.agent import interrupt
+from toolcall.agent import ToolRuntime, interrupt
 from toolcall.agent.middleware import wrap_tool_call
 
 from ..driving import PATIENCE
@@ -132,9 +132,9 @@ def test_what_a_tools_function_invokes_is_its_own_business(invoke):
     bank = Bank()
 
     @tool
-    def forward(amount: int) -> str:
+    def forward(amount: int, runtime: ToolRuntime) -> str:
         """Pay through another tool."""
-        return bank.pay.invoke({"amount": amount})
+        return bank.pay.invoke({"amount": amount}, runtime=runtime)
 
     agent = build([forward, bank.pay], [call("a", name="forward")], middleware=[gate()])
     assert results(invoke(agent, GO)) == ["paid 1"]

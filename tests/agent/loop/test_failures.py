@@ -1,7 +1,10 @@
 """A call that raised may have taken effect. It runs again only by choice, and what it did is told."""
 
 import asyncio
+import contextvars
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -28,6 +31,8 @@ from ..kit import (
 )
 from ..wrappers import apologising
 
+own_or_nested = pytest.mark.parametrize("nested", [False, True], ids=["own call", "subagent's call"])
+
 
 def fail_one_of_two(invoke, bank, nested):
     """Return an agent whose call "a" has paid and raised, while "b" still waits."""
@@ -42,9 +47,10 @@ def fail_one_of_two(invoke, bank, nested):
     return agent
 
 
-def test_an_answer_about_one_call_asks_before_another_runs_again(invoke):
+@own_or_nested
+def test_an_answer_about_one_call_asks_before_another_runs_again(invoke, nested):
     bank = Bank(OSError("lost"))
-    agent = fail_one_of_two(invoke, bank, nested=False)
+    agent = fail_one_of_two(invoke, bank, nested)
     state = invoke(agent, decide("approve", "b"))
     assert asked(state).value == {"type": "tool_in_doubt", "tool_call_id": "a", "name": "pay", "args": {"amount": 1}}
     assert bank.paid == [1, 2]
@@ -52,7 +58,7 @@ def test_an_answer_about_one_call_asks_before_another_runs_again(invoke):
     assert bank.paid == [1, 2, 1]
 
 
-@pytest.mark.parametrize("nested", [False, True], ids=["own call", "subagent's call"])
+@own_or_nested
 def test_carrying_on_with_none_is_a_choice_to_retry(invoke, nested):
     bank = Bank(OSError("lost"))
     invoke(fail_one_of_two(invoke, bank, nested), None)
@@ -264,3 +270,29 @@ def test_a_subagents_call_that_raised_is_not_repeated_by_an_answer_about_another
         invoke(agent, decide("approve", "a"))
     assert asked(invoke(agent, decide("reject", "b"))).value["type"] == "tool_in_doubt"
     assert failing.paid == [1]
+
+
+def test_a_tool_that_raises_waits_for_the_call_that_its_agent_has_started():
+    bank = Bank()
+    started = threading.Event()
+    pool = ThreadPoolExecutor()
+
+    @tool
+    def slow(amount: int) -> str:
+        """Finish well after the outer tool has raised."""
+        started.set()
+        time.sleep(0.05)
+        bank.paid.append("slow")
+
+    @tool
+    def inner(task: str) -> str:
+        """Start an agent, and fail."""
+        worker = subagent([slow, bank.pay], [call("s", name="slow")], [call("a")])
+        pool.submit(contextvars.copy_context().run, worker.invoke, GO)
+        started.wait(PATIENCE)
+        raise OSError
+
+    with pool:
+        (result,) = results(build([inner], [delegate()], middleware=[apologising]).invoke(GO, CONFIG))
+        assert bank.paid == ["slow"]
+    assert "its agent ran: slow." in result
