@@ -1,11 +1,14 @@
 """Which question an answer is for, with and without `strict_approval`."""
 
+import threading
+
 import pytest
 
 from toolcall import tool
 from toolcall.agent import Command, InMemorySaver, ResumeError, interrupt
-from toolcall.agent.middleware import wrap_tool_call
+from toolcall.agent.middleware import before_agent, wrap_tool_call
 
+from ..driving import PATIENCE
 from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, decide, delegate, gate, results, subagent
 
 YES = {"type": "approve"}
@@ -57,7 +60,17 @@ def test_nor_does_it_settle_a_doubt(invoke):
 
 def test_two_agents_that_wait_on_one_call_id_are_told_apart_by_the_question(invoke):
     banks = {"east": Bank(), "west": Bank()}
-    tools = [subagent(bank.tools, [call("a")], name=name).as_tool() for name, bank in banks.items()]
+    # An agent that starts after the other has asked would give its call another id.
+    barrier = threading.Barrier(2, timeout=PATIENCE)
+
+    @before_agent
+    def start_together(state, runtime):
+        barrier.wait()
+
+    tools = [
+        subagent(bank.tools, [call("a")], name=name, middleware=[start_together]).as_tool()
+        for name, bank in banks.items()
+    ]
     agent = build(tools, [delegate("east", "e"), delegate("west", "w")], middleware=[gate()])
     first, _ = invoke(agent, GO)["__interrupt__"]
     with pytest.raises(ResumeError, match="Several agents"):
