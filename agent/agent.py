@@ -16,7 +16,8 @@ from .hooks.channel import Channel
 from .hooks.middleware import AgentMiddleware
 from .hooks.requests import as_model, as_system_message
 from .hooks.stack import checked_stack
-from .loop.agent_tool import AgentTool, with_nested_tools
+from .loop.agent_tool import AgentTool
+from .loop.definition import with_nested_tools
 from .loop.graph import Graph
 from .loop.offered import by_name
 from .loop.runner import Runner

@@ -5,15 +5,23 @@ from typing import Any
 
 
 class Channel:
-    """The sending end of a stream. This one has no reader, as under `invoke`."""
+    """The sending end of a stream. This one has no reader, as under `invoke`.
+
+    Attributes:
+        is_waiting_for_reader: The run cannot go on until its reader asks for more.
+    """
 
     modes: Sequence[str] = ()
+    is_waiting_for_reader = False
 
     def send(self, mode: str, item: Any) -> None:
         """Offer `item`, from any thread."""
 
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
+
+    async def flush(self) -> None:
+        """Send on any items that have been held back."""
 
     def for_subagent(self, name: str) -> "Channel | None":
         """Return the channel for a sub-agent that `name` runs, if the reader asked to hear from sub-agents."""

@@ -86,15 +86,32 @@ def conceal(run: RunHandle, converted: JSON, args: JSON) -> JSON:
     values = {placeholder: value for placeholder, value in _values_for(run, args).items() if value}
     if not values:
         return converted
-    # Conversion may have changed a value's case.
-    by_value = {value.lower(): placeholder for placeholder, value in values.items()}
-    longest_first = sorted(values.values(), key=len, reverse=True)
-    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)", re.IGNORECASE)
+    # Conversion may have changed a value's case, its spaces or its punctuation.
+    by_value = {_essence(value): placeholder for placeholder, value in values.items()}
+    longest_first = sorted(by_value, key=len, reverse=True)
+    spellings = [r"[\W_]*".join(map(re.escape, essence)) for essence in longest_first]
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(spellings)})(?!\w)", re.IGNORECASE)
 
     def hide(text: str) -> str:
-        return pattern.sub(lambda match: by_value.get(match[0].lower(), match[0]), text)
+        return pattern.sub(lambda match: by_value.get(_essence(match[0]), match[0]), text)
 
-    concealed: JSON = rewrite(converted, hide)
+    concealed: JSON = _with_placeholders_of(rewrite(converted, hide), args)
+    return concealed
+
+
+def _essence(value: str) -> str:
+    return "".join(filter(str.isalnum, value.lower())) or value
+
+
+def _with_placeholders_of(concealed: Any, given: Any) -> Any:
+    """Return `concealed`, with what was `given` wherever conversion has left no trace of a placeholder's value."""
+    if isinstance(concealed, dict) and isinstance(given, dict):
+        return {key: _with_placeholders_of(item, given.get(key)) for key, item in concealed.items()}
+    if isinstance(concealed, list) and isinstance(given, list) and len(concealed) == len(given):
+        return list(map(_with_placeholders_of, concealed, given))
+    if isinstance(given, str) and _PLACEHOLDER.search(given):
+        is_shown = isinstance(concealed, str) and _PLACEHOLDER.findall(concealed) == _PLACEHOLDER.findall(given)
+        return concealed if is_shown and not _PLACEHOLDER.fullmatch(given) else given
     return concealed
 
 

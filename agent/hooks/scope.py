@@ -31,6 +31,7 @@ class RunHandle:
         retry_is_chosen: The caller asked for this run in order to try a failed call again.
         context: The run's context. It, `context_schema` and `store` are passed on to sub-agents.
         filter_message: Passes a message through the run's filters.
+        has_filters_of_its_own: Some of those do not cover sub-agents.
         report_usage: Takes a reply and a mode, and tells the `on_usage` hooks of the whole lineage what it cost.
     """
 
@@ -49,6 +50,7 @@ class RunHandle:
     channel: Channel
     stream_writer: Callable[[Any], None]
     filter_message: Callable[[BaseMessage], Awaitable[BaseMessage]]
+    has_filters_of_its_own: bool
     report_usage: Callable[..., Awaitable[None]]
 
     def mode_here(self) -> Mode:
@@ -75,6 +77,11 @@ class RunHandle:
     def owner_of(self, middleware: Any) -> "RunHandle":
         """Return the nearest run whose agent was built with `middleware`."""
         return next(run for run in self.lineage() if any(item is middleware for item in run.middleware))
+
+    def gates_for_subagents(self, tool_name: str) -> bool:
+        """Return whether a sub-agent of this run would need approval to call a tool of this name."""
+        covering = [item for run in self.lineage() for item in run.middleware if item.covers_subagents]
+        return any(item.approval_rule(tool_name) is not None for item in covering)
 
     @property
     def must_stop(self) -> bool:

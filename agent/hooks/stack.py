@@ -49,6 +49,7 @@ class Stack:
         self.tool_wrappers = [hook for hook in screens if _layer(hook) >= _REVEAL_LAYER]
         self.tool_wrappers += [hook for hook in wrappers if not _reveals(hook)]
         self.tool_revealers = [hook for hook in wrappers if _reveals(hook)]
+        self.reveals_by_declaration = all(hook.owner.tool_stage == "reveal" for hook in self.tool_revealers)
         self.has_tool_wrappers = bool(screens or wrappers)
         self.gates = self._gates(middleware, False) + self._gates(self._inherited[::-1], True)
         self.tool_restorers = self._find("restore_tool")

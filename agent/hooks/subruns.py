@@ -1,10 +1,8 @@
 """The sub-agents that one attempt at a tool is running, and how they stop together."""
 
 import asyncio
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -14,6 +12,9 @@ from toolcall._internal.mode import Mode
 from ..threads.events import AgentId
 from ..threads.interrupts import Interrupt
 from ..threads.log import ThreadLog
+from .channel import Channel
+
+_SECONDS_BETWEEN_CHECKS = 0.05
 
 
 class SubRunId(NamedTuple):
@@ -43,6 +44,7 @@ class Claim:
 
     Attributes:
         is_reopened: An earlier run in this same attempt has had the log.
+        channel: Where the run streams to.
         ending: `None` while the run is going.
         has_stopped: Resolved when it has an `ending`.
     """
@@ -51,6 +53,7 @@ class Claim:
         self.run = run
         self.log = log
         self.is_reopened = is_reopened
+        self.channel = Channel()
         self.ending: Ending | None = None
         self.has_stopped: Future[None] = Future()
 
@@ -102,28 +105,15 @@ class SubRuns:
         return names
 
     async def _wait_for_all(self, mode: Mode) -> None:
-        while running := [claim.has_stopped for claim in list(self.claims.values()) if claim.ending is None]:
-            if not mode.blocking:
-                await asyncio.wait([asyncio.wrap_future(future) for future in running])
-            elif running_loop() is None:
-                wait(running)
+        if mode.blocking and running_loop() is not None:
+            return  # Blocking here would block the loop that the others may be running on.
+        while running := self._running():
+            if mode.blocking:
+                wait(running, timeout=_SECONDS_BETWEEN_CHECKS)
             else:
-                return  # Blocking here would block the loop that the others may be running on.
+                await asyncio.wait([asyncio.wrap_future(future) for future in running], timeout=_SECONDS_BETWEEN_CHECKS)
 
-
-_running_tools: set[int] = set()
-
-
-@contextmanager
-def tool_is_running(subruns: SubRuns) -> Iterator[None]:
-    """Count an attempt as running in this process."""
-    _running_tools.add(id(subruns))
-    try:
-        yield
-    finally:
-        _running_tools.discard(id(subruns))
-
-
-def may_be_inside_a_tool() -> bool:
-    """Return whether code that has no scope could be working for a tool, on a thread of that tool's own."""
-    return bool(_running_tools) and threading.current_thread() is not threading.main_thread()
+    def _running(self) -> list[Future[None]]:
+        """A run whose stream is not being read is left out, since its reader may be the very code that waits."""
+        unfinished = [claim for claim in list(self.claims.values()) if claim.ending is None]
+        return [claim.has_stopped for claim in unfinished if not claim.channel.is_waiting_for_reader]

@@ -1,6 +1,5 @@
 """One agent as another's tool."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from toolcall import BaseTool
@@ -34,10 +33,7 @@ class AgentTool(BaseTool):
             raise ValueError("A tool cannot stop at interrupt_before or interrupt_after. Use interrupt() or approval.")
         super().__init__(name=name, description=description or f"Hand a task to the agent {name}.", **settings)
         self._runner = runner
-
-    def nested_tools(self) -> list[BaseTool]:
-        """Return the agent's tools, and those of the agents among them."""
-        return with_nested_tools(self._runner.agent.tools_by_name.values())
+        self.agent_tools = list(agent.tools_by_name.values())
 
     def _run(self, task: str, runtime: ToolRuntime = _NO_RUN) -> Any:
         return run_blocking(self._answer(task, runtime, SYNC))
@@ -51,13 +47,3 @@ class AgentTool(BaseTool):
         if "structured_response" in state:
             return state["structured_response"]
         return state["messages"][-1].text
-
-
-def with_nested_tools(tools: Iterable[BaseTool]) -> list[BaseTool]:
-    """Return `tools`, and all that the agents among them can call."""
-    found = []
-    for tool in tools:
-        found.append(tool)
-        if isinstance(tool, AgentTool):
-            found += tool.nested_tools()
-    return found

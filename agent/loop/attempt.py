@@ -14,7 +14,6 @@ from toolcall.tools.execution import PreparedCall
 from ..errors import ToolTimeoutError
 from ..hooks.pauses import Pause, entered
 from ..hooks.scope import RunHandle, Scope
-from ..hooks.subruns import tool_is_running
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
 from .admission import Admission
@@ -22,11 +21,16 @@ from .exceptions import class_name
 from .outputs import FilteredOutput, Output, error_result, require_output, to_logged
 from .reporter import Reporter
 from .spans import traced_attempt
+from .strays import tool_is_running
 
 
 def keeps_own_log(tool: BaseTool) -> bool:
     """Return whether `tool` is an agent, which carries on from its own log when it is run again."""
     return getattr(tool, "keeps_own_log", False)
+
+
+class _CaughtPause(Pause):
+    """A sub-agent's pause that its tool has caught, as `gather(return_exceptions=True)` does. It is still asked."""
 
 
 class AttemptRunner:
@@ -67,7 +71,7 @@ class AttemptRunner:
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
             self._stop_if_told_to()
-            with entered(scope), tool_is_running(scope.subruns):
+            with entered(scope), tool_is_running(scope):
                 work = self._with_subagents(prepared, scope)
                 output = await traced_attempt(work, tool.name, self._call_id, shown_args, self._run.mode)
         except BadReturnError as error:
@@ -78,6 +82,10 @@ class AttemptRunner:
             if tool.idempotent:
                 raise
             return error_result(self._call, f"Error: {error}")
+        except _CaughtPause:
+            # The function has run on past the pause, so starting it again may repeat an effect.
+            await self._log.save(ToolEnded(self._call_id, Outcome.RAISED))
+            raise
         except Pause:
             await self._log.save(ToolEnded(self._call_id, Outcome.PAUSED))
             raise
@@ -136,6 +144,8 @@ class AttemptRunner:
             subruns.is_closed = True
             raise
 
+        if subruns.questions:
+            raise _CaughtPause(*subruns.questions.values())
         for key in list(subruns.claims):  # These have carried on, and their result speaks for them.
             self._started_in_failed_subagents.pop((scope.path, key), None)
         return output

@@ -1,5 +1,6 @@
 """The settings of an agent that the loop reads."""
 
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from toolcall import BaseChatModel, BaseTool, SystemMessage
@@ -37,3 +38,12 @@ class Definition(Protocol):
     cache: InMemoryCache | None
     max_invalid_replies: int
     strict_approval: bool
+
+
+def with_nested_tools(tools: Iterable[BaseTool]) -> list[BaseTool]:
+    """Return `tools`, and all that the agents among them can call."""
+    found = []
+    for tool in tools:
+        found.append(tool)
+        found += with_nested_tools(getattr(tool, "agent_tools", ()))
+    return found

@@ -5,22 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
-from toolcall._internal.concurrency import run_blocking
 from toolcall._internal.mode import Mode
-from toolcall.tools.execution import on_return, resolve_arguments
+from toolcall.tools.execution import keeping_value, on_return, resolve_arguments
 from toolcall.tools.runtime import ToolRuntime
+from toolcall.tools.supervision import lost_thread_error
 
 from ..hooks.pauses import entered
 from ..hooks.placeholders import reveal
-from ..hooks.requests import ToolCallRequest
+from ..hooks.requests import Command, ToolCallRequest
 from ..hooks.scope import Scope
-from .outputs import Output
+from .outputs import Output, error_result
 
 
 class NoValue(BaseException):
-    """Ends a wrapper that wanted a function's own value, when the function has not run just now.
+    """Ends a wrapper that wanted a function's own value, when there is none.
 
-    A rejection or a stored result must not be taken for that value, so `output` becomes the call's result.
+    A rejection, or a reviewer's response, must not be taken for that value, so `output` becomes the call's result.
     """
 
     def __init__(self, output: Output) -> None:
@@ -44,10 +44,30 @@ class DirectCalls:
         self._is_gated = is_gated
         self._last_stage = last_stage
 
-    def wants(self, tool: BaseTool, call_id: str | None) -> bool:
-        """Return whether `tool` needs approval, or is being run as this call and so needs to be logged."""
-        is_this_call = tool.name == self._own_name and call_id == self._scope.path.task
-        return is_this_call or self._is_gated(tool.name)
+    def wants(self, tool: BaseTool) -> bool:
+        """Return whether `tool` needs approval, or is this call's and so needs to be logged."""
+        return tool.name == self._own_name or self._is_gated(tool.name)
+
+    def recognizes(self, tool: BaseTool, args: Any, call_id: str | None) -> bool:
+        """Return whether a call on a thread that has no context is these wrappers'. Raises if it may well be."""
+        if not self.wants(tool):
+            return False
+        if call_id == self._scope.path.task:
+            return True
+        if call_id or not self._are_wrappers_running() or tool is not self._request.tool:
+            return False
+        if args == self._request.tool_call["args"]:
+            return True
+        if self._is_gated(tool.name) and not self._is_siblings(args):
+            raise lost_thread_error(tool.name)
+        return False
+
+    def _are_wrappers_running(self) -> bool:
+        attempts = self._scope.run.log.state.progress.attempts_at(self._scope.path.task)
+        return not attempts.is_unfinished
+
+    def _is_siblings(self, args: Any) -> bool:
+        return any(call["args"] == args for call in self._request.batch)
 
     async def run(
         self, tool: BaseTool, args: Any, call_id: str | None, runtime: ToolRuntime[Any, Any] | None, mode: Mode
@@ -56,26 +76,25 @@ class DirectCalls:
         # The caller expects `ToolArgumentError`, and not an error result.
         resolve_arguments(tool, reveal(self._scope.run, args), from_program=call_id is None)
 
-        values: list[Any] = []
+        returned: list[Any] = []
         request = replace(
             self._request,
             tool_call={**self._request.tool_call, "name": tool.name, "args": args},
-            tool=on_return(tool, values.append),
+            tool=on_return(keeping_value(tool), returned.append) if call_id is None else tool,
             runtime=runtime or self._request.runtime,  # type: ignore[arg-type]
         )
         with entered(self._scope):
-            output = await self._in_mode_of_run(self._last_stage(request), mode)
-        if call_id is not None:
+            output = await mode.drive(self._last_stage(request), self._scope.run.mode)
+        if call_id is not None or isinstance(output, Command):
             return output
-        if not values:
-            raise NoValue(output)
-        if tool.response_format == "content_and_artifact" and isinstance(output, ToolMessage):
-            return values[-1][0]
-        return values[-1]
+        if isinstance(output.artifact, dict) and output.artifact.keys() == {"value"}:
+            return output.artifact["value"]
+        if any(output is value for value in returned):
+            return output  # The function's value is itself a message.
+        raise NoValue(self._as_own_result(output, tool))
 
-    async def _in_mode_of_run(self, work: Awaitable[Output], callers_mode: Mode) -> Any:
-        if callers_mode is self._scope.run.mode:
-            return await work
-        if callers_mode.blocking:
-            return await callers_mode.wait(work)
-        return await callers_mode.call(run_blocking, work)
+    def _as_own_result(self, output: ToolMessage, tool: BaseTool) -> ToolMessage:
+        if tool.name == self._own_name:
+            return output
+        text = f"Error: {self._own_name} did not finish, since a call to {tool.name} beside it gave: {output.text}"
+        return error_result(self._request.tool_call, text)

@@ -9,7 +9,7 @@ from toolcall.tools.base import UNKNOWN
 
 from ..hooks.requests import NO_ANSWER, Command
 from ..threads.attempts import Attempts
-from ..threads.events import CallFinished, CallOutput, Resumed, StateEdited, StepEnded
+from ..threads.events import CallFinished, CallOutput, Outcome, Resumed, StateEdited, StepEnded
 from ..threads.log import ThreadLog
 from ..threads.steps import INPUT, TOOLS, Step
 from .admission import Admission
@@ -86,7 +86,7 @@ async def _closing_update(log: ThreadLog, admit: Admission, call: Any) -> JSON:
 
 
 def _returned_update(log: ThreadLog, call_id: str, attempts: Attempts) -> JSON | None:
-    if not attempts.returned or attempts.is_unfinished:
+    if attempts.outcome is not Outcome.RETURNED:
         return None
     output = attempts.returned[-1].output
     if output is None or not results_for(call_id, output.update):

@@ -54,11 +54,13 @@ class History(NamedTuple):
         inherited: Those that were in the log when the wrappers started this time.
         current: Those and the ones made since.
         replayed: The inherited attempts whose outcome the wrappers have been handed again.
+        abandons_subagents: The call has been edited since a sub-agent acted for it, and a new one would start afresh.
     """
 
     inherited: Attempts
     current: Attempts
     replayed: tuple[Attempt, ...] = ()
+    abandons_subagents: bool = False
 
     @property
     def unreplayed(self) -> list[Attempt]:
@@ -111,6 +113,8 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
     last = history.current.last
     if last is None:
         return Run()
+    if history.abandons_subagents and history.last_is_inherited and not policy.idempotent:
+        return Ask(last)
     match last.outcome:
         case Outcome.RETURNED:
             # A wrapper that has been handed a result and asks again has chosen to run the tool again.

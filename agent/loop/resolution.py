@@ -1,6 +1,8 @@
 """Resolving a call: the one place where its arguments become what the tool's function gets."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ from toolcall._internal.json import JSON, omit
 from toolcall.tools.base import ToolArgumentError
 from toolcall.tools.execution import ResolvedArguments, resolve_arguments
 from toolcall.tools.resolved import for_comparison, for_display, to_plain, with_value
+from toolcall.tools.schema import Path
 
 from ..hooks.placeholders import conceal, first_unresolved, reveal
 from ..hooks.requests import ToolCallRequest
@@ -17,6 +20,7 @@ from ..threads.events import NoteWritten
 
 # The owner of the run's notes that hold each reviewed call's generated defaults.
 _NOTE_OWNER = "defaults"
+_NEW_EACH_TIME = "<new each time>"
 
 
 class InvalidCall(NamedTuple):
@@ -27,13 +31,14 @@ class InvalidCall(NamedTuple):
 
 @dataclass(frozen=True)
 class ResolvedCall:
-    """A call as a reviewer needs to know it. Placeholders are still placeholders in `args` and `resolved_args`.
+    """A call as a reviewer needs to know it. Placeholders are still placeholders in all but `compared`.
 
     Attributes:
         arguments: What the function is to be called with. `None` if only a wrapper knows the tool.
         args: The given arguments, without those that the tool would not get.
         resolved_args: The arguments converted, with the defaults filled in.
-        compared: The same with real values and secrets, which is never stored or shown.
+        judged_args: The same with secrets unmasked, for `when`.
+        compared: The same with real values for placeholders, which is never stored or shown.
         digest: Stands for the tool's name and `compared`.
         unrevealed: The call as it was before the reveal stage, if that stage only put in text.
     """
@@ -42,6 +47,7 @@ class ResolvedCall:
     arguments: ResolvedArguments | None
     args: JSON
     resolved_args: JSON
+    judged_args: JSON
     compared: JSON
     digest: str
     unrevealed: "ResolvedCall | None" = None
@@ -85,7 +91,8 @@ class Resolver:
         call = request.tool_call
         shown = to_plain(call["args"], for_display)
         compared = to_plain(call["args"], for_comparison)
-        return ResolvedCall(request, None, shown, shown, compared, self._digest("given", call["name"], compared))
+        digest = self._digest("given", call["name"], compared)
+        return ResolvedCall(request, None, shown, shown, compared, compared, digest)
 
     def _with_tool(self, request: ToolCallRequest, tool: BaseTool) -> ResolvedCall:
         call_id = request.tool_call["id"]
@@ -93,19 +100,23 @@ class Resolver:
         args = self._with_first_defaults(tool, call_id, reveal(self._run, given))
         arguments = self._resolve(tool, call_id, args)
 
-        compared = arguments.plain(for_comparison)
-        again = self._resolve(tool, call_id, args).plain(for_comparison)
-        for name in compared:
+        converted = arguments.plain(for_comparison)
+        changing = list(_differences(converted, self._resolve(tool, call_id, args).plain(for_comparison)))
+        compared = converted
+        shown = arguments.plain(for_display)
+        for path in changing:
             # No approval could ever match a value that is new each time, so what it is made from is compared.
-            if again.get(name) != compared[name] and not (self._run.is_strict and name in given):
-                compared[name] = to_plain(args.get(name), for_comparison)
+            compared = with_value(compared, path, [_NEW_EACH_TIME, to_plain(_at(args, path), for_comparison)])
+            with suppress(LookupError, TypeError, AttributeError):  # It may be inside a secret.
+                shown = with_value(shown, path, _NEW_EACH_TIME)
 
         accepted = {name: value for name, value in arguments.validated.json.items() if name in given}
         return ResolvedCall(
             request,
             arguments,
             args=conceal(self._run, to_plain(accepted, for_display), given),
-            resolved_args=conceal(self._run, arguments.plain(for_display), given),
+            resolved_args=conceal(self._run, shown, given),
+            judged_args=conceal(self._run, converted, given),
             compared=compared,
             digest=self._digest("resolved", tool.name, compared),
         )
@@ -164,3 +175,27 @@ class Resolver:
 
     def _digest(self, kind: str, tool_name: str, compared: Any) -> str:
         return self._run.log.state.derive(kind, tool_name, json.dumps(compared, sort_keys=True))
+
+
+def _differences(one: Any, other: Any, path: Path = ()) -> Iterator[Path]:
+    """Yield the innermost places at which two resolutions of the same arguments differ."""
+    if one == other:
+        return
+    if isinstance(one, dict) and isinstance(other, dict) and (one.keys() == other.keys() or not path):
+        for key in one:
+            yield from _differences(one[key], other.get(key), (*path, key))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, (item, other_item) in enumerate(zip(one, other, strict=True)):
+            yield from _differences(item, other_item, (*path, index))
+    else:
+        yield path
+
+
+def _at(value: Any, path: Path) -> Any:
+    """Return the part of `value` at `path`, or else the innermost part on the way there."""
+    for step in path:
+        try:
+            value = value[step]
+        except (LookupError, TypeError):
+            break
+    return value

@@ -74,6 +74,7 @@ class Run:
             channel=channel,
             stream_writer=runtime.stream_writer,
             filter_message=self.admit.message,
+            has_filters_of_its_own=any(not hook.owner.covers_subagents for hook in agent.stack.filters),
             report_usage=partial(report_usage, agent.stack.usage_hooks, runtime, parent),
         )
         self._pauses = PauseLog(log, self.admit, mode)

@@ -1,7 +1,7 @@
 """Starting a run: finding its log, building its runtime, and reporting how it ended."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
@@ -19,16 +19,17 @@ from ..hooks.requests import NO_ANSWER, Command
 from ..hooks.runtime import Runtime
 from ..hooks.scope import RunHandle, Scope, current_scope
 from ..hooks.stack import Stack
-from ..hooks.subruns import may_be_inside_a_tool
 from ..threads.access import Threads
 from ..threads.events import Resumed, StateEdited
 from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
-from .definition import Definition
+from .definition import Definition, with_nested_tools
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
+from .strays import check_not_stray
+from .subagent_stream import channel_for_subagent
 
 
 class Runner:
@@ -44,14 +45,15 @@ class Runner:
         """Run until the end or a pause, and return the public state. `as_tool` leaves the checkpointer unused."""
         self._check_input(input)
         uses_checkpointer = self.agent.checkpointer is not None and not as_tool
-        outer = None if uses_checkpointer else _enclosing_tool()
+        outer = None if uses_checkpointer else _enclosing_scope(self.agent)
 
         if outer is not None:
             return await self._run_nested(input, config, context, channel, mode, outer)
 
         async with AsyncExitStack() as cleanup:
             if isinstance(input, Mapping) and not uses_checkpointer:
-                _check_not_lost(config)
+                if current_scope.get() is None:
+                    check_not_stray(_reachable_tool_names(self.agent), (config or {}).get("run_key") is not None)
                 log = self.threads.unstored_log()
             else:
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
@@ -72,18 +74,22 @@ class Runner:
     ) -> JSON:
         """Run as a part of the run whose tool is `outer`."""
         if not channel.modes:
-            channel = outer.run.channel.for_subagent(f"{outer.tool_name}:{outer.path.task}") or channel
+            channel = channel_for_subagent(outer, mode)
         run_id = identify(self.agent, outer, input, (config or {}).get("run_key"))
 
         with nested_log(self.threads, outer, run_id, mode) as claim:
             log = claim.log
+            claim.channel = channel
             run = self._new_run(log, config, context, channel, mode, outer)
             run.handle.retry_is_chosen = outer.retry_is_chosen and not claim.is_reopened
             async with traced_run(run.agent, run.handle, run.runtime, input):
                 if log.state.step_count:
                     _pass_on_answers(outer, log)
                     input = None  # The tool has started again, so this run carries on.
-                await self._drive(run, input)
+                try:
+                    await self._drive(run, input)
+                finally:
+                    await channel.flush()
 
                 pending = list(log.state.progress.pending.values())
                 if pending or (run.handle.must_stop and log.state.next_step is not None):
@@ -148,21 +154,22 @@ class Runner:
             raise
 
 
-def _enclosing_tool() -> Scope | None:
-    """Return the tool that is running now. A task that a tool left running still sees its scope, but is not in it."""
+def _enclosing_scope(agent: Definition) -> Scope | None:
+    """Return the code that a run of `agent` is a part of, if any."""
     scope = current_scope.get()
-    if scope is None or not scope.path.is_in_tool or scope.has_returned:
+    if scope is None or scope.has_returned:  # A task that a tool left running still sees its scope.
         return None
-    return scope
+    if scope.path.is_in_tool:
+        return scope
+    # An agent that a hook consults runs by itself, unless that would take it round a gate.
+    if any(map(scope.run.gates_for_subagents, _reachable_tool_names(agent))):
+        return scope
+    return None
 
 
-def _check_not_lost(config: Config) -> None:
-    """A thread that a tool starts does not inherit the tool's scope, so a sub-agent on it would run unlogged."""
-    if (config or {}).get("run_key") is not None and may_be_inside_a_tool():
-        raise RuntimeError(
-            "This run has a run_key, but its thread does not know which tool it is inside. Submit it with the "
-            "tool's context: pool.submit(contextvars.copy_context().run, agent.invoke, input, config)."
-        )
+def _reachable_tool_names(agent: Definition) -> Iterator[str]:
+    for tool in with_nested_tools(agent.tools_by_name.values()):
+        yield tool.name
 
 
 def _with_inherited_middleware(agent: Definition, parent: RunHandle) -> Definition:

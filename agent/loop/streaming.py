@@ -31,7 +31,18 @@ class _Stream(Channel):
             if mode not in STREAM_MODES:
                 raise ValueError(f"Unknown stream_mode {mode!r}. Use one or a list of: {', '.join(STREAM_MODES)}.")
         self._reader_has_left = False
+        self._reader_is_away = False
+        self._drains: set[Any] = set()
         self._interceptor = innermost_interceptor()
+
+    @property
+    def is_waiting_for_reader(self) -> bool:  # type: ignore[override]
+        return self._reader_is_away and any(not reached.done() for reached in self._drains.copy())
+
+    def _put_drain(self, reached: Any) -> None:
+        self._drains.add(reached)
+        reached.add_done_callback(self._drains.discard)
+        self._put(reached)
 
     def send(self, mode: str, item: Any, namespace: Namespace = ()) -> None:
         if mode not in self.modes or self._reader_has_left:
@@ -86,7 +97,7 @@ class SyncStream(_Stream):
     async def drain(self) -> None:
         """Wait until the reader asks for more. If it has left, the run stops here."""
         reached: Future[None] = Future()
-        self._put(reached)
+        self._put_drain(reached)
         if not self._reader_has_left:
             reached.result()
         self._check_may_go_on()
@@ -98,7 +109,9 @@ class SyncStream(_Stream):
         try:
             while (entry := self._queue.get()) is not _END:
                 if isinstance(entry, tuple):
+                    self._reader_is_away = True
                     yield entry[0]
+                    self._reader_is_away = False
                 else:
                     entry.set_result(None)
         except BaseException as error:
@@ -139,7 +152,7 @@ class AsyncStream(_Stream):
         if running_loop() is not self._loop:
             return  # A wrapper has invoked a tool by a blocking call, which may be holding up the reader's loop.
         reached = self._loop.create_future()
-        self._put(reached)
+        self._put_drain(reached)
         if not self._reader_has_left:
             await reached
         self._check_may_go_on()
@@ -152,7 +165,9 @@ class AsyncStream(_Stream):
         try:
             while (entry := await self._queue.get()) is not _END:
                 if isinstance(entry, tuple):
+                    self._reader_is_away = True
                     yield entry[0]
+                    self._reader_is_away = False
                 elif not entry.done():
                     entry.set_result(None)
             task.result()

@@ -44,6 +44,7 @@ from .attempt import AttemptRunner, keeps_own_log
 from .direct_calls import DirectCalls, NoValue
 from .doubt import Doubt
 from .exceptions import stand_in_for
+from .nesting import has_abandoned_effects
 from .offered import Tools
 from .outputs import Output, error_result, from_logged, require_output, results_for, to_logged, with_text
 from .reporter import Reporter
@@ -80,7 +81,7 @@ class CallRunner:
 
         path = TaskPath(self._call_id, self._state.progress.revisions.get(self._call_id, 0))
         self._scope = Scope(step.run, path, review_at=self._review_at)
-        self._review = CallReview(step.stack.gates, self._scope, step.resolver, step.questions, step.batches)
+        self._review = CallReview(step.stack, self._scope, step.resolver, step.questions, step.batches)
         self._runner = AttemptRunner(call, path, step.run, step.admit, step.reporter)
         self._inherited = self._attempts
         self._replayed: tuple[Attempt, ...] = ()
@@ -126,8 +127,9 @@ class CallRunner:
             return await self._run(request)
         review = partial(self._review_early, self._wrap, with_batch=True)
         handler = wrap(self._stack.tool_screens, review, require_output, self._mode)
-        direct_calls = DirectCalls(request, self._scope, self._review.is_gated, self._run)
-        with supervising(direct_calls, self._call_id):
+        if not self._stack.has_tool_wrappers:
+            return await review(request)
+        with supervising(DirectCalls(request, self._scope, self._review.is_gated, self._run)):
             output: Output = await handler(request)
         return output
 
@@ -220,7 +222,7 @@ class CallRunner:
             self._has_accounted_for_attempts = True
             return result
         await self._pause_if_unanswered(reviewed)
-        if self._is_vetoed():
+        if self._review.is_vetoed():
             return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
 
         prepared = arguments.bind(request.runtime, self._mode)
@@ -250,7 +252,7 @@ class CallRunner:
 
     def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
         request = recovery.Request(tool.name, changed_args)
-        history = recovery.History(self._inherited, self._attempts, self._replayed)
+        history = recovery.History(self._inherited, self._attempts, self._replayed, self._abandons_subagents())
         wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(
             idempotent=tool.idempotent,
@@ -258,6 +260,10 @@ class CallRunner:
             confirm_retries=wants_confirmation or not self._step.run.retry_is_chosen,
         )
         return recovery.decide(request, history, policy)
+
+    def _abandons_subagents(self) -> bool:
+        path = self._scope.path
+        return path.revision > 0 and has_abandoned_effects(self._step.run.log, path)
 
     def _replay(self, attempt: Attempt) -> Output | None:
         """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
@@ -271,11 +277,6 @@ class CallRunner:
         if error is not None:
             raise error
         return None
-
-    def _is_vetoed(self) -> bool:
-        """Whether a reviewer turned the call down, at a gate that has since been removed."""
-        interrupt_id = self._state.progress.vetoes.get(self._call_id)
-        return interrupt_id is not None and interrupt_id not in self._scope.answers_used
 
     # After the stages
 

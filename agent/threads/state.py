@@ -53,7 +53,7 @@ class StepProgress:
         answers: The answers so far, by interrupt id.
         answered: The questions that they answer, by interrupt id.
         approvals: The resolved calls that reviewers have allowed, by the call's id.
-        vetoes: For each call that a reviewer did not approve as it stood, the id of that question.
+        vetoes: For each call, the questions at which it was not approved as it stood: their gates, by their ids.
         pausing: The calls whose tool has just paused, so that their next questions come from inside it.
         asked_in_tools: The ids of those questions. A sub-agent's calls may have the same ids as this thread's.
         children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
@@ -69,7 +69,7 @@ class StepProgress:
     answers: JSON = field(default_factory=dict)
     answered: dict[str, Interrupt] = field(default_factory=dict)
     approvals: dict[str, list[CallApproved]] = field(default_factory=dict)
-    vetoes: dict[str, str] = field(default_factory=dict)
+    vetoes: dict[str, dict[str, str | None]] = field(default_factory=dict)
     pausing: set[str] = field(default_factory=set)
     asked_in_tools: set[str] = field(default_factory=set)
     children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
@@ -345,11 +345,9 @@ class ThreadState:
             progress.answered[interrupt_id] = question
             if not question.reviews or interrupt_id in progress.asked_in_tools:
                 continue
-            for call_id, decision in zip(question.tool_call_ids, answer, strict=True):
-                if decision["type"] == "approve":
-                    progress.vetoes.pop(call_id, None)
-                else:
-                    progress.vetoes[call_id] = interrupt_id
+            for review, decision in zip(question.reviews, answer, strict=True):
+                if decision["type"] != "approve":
+                    progress.vetoes.setdefault(review["tool_call_id"], {})[interrupt_id] = review.get("gate")
 
 
 def _unanswered_calls(values: JSON) -> list[Any]:

@@ -46,6 +46,15 @@ class Mode(ABC):
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a user's `def` or `async def` without blocking an event loop."""
 
+    async def drive(self, work: Awaitable[T], its_mode: "Mode") -> T:
+        """Return the result of a coroutine that waits through `its_mode`, which may be the other one."""
+        if its_mode is self:
+            return await work
+        if self.blocking:
+            return await self.wait(work)
+        result: T = await self.call(run_blocking, work)
+        return result
+
     def iterate(self, items: Iterable[T] | AsyncIterable[T]) -> AsyncGenerator[T, None]:
         """Read a sync or an async iterator without blocking an event loop, and close it afterwards."""
         if isinstance(items, AsyncIterable):

@@ -98,6 +98,7 @@ class BaseTool:
     # `func` is a method that still needs its instance, or its class.
     _unbound = False
     _is_classmethod = False
+    _keeps_value = False
     _unknown_by_default: UnknownKeys = "refuse_if_any_unset"
     _parameter_descriptions: Mapping[str, str] = {}
     _return_listeners: tuple[ReturnListener, ...] = ()
@@ -134,7 +135,7 @@ class BaseTool:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself. Nothing is checked, unless an agent's wrapper calls a tool that is in its care."""
         function = self._function(SYNC)
-        if supervisor := supervisor_for(self, None):
+        if supervisor := supervisor_for(self, kwargs, None):
             named = self._signature.by_name(function, args, kwargs)
             if is_async(function):
                 return supervisor.run(self, named, None, None, ASYNC)
@@ -271,6 +272,8 @@ class BaseTool:
 
         if call_id is None:
             return value
+        if self._keeps_value:
+            artifact = {"value": value}
         return ToolMessage(as_content(value), tool_call_id=call_id, name=self.name, status=status, artifact=artifact)
 
     def _handled_error_content(self, error: ToolException) -> Any:
@@ -294,7 +297,7 @@ class BaseTool:
             first_parameter = next(iter(self.args))
             args = {first_parameter: input}
 
-        if supervisor := supervisor_for(self, call_id):
+        if supervisor := supervisor_for(self, args, call_id):
             return await supervisor.run(self, args, call_id, runtime, mode)
         arguments = self._resolve_arguments(args, from_program=call_id is None)
         function = self._prepare_function(arguments, runtime, mode)

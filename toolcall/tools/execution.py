@@ -11,7 +11,7 @@ from typing import Any
 from .._internal.json import JSON
 from .._internal.mode import Mode
 from .base import BaseTool, BoundFunction
-from .resolved import LeafWriter, generated_defaults, to_plain
+from .resolved import LeafWriter, generated_defaults, to_plain, with_sources
 from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import Path, Schema, Validated
@@ -38,7 +38,8 @@ class ResolvedArguments:
 
     def plain(self, write_leaf: LeafWriter) -> JSON:
         """Return the arguments as the function will get them: converted, and with its defaults filled in."""
-        values: JSON = to_plain(self.validated.typed, write_leaf)
+        given = to_plain(self.validated.json, write_leaf)
+        values: JSON = with_sources(to_plain(self.validated.typed, write_leaf), given)
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)
@@ -87,6 +88,13 @@ def check_arguments(
 def resolve_arguments(tool: BaseTool, args: Any, *, from_program: bool = False) -> ResolvedArguments:
     """Check and convert `args`. Raises `ToolArgumentError`."""
     return ResolvedArguments(tool, tool._resolve_arguments(args, from_program=from_program))
+
+
+def keeping_value(tool: BaseTool) -> BaseTool:
+    """Return a copy of `tool` whose result has the function's own value as its artifact, under `"value"`."""
+    keeping = copy.copy(tool)
+    keeping._keeps_value = True
+    return keeping
 
 
 def on_return(tool: BaseTool, listener: ReturnListener) -> BaseTool:

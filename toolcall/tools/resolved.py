@@ -4,17 +4,22 @@ import dataclasses
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic.fields import FieldInfo
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from .schema import Path
 
 LeafWriter = Callable[[Any], Any]
+
+
+class Opaque(str):
+    """Stands for an object that JSON cannot describe. Its `repr` may hide much, or hold an address."""
 
 
 def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
@@ -47,8 +52,10 @@ def for_display(leaf: Any) -> Any:
         return leaf.decode(errors="backslashreplace")
     if isinstance(leaf, str):
         return str.__str__(leaf)
-    # The `repr` of an arbitrary default, such as a sentinel, would differ from one process to the next.
-    return to_jsonable_python(leaf, fallback=lambda other: f"<{type(other).__name__}>")
+    if not isinstance(leaf, Iterator):  # Writing one would use it up.
+        with suppress(PydanticSerializationError):
+            return to_jsonable_python(leaf)
+    return Opaque(f"<{type(leaf).__name__}>")
 
 
 def for_comparison(leaf: Any) -> Any:
@@ -66,8 +73,31 @@ def for_limits(leaf: Any) -> Any:
     return written
 
 
+def with_sources(plain: Any, given: Any) -> Any:
+    """Return `plain` with what was `given` in place of each object that JSON cannot describe."""
+    if not _holds_opaque(plain):
+        return plain
+    if isinstance(plain, list) and isinstance(given, list) and len(plain) == len(given):
+        return list(map(with_sources, plain, given))
+    if not isinstance(plain, dict) or not isinstance(given, dict):
+        return given
+    # A validator may have made such an object out of keys that it then removed.
+    described = dict(given)
+    for name, item in plain.items():
+        described[name] = with_sources(item, given[name]) if name in given else item
+    return described
+
+
+def _holds_opaque(plain: Any) -> bool:
+    if isinstance(plain, dict):
+        return any(map(_holds_opaque, plain.values()))
+    if isinstance(plain, list):
+        return any(map(_holds_opaque, plain))
+    return isinstance(plain, Opaque)
+
+
 def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Yield each value in `typed` that a default factory made because `given` has none, unless it holds a secret."""
+    """Yield each value in `typed` that a default factory made because `given` has none, if it can be given back."""
     if isinstance(typed, RootModel):
         typed = typed.root
     if isinstance(typed, list | tuple) and isinstance(given, list):
@@ -82,7 +112,7 @@ def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tupl
             yield from generated_defaults(item, given[name], (*path, name))
         elif name in generated:
             shown = to_plain(item, for_display)
-            if shown == to_plain(item, for_comparison):
+            if shown == to_plain(item, for_comparison) and not _holds_opaque(shown):
                 yield (*path, name), shown
 
 
@@ -96,10 +126,12 @@ def with_value(args: Any, path: Sequence[str | int], value: Any) -> Any:
 
 def _generated_names(value: Any) -> list[str]:
     if isinstance(value, BaseModel):
+        # A factory that takes the other fields must follow them when they change.
         fields = type(value).model_fields.items()
-        return [_schema_name(name, info) for name, info in fields if info.default_factory is not None]
+        return [_schema_name(name, info) for name, info in fields if info.default_factory_takes_validated_data is False]
     if dataclasses.is_dataclass(value):
-        return [field.name for field in dataclasses.fields(value) if field.default_factory is not dataclasses.MISSING]
+        settable = [field for field in dataclasses.fields(value) if field.init]
+        return [field.name for field in settable if field.default_factory is not dataclasses.MISSING]
     return []
 
 

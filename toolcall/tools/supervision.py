@@ -1,5 +1,6 @@
 """Lets an agent take over a tool that its middleware calls directly, so that no call gets round its checks."""
 
+import threading
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,8 +12,11 @@ from .._internal.mode import Mode
 class Supervisor(Protocol):
     """The agent's side of one tool call, while the call's wrappers are running."""
 
-    def wants(self, tool: Any, call_id: str | None) -> bool:
-        """Return whether a direct call of `tool` has to go through `run`."""
+    def wants(self, tool: Any) -> bool:
+        """Return whether a direct call of `tool` by these wrappers has to go through `run`."""
+
+    def recognizes(self, tool: Any, args: Any, call_id: str | None) -> bool:
+        """Return whether a call on a thread that has no context is these wrappers'. Raises if it may well be."""
 
     def run(self, tool: Any, args: Any, call_id: str | None, runtime: Any, mode: Mode) -> Awaitable[Any]:
         """Do what `tool.invoke` would: return a `ToolMessage` for `call_id`, or the bare value if there is none."""
@@ -26,20 +30,19 @@ _UNSUPERVISED = _Unsupervised()
 
 _current: ContextVar[Supervisor | _Unsupervised | None] = ContextVar("toolcall_supervisor", default=None)
 
-# A thread of a wrapper's own pool has no context, so its supervisor is found by the id of the call that it is passed.
-_by_call_id: dict[tuple[str, int], Supervisor] = {}
+# A thread of a wrapper's own pool has no context, so every supervisor is asked whether it knows the call.
+_active: dict[int, Supervisor] = {}
 
 
 @contextmanager
-def supervising(supervisor: Supervisor, call_id: str) -> Iterator[None]:
+def supervising(supervisor: Supervisor) -> Iterator[None]:
     """Offer `supervisor` the direct calls of tools that are made in this block."""
-    key = (call_id, id(supervisor))
     token = _current.set(supervisor)
-    _by_call_id[key] = supervisor
+    _active[id(supervisor)] = supervisor
     try:
         yield
     finally:
-        del _by_call_id[key]
+        del _active[id(supervisor)]
         _current.reset(token)
 
 
@@ -53,21 +56,25 @@ def unsupervised() -> Iterator[None]:
         _current.reset(token)
 
 
-def supervisor_for(tool: Any, call_id: str | None) -> Supervisor | None:
+def supervisor_for(tool: Any, args: Any, call_id: str | None) -> Supervisor | None:
     """Return whoever must run this direct call of `tool`, if anyone."""
     current = _current.get()
     if isinstance(current, _Unsupervised):
         return None
     if current is not None:
-        return current if current.wants(tool, call_id) else None
-    if not call_id:
+        return current if current.wants(tool) else None
+    if not _active or threading.current_thread() is threading.main_thread():
         return None
 
-    with_this_id = [each for (each_id, _), each in _by_call_id.copy().items() if each_id == call_id]
-    candidates = [each for each in with_this_id if each.wants(tool, call_id)]
+    candidates = [each for each in _active.copy().values() if each.recognizes(tool, args, call_id)]
     if len(candidates) > 1:
-        raise RuntimeError(
-            f"Several runs have a call {call_id!r}, and this thread does not know which one it works for. "
-            "Submit the work with its context: pool.submit(contextvars.copy_context().run, tool.invoke, call)."
-        )
+        raise lost_thread_error(tool.name)
     return candidates[0] if candidates else None
+
+
+def lost_thread_error(tool_name: str) -> RuntimeError:
+    """Return the error for a direct call that may be a wrapper's, if it cannot be told whose."""
+    return RuntimeError(
+        f"An agent's wrappers are handling a call to {tool_name}, and this thread does not know whether it works for "
+        "them. Submit the work with its context: pool.submit(contextvars.copy_context().run, tool.invoke, call)."
+    )

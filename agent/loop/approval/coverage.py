@@ -1,4 +1,4 @@
-"""Which calls an approval covers besides the very one that was shown. With `strict_approval`, none."""
+"""Which calls an approval covers besides the very one that was shown."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,10 +17,7 @@ def defers_to_own_gates(gate: Gate, run: RunHandle) -> bool:
 
 
 def covers_with_additions(approval: CallApproved, call: ResolvedCall, resolver: Resolver) -> bool:
-    """Return whether `call` is the approved one, apart from what wrappers have added or revealed."""
-    if call.unrevealed is not None and covers_with_additions(approval, call.unrevealed, resolver):
-        return True
-
+    """Return whether `call` is the approved one, apart from what wrappers have added."""
     tool_call = call.request.tool_call
     added = [name for name in tool_call["args"] if name not in approval.given]
     request = replace(call.request, tool_call={**tool_call, "args": omit(tool_call["args"], *added)})
@@ -34,11 +31,11 @@ def covers_with_additions(approval: CallApproved, call: ResolvedCall, resolver: 
     return omit(call.compared, *added) == omit(without_additions.compared, *added)
 
 
-def as_before_reveal(call: ResolvedCall, before: ResolvedCall, may_cover: bool) -> ResolvedCall:
+def as_before_reveal(call: ResolvedCall, before: ResolvedCall, is_strict: bool, is_declared: bool) -> ResolvedCall:
     """Return `call` so that it shows what `before` shows, if the reveal stage has only put in text and arguments.
 
     Args:
-        may_cover: An approval of `before` is to hold for `call`.
+        is_declared: The stage's wrappers have asked for it by `tool_stage`, which a strict run requires.
     """
     if before.request.tool_call["name"] != call.request.tool_call["name"]:
         return call
@@ -46,7 +43,9 @@ def as_before_reveal(call: ResolvedCall, before: ResolvedCall, may_cover: bool) 
         return replace(call, args=before.args, resolved_args=before.resolved_args)
 
     added = [name for name in call.args if name not in before.request.tool_call["args"]]
-    if not may_cover or not _differ_only_in_text(omit(before.compared, *added), omit(call.compared, *added)):
+    if is_strict and (added or not is_declared):
+        return call
+    if not _differ_only_in_text(omit(before.compared, *added), omit(call.compared, *added)):
         return call
     resolved_args = call.resolved_args | omit(before.resolved_args, *added)
     return replace(call, args=before.args, resolved_args=resolved_args, unrevealed=before)

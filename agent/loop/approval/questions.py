@@ -64,7 +64,7 @@ class Questions:
         if key in notes or notes.get(key_of_first_release) is False:
             return False
 
-        request = self._request_for_callback(subject, call.resolved_args)
+        request = self._request_for_callback(subject, call.judged_args)
         if await request.runtime.call(subject.rule.when, request):
             return True
         log.record(NoteWritten(subject.gate.name, "run", key, True))

@@ -16,7 +16,7 @@ first question that has no answer, and its caller decides whether the time has c
 """
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -30,7 +30,7 @@ from ...hooks.placeholders import reveal
 from ...hooks.requests import ToolCallRequest
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import Scope
-from ...hooks.stack import Gate
+from ...hooks.stack import Gate, Stack
 from ...threads.events import CallApproved
 from ...threads.interrupts import Interrupt, Review
 from ..outputs import error_result
@@ -94,10 +94,9 @@ class Reviewed:
 class CallReview:
     """The review of one call, for one trip through its wrappers."""
 
-    def __init__(
-        self, gates: Sequence[Gate], scope: Scope, resolver: Resolver, questions: Questions, batches: Batches
-    ) -> None:
-        self._gates = list(gates)
+    def __init__(self, stack: Stack, scope: Scope, resolver: Resolver, questions: Questions, batches: Batches) -> None:
+        self._gates = list(stack.gates)
+        self._reveals_by_declaration = stack.reveals_by_declaration
         self._scope = scope
         self._run = scope.run
         self._call_id = scope.path.task
@@ -156,6 +155,15 @@ class CallReview:
                 behind.append(gate)
         return reviewed
 
+    def is_vetoed(self) -> bool:
+        """Return whether a reviewer turned the call down or edited it, and no gate has applied or replaced that."""
+        approving_gates = {approval.gate for approval in self._approvals}
+        for interrupt_id, gate in self._run.log.state.progress.vetoes.get(self._call_id, {}).items():
+            is_replaced = bool(approving_gates) if gate is None else gate in approving_gates
+            if interrupt_id not in self._scope.answers_used and not is_replaced:
+                return True
+        return False
+
     # What one gate says
 
     async def _batch_verdict(self, gate: Gate, reviewed: Reviewed) -> Verdict:
@@ -210,7 +218,7 @@ class CallReview:
             before = self._resolver.for_review(reviewed.asked_as)
             if isinstance(before, InvalidCall):
                 before = self._resolver.without_tool(reviewed.asked_as)
-            call = as_before_reveal(call, before, may_cover=not self._run.is_strict)
+            call = as_before_reveal(call, before, self._run.is_strict, self._reveals_by_declaration)
         reviewed.call = call
         return call
 
@@ -219,6 +227,8 @@ class CallReview:
     def _is_covered(self, gate: Gate, call: ResolvedCall, is_edited: bool) -> bool:
         # What another reviewer adds is not a wrapper's addition.
         allows_additions = not self._run.is_strict and not is_edited
+        if call.unrevealed is not None and self._is_covered(gate, call.unrevealed, is_edited):
+            return True
         for approval in self._approvals:
             if not self._counts_for(gate, approval):
                 continue
