@@ -71,13 +71,21 @@ def test_a_gated_tool_waits_however_it_is_invoked(invoke, way, decision, paid, t
     assert bank.paid == paid
 
 
-def test_a_rejection_is_not_handed_over_as_the_functions_value(invoke):
+@pytest.mark.parametrize(
+    ("called", "start"),
+    [
+        ("pay", "A reviewer rejected"),
+        ("note", "Error: note did not finish, since a call to pay beside it gave: A reviewer rejected"),
+    ],
+    ids=["the call's own tool", "another tool"],
+)
+def test_a_rejection_is_not_handed_over_as_the_functions_value(invoke, called, start):
     bank = Bank()
     middleware = [wrap_tool_call(with_bare_arguments(bank.pay)), gate()]
-    agent = build(bank.tools, [call("a", name="note")], middleware=middleware)
+    agent = build(bank.tools, [call("a", "nine", name=called)], middleware=middleware)
     invoke(agent, GO)
     (result,) = results(invoke(agent, decide("reject", "a")))
-    assert result.startswith("A reviewer rejected")
+    assert result.startswith(start)
 
 
 @pytest.mark.parametrize(

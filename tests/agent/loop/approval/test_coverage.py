@@ -72,14 +72,27 @@ def test_no_stage_may_change_an_approved_number(invoke, stage, strict):
     assert bank.paid == [9]
 
 
-def test_the_reveal_stage_may_put_in_text(invoke):
-    agent = build(Bank().tools, [TO_ALIAS], middleware=[gate(), setting("reveal", memo="real")])
+@strict_or_not
+def test_the_reveal_stage_may_put_in_text(invoke, strict):
+    middleware = [gate(), setting("reveal", memo="real")]
+    agent = build(Bank().tools, [TO_ALIAS], middleware=middleware, strict_approval=strict)
     assert results(invoke(agent, approve(invoke(agent, GO)))) == ["paid 1"]
 
 
-@pytest.mark.parametrize(("stage", "strict"), [("wrap", False), ("reveal", True)])
-def test_other_changes_of_text_are_asked_about(invoke, stage, strict):
-    agent = build(Bank().tools, [TO_ALIAS], middleware=[gate(), setting(stage, memo="real")], strict_approval=strict)
+def in_layer(layer):
+    wrapper = setting(memo="real")
+    wrapper.tool_layer = layer
+    return wrapper
+
+
+def test_without_strict_approval_so_may_a_wrapper_that_only_sets_its_layer(invoke):
+    agent = build(Bank().tools, [TO_ALIAS], middleware=[gate(), in_layer(2)])
+    assert results(invoke(agent, approve(invoke(agent, GO)))) == ["paid 1"]
+
+
+@pytest.mark.parametrize(("layer", "strict"), [(0, False), (0, True), (2, True)])
+def test_other_changes_of_text_are_asked_about(invoke, layer, strict):
+    agent = build(Bank().tools, [TO_ALIAS], middleware=[gate(), in_layer(layer)], strict_approval=strict)
     assert resolved(invoke(agent, approve(invoke(agent, GO))))["memo"] == "real"
 
 

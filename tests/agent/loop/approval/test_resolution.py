@@ -15,7 +15,7 @@ from toolcall.agent import InMemorySaver
 
 from ...kit import CONFIG, GO, Bank, Crash, approve, asked, build, call, call_to, gate, results
 from ...wrappers import setting
-from .support import edit, modes, resolved, shown, taking
+from .support import edit, modes, resolved, shown, strict_or_not, taking
 
 
 class Speed(Enum):
@@ -284,18 +284,24 @@ def stamping(got):
     return taking(Annotated[str, AfterValidator(lambda text: f"{text} #{next(numbers)}")], got)
 
 
-def test_a_value_that_a_validator_stamps_can_be_approved(invoke):
+@strict_or_not
+def test_a_value_that_a_validator_stamps_can_be_approved(invoke, strict):
     got = []
-    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()])
-    invoke(agent, approve(invoke(agent, GO)))
+    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()], strict_approval=strict)
+    state = invoke(agent, GO)
+    assert resolved(state) == {"amount": "<new each time>"}
+    invoke(agent, approve(state))
     (text,) = got
     assert text.startswith("rent #")
 
 
-def test_with_strict_approval_it_is_never_the_value_that_was_shown(invoke):
+@strict_or_not
+def test_what_a_stamped_value_is_made_from_is_compared(invoke, strict):
     got = []
-    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()], strict_approval=True)
-    assert "__interrupt__" in invoke(agent, approve(invoke(agent, GO)))
+    middleware = [gate(), setting(amount="bonus")]
+    agent = build([stamping(got)], [call("a", "rent")], middleware=middleware, strict_approval=strict)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert shown(state) == [("pay", {"amount": "bonus"})]
     assert got == []
 
 
