@@ -14,6 +14,7 @@ from ..hooks.pauses import entered
 from ..hooks.placeholders import reveal
 from ..hooks.requests import Command, ToolCallRequest
 from ..hooks.scope import Scope
+from ..threads.attempts import Attempts
 from .outputs import Output, error_result
 
 
@@ -43,6 +44,7 @@ class DirectCalls:
         self._scope = scope
         self._is_gated = is_gated
         self._last_stage = last_stage
+        self._inherited = self._attempts()
 
     def wants(self, tool: BaseTool) -> bool:
         """Return whether `tool` needs approval, or is this call's and so needs to be logged."""
@@ -63,8 +65,12 @@ class DirectCalls:
         return False
 
     def _are_wrappers_running(self) -> bool:
-        attempts = self._scope.run.log.state.progress.attempts_at(self._scope.path.task)
-        return not attempts.is_unfinished
+        attempts = self._attempts()
+        # An attempt that a crash left unfinished is not running now.
+        return not attempts.is_unfinished or attempts == self._inherited
+
+    def _attempts(self) -> Attempts:
+        return self._scope.run.log.state.progress.attempts_at(self._scope.path.task)
 
     def _is_siblings(self, args: Any) -> bool:
         return any(call["args"] == args for call in self._request.batch)

@@ -18,6 +18,9 @@ STREAM_MODES = ("updates", "values", "messages", "custom", "tools")
 # A stream's queue holds items, each in a tuple of one; the futures of `drain`; and finally this.
 _END = object()
 
+# A loop holds its tasks weakly. The run of a dropped stream must outlive its reader, whose closing cancels it.
+_running_tasks: set[asyncio.Future[Any]] = set()
+
 
 Namespace = tuple[str, ...]
 
@@ -161,6 +164,8 @@ class AsyncStream(_Stream):
         """Yield the items of `run`, which becomes a task."""
         self._loop = asyncio.get_running_loop()
         task = asyncio.ensure_future(run())
+        _running_tasks.add(task)
+        task.add_done_callback(_running_tasks.discard)
         task.add_done_callback(lambda _: self._queue.put_nowait(_END))
         try:
             while (entry := await self._queue.get()) is not _END:
