@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import pytest
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from toolcall import AIMessage, tool
 from toolcall.agent import InMemorySaver, ResumeError, create_agent, interrupt
@@ -67,6 +67,31 @@ def test_a_reviewer_and_when_see_the_placeholder(invoke, pay, paid, mode, strict
     invoke(agent, approve(state))
     assert seen == [{"to": FIRST}]
     assert paid == [LANDLORD]
+
+
+@pytest.mark.parametrize(
+    "normalise",
+    [
+        str.upper,
+        lambda text: text.replace(".", ""),
+        lambda text: text.replace("@", " at "),
+        lambda text: text.split("@"),
+    ],
+    ids=["case", "punctuation", "words", "parts"],
+)
+@pytest.mark.parametrize("given", [FIRST, f"To {FIRST}"], ids=["alone", "in a text"])
+def test_a_value_that_a_validator_normalises_stays_concealed(invoke, paid, normalise, given):
+    @tool
+    def pay(to: Annotated[str, AfterValidator(normalise)]) -> str:
+        """Pay."""
+        paid.append(to)
+
+    agent = build([pay], [call_to("pay", to=given)], middleware=[tokens(), gate()], strict_approval=True)
+    state = invoke(agent, ABOUT_LANDLORD)
+    assert FIRST in str(resolved(state))
+    assert "flats" not in repr(state).lower()
+    invoke(agent, approve(state))
+    assert paid == [normalise(given.replace(FIRST, LANDLORD))]
 
 
 def test_a_batch_waits_for_a_call_that_is_valid_only_once_revealed(invoke, pay, paid):

@@ -6,10 +6,11 @@ import pytest
 
 from toolcall import ToolMessage, tool
 from toolcall.agent import ToolRuntime, interrupt
-from toolcall.agent.middleware import wrap_tool_call
+from toolcall.agent.middleware import PIIMiddleware, wrap_tool_call
 
 from ..driving import PATIENCE
-from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, decide, gate, results
+from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, call_to, decide, gate, results
+from ..wrappers import with_args
 from .approval.support import edit, shown
 
 
@@ -169,3 +170,91 @@ def test_a_direct_call_is_not_repeated_when_its_wrapper_starts_again(invoke):
     agent = build(bank.tools, [call("a")], middleware=[confirm])
     assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["paid 1"]
     assert bank.paid == [1]
+
+
+# Bare arguments, which carry no call id
+
+
+def here(request):
+    return request.tool.invoke(request.tool_call["args"])
+
+
+def on_another_thread(request):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(here, request).result(PATIENCE)
+
+
+places = pytest.mark.parametrize("run_tool", [here, on_another_thread])
+
+
+def running_by(run_tool):
+    return wrap_tool_call(lambda request, handler: reply(request, run_tool(request)))
+
+
+@places
+def test_a_crash_in_a_bare_call_leaves_it_in_doubt(invoke, run_tool):
+    bank = Bank(Crash)
+    agent = build(bank.tools, [call("a")], middleware=[running_by(run_tool)])
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+
+
+@places
+def test_a_wrapper_that_starts_again_gets_the_stored_value(invoke, run_tool):
+    paid = []
+    values = []
+
+    @tool
+    def pay(amount: int) -> dict:
+        """Pay."""
+        paid.append(amount)
+        return {"cents": amount}
+
+    @wrap_tool_call
+    def confirm(request, handler):
+        values.append(run_tool(request))
+        return reply(request, interrupt("Seen it?"))
+
+    agent = build([pay], [call("a")], middleware=[confirm])
+    invoke(agent, answer(invoke(agent, GO), True))
+    assert values == [{"cents": 1}, {"cents": 1}]
+    assert paid == [1]
+
+
+@places
+def test_a_bare_call_gets_the_value_of_a_placeholder(invoke, run_tool):
+    paid = []
+
+    @tool
+    def pay(to: str) -> str:
+        """Pay."""
+        paid.append(to)
+
+    middleware = [PIIMiddleware("email", strategy="tokenize"), running_by(run_tool)]
+    agent = build([pay], [call_to("pay", to="<email_token:1>")], middleware=middleware)
+    invoke(agent, {"messages": "Pay lena@flats.example"})
+    assert paid == ["lena@flats.example"]
+
+
+def test_a_gated_tool_refuses_other_arguments_from_a_thread_with_no_context(invoke):
+    bank = Bank()
+    mend = running_by(lambda request: on_another_thread(with_args(request, amount=9)))
+    with pytest.raises(RuntimeError, match="copy_context"):
+        invoke(build(bank.tools, [call("a", "nine")], middleware=[mend, gate()]), GO)
+    assert bank.paid == []
+
+
+def test_a_fee_beside_the_call_is_charged_once(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def with_fee(request, handler):
+        bank.pay.invoke({"amount": 30})
+        interrupt("Go on?")
+        return handler(request)
+
+    agent = build(bank.tools, [call("a", name="note")], middleware=[with_fee, gate(when=lambda request: False)])
+    assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["noted"]
+    assert bank.paid == [30, "note 1"]

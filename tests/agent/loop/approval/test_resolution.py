@@ -8,12 +8,12 @@ from enum import Enum
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializer
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializer, model_validator
 
 from toolcall import tool
 from toolcall.agent import InMemorySaver
 
-from ...kit import CONFIG, GO, Bank, Crash, approve, asked, build, call, call_to, gate, results
+from ...kit import CONFIG, GO, Bank, Crash, answer, approve, asked, build, call, call_to, gate, results
 from ...wrappers import setting
 from .support import edit, modes, resolved, shown, strict_or_not, taking
 
@@ -75,6 +75,13 @@ def test_when_gets_the_defaults_and_the_converted_values(invoke, mode):
 
 
 @modes
+def test_when_gets_a_secret_that_the_reviewer_does_not(invoke, mode):
+    abroad = gate(mode, when=lambda request: request.tool_call["args"]["amount"] == "CH93")
+    state = invoke(build([taking(SecretStr, [])], [call("a", "CH93")], middleware=[abroad]), GO)
+    assert resolved(state) == {"amount": "**********"}
+
+
+@modes
 def test_a_when_that_raises_lets_nothing_run(invoke, mode):
     bank = Bank()
     agent = build(bank.tools, [call("a")], middleware=[gate(mode, when=lambda request: 1 / 0)])
@@ -96,6 +103,48 @@ def test_an_argument_that_the_tool_would_not_get_is_not_shown(invoke):
     agent = build([taking(int, [])], [call("a")], middleware=[gate("per_call"), setting(amount=2, trace="t1")])
     state = invoke(agent, approve(invoke(agent, GO)))
     assert shown(state) == [("pay", {"amount": 2})]
+
+
+# Objects that JSON cannot describe
+
+
+class Money:
+    def __init__(self, text):
+        self.text = text
+
+
+AsMoney = Annotated[str, AfterValidator(Money)]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given"),
+    [(AsMoney, "5 EUR"), (list[AsMoney], ["5 EUR"]), (dict[str, AsMoney], {"rent": "5 EUR"})],
+    ids=["alone", "in a list", "in a dict"],
+)
+def test_an_object_is_shown_as_what_it_was_made_from(invoke, annotation, given):
+    agent = build([taking(annotation, [])], [call("a", given)], middleware=[gate()], strict_approval=True)
+    state = invoke(agent, GO)
+    assert resolved(state) == {"amount": given}
+    assert results(invoke(agent, approve(state))) == ["paid"]
+
+
+@strict_or_not
+def test_an_approval_does_not_cover_another_object_of_the_same_class(invoke, strict):
+    got = []
+    middleware = [gate(), setting(amount="9000 GBP")]
+    agent = build([taking(AsMoney, got)], [call("a", "5 EUR")], middleware=middleware, strict_approval=strict)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert resolved(state) == {"amount": "9000 GBP"}
+    assert got == []
+    invoke(agent, approve(state))
+    assert [money.text for money in got] == ["9000 GBP"]
+
+
+def test_when_gets_what_an_object_was_made_from(invoke):
+    seen = []
+    watching = gate(when=lambda request: seen.append(request.tool_call["args"]))
+    invoke(build([taking(AsMoney, [])], [call("a", "5 EUR")], middleware=[watching]), GO)
+    assert seen == [{"amount": "5 EUR"}]
 
 
 # Deploys
@@ -277,6 +326,49 @@ def test_each_call_has_its_own_generated_default():
     state = agent.invoke(approve(agent.invoke(GO, CONFIG)), CONFIG)
     agent.invoke(approve(state), CONFIG)
     assert len(set(got)) == 2
+
+
+@strict_or_not
+def test_a_default_that_is_made_from_other_fields_follows_an_edit(invoke, strict):
+    got = []
+
+    class Payment(BaseModel):
+        payee: str
+        account: str = Field(default_factory=lambda data: f"account of {data['payee']}")
+
+    @tool(args_schema=Payment)
+    def pay(payee, account):
+        """Pay."""
+        got.append(account)
+
+    agent = build([pay], [call_to("pay", payee="landlord")], middleware=[gate()], strict_approval=strict)
+    invoke(agent, answer(invoke(agent, GO), edit("a", payee="plumber").resume))
+    assert got == ["account of plumber"]
+
+
+@pytest.mark.parametrize("kind", ["model", "dataclass"])
+def test_only_the_field_that_is_new_each_time_is_left_open(invoke, kind):
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        cents: int
+        reference: int | None = None
+
+        @model_validator(mode="after")
+        def number(self):
+            self.reference = next(numbers)
+            return self
+
+    @dataclass
+    class PlainLine:
+        cents: int
+        reference: int = field(init=False, default_factory=numbers.__next__)
+
+    pay = taking(Line if kind == "model" else PlainLine, [])
+    agent = build([pay], [call("a", {"cents": 5})], middleware=[gate()], strict_approval=True)
+    state = invoke(agent, GO)
+    assert resolved(state) == {"amount": {"cents": 5, "reference": "<new each time>"}}
+    assert results(invoke(agent, approve(state))) == ["paid"]
 
 
 def stamping(got):

@@ -2,9 +2,15 @@
 
 import pytest
 
-from toolcall import tool
+from toolcall import ToolMessage, tool
 from toolcall.agent import ResumeError, create_agent
-from toolcall.agent.middleware import HumanInTheLoopMiddleware
+from toolcall.agent.middleware import (
+    HumanInTheLoopMiddleware,
+    after_model,
+    before_agent,
+    wrap_model_call,
+    wrap_tool_call,
+)
 
 from ...kit import CONFIG, GO, Bank, Plan, answer, approve, build, call, decide, delegate, gate, results, subagent
 from .support import edit, modes, shown, strict_or_not
@@ -43,6 +49,52 @@ def test_a_gate_holds_in_an_agent_that_a_tool_invokes(invoke):
     assert bank.paid == []
     invoke(agent, approve(state))
     assert bank.paid == [1]
+
+
+def in_a_tool_wrapper(consult):
+    return wrap_tool_call(lambda request, handler: ToolMessage(consult(), tool_call_id=request.tool_call["id"]))
+
+
+def in_a_model_wrapper(consult):
+    @wrap_model_call
+    def first(request, handler):
+        if len(request.messages) == 1:
+            consult()
+        return handler(request)
+
+    return first
+
+
+def before_the_agent(consult):
+    @before_agent
+    def first(state, runtime):
+        consult()
+
+    return first
+
+
+def after_the_model(consult):
+    @after_model
+    def last(state, runtime):
+        if not state["messages"][-1].tool_calls:
+            consult()
+
+    return last
+
+
+@strict_or_not
+@pytest.mark.parametrize("place", [in_a_tool_wrapper, in_a_model_wrapper, before_the_agent, after_the_model])
+@pytest.mark.parametrize(("decision", "paid"), [("approve", [1]), ("reject", [])])
+def test_a_gate_holds_in_an_agent_that_middleware_runs(invoke, place, strict, decision, paid):
+    bank = Bank()
+    inner = subagent(bank.tools, [call("a")])
+    consulting = place(lambda: inner.invoke(GO)["messages"][-1].text)
+    agent = build(Bank().tools, [call("n", name="note")], middleware=[consulting, gate()], strict_approval=strict)
+    state = invoke(agent, GO)
+    assert shown(state) == [("pay", {"amount": 1})]
+    assert bank.paid == []
+    assert "__interrupt__" not in invoke(agent, answer(state, {"type": decision}))
+    assert bank.paid == paid
 
 
 def test_the_subagent_is_not_gated_when_it_runs_by_itself(invoke):
