@@ -95,24 +95,27 @@ def conceal(run: RunHandle, converted: JSON, args: JSON) -> JSON:
     def hide(text: str) -> str:
         return pattern.sub(lambda match: by_value.get(_essence(match[0]), match[0]), text)
 
-    concealed: JSON = _with_placeholders_of(rewrite(converted, hide), args)
-    return concealed
+    concealed: JSON = rewrite(converted, hide)
+    untraced = values.keys() - _placeholders_in(concealed)
+    with_all: JSON = _with_given_for(untraced, concealed, args)
+    return with_all
 
 
 def _essence(value: str) -> str:
     return "".join(filter(str.isalnum, value.lower())) or value
 
 
-def _with_placeholders_of(concealed: Any, given: Any) -> Any:
-    """Return `concealed`, with what was `given` wherever conversion has left no trace of a placeholder's value."""
+def _with_given_for(untraced: set[str], concealed: Any, given: Any) -> Any:
+    """Return `concealed`, with what was `given` where conversion has made a placeholder's value unrecognizable."""
+    if untraced.isdisjoint(_placeholders_in(given)):
+        return concealed
     if isinstance(concealed, dict) and isinstance(given, dict):
-        return {key: _with_placeholders_of(item, given.get(key)) for key, item in concealed.items()}
-    if isinstance(concealed, list) and isinstance(given, list) and len(concealed) == len(given):
-        return list(map(_with_placeholders_of, concealed, given))
-    if isinstance(given, str) and _PLACEHOLDER.search(given):
-        is_shown = isinstance(concealed, str) and _PLACEHOLDER.findall(concealed) == _PLACEHOLDER.findall(given)
-        return concealed if is_shown and not _PLACEHOLDER.fullmatch(given) else given
-    return concealed
+        return {key: _with_given_for(untraced, item, given.get(key)) for key, item in concealed.items()}
+    return given  # A list goes whole, since conversion may have reordered it.
+
+
+def _placeholders_in(value: Any) -> list[str]:
+    return _PLACEHOLDER.findall("\n".join(texts_in(value)))
 
 
 def _values_for(run: RunHandle, args: Any) -> dict[str, str | None]:
@@ -120,7 +123,7 @@ def _values_for(run: RunHandle, args: Any) -> dict[str, str | None]:
     if _MARK not in repr(args):  # Nearly every call, so this is kept cheap.
         return {}
     values = {}
-    for placeholder in _PLACEHOLDER.findall("\n".join(texts_in(args))):
+    for placeholder in _placeholders_in(args):
         try:
             values[placeholder] = _look_up(run, placeholder)
         except KeyError:

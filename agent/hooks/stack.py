@@ -49,7 +49,6 @@ class Stack:
         self.tool_wrappers = [hook for hook in screens if _layer(hook) >= _REVEAL_LAYER]
         self.tool_wrappers += [hook for hook in wrappers if not _reveals(hook)]
         self.tool_revealers = [hook for hook in wrappers if _reveals(hook)]
-        self.reveals_by_declaration = all(hook.owner.tool_stage == "reveal" for hook in self.tool_revealers)
         self.has_tool_wrappers = bool(screens or wrappers)
         self.gates = self._gates(middleware, False) + self._gates(self._inherited[::-1], True)
         self.tool_restorers = self._find("restore_tool")
@@ -80,6 +79,10 @@ class Stack:
         # A filter that cannot filter chunks has to see each reply whole before any of it is streamed.
         filters_chunks = {id(hook.owner) for hook in self.stream_filters}
         self.streams_chunks = all(id(hook.owner) in filters_chunks for hook in self.filters)
+
+    def is_gated(self, tool_name: str) -> bool:
+        """Return whether any gate has a rule for this tool."""
+        return any(gate.rule_for(tool_name) is not None for gate in self.gates)
 
     def first(self, phase: Phase) -> Step | None:
         """Return the step at which `phase` is entered, or `None` for the end of the run."""

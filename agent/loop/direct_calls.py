@@ -1,21 +1,24 @@
-"""A tool that a wrapper invokes itself. It is sent to the call's last stage, as if the wrapper had used its handler."""
+"""A tool that middleware invokes itself. A wrapper's call goes to the last stage, as if it had used its handler."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from toolcall import BaseTool, ToolMessage
+from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall.tools.execution import keeping_value, on_return, resolve_arguments
 from toolcall.tools.runtime import ToolRuntime
-from toolcall.tools.supervision import lost_thread_error
+from toolcall.tools.supervision import Claim
 
 from ..hooks.pauses import entered
 from ..hooks.placeholders import reveal
-from ..hooks.requests import Command, ToolCallRequest
+from ..hooks.requests import ToolCallRequest
 from ..hooks.scope import Scope
 from ..threads.attempts import Attempts
-from .outputs import Output, error_result
+from .outputs import Output, error_result, from_logged, with_text
+
+LastStage = Callable[..., Awaitable[Output]]
 
 
 class NoValue(BaseException):
@@ -29,40 +32,46 @@ class NoValue(BaseException):
         self.output = output
 
 
+def has_value(output: Output) -> bool:
+    """Return whether `output` holds its function's own value, as `keeping_value` stores it."""
+    artifact = getattr(output, "artifact", None)
+    return isinstance(artifact, dict) and artifact.keys() == {"value"}
+
+
 class DirectCalls:
-    """The `Supervisor` of one call's wrappers."""
+    """The `Supervisor` of one call's wrappers.
+
+    Attributes:
+        reviewed_args: The arguments with which the call has passed its first review.
+    """
 
     def __init__(
-        self,
-        request: ToolCallRequest,
-        scope: Scope,
-        is_gated: Callable[[str], bool],
-        last_stage: Callable[[ToolCallRequest], Awaitable[Output]],
+        self, request: ToolCallRequest, scope: Scope, is_gated: Callable[[str], bool], last_stage: LastStage
     ) -> None:
+        self.reviewed_args: JSON | None = None
         self._request = request
         self._own_name = request.tool_call["name"]
+        self._call_id = scope.path.task
         self._scope = scope
         self._is_gated = is_gated
         self._last_stage = last_stage
         self._inherited = self._attempts()
 
-    def wants(self, tool: BaseTool) -> bool:
-        """Return whether `tool` needs approval, or is this call's and so needs to be logged."""
-        return tool.name == self._own_name or self._is_gated(tool.name)
+    def wants(self, tool: BaseTool, call_id: str | None) -> bool:
+        """Return whether `tool` needs approval, or is being run for this call and so needs to be logged."""
+        return call_id == self._call_id or tool.name == self._own_name or self._is_gated(tool.name)
 
-    def recognizes(self, tool: BaseTool, args: Any, call_id: str | None) -> bool:
-        """Return whether a call on a thread that has no context is these wrappers'. Raises if it may well be."""
-        if not self.wants(tool):
-            return False
-        if call_id == self._scope.path.task:
-            return True
-        if call_id or not self._are_wrappers_running() or tool is not self._request.tool:
-            return False
-        if args == self._request.tool_call["args"]:
-            return True
-        if self._is_gated(tool.name) and not self._is_siblings(args):
-            raise lost_thread_error(tool.name)
-        return False
+    def claim(self, tool: BaseTool, args: Any, call_id: str | None) -> Claim:
+        """Say whether a call on a thread that has no context is these wrappers'. Only its id can prove that."""
+        if call_id == self._call_id:
+            return Claim.MINE
+        if call_id or tool is not self._request.tool or not self._are_wrappers_running():
+            return Claim.NOT_MINE
+        if self._scope.run.is_strict:
+            return Claim.MAYBE_MINE
+        if args == self.reviewed_args:
+            return Claim.ALLOWED
+        return Claim.MAYBE_MINE if self._is_gated(tool.name) else Claim.NOT_MINE
 
     def _are_wrappers_running(self) -> bool:
         attempts = self._attempts()
@@ -70,37 +79,64 @@ class DirectCalls:
         return not attempts.is_unfinished or attempts == self._inherited
 
     def _attempts(self) -> Attempts:
-        return self._scope.run.log.state.progress.attempts_at(self._scope.path.task)
-
-    def _is_siblings(self, args: Any) -> bool:
-        return any(call["args"] == args for call in self._request.batch)
+        return self._scope.run.log.state.progress.attempts_at(self._call_id)
 
     async def run(
         self, tool: BaseTool, args: Any, call_id: str | None, runtime: ToolRuntime[Any, Any] | None, mode: Mode
     ) -> Any:
         """Do what `tool.invoke` would: return a `ToolMessage` for `call_id`, or the bare value if there is none."""
+        wants_value = call_id is None
         # The caller expects `ToolArgumentError`, and not an error result.
-        resolve_arguments(tool, reveal(self._scope.run, args), from_program=call_id is None)
+        resolve_arguments(tool, reveal(self._scope.run, args), from_program=wants_value)
 
         returned: list[Any] = []
         request = replace(
             self._request,
             tool_call={**self._request.tool_call, "name": tool.name, "args": args},
-            tool=on_return(keeping_value(tool), returned.append) if call_id is None else tool,
+            tool=on_return(keeping_value(tool), returned.append) if wants_value else tool,
             runtime=runtime or self._request.runtime,  # type: ignore[arg-type]
         )
         with entered(self._scope):
-            output = await mode.drive(self._last_stage(request), self._scope.run.mode)
-        if call_id is not None or isinstance(output, Command):
+            output = await mode.drive(self._last_stage(request, wants_value=wants_value), self._scope.run.mode)
+        if not wants_value:
             return output
-        if isinstance(output.artifact, dict) and output.artifact.keys() == {"value"}:
+        if returned:
+            return returned[-1][0] if tool.response_format == "content_and_artifact" else returned[-1]
+        if isinstance(output, ToolMessage) and has_value(output):
             return output.artifact["value"]
-        if any(output is value for value in returned):
-            return output  # The function's value is itself a message.
         raise NoValue(self._as_own_result(output, tool))
 
-    def _as_own_result(self, output: ToolMessage, tool: BaseTool) -> ToolMessage:
+    def _as_own_result(self, output: Output, tool: BaseTool) -> Output:
+        """Return what the model is told when a wrapper has ended at a call of `tool` that gave `output`."""
+        text = getattr(output, "text", "")
+        own_outputs = [each.output for each in self._attempts().returned if each.tool_name == self._own_name]
+        if own_outputs and own_outputs[-1] is not None:
+            remark = f"\nA further call to {tool.name} gave: {text}"
+            remarked: Output = with_text(from_logged(own_outputs[-1]), self._call_id, after=remark)
+            return remarked
         if tool.name == self._own_name:
             return output
-        text = f"Error: {self._own_name} did not finish, since a call to {tool.name} beside it gave: {output.text}"
-        return error_result(self._request.tool_call, text)
+        reason = f"Error: {self._own_name} did not finish, since a call to {tool.name} beside it gave: {text}"
+        return error_result(self._request.tool_call, reason)
+
+
+class NoGatedCalls:
+    """The `Supervisor` of a strict run's other hooks. There is no call there that a reviewer could be asked about."""
+
+    def __init__(self, is_gated: Callable[[str], bool]) -> None:
+        self._is_gated = is_gated
+
+    def wants(self, tool: BaseTool, call_id: str | None) -> bool:
+        """Return whether `tool` needs approval."""
+        return self._is_gated(tool.name)
+
+    def claim(self, tool: BaseTool, args: Any, call_id: str | None) -> Claim:
+        """Say that nothing is known of other threads."""
+        return Claim.NOT_MINE
+
+    def run(self, tool: BaseTool, args: Any, call_id: str | None, runtime: Any, mode: Mode) -> NoReturn:
+        """Refuse the call."""
+        raise RuntimeError(
+            f"{tool.name} needs approval, so a hook cannot invoke it. Add an AIMessage with the call, "
+            'and return {"jump_to": "tools"}.'
+        )

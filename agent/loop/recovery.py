@@ -20,17 +20,23 @@ docs/threads.md has the same rules as a table, and tests/agent/loop/test_recover
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from toolcall._internal.json import JSON
+from toolcall._internal.json import JSON, omit
 
 from ..threads.attempts import Attempt, Attempts
 from ..threads.events import Outcome
 
 
 class Request(NamedTuple):
-    """The attempt that the wrappers ask for. `args` is `None` if they are the model's own."""
+    """The attempt that the wrappers ask for.
+
+    Attributes:
+        args: `None` if they are the model's own.
+        may_vary: The arguments that need not be the same as in a stored attempt, such as a wrapper's timestamp.
+    """
 
     tool_name: str
     args: JSON | None = None
+    may_vary: tuple[str, ...] = ()
 
 
 class Policy(NamedTuple):
@@ -134,10 +140,22 @@ def _stored_return(request: Request, history: History) -> Attempt | None:
     for attempt in returns:
         if attempt.args == request.args:
             return attempt
-    for attempt in history.inherited.raised:
-        if Request(attempt.tool_name, attempt.args) == request:
-            return None  # The wrappers are repeating a failed attempt, and not the one that returned.
-    return returns[0]  # A wrapper may add something new each time, such as a timestamp.
+    if any(_is_exactly(attempt, request) for attempt in history.inherited.raised):
+        return None  # The wrappers are repeating a failed attempt, and not the one that returned.
+    for attempt in returns:
+        if _differs_as_allowed(attempt, request):
+            return attempt
+    return None
+
+
+def _is_exactly(attempt: Attempt, request: Request) -> bool:
+    return attempt.tool_name == request.tool_name and attempt.args == request.args
+
+
+def _differs_as_allowed(attempt: Attempt, request: Request) -> bool:
+    if attempt.args is None or request.args is None or attempt.args.keys() != request.args.keys():
+        return False
+    return omit(attempt.args, *request.may_vary) == omit(request.args, *request.may_vary)
 
 
 def _after_pause(last: Attempt, request: Request, history: History, policy: Policy) -> Action:
@@ -155,7 +173,7 @@ def _after_pause(last: Attempt, request: Request, history: History, policy: Poli
 
 
 def _is_request_for(failure: Attempt, request: Request, paused: Attempt) -> bool:
-    if failure.tool_name != request.tool_name or Request(paused.tool_name, paused.args) == request:
+    if failure.tool_name != request.tool_name or _is_exactly(paused, request):
         return False
     return failure.args == request.args or failure.tool_name != paused.tool_name
 

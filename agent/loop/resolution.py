@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 from toolcall import BaseTool
@@ -105,6 +107,11 @@ class Resolver:
         compared = converted
         shown = arguments.plain(for_display)
         for path in changing:
+            if self._run.is_strict and _has_path(args, path):
+                raise ValueError(
+                    f"{tool.name} converts {'.'.join(map(str, path))} differently each time, so with strict_approval "
+                    "no call of it could be approved. Compute that value inside the function."
+                )
             # No approval could ever match a value that is new each time, so what it is made from is compared.
             compared = with_value(compared, path, [_NEW_EACH_TIME, to_plain(_at(args, path), for_comparison)])
             with suppress(LookupError, TypeError, AttributeError):  # It may be inside a secret.
@@ -189,6 +196,14 @@ def _differences(one: Any, other: Any, path: Path = ()) -> Iterator[Path]:
             yield from _differences(item, other_item, (*path, index))
     else:
         yield path
+
+
+def _has_path(value: Any, path: Path) -> bool:
+    try:
+        reduce(getitem, path, value)
+    except (LookupError, TypeError):
+        return False
+    return True
 
 
 def _at(value: Any, path: Path) -> Any:

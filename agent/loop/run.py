@@ -1,5 +1,6 @@
 """The loop: take an input, then run steps until the end or a pause."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from toolcall._internal.json import JSON, omit
 from toolcall._internal.mode import Mode
 from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls
+from toolcall.tools.supervision import supervising
 
 from ..errors import GraphRecursionError, InvalidToolCallsError
 from ..hooks.channel import Channel
@@ -22,6 +24,7 @@ from ..threads.tasks import TaskPath
 from .admission import Admission
 from .answers import Answers
 from .definition import Definition
+from .direct_calls import NoGatedCalls
 from .empty_reply import withdraw_empty_reply
 from .hook_step import HookSteps
 from .inputs import record_command, record_input
@@ -112,7 +115,7 @@ class Run:
 
             budget.spend(step)
             try:
-                with entered(self.scope(name)):
+                with entered(self.scope(name)), self._guarding_gated_tools(step):
                     await self._run_step(step)
             except Pause as pause:
                 with entered(self.scope(name)):
@@ -131,6 +134,11 @@ class Run:
         if pending := self._state.progress.pending:
             result["__interrupt__"] = list(pending.values())
         return result
+
+    def _guarding_gated_tools(self, step: Step) -> AbstractContextManager[None]:
+        if step == TOOLS or not self.handle.is_strict or not self._stack.gates:
+            return nullcontext()
+        return supervising(NoGatedCalls(self._stack.is_gated))
 
     def _next_step(self) -> Step | None:
         step = self._state.next_step

@@ -1,6 +1,5 @@
 """Starting a run: finding its log, building its runtime, and reporting how it ended."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -12,19 +11,18 @@ from toolcall._internal.runnable import Config
 from toolcall._internal.thread_pool import reusing_threads
 
 from ..hooks.channel import Channel
-from ..hooks.hook import Middleware
 from ..hooks.pauses import Pause, entered
 from ..hooks.placeholders import reveal
 from ..hooks.requests import NO_ANSWER, Command
 from ..hooks.runtime import Runtime
-from ..hooks.scope import RunHandle, Scope, current_scope
-from ..hooks.stack import Stack
+from ..hooks.scope import Scope, current_scope
 from ..threads.access import Threads
 from ..threads.events import Resumed, StateEdited
 from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition, with_nested_tools
+from .inheritance import with_gates_of_caller, with_inherited_middleware
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
@@ -45,7 +43,7 @@ class Runner:
         """Run until the end or a pause, and return the public state. `as_tool` leaves the checkpointer unused."""
         self._check_input(input)
         uses_checkpointer = self.agent.checkpointer is not None and not as_tool
-        outer = None if uses_checkpointer else _enclosing_scope(self.agent)
+        outer = None if uses_checkpointer else _enclosing_tool()
 
         if outer is not None:
             return await self._run_nested(input, config, context, channel, mode, outer)
@@ -127,8 +125,10 @@ class Runner:
     ) -> Run:
         agent = self.agent
         store = agent.store
-        if outer is not None:
-            agent = _with_inherited_middleware(agent, outer.run)
+        if outer is None:
+            agent = with_gates_of_caller(agent)
+        else:
+            agent = with_inherited_middleware(agent, outer.run)
             if context is None and agent.context_schema in (None, outer.run.context_schema):
                 context = outer.run.context
             if store is None:
@@ -154,34 +154,17 @@ class Runner:
             raise
 
 
-def _enclosing_scope(agent: Definition) -> Scope | None:
-    """Return the code that a run of `agent` is a part of, if any."""
+def _enclosing_tool() -> Scope | None:
+    """Return the tool that is running now. A task that a tool left running still sees its scope, but is not in it."""
     scope = current_scope.get()
-    if scope is None or scope.has_returned:  # A task that a tool left running still sees its scope.
+    if scope is None or not scope.path.is_in_tool or scope.has_returned:
         return None
-    if scope.path.is_in_tool:
-        return scope
-    # An agent that a hook consults runs by itself, unless that would take it round a gate.
-    if any(map(scope.run.gates_for_subagents, _reachable_tool_names(agent))):
-        return scope
-    return None
+    return scope
 
 
 def _reachable_tool_names(agent: Definition) -> Iterator[str]:
     for tool in with_nested_tools(agent.tools_by_name.values()):
         yield tool.name
-
-
-def _with_inherited_middleware(agent: Definition, parent: RunHandle) -> Definition:
-    """Return a sub-agent as it runs under `parent`."""
-    inherited: dict[int, Middleware] = {}
-    for run in reversed(list(parent.lineage())):
-        inherited |= {id(item): item for item in run.middleware if item.covers_subagents}
-    if not inherited:
-        return agent
-    covered = copy.copy(agent)
-    covered.stack = Stack(agent.stack.middleware, list(inherited.values()))
-    return covered
 
 
 def _pass_on_answers(outer: Scope, log: ThreadLog) -> None:

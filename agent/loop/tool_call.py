@@ -41,7 +41,7 @@ from .approval.batch import Batches
 from .approval.questions import Questions
 from .approval.review import CallReview, Declined, Reviewed, Unanswered
 from .attempt import AttemptRunner, keeps_own_log
-from .direct_calls import DirectCalls, NoValue
+from .direct_calls import DirectCalls, NoValue, has_value
 from .doubt import Doubt
 from .exceptions import stand_in_for
 from .nesting import has_abandoned_effects
@@ -81,8 +81,9 @@ class CallRunner:
 
         path = TaskPath(self._call_id, self._state.progress.revisions.get(self._call_id, 0))
         self._scope = Scope(step.run, path, review_at=self._review_at)
-        self._review = CallReview(step.stack, self._scope, step.resolver, step.questions, step.batches)
+        self._review = CallReview(step.stack.gates, self._scope, step.resolver, step.questions, step.batches)
         self._runner = AttemptRunner(call, path, step.run, step.admit, step.reporter)
+        self._direct_calls: DirectCalls | None = None
         self._inherited = self._attempts
         self._replayed: tuple[Attempt, ...] = ()
         # Whether the latest request named a tool and had valid arguments.
@@ -129,7 +130,8 @@ class CallRunner:
         handler = wrap(self._stack.tool_screens, review, require_output, self._mode)
         if not self._stack.has_tool_wrappers:
             return await review(request)
-        with supervising(DirectCalls(request, self._scope, self._review.is_gated, self._run)):
+        self._direct_calls = DirectCalls(request, self._scope, self._review.is_gated, self._run)
+        with supervising(self._direct_calls):
             output: Output = await handler(request)
         return output
 
@@ -150,6 +152,8 @@ class CallRunner:
         return await self._review_early(handler, request, with_batch)
 
     async def _wrap(self, request: ToolCallRequest) -> Output:
+        if self._direct_calls is not None:
+            self._direct_calls.reviewed_args = copy.copy(request.tool_call["args"])
         inner: Stage = self._run
         if self._stack.tool_revealers:
             inner = partial(self._review_early, self._reveal)
@@ -164,13 +168,19 @@ class CallRunner:
         output: Output = await wrap(self._stack.tool_revealers, run, require_output, self._mode)(request)
         return output
 
-    async def _run(self, request: ToolCallRequest, before_reveal: ToolCallRequest | None = None) -> Output:
-        """The innermost handler. A wrapper may call it more than once, and each call asks for one attempt."""
+    async def _run(
+        self, request: ToolCallRequest, before_reveal: ToolCallRequest | None = None, wants_value: bool = False
+    ) -> Output:
+        """The innermost handler. A wrapper may call it more than once, and each call asks for one attempt.
+
+        Args:
+            wants_value: The wrapper has invoked the tool with bare arguments, and expects the function's own value.
+        """
         with unsupervised():
             reviewed = await self._review.check(self._checked(request), before_reveal=before_reveal)
             if isinstance(reviewed.verdict, Declined):
                 return self._with_notices(reviewed.verdict.result, reviewed)
-            return self._with_notices(await self._replay_or_attempt(reviewed), reviewed)
+            return self._with_notices(await self._replay_or_attempt(reviewed, wants_value), reviewed)
 
     def _checked(self, request: ToolCallRequest) -> ToolCallRequest:
         """Return what a wrapper passed on as this call, under the name of the tool that would really run."""
@@ -196,7 +206,7 @@ class CallRunner:
 
     # The last stage
 
-    async def _replay_or_attempt(self, reviewed: Reviewed) -> Output:
+    async def _replay_or_attempt(self, reviewed: Reviewed, wants_value: bool) -> Output:
         request = reviewed.request
         tool = request.tool
         name = request.tool_call["name"]
@@ -209,9 +219,10 @@ class CallRunner:
         decision = self._decide(tool, changed_args)
         if isinstance(decision, recovery.Replay):
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
-            if output := self._replay(decision.attempt):
+            output = self._replay(decision.attempt)
+            if output is not None and (has_value(output) or not wants_value):
                 return output
-            decision = recovery.Ask(decision.attempt)
+            decision = recovery.Run() if tool.idempotent else recovery.Ask(decision.attempt)
 
         arguments = self._arguments(tool, reviewed)
         if isinstance(arguments, InvalidCall):
@@ -251,7 +262,9 @@ class CallRunner:
         return await self._step.admit.arguments(tool.name, args)
 
     def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
-        request = recovery.Request(tool.name, changed_args)
+        added = [name for name in changed_args or () if name not in self._call["args"]]
+        may_vary = () if self._step.run.is_strict else tuple(added)
+        request = recovery.Request(tool.name, changed_args, may_vary)
         history = recovery.History(self._inherited, self._attempts, self._replayed, self._abandons_subagents())
         wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(

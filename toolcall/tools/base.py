@@ -25,6 +25,7 @@ from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages import ToolMessage
 from ..tracing import operations as tracing
 from .docstrings import docstring_of, read_docstring
+from .resolved import is_json
 from .results import ReturnListener, as_content, call_and_notify
 from .runtime import ToolOutput, ToolRuntime
 from .schema import Schema, UnknownKeys, Validated
@@ -272,8 +273,11 @@ class BaseTool:
 
         if call_id is None:
             return value
-        if self._keeps_value:
+        if self._keeps_value and is_json(value):
             artifact = {"value": value}
+        elif self._keeps_value:
+            value = f"<{type(value).__name__}>"  # Its caller has the object, which need not be writable.
+            artifact = None
         return ToolMessage(as_content(value), tool_call_id=call_id, name=self.name, status=status, artifact=artifact)
 
     def _handled_error_content(self, error: ToolException) -> Any:

@@ -91,7 +91,7 @@ def resolve_arguments(tool: BaseTool, args: Any, *, from_program: bool = False) 
 
 
 def keeping_value(tool: BaseTool) -> BaseTool:
-    """Return a copy of `tool` whose result has the function's own value as its artifact, under `"value"`."""
+    """Return a copy of `tool` whose result has the artifact `{"value": ...}`, if the function returns JSON."""
     keeping = copy.copy(tool)
     keeping._keeps_value = True
     return keeping

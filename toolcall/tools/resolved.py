@@ -1,6 +1,7 @@
 """A call's arguments as its function will get them, written as JSON so that a person can review them."""
 
 import dataclasses
+import inspect
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +17,8 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from .schema import Path
 
 LeafWriter = Callable[[Any], Any]
+
+_SIMPLE_TYPES = (str, int, float, Decimal, Enum)
 
 
 class Opaque(str):
@@ -62,7 +65,27 @@ def for_comparison(leaf: Any) -> Any:
     """As `for_display`, but two secrets are equal only if their values are."""
     if isinstance(leaf, Secret | SecretStr | SecretBytes):
         return to_plain(leaf.get_secret_value(), for_comparison)
-    return for_display(leaf)
+    written = for_display(leaf)
+    if isinstance(written, Opaque):
+        return Opaque(f"{written}{_simple_attributes(leaf)}")
+    return written
+
+
+def _simple_attributes(instance: object) -> list[tuple[str, str]]:
+    """Return what tells two defaults of one class apart, leaving out what may differ between processes."""
+    attributes = inspect.getmembers_static(instance, lambda member: isinstance(member, _SIMPLE_TYPES))
+    slots = [(name, getattr(instance, name, None)) for name in getattr(instance, "__slots__", ())]
+    named = [(name, value) for name, value in attributes + slots if not name.startswith("__")]
+    return sorted((name, str(value)) for name, value in named if isinstance(value, _SIMPLE_TYPES))
+
+
+def is_json(value: Any) -> bool:
+    """Return whether `value` would be read back from JSON just as it is."""
+    if type(value) is list:
+        return all(map(is_json, value))
+    if type(value) is dict:
+        return all(type(key) is str and is_json(item) for key, item in value.items())
+    return value is None or type(value) in (str, int, float, bool)
 
 
 def for_limits(leaf: Any) -> Any:

@@ -4,19 +4,29 @@ import threading
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import Enum, auto
 from typing import Any, Protocol
 
 from .._internal.mode import Mode
 
 
+class Claim(Enum):
+    """What a supervisor makes of a direct call on a thread that has no context."""
+
+    MINE = auto()
+    ALLOWED = auto()  # Whoever's it is, it may run by itself.
+    MAYBE_MINE = auto()
+    NOT_MINE = auto()
+
+
 class Supervisor(Protocol):
     """The agent's side of one tool call, while the call's wrappers are running."""
 
-    def wants(self, tool: Any) -> bool:
+    def wants(self, tool: Any, call_id: str | None) -> bool:
         """Return whether a direct call of `tool` by these wrappers has to go through `run`."""
 
-    def recognizes(self, tool: Any, args: Any, call_id: str | None) -> bool:
-        """Return whether a call on a thread that has no context is these wrappers'. Raises if it may well be."""
+    def claim(self, tool: Any, args: Any, call_id: str | None) -> Claim:
+        """Say whether a call on a thread that has no context is these wrappers'."""
 
     def run(self, tool: Any, args: Any, call_id: str | None, runtime: Any, mode: Mode) -> Awaitable[Any]:
         """Do what `tool.invoke` would: return a `ToolMessage` for `call_id`, or the bare value if there is none."""
@@ -62,19 +72,19 @@ def supervisor_for(tool: Any, args: Any, call_id: str | None) -> Supervisor | No
     if isinstance(current, _Unsupervised):
         return None
     if current is not None:
-        return current if current.wants(tool) else None
+        return current if current.wants(tool, call_id) else None
     if not _active or threading.current_thread() is threading.main_thread():
         return None
 
-    candidates = [each for each in _active.copy().values() if each.recognizes(tool, args, call_id)]
-    if len(candidates) > 1:
-        raise lost_thread_error(tool.name)
-    return candidates[0] if candidates else None
-
-
-def lost_thread_error(tool_name: str) -> RuntimeError:
-    """Return the error for a direct call that may be a wrapper's, if it cannot be told whose."""
-    return RuntimeError(
-        f"An agent's wrappers are handling a call to {tool_name}, and this thread does not know whether it works for "
-        "them. Submit the work with its context: pool.submit(contextvars.copy_context().run, tool.invoke, call)."
-    )
+    claims = [(each, each.claim(tool, args, call_id)) for each in _active.copy().values()]
+    owners = [each for each, claim in claims if claim is Claim.MINE]
+    if len(owners) == 1:
+        return owners[0]
+    kinds = {claim for _, claim in claims}
+    if owners or (Claim.MAYBE_MINE in kinds and Claim.ALLOWED not in kinds):
+        raise RuntimeError(
+            f"An agent's wrappers are handling a call to {tool.name}, and this thread does not know whether it works "
+            "for them. Submit the work with its context: "
+            "pool.submit(contextvars.copy_context().run, tool.invoke, call)."
+        )
+    return None

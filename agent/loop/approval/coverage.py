@@ -31,21 +31,15 @@ def covers_with_additions(approval: CallApproved, call: ResolvedCall, resolver: 
     return omit(call.compared, *added) == omit(without_additions.compared, *added)
 
 
-def as_before_reveal(call: ResolvedCall, before: ResolvedCall, is_strict: bool, is_declared: bool) -> ResolvedCall:
-    """Return `call` so that it shows what `before` shows, if the reveal stage has only put in text and arguments.
-
-    Args:
-        is_declared: The stage's wrappers have asked for it by `tool_stage`, which a strict run requires.
-    """
+def as_before_reveal(call: ResolvedCall, before: ResolvedCall, is_strict: bool) -> ResolvedCall:
+    """Return `call` so that it shows what `before` shows, if the reveal stage has only put in text and arguments."""
     if before.request.tool_call["name"] != call.request.tool_call["name"]:
         return call
     if before.digest == call.digest:
         return replace(call, args=before.args, resolved_args=before.resolved_args)
 
     added = [name for name in call.args if name not in before.request.tool_call["args"]]
-    if is_strict and (added or not is_declared):
-        return call
-    if not _differ_only_in_text(omit(before.compared, *added), omit(call.compared, *added)):
+    if is_strict or not _differ_only_in_text(omit(before.compared, *added), omit(call.compared, *added)):
         return call
     resolved_args = call.resolved_args | omit(before.resolved_args, *added)
     return replace(call, args=before.args, resolved_args=resolved_args, unrevealed=before)

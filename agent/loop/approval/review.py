@@ -16,7 +16,7 @@ first question that has no answer, and its caller decides whether the time has c
 """
 
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -30,7 +30,7 @@ from ...hooks.placeholders import reveal
 from ...hooks.requests import ToolCallRequest
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import Scope
-from ...hooks.stack import Gate, Stack
+from ...hooks.stack import Gate
 from ...threads.events import CallApproved
 from ...threads.interrupts import Interrupt, Review
 from ..outputs import error_result
@@ -94,9 +94,10 @@ class Reviewed:
 class CallReview:
     """The review of one call, for one trip through its wrappers."""
 
-    def __init__(self, stack: Stack, scope: Scope, resolver: Resolver, questions: Questions, batches: Batches) -> None:
-        self._gates = list(stack.gates)
-        self._reveals_by_declaration = stack.reveals_by_declaration
+    def __init__(
+        self, gates: Sequence[Gate], scope: Scope, resolver: Resolver, questions: Questions, batches: Batches
+    ) -> None:
+        self._gates = list(gates)
         self._scope = scope
         self._run = scope.run
         self._call_id = scope.path.task
@@ -218,7 +219,7 @@ class CallReview:
             before = self._resolver.for_review(reviewed.asked_as)
             if isinstance(before, InvalidCall):
                 before = self._resolver.without_tool(reviewed.asked_as)
-            call = as_before_reveal(call, before, self._run.is_strict, self._reveals_by_declaration)
+            call = as_before_reveal(call, before, self._run.is_strict)
         reviewed.call = call
         return call
 
@@ -241,7 +242,8 @@ class CallReview:
     def _counts_for(self, gate: Gate, approval: CallApproved) -> bool:
         if approval.gate == gate.name:
             return True
-        return defers_to_own_gates(gate, self._run) and not approval.is_edit
+        own_gates = [each.name for each in self._gates if not each.is_inherited]
+        return defers_to_own_gates(gate, self._run) and approval.gate in own_gates and not approval.is_edit
 
     # Answers
 

@@ -1,0 +1,41 @@
+"""The middleware that an agent takes over from the run that it is started in."""
+
+import copy
+
+from ..hooks.hook import Middleware, is_gate
+from ..hooks.scope import RunHandle, current_scope
+from ..hooks.stack import Stack
+from .definition import Definition
+
+
+def with_inherited_middleware(agent: Definition, parent: RunHandle) -> Definition:
+    """Return a sub-agent as it runs under `parent`."""
+    inherited = _covering_middleware(parent)
+    if not inherited:
+        return agent
+    covered = copy.copy(agent)
+    covered.stack = Stack(agent.stack.middleware, inherited)
+    return covered
+
+
+def _covering_middleware(run: RunHandle) -> list[Middleware]:
+    """Return the middleware that covers the sub-agents of `run`, the outermost agent's first."""
+    by_id: dict[int, Middleware] = {}
+    for each in reversed(list(run.lineage())):
+        by_id |= {id(item): item for item in each.middleware if item.covers_subagents}
+    return list(by_id.values())
+
+
+def with_gates_of_caller(agent: Definition) -> Definition:
+    """Return an agent as a hook runs it. It has no log to pause in, so a call that needs approval raises."""
+    scope = current_scope.get()
+    if scope is None or scope.has_returned or agent.checkpointer is not None:
+        return agent
+    own = agent.stack.middleware
+    gates = [item for item in _covering_middleware(scope.run) if is_gate(item)]
+    missing = [gate for gate in gates if all(gate is not item for item in own)]
+    if not missing:
+        return agent
+    gated = copy.copy(agent)
+    gated.stack = Stack([*own, *missing])
+    return gated
