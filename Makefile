@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MINUTES ?= 20
+SEED ?= 0
 
-.PHONY: demo test lint docs fixtures bench soak
+.PHONY: demo test lint docs fixtures bench soak machine
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/toolcall demo
@@ -28,6 +30,9 @@ bench: .venv/.ready
 
 soak: .venv/.ready
 	$(BIN)/python benchmarks/soak.py
+
+machine: .venv/.ready
+	TOOLCALL_MACHINE_MINUTES=$(MINUTES) TOOLCALL_MACHINE_SEED=$(SEED) $(BIN)/pytest -s tests/agent/machine/test_machine.py
 
 # The demo has an environment of its own because it needs no extras.
 .venv-demo/.ready: pyproject.toml constraints.txt
