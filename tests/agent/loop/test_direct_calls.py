@@ -1,5 +1,6 @@
 """A wrapper that invokes a tool itself gets round neither a gate nor the log."""
 
+import contextvars
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,7 +12,7 @@ from toolcall.agent.middleware import PIIMiddleware, wrap_tool_call
 from ..driving import PATIENCE
 from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, call_to, decide, gate, results
 from ..wrappers import with_args
-from .approval.support import edit, shown
+from .approval.support import edit, shown, taking
 
 
 def reply(request, value):
@@ -184,7 +185,12 @@ def on_another_thread(request):
         return pool.submit(here, request).result(PATIENCE)
 
 
-places = pytest.mark.parametrize("run_tool", [here, on_another_thread])
+def on_a_thread_with_the_context(request):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(contextvars.copy_context().run, here, request).result(PATIENCE)
+
+
+places = pytest.mark.parametrize("run_tool", [here, on_a_thread_with_the_context])
 
 
 def running_by(run_tool):
@@ -236,6 +242,23 @@ def test_a_bare_call_gets_the_value_of_a_placeholder(invoke, run_tool):
     agent = build([pay], [call_to("pay", to="<email_token:1>")], middleware=middleware)
     invoke(agent, {"messages": "Pay lena@flats.example"})
     assert paid == ["lena@flats.example"]
+
+
+def test_the_approved_arguments_run_from_a_thread_with_no_context(invoke):
+    paid = []
+    agent = build([taking(int, paid)], [call("a")], middleware=[running_by(on_another_thread), gate()])
+    state = invoke(agent, GO)
+    assert paid == []
+    invoke(agent, approve(state))
+    assert paid == [1]
+
+
+def test_with_strict_approval_a_thread_with_no_context_is_refused(invoke):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[running_by(on_another_thread)], strict_approval=True)
+    with pytest.raises(RuntimeError, match="copy_context"):
+        invoke(agent, GO)
+    assert bank.paid == []
 
 
 def test_a_gated_tool_refuses_other_arguments_from_a_thread_with_no_context(invoke):

@@ -118,15 +118,29 @@ def test_the_return_with_the_same_arguments_is_preferred():
     assert decide(PAY_MORE, resumed(attempts), ORDINARY) == Replay(second)
 
 
-def test_a_return_is_replayed_although_a_wrapper_now_sends_other_arguments():
-    attempts = attempted(Outcome.RETURNED, Request("pay", {"time": 1}))
-    assert decide(Request("pay", {"time": 2}), resumed(attempts), ORDINARY) == Replay(attempts.last)
+def stamped(time, amount=1):
+    return Request("pay", {"amount": amount, "time": time}, may_vary=("time",))
+
+
+def test_a_return_is_replayed_although_an_argument_that_may_vary_has_changed():
+    attempts = attempted(Outcome.RETURNED, stamped(1))
+    assert decide(stamped(2), resumed(attempts), ORDINARY) == Replay(attempts.last)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [stamped(1, amount=2), stamped(2)._replace(may_vary=()), Request("pay", {"amount": 1}, ("time",)), PAY],
+    ids=["another amount", "nothing may vary", "an argument is gone", "the model's own"],
+)
+@pytest.mark.parametrize(("policy", "expected"), [(ORDINARY, Ask), (IDEMPOTENT, Run)])
+def test_a_return_is_not_replayed_to_another_request(other, policy, expected):
+    history = resumed(attempted(Outcome.RETURNED, stamped(1)))
+    assert decide(other, history, policy) == about_last(expected, history)
 
 
 def test_a_failure_with_other_arguments_does_not_stop_a_replay():
-    failed = attempted(Outcome.RAISED, Request("pay", {"time": 1}))
-    attempts = attempted(Outcome.RETURNED, Request("pay", {"time": 2}), after=failed)
-    assert decide(Request("pay", {"time": 3}), resumed(attempts), ORDINARY) == Replay(attempts.last)
+    attempts = attempted(Outcome.RETURNED, stamped(2), after=attempted(Outcome.RAISED, stamped(1)))
+    assert decide(stamped(3), resumed(attempts), ORDINARY) == Replay(attempts.last)
 
 
 def test_a_retry_that_returned_is_replayed_in_place_of_the_failure_before_it():

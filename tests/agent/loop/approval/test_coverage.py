@@ -72,11 +72,19 @@ def test_no_stage_may_change_an_approved_number(invoke, stage, strict):
     assert bank.paid == [9]
 
 
-@strict_or_not
-def test_the_reveal_stage_may_put_in_text(invoke, strict):
-    middleware = [gate(), setting("reveal", memo="real")]
-    agent = build(Bank().tools, [TO_ALIAS], middleware=middleware, strict_approval=strict)
+def test_the_reveal_stage_may_put_in_text(invoke):
+    agent = build(Bank().tools, [TO_ALIAS], middleware=[gate(), setting("reveal", memo="real")])
     assert results(invoke(agent, approve(invoke(agent, GO)))) == ["paid 1"]
+
+
+def test_with_strict_approval_revealed_text_is_asked_about(invoke):
+    bank = Bank()
+    agent = build(bank.tools, [TO_ALIAS], middleware=[gate(), setting("reveal", memo="real")], strict_approval=True)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert resolved(state)["memo"] == "real"
+    assert bank.paid == []
+    invoke(agent, approve(state))
+    assert bank.paid == [1]
 
 
 def in_layer(layer):

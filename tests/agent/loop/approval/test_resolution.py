@@ -376,10 +376,9 @@ def stamping(got):
     return taking(Annotated[str, AfterValidator(lambda text: f"{text} #{next(numbers)}")], got)
 
 
-@strict_or_not
-def test_a_value_that_a_validator_stamps_can_be_approved(invoke, strict):
+def test_a_value_that_a_validator_stamps_can_be_approved(invoke):
     got = []
-    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()], strict_approval=strict)
+    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()])
     state = invoke(agent, GO)
     assert resolved(state) == {"amount": "<new each time>"}
     invoke(agent, approve(state))
@@ -387,11 +386,18 @@ def test_a_value_that_a_validator_stamps_can_be_approved(invoke, strict):
     assert text.startswith("rent #")
 
 
-@strict_or_not
-def test_what_a_stamped_value_is_made_from_is_compared(invoke, strict):
+def test_with_strict_approval_a_stamped_value_is_an_error(invoke):
+    got = []
+    agent = build([stamping(got)], [call("a", "rent")], middleware=[gate()], strict_approval=True)
+    with pytest.raises(ValueError, match="pay converts amount differently each time"):
+        invoke(agent, GO)
+    assert got == []
+
+
+def test_what_a_stamped_value_is_made_from_is_compared(invoke):
     got = []
     middleware = [gate(), setting(amount="bonus")]
-    agent = build([stamping(got)], [call("a", "rent")], middleware=middleware, strict_approval=strict)
+    agent = build([stamping(got)], [call("a", "rent")], middleware=middleware)
     state = invoke(agent, approve(invoke(agent, GO)))
     assert shown(state) == [("pay", {"amount": "bonus"})]
     assert got == []

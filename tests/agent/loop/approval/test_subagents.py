@@ -4,6 +4,7 @@ import pytest
 
 from toolcall import ToolMessage, tool
 from toolcall.agent import ResumeError, create_agent
+from toolcall.agent.errors import NoCheckpointerError
 from toolcall.agent.middleware import (
     HumanInTheLoopMiddleware,
     after_model,
@@ -82,19 +83,22 @@ def after_the_model(consult):
     return last
 
 
+places = pytest.mark.parametrize("place", [in_a_tool_wrapper, in_a_model_wrapper, before_the_agent, after_the_model])
+
+
+def consulting(inner, place, *middleware, **settings):
+    consult = place(lambda: inner.invoke(GO)["messages"][-1].text)
+    return build(Bank().tools, [call("n", name="note")], middleware=[consult, *middleware], **settings)
+
+
 @strict_or_not
-@pytest.mark.parametrize("place", [in_a_tool_wrapper, in_a_model_wrapper, before_the_agent, after_the_model])
-@pytest.mark.parametrize(("decision", "paid"), [("approve", [1]), ("reject", [])])
-def test_a_gate_holds_in_an_agent_that_middleware_runs(invoke, place, strict, decision, paid):
+@places
+def test_a_gated_call_raises_in_an_agent_that_middleware_runs(invoke, place, strict):
     bank = Bank()
-    inner = subagent(bank.tools, [call("a")])
-    consulting = place(lambda: inner.invoke(GO)["messages"][-1].text)
-    agent = build(Bank().tools, [call("n", name="note")], middleware=[consulting, gate()], strict_approval=strict)
-    state = invoke(agent, GO)
-    assert shown(state) == [("pay", {"amount": 1})]
+    agent = consulting(subagent(bank.tools, [call("a")]), place, gate(), strict_approval=strict)
+    with pytest.raises(NoCheckpointerError):
+        invoke(agent, GO)
     assert bank.paid == []
-    assert "__interrupt__" not in invoke(agent, answer(state, {"type": decision}))
-    assert bank.paid == paid
 
 
 def test_the_subagent_is_not_gated_when_it_runs_by_itself(invoke):
