@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcall import BaseMessage
 from toolcall._internal.concurrency import running_loop
@@ -14,6 +14,13 @@ from ..threads.log import ThreadLog
 from ..threads.tasks import TaskPath
 from .channel import Channel
 from .subruns import SubRuns
+
+
+class BorrowedGate(NamedTuple):
+    """A gate that an agent has taken over from `lender`, the run whose hook is running that agent."""
+
+    middleware: Any
+    lender: "RunHandle"
 
 
 @dataclass(kw_only=True, slots=True)
@@ -26,7 +33,8 @@ class RunHandle:
         called_from: The paths of the tool calls that this run is inside. Empty for an outermost run.
         parent: For a sub-agent, the tool that runs it.
         agent_name: The agent's name. For a sub-agent that has none, its tool's.
-        middleware: The agent's own, without what it inherits.
+        middleware: The agent's own, without what it inherits as a sub-agent.
+        borrowed_gates: Those among them that are another run's.
         is_strict: This agent, or one above it, has `strict_approval`.
         retry_is_chosen: The caller asked for this run in order to try a failed call again.
         context: The run's context. It, `context_schema` and `store` are passed on to sub-agents.
@@ -42,6 +50,7 @@ class RunHandle:
     parent: "Scope | None"
     agent_name: str
     middleware: Sequence[Any]
+    borrowed_gates: Sequence[BorrowedGate] = ()
     is_strict: bool
     retry_is_chosen: bool = False
     context: Any
@@ -72,11 +81,18 @@ class RunHandle:
             for run in self.lineage():
                 if any(item is middleware for item in run.middleware):
                     home = run
-        return home
+        lender = home.lender_of(middleware)
+        return home if lender is None else lender.home_of(middleware)
 
     def owner_of(self, middleware: Any) -> "RunHandle":
         """Return the nearest run whose agent was built with `middleware`."""
-        return next(run for run in self.lineage() if any(item is middleware for item in run.middleware))
+        owner = next(run for run in self.lineage() if any(item is middleware for item in run.middleware))
+        lender = owner.lender_of(middleware)
+        return owner if lender is None else lender.owner_of(middleware)
+
+    def lender_of(self, middleware: Any) -> "RunHandle | None":
+        """Return the run from which this one has borrowed `middleware`, if it has."""
+        return next((gate.lender for gate in self.borrowed_gates if gate.middleware is middleware), None)
 
     def gates_for_subagents(self, tool_name: str) -> bool:
         """Return whether a sub-agent of this run would need approval to call a tool of this name."""

@@ -3,7 +3,7 @@
 import copy
 
 from ..hooks.hook import Middleware, is_gate
-from ..hooks.scope import RunHandle, current_scope
+from ..hooks.scope import BorrowedGate, RunHandle, current_scope
 from ..hooks.stack import Stack
 from .definition import Definition
 
@@ -26,16 +26,20 @@ def _covering_middleware(run: RunHandle) -> list[Middleware]:
     return list(by_id.values())
 
 
-def with_gates_of_caller(agent: Definition) -> Definition:
-    """Return an agent as a hook runs it. It has no log to pause in, so a call that needs approval raises."""
+def gates_of_caller(agent: Definition) -> list[BorrowedGate]:
+    """Return the gates that an agent takes over if a hook is running it."""
     scope = current_scope.get()
     if scope is None or scope.has_returned or agent.checkpointer is not None:
-        return agent
-    own = agent.stack.middleware
-    gates = [item for item in _covering_middleware(scope.run) if is_gate(item)]
-    missing = [gate for gate in gates if all(gate is not item for item in own)]
-    if not missing:
+        return []
+    own_ids = {id(item) for item in agent.stack.middleware}
+    gates = [item for item in _covering_middleware(scope.run) if is_gate(item) and id(item) not in own_ids]
+    return [BorrowedGate(gate, scope.run) for gate in gates]
+
+
+def with_gates(agent: Definition, borrowed: list[BorrowedGate]) -> Definition:
+    """Return an agent as a hook runs it. It has no log to pause in, so a call that needs approval raises."""
+    if not borrowed:
         return agent
     gated = copy.copy(agent)
-    gated.stack = Stack([*own, *missing])
+    gated.stack = Stack([*agent.stack.middleware, *(gate.middleware for gate in borrowed)])
     return gated

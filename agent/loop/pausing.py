@@ -29,7 +29,8 @@ class PauseLog:
         if not self._log.is_stored:
             raise NoCheckpointerError(
                 "The run paused, but could never be resumed. Build the agent with a checkpointer, "
-                'such as checkpointer=InMemorySaver(), and pass {"configurable": {"thread_id": ...}}.'
+                'such as checkpointer=InMemorySaver(), and pass {"configurable": {"thread_id": ...}}. '
+                "If another agent's middleware runs this one, give it to that agent with as_tool() instead."
             ) from None
 
         # Every call of a batch asks the same question, which is filtered and stored in full only once.

@@ -22,7 +22,7 @@ from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition, with_nested_tools
-from .inheritance import with_gates_of_caller, with_inherited_middleware
+from .inheritance import gates_of_caller, with_gates, with_inherited_middleware
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
@@ -125,8 +125,10 @@ class Runner:
     ) -> Run:
         agent = self.agent
         store = agent.store
+        borrowed_gates = []
         if outer is None:
-            agent = with_gates_of_caller(agent)
+            borrowed_gates = gates_of_caller(agent)
+            agent = with_gates(agent, borrowed_gates)
         else:
             agent = with_inherited_middleware(agent, outer.run)
             if context is None and agent.context_schema in (None, outer.run.context_schema):
@@ -140,7 +142,9 @@ class Runner:
             stream_writer=partial(channel.send, "custom"),
             tools=tuple(agent.tools_by_name.values()),
         )
-        return Run(agent, log, runtime, channel, mode, outer)
+        run = Run(agent, log, runtime, channel, mode, outer)
+        run.handle.borrowed_gates = borrowed_gates
+        return run
 
     async def _drive(self, run: Run, input: Any) -> None:
         try:

@@ -112,7 +112,7 @@ class Questions:
         request = subject.call.request
         tool_call: Any = {**request.tool_call, "args": to_plain(args, for_display)}
         request = replace(request, tool_call=tool_call)
-        if not subject.gate.is_inherited:
+        if not subject.gate.is_inherited and self._run.lender_of(subject.gate.middleware) is None:
             return request
         # The callback was written for the agent that has the gate, and expects its context and its state's keys.
         home = self._run.owner_of(subject.gate.middleware)

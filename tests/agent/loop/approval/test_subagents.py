@@ -1,9 +1,11 @@
 """A parent's gate holds in every agent below it."""
 
+import itertools
+
 import pytest
 
 from toolcall import ToolMessage, tool
-from toolcall.agent import ResumeError, create_agent
+from toolcall.agent import ResumeError, create_agent, interrupt
 from toolcall.agent.errors import NoCheckpointerError
 from toolcall.agent.middleware import (
     HumanInTheLoopMiddleware,
@@ -96,9 +98,78 @@ def consulting(inner, place, *middleware, **settings):
 def test_a_gated_call_raises_in_an_agent_that_middleware_runs(invoke, place, strict):
     bank = Bank()
     agent = consulting(subagent(bank.tools, [call("a")]), place, gate(), strict_approval=strict)
+    with pytest.raises(NoCheckpointerError, match="as_tool"):
+        invoke(agent, GO)
+    assert bank.paid == []
+
+
+@strict_or_not
+@places
+def test_such_an_agent_may_make_calls_that_need_no_approval(invoke, place, strict):
+    bank = Bank()
+    inner = subagent(bank.tools, [call("a", name="note"), call("b", 5)])
+    large_only = gate(when=lambda request: request.tool_call["args"]["amount"] > 100)
+    invoke(consulting(inner, place, large_only, strict_approval=strict), GO)
+    assert set(bank.paid) == {"note 1", 5}
+
+
+def test_the_gate_reaches_an_agent_that_is_hidden_in_such_an_agents_tool(invoke):
+    bank = Bank()
+
+    @tool
+    def inner(task: str) -> str:
+        """Run an agent."""
+        subagent(bank.tools, [call("a")]).invoke(GO)
+
+    triage = subagent([inner], [delegate()], name="triage")
+    with pytest.raises(NoCheckpointerError):
+        invoke(consulting(triage, in_a_tool_wrapper, gate()), GO)
+    assert bank.paid == []
+
+
+def test_such_an_agents_gate_of_the_same_name_does_not_replace_its_callers(invoke):
+    bank = Bank()
+    inner = subagent(bank.tools, [call("a")], middleware=[gate(when=lambda request: False)])
+    with pytest.raises(NoCheckpointerError):
+        invoke(consulting(inner, before_the_agent, gate()), GO)
+    assert bank.paid == []
+
+
+def test_in_such_an_agent_when_gets_the_context_of_the_agent_that_has_the_gate():
+    bank = Bank()
+    for_guests = gate(when=lambda request: request.runtime.context == "guest")
+    agent = consulting(subagent(bank.tools, [call("a")]), before_the_agent, for_guests)
+    with pytest.raises(NoCheckpointerError):
+        agent.invoke(GO, CONFIG, context="guest")
+    assert bank.paid == []
+
+
+def test_it_also_gets_the_gates_notes(invoke):
+    bank = Bank()
+    watching = gate(when=lambda request: request.runtime.notes(watching, "thread").get("is_suspect"))
+
+    @before_agent
+    def suspect(state, runtime):
+        runtime.notes(watching, "thread")["is_suspect"] = True
+
+    agent = consulting(subagent(bank.tools, [call("a")]), after_the_model, suspect, watching)
     with pytest.raises(NoCheckpointerError):
         invoke(agent, GO)
     assert bank.paid == []
+
+
+def test_such_an_agent_may_get_a_new_input_when_its_wrapper_starts_again(invoke):
+    numbers = itertools.count()
+    adviser = subagent(Bank().tools, [call("n", name="note")])
+
+    @wrap_tool_call
+    def advised(request, handler):
+        adviser.invoke({"messages": f"Check {next(numbers)}"})
+        interrupt("Go on?")
+        return handler(request)
+
+    agent = build(Bank().tools, [call("a", name="note")], middleware=[advised, gate()])
+    assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["noted"]
 
 
 def test_the_subagent_is_not_gated_when_it_runs_by_itself(invoke):
@@ -130,6 +201,16 @@ def test_only_with_strict_approval_does_a_parent_ask_after_the_subagents_gate(in
     bank = Bank()
     agent = above(subagent(bank.tools, [call("a")], middleware=[gate(mode)]), gate(mode), strict_approval=strict)
     assert count_questions(invoke, agent) == questions
+    assert bank.paid == [1]
+
+
+@modes
+@strict_or_not
+def test_one_gate_of_a_parent_does_not_serve_for_another(invoke, mode, strict):
+    bank = Bank()
+    gates = [gate(mode, "clerk"), gate(mode, "manager")]
+    agent = above(subagent(bank.tools, [call("a")]), *gates, strict_approval=strict)
+    assert count_questions(invoke, agent) == 2
     assert bank.paid == [1]
 
 
