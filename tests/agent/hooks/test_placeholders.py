@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from toolcall import AIMessage, tool
 from toolcall.agent import InMemorySaver, ResumeError, create_agent, interrupt
@@ -92,6 +92,27 @@ def test_a_value_that_a_validator_normalises_stays_concealed(invoke, paid, norma
     assert "flats" not in repr(state).lower()
     invoke(agent, approve(state))
     assert paid == [normalise(given.replace(FIRST, LANDLORD))]
+
+
+@pytest.mark.parametrize(
+    ("convert", "order"), [(str, -1), (lambda address: address[::-1], 1)], ids=["recognizable", "unrecognizable"]
+)
+def test_each_placeholder_keeps_its_amount_in_a_list_that_a_validator_sorts(invoke, convert, order):
+    class Line(BaseModel):
+        to: Annotated[str, AfterValidator(convert)]
+        cents: int
+
+    def smallest_first(lines):
+        return sorted(lines, key=lambda line: line.cents)
+
+    @tool
+    def pay(lines: Annotated[list[Line], AfterValidator(smallest_first)]) -> str:
+        """Pay."""
+
+    lines = [{"to": FIRST, "cents": 90000}, {"to": "<email_token:2>", "cents": 5}]
+    agent = build([pay], [call_to("pay", lines=lines)], middleware=[tokens(), gate()])
+    state = invoke(agent, {"messages": f"Pay {LANDLORD} and {PLUMBER}"})
+    assert resolved(state) == {"lines": lines[::order]}
 
 
 def test_a_batch_waits_for_a_call_that_is_valid_only_once_revealed(invoke, pay, paid):

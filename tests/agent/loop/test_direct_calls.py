@@ -2,17 +2,18 @@
 
 import contextvars
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 
-from toolcall import ToolMessage, tool
+from toolcall import AIMessage, ToolMessage, tool
 from toolcall.agent import ToolRuntime, interrupt
-from toolcall.agent.middleware import PIIMiddleware, wrap_tool_call
+from toolcall.agent.middleware import PIIMiddleware, after_agent, before_model, wrap_model_call, wrap_tool_call
 
 from ..driving import PATIENCE
 from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, call_to, decide, gate, results
 from ..wrappers import with_args
-from .approval.support import edit, shown, taking
+from .approval.support import edit, shown, strict_or_not, taking
 
 
 def reply(request, value):
@@ -159,6 +160,25 @@ def test_a_crash_in_a_direct_call_leaves_it_in_doubt(invoke):
     assert bank.paid == [9]
 
 
+def test_so_does_a_crash_in_another_tool_that_is_run_under_the_calls_id(invoke):
+    bank = Bank(Crash)
+    agent = build(bank.tools, [call("a", name="note")], middleware=[wrap_tool_call(with_a_call(bank.pay))])
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [9]
+
+
+def test_another_tool_that_is_run_under_the_calls_id_gets_the_value_of_a_placeholder(invoke):
+    paid = []
+    pay = taking(str, paid)
+    reroute = wrap_tool_call(lambda request, handler: pay.invoke(request.tool_call | {"name": "pay"}))
+    middleware = [PIIMiddleware("email", strategy="tokenize"), reroute]
+    agent = build([pay, Bank().note], [call("a", "<email_token:1>", name="note")], middleware=middleware)
+    invoke(agent, {"messages": "Pay lena@flats.example"})
+    assert paid == ["lena@flats.example"]
+
+
 def test_a_direct_call_is_not_repeated_when_its_wrapper_starts_again(invoke):
     bank = Bank()
 
@@ -261,6 +281,22 @@ def test_with_strict_approval_a_thread_with_no_context_is_refused(invoke):
     assert bank.paid == []
 
 
+def test_an_unrelated_call_with_equal_arguments_is_not_taken_for_the_agents(invoke):
+    paid = []
+    pay = taking(int, paid)
+
+    @wrap_tool_call
+    def meanwhile(request, handler):
+        with ThreadPoolExecutor() as other_request:
+            other_request.submit(pay.invoke, {"amount": 1}).result(PATIENCE)
+        interrupt("Go on?")
+        return handler(request)
+
+    agent = build([pay], [call("a")], middleware=[meanwhile])
+    invoke(agent, answer(invoke(agent, GO), True))
+    assert paid == [1, 1, 1]  # Once each time that the wrapper starts, and once for the agent.
+
+
 def test_a_gated_tool_refuses_other_arguments_from_a_thread_with_no_context(invoke):
     bank = Bank()
     mend = running_by(lambda request: on_another_thread(with_args(request, amount=9)))
@@ -281,3 +317,106 @@ def test_a_fee_beside_the_call_is_charged_once(invoke):
     agent = build(bank.tools, [call("a", name="note")], middleware=[with_fee, gate(when=lambda request: False)])
     assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["noted"]
     assert bank.paid == [30, "note 1"]
+
+
+def test_a_rejected_fee_does_not_hide_that_the_call_itself_has_run(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def with_fee(request, handler):
+        result = handler(request)
+        bank.pay.invoke({"amount": 30})
+        return result
+
+    agent = build(bank.tools, [call("a", name="note")], middleware=[with_fee, gate()])
+    invoke(agent, GO)
+    (result,) = results(invoke(agent, decide("reject", "a")))
+    assert result.startswith("noted\nA further call to pay gave: A reviewer rejected")
+    assert bank.paid == ["note 1"]
+
+
+# Values that JSON would change
+
+
+class Receipt:
+    pass
+
+
+unstorable = pytest.mark.parametrize(
+    "value", [Receipt(), Decimal(9), (1, 2), {1: "one"}], ids=lambda value: type(value).__name__
+)
+
+
+def confirming(value, values, **settings):
+    """Return an agent whose wrapper keeps what a bare call returns, and then pauses."""
+
+    @tool(**settings)
+    def pay(amount: int):
+        """Pay."""
+        return value
+
+    @wrap_tool_call
+    def confirm(request, handler):
+        values.append(here(request))
+        return reply(request, interrupt("Seen it?"))
+
+    return build([pay], [call("a")], middleware=[confirm])
+
+
+@unstorable
+def test_a_value_that_cannot_be_stored_is_not_replayed_as_something_else(invoke, value):
+    values = []
+    agent = confirming(value, values)
+    state = invoke(agent, answer(invoke(agent, GO), True))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert values == [value]
+
+
+@unstorable
+def test_an_idempotent_tool_makes_such_a_value_again(invoke, value):
+    values = []
+    agent = confirming(value, values, idempotent=True)
+    assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["got True"]
+    assert values == [value, value]
+
+
+# Other hooks, where there is no call to ask about
+
+
+def invoking(decorator, invoked):
+    def hook(*args):
+        invoked.invoke({"amount": 7})
+        if decorator is wrap_model_call:
+            return AIMessage("Done")
+        return None
+
+    return decorator(hook)
+
+
+hooks = pytest.mark.parametrize("decorator", [before_model, wrap_model_call, after_agent])
+
+
+@hooks
+def test_with_strict_approval_a_hook_cannot_invoke_a_gated_tool(invoke, decorator):
+    paid = []
+    pay = taking(int, paid)
+    agent = build([pay], middleware=[invoking(decorator, pay), gate()], strict_approval=True)
+    with pytest.raises(RuntimeError, match="pay needs approval"):
+        invoke(agent, GO)
+    assert paid == []
+
+
+@hooks
+def test_without_it_that_call_is_not_reviewed(invoke, decorator):
+    paid = []
+    pay = taking(int, paid)
+    invoke(build([pay], middleware=[invoking(decorator, pay), gate()]), GO)
+    assert paid == [7]
+
+
+@hooks
+@strict_or_not
+def test_a_hook_may_invoke_an_ungated_tool(invoke, decorator, strict):
+    bank = Bank()
+    invoke(build(bank.tools, middleware=[invoking(decorator, bank.note), gate()], strict_approval=strict), GO)
+    assert bank.paid == ["note 7"]

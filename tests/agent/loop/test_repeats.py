@@ -1,14 +1,17 @@
 """What must not make a tool with a side effect run a second time."""
 
+import itertools
 import subprocess
 
 import httpx2
 import pytest
 
 from toolcall import tool
+from toolcall.agent import interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 
-from ..kit import CONFIG, GO, Bank, build, call, results
+from ..kit import CONFIG, GO, Bank, answer, asked, build, call, results
+from ..wrappers import with_args
 
 RETRY = ToolRetryMiddleware(initial_delay=0)
 
@@ -65,3 +68,50 @@ def test_a_return_value_of_the_wrong_shape_is_an_error_and_not_a_repeat():
         agent.invoke(GO, CONFIG)
     assert "Do not repeat it" in results(agent.invoke(None, CONFIG))[0]
     assert paid == [1]
+
+
+def counting_in(name, value_of):
+    """A wrapper that gives the argument `name` a new value each time that it starts, and pauses after the tool."""
+    numbers = itertools.count(2)
+
+    @wrap_tool_call
+    def confirm(request, handler):
+        result = handler(with_args(request, **{name: value_of(next(numbers))}))
+        interrupt("Seen it?")
+        return result
+
+    return confirm
+
+
+def test_a_stored_result_is_used_although_an_added_argument_has_changed(invoke):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[counting_in("memo", str)])
+    assert results(invoke(agent, answer(invoke(agent, GO), True))) == ["paid 1"]
+    assert bank.paid == [1]
+
+
+@pytest.mark.parametrize(
+    ("name", "value_of", "strict"), [("amount", int, False), ("amount", int, True), ("memo", str, True)]
+)
+def test_any_other_change_is_neither_replayed_nor_run_unasked(invoke, name, value_of, strict):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[counting_in(name, value_of)], strict_approval=strict)
+    state = invoke(agent, answer(invoke(agent, GO), True))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert len(bank.paid) == 1
+
+
+def test_the_result_of_a_preview_is_not_taken_for_the_payments(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def preview_once(request, handler):
+        if not bank.paid:
+            handler(with_args(request, amount=0))
+        interrupt("Go on?")
+        return handler(request)
+
+    agent = build(bank.tools, [call("a")], middleware=[preview_once])
+    state = invoke(agent, answer(invoke(agent, GO), True))
+    assert results(invoke(agent, answer(state, {"type": "approve"}))) == ["paid 1"]
+    assert bank.paid == [0, 1]

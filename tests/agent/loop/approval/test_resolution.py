@@ -220,6 +220,32 @@ def test_a_secret_default_is_compared_by_its_value(invoke, mode):
     assert got == []
 
 
+class SlottedMoney:
+    __slots__ = ("text",)
+
+    def __init__(self, text):
+        self.text = text
+
+
+@pytest.mark.parametrize("cls", [Money, SlottedMoney])
+@pytest.mark.parametrize(("later", "paid"), [("5 EUR", ["5 EUR"]), ("9000 GBP", [])], ids=["the same", "another"])
+def test_a_default_object_is_compared_by_its_attributes(invoke, cls, later, paid):
+    got = []
+
+    def charging(default):
+        @tool
+        def pay(amount: int, fee: Annotated[str, AfterValidator(cls)] = Field(default, validate_default=True)) -> str:
+            """Pay."""
+            got.append(fee.text)
+
+        return pay
+
+    deploy = deploys("batched")
+    state = invoke(deploy(charging("5 EUR")), GO)
+    invoke(deploy(charging(later)), approve(state))
+    assert got == paid
+
+
 @modes
 def test_a_rerun_after_a_crash_is_compared_too(invoke, mode):
     got = []
