@@ -4,7 +4,7 @@ They belong to the thread, and not to the middleware that made them, so no deplo
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from toolcall._internal.json import JSON
@@ -16,6 +16,7 @@ from .texts import rewrite, texts_in, with_classes_of
 T = TypeVar("T")
 
 _OWNER = "placeholders"
+_HIDDEN = "<hidden>"
 _MARK = "_token:"
 _PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
 # The form of those that a sub-agent makes for itself. Its log is gone when its call ends.
@@ -81,8 +82,12 @@ def reveal(run: RunHandle, value: T) -> T:
     return revealed
 
 
-def conceal(run: RunHandle, converted: JSON, args: JSON) -> JSON:
-    """Return `converted`, which was made from the revealed `args`, with their placeholders back in it."""
+def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = True) -> JSON:
+    """Return `converted`, which was made from the revealed `args`, with their placeholders back in it.
+
+    Args:
+        is_shown: It will be stored or shown, so a value that conversion has made unrecognizable is hidden too.
+    """
     values = {placeholder: value for placeholder, value in _values_for(run, args).items() if value}
     if not values:
         return converted
@@ -96,8 +101,10 @@ def conceal(run: RunHandle, converted: JSON, args: JSON) -> JSON:
         return pattern.sub(lambda match: by_value.get(_essence(match[0]), match[0]), text)
 
     concealed: JSON = rewrite(converted, hide)
+    if not is_shown:
+        return concealed
     untraced = values.keys() - _placeholders_in(concealed)
-    with_all: JSON = _with_given_for(untraced, concealed, args)
+    with_all: JSON = _hider(untraced, [args])(concealed)
     return with_all
 
 
@@ -105,13 +112,34 @@ def _essence(value: str) -> str:
     return "".join(filter(str.isalnum, value.lower())) or value
 
 
-def _with_given_for(untraced: set[str], concealed: Any, given: Any) -> Any:
-    """Return `concealed`, with what was `given` where conversion has made a placeholder's value unrecognizable."""
-    if untraced.isdisjoint(_placeholders_in(given)):
-        return concealed
-    if isinstance(concealed, dict) and isinstance(given, dict):
-        return {key: _with_given_for(untraced, item, given.get(key)) for key, item in concealed.items()}
-    return given  # A list goes whole, since conversion may have reordered it.
+def _hider(untraced: set[str], sources: list[Any]) -> Callable[[Any], Any]:
+    """Return a function that hides the parts of a value that may have been made from an `untraced` placeholder.
+
+    Args:
+        sources: What the value may have been made from. Conversion may reorder a list, so an item has them all.
+    """
+    if untraced.isdisjoint(_placeholders_in(sources)):
+        return lambda value: value
+
+    fields: dict[str, list[Any]] = {}
+    items: list[Any] = []
+    for source in sources:
+        if isinstance(source, dict):
+            for key, field in source.items():
+                fields.setdefault(key, []).append(field)
+        elif isinstance(source, list):
+            items += source
+    field_hiders = {key: _hider(untraced, field_sources) for key, field_sources in fields.items()}
+    hide_item = _hider(untraced, items)
+
+    def hide(value: Any) -> Any:
+        if fields and isinstance(value, dict):
+            return {key: field_hiders[key](item) if key in fields else item for key, item in value.items()}
+        if items and isinstance(value, list):
+            return list(map(hide_item, value))
+        return sources[0] if len(sources) == 1 else _HIDDEN
+
+    return hide
 
 
 def _placeholders_in(value: Any) -> list[str]:

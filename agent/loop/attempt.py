@@ -37,7 +37,6 @@ class AttemptRunner:
     """Makes the attempts at one call. It does not decide whether they may be made: `recovery.decide` does.
 
     Attributes:
-        return_count: How many returns the wrappers have been handed, whether new or replayed.
         last_output: What the latest attempt returned, and its logged form.
         bad_return: The tool ran, but its return value was unusable. `CallRunner` raises this outside the wrappers,
             so that a retry cannot repeat the tool.
@@ -51,11 +50,10 @@ class AttemptRunner:
         self._log = run.log
         self._admit = admit
         self._reporter = reporter
-        self.return_count = 0
         self.last_output: FilteredOutput | None = None
         self.bad_return: BadReturnError | None = None
         self._started_in_failed_subagents: dict[tuple[TaskPath, str], list[str]] = {}
-        self._has_attempted = False
+        self._attempted_tools: set[str] = set()
 
     async def attempt(self, prepared: PreparedCall, changed_args: JSON | None) -> Output:
         """Run the tool once. `changed_args` are its filtered arguments, if they are not the model's."""
@@ -66,7 +64,7 @@ class AttemptRunner:
 
         self._stop_if_told_to()
         scope = self._scope_for(tool)
-        self._has_attempted = True
+        self._attempted_tools.add(tool.name)
         await self._log.save(ToolStarted(self._call_id, tool.name, changed_args))
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
@@ -95,7 +93,6 @@ class AttemptRunner:
                 self._reporter.tool_raised(self._call_id, await self._admit.describe_error(error))
             raise
 
-        self.return_count += 1
         await self._log_return(tool, output)
         return require_output(output, f"The tool {tool.name}")
 
@@ -116,13 +113,14 @@ class AttemptRunner:
     def _scope_for(self, tool: BaseTool) -> Scope:
         rerouted_to = None if tool.name == self._call["name"] else tool.name
         attempts = self._log.state.progress.attempts_at(self._call_id)
+        previous = attempts.last_of(tool.name)
         return Scope(
             self._run,
-            self._path.in_tool(self.return_count, rerouted_to),
+            self._path.in_tool(attempts.returns_before(tool.name), rerouted_to),
             tool_name=tool.name,
             is_agent=keeps_own_log(tool),
-            retry_is_chosen=self._run.retry_is_chosen and not self._has_attempted,
-            follows_failure=attempts.outcome is Outcome.RAISED,
+            retry_is_chosen=self._run.retry_is_chosen and tool.name not in self._attempted_tools,
+            follows_failure=previous is not None and previous.outcome is Outcome.RAISED,
         )
 
     async def _with_subagents(self, prepared: PreparedCall, scope: Scope) -> Any:

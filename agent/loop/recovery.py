@@ -13,7 +13,9 @@ worker, the log shows one of these for the last attempt:
     no outcome        the worker died, and nobody knows how far it got
 
 After a pause or a crash, a call's wrappers start again from the top, so they ask again for attempts that have been
-made already. `decide` answers each such request. It reads nothing but its arguments, and changes nothing.
+made already. They are handed the stored outcomes, failures included, so that they take the same way as before and
+arrive at the attempt that was cut short. If they take another way, a person is asked. `decide` answers each request.
+It reads nothing but its arguments, and changes nothing.
 docs/threads.md has the same rules as a table, and tests/agent/loop/test_recovery.py checks that table.
 """
 
@@ -112,25 +114,21 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
     """Return what to do about the wrappers' request for an attempt."""
     if stored := _stored_return(request, history):
         return Replay(stored)
-    if history.unreplayed and not policy.idempotent:
+    if action := _for_failure_on_the_way(request, history, policy):
+        return action
+    for attempt in history.unreplayed:
         # Some other attempt has taken effect, such as a fallback for this one.
-        return Ask(history.unreplayed[0])
+        if attempt.tool_name != request.tool_name or not policy.idempotent:
+            return Ask(attempt)
 
     last = history.current.last
     if last is None:
         return Run()
     if history.abandons_subagents and history.last_is_inherited and not policy.idempotent:
         return Ask(last)
-    match last.outcome:
-        case Outcome.RETURNED:
-            # A wrapper that has been handed a result and asks again has chosen to run the tool again.
-            return Run()
-        case Outcome.PAUSED:
-            return _after_pause(last, request, history, policy)
-        case Outcome.RAISED:
-            return _after_raise(last, history, policy)
-        case Outcome.UNKNOWN | None:
-            return _after_doubt(last, request, history, policy)
+    if last.outcome in (Outcome.UNKNOWN, None):
+        return _after_doubt(last, request, history, policy)
+    return _after_outcome(history.current.last_of(request.tool_name) or last, request, history, policy)
 
 
 def _stored_return(request: Request, history: History) -> Attempt | None:
@@ -158,34 +156,59 @@ def _differs_as_allowed(attempt: Attempt, request: Request) -> bool:
     return omit(attempt.args, *request.may_vary) == omit(request.args, *request.may_vary)
 
 
-def _after_pause(last: Attempt, request: Request, history: History, policy: Policy) -> Action:
-    failures = [attempt for attempt in history.inherited.raised if _is_request_for(attempt, request, last)]
-    if not failures:
-        return Run()
+def _for_failure_on_the_way(request: Request, history: History, policy: Policy) -> Action | None:
+    """Answer a request for an attempt that raised, after which the wrappers went on to something else."""
+    if history.unreplayed and not policy.idempotent:
+        return None  # Two attempts may have taken effect, which a person should hear of.
+    attempts = history.inherited.in_order
+    for position, failure in enumerate(attempts):
+        if failure.outcome is not Outcome.RAISED or failure in history.replayed:
+            continue
+        later = attempts[position + 1 :]
+        others = [attempt for attempt in later if not _is_for(attempt, request)]
+        if not others or not _may_be_for(failure, request, others):
+            continue
 
-    # The wrappers are on their way back to a fallback that paused, and ask again for the attempt that failed.
-    action = _after_raise(failures[-1], history, policy)
-    if isinstance(action, Ask):
-        for failure in failures:
-            if failure.error_class is not None and failure not in history.replayed:
-                return Replay(failure)
-    return action
+        took_no_effect = all(attempt.outcome in (Outcome.RAISED, Outcome.PAUSED) for attempt in later)
+        if took_no_effect and not policy.confirm_retries:
+            return None  # Someone has chosen to try the whole call again.
+        if failure.error_class is not None:
+            return Replay(failure)
+        if not policy.idempotent:
+            return Ask(failure)
+    return None
 
 
-def _is_request_for(failure: Attempt, request: Request, paused: Attempt) -> bool:
-    if failure.tool_name != request.tool_name or _is_exactly(paused, request):
+def _is_for(attempt: Attempt, request: Request) -> bool:
+    if attempt.tool_name != request.tool_name:
         return False
-    return failure.args == request.args or failure.tool_name != paused.tool_name
+    return attempt.args == request.args or _differs_as_allowed(attempt, request)
 
 
-def _after_raise(failed: Attempt, history: History, policy: Policy) -> Action:
-    if not history.last_is_inherited:
-        return Run()  # A wrapper has seen the exception, and retries.
-    if policy.idempotent or policy.keeps_own_log:
+def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bool:
+    """The arguments matter only if the wrappers went on to the same tool."""
+    if failure.tool_name != request.tool_name:
+        return False
+    return _is_for(failure, request) or all(other.tool_name != request.tool_name for other in others)
+
+
+def _after_outcome(previous: Attempt, request: Request, history: History, policy: Policy) -> Action:
+    """Judge a request by the last attempt at its own tool, or else by the last of all."""
+    is_inherited = previous in history.inherited.in_order
+    if previous.outcome in (Outcome.UNKNOWN, None):
+        return Run() if policy.idempotent or policy.keeps_own_log else Ask(previous)
+    if previous.outcome is not Outcome.RAISED:
+        # It paused before any effect, or a wrapper that has been handed its result has chosen to run it again.
         return Run()
+    if not is_inherited:
+        return Run()  # A wrapper has seen the exception, and retries.
+    if previous.tool_name == request.tool_name and (policy.idempotent or policy.keeps_own_log):
+        return Run()
+    if previous in history.replayed and previous.tool_name != request.tool_name:
+        return Run()  # A wrapper has seen the exception, and falls back.
     # A wrapper that paused after the failure would repeat the attempt before it read the answer to its question.
     if history.inherited.questioned or policy.confirm_retries:
-        return Ask(failed)
+        return Ask(previous)
     return Run()
 
 

@@ -123,7 +123,7 @@ class Resolver:
             arguments,
             args=conceal(self._run, to_plain(accepted, for_display), given),
             resolved_args=conceal(self._run, shown, given),
-            judged_args=conceal(self._run, converted, given),
+            judged_args=conceal(self._run, converted, given, is_shown=False),
             compared=compared,
             digest=self._digest("resolved", tool.name, compared),
         )

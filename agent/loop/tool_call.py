@@ -222,14 +222,15 @@ class CallRunner:
             output = self._replay(decision.attempt)
             if output is not None and (has_value(output) or not wants_value):
                 return output
-            decision = recovery.Run() if tool.idempotent else recovery.Ask(decision.attempt)
+            is_harmless = tool.idempotent and output is not None
+            decision = recovery.Run() if is_harmless else recovery.Ask(decision.attempt)
 
         arguments = self._arguments(tool, reviewed)
         if isinstance(arguments, InvalidCall):
             return self._refuse(arguments.reason)
         self._last_request_was_valid = True
 
-        if result := Doubt(self._call, self._scope).settle(decision):
+        if result := Doubt(self._call, self._scope).settle(decision, tool.name, changed_args):
             self._has_accounted_for_attempts = True
             return result
         await self._pause_if_unanswered(reviewed)
@@ -284,7 +285,6 @@ class CallRunner:
         self._has_accounted_for_attempts = True
         self._replayed += (attempt,)
         if attempt.output is not None:
-            self._runner.return_count += 1
             return from_logged(attempt.output)
         error = stand_in_for(attempt.error_class or "", attempt.tool_name)
         if error is not None:

@@ -30,18 +30,52 @@ class Attempts(NamedTuple):
     """All the attempts at one call. Each event makes a new value, so an old one shows the log as it was.
 
     Attributes:
-        started: How many there have been.
-        last: The latest.
-        returned: Those that returned, in order.
-        raised: Those that raised, in order.
+        in_order: Each of them, the earliest first.
         questioned: The last one raised, and a wrapper then paused with a question of its own.
     """
 
-    started: int = 0
-    last: Attempt | None = None
-    returned: tuple[Attempt, ...] = ()
-    raised: tuple[Attempt, ...] = ()
+    in_order: tuple[Attempt, ...] = ()
     questioned: bool = False
+
+    @property
+    def started(self) -> int:
+        """How many there have been."""
+        return len(self.in_order)
+
+    @property
+    def last(self) -> Attempt | None:
+        """The latest."""
+        return self.in_order[-1] if self.in_order else None
+
+    @property
+    def returned(self) -> tuple[Attempt, ...]:
+        """Those that returned."""
+        return tuple(attempt for attempt in self.in_order if attempt.outcome is Outcome.RETURNED)
+
+    @property
+    def raised(self) -> tuple[Attempt, ...]:
+        """Those that raised."""
+        return tuple(attempt for attempt in self.in_order if attempt.outcome is Outcome.RAISED)
+
+    def last_of(self, tool_name: str) -> Attempt | None:
+        """Return the latest attempt at one tool."""
+        for attempt in reversed(self.in_order):
+            if attempt.tool_name == tool_name:
+                return attempt
+        return None
+
+    def returns_before(self, tool_name: str) -> int:
+        """Return how many attempts had returned when the tool's unfinished work began, or else have by now."""
+        return_count = 0
+        count_at_start = None
+        for attempt in self.in_order:
+            has_returned = attempt.outcome is Outcome.RETURNED
+            if attempt.tool_name == tool_name and has_returned:
+                count_at_start = None
+            elif attempt.tool_name == tool_name and count_at_start is None:
+                count_at_start = return_count
+            return_count += has_returned
+        return return_count if count_at_start is None else count_at_start
 
     @property
     def outcome(self) -> Outcome | None:
@@ -61,7 +95,7 @@ class Attempts(NamedTuple):
     def after_start(self, event: ToolStarted) -> "Attempts":
         """Return these attempts with a new one."""
         attempt = Attempt(event.tool_name, event.args)
-        return Attempts(self.started + 1, attempt, self.returned, self.raised)
+        return Attempts((*self.in_order, attempt))
 
     def after_end(self, event: ToolEnded) -> "Attempts":
         """Return these attempts with an outcome for the last."""
@@ -69,13 +103,7 @@ class Attempts(NamedTuple):
             raise ValueError(f"the call {event.call_id!r} ended without a start")
         tool_name = event.tool_name or self.last.tool_name
         attempt = Attempt(tool_name, self.last.args, event.outcome, event.output, event.error_class)
-        returned = self.returned
-        raised = self.raised
-        if event.outcome is Outcome.RETURNED:
-            returned += (attempt,)
-        elif event.outcome is Outcome.RAISED:
-            raised += (attempt,)
-        return Attempts(self.started, attempt, returned, raised, self.questioned)
+        return Attempts((*self.in_order[:-1], attempt), self.questioned)
 
 
 NO_ATTEMPTS = Attempts()

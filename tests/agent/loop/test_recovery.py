@@ -149,10 +149,28 @@ def test_a_retry_that_returned_is_replayed_in_place_of_the_failure_before_it():
 
 
 @pytest.mark.parametrize("fallback", [PAY_MORE, NOTE], ids=["other arguments", "other tool"])
-@pytest.mark.parametrize(("policy", "expected"), [(ORDINARY, Ask), (SUB_AGENT, Ask), (IDEMPOTENT, Run)])
+@pytest.mark.parametrize(("policy", "expected"), [(ORDINARY, Ask), (SUB_AGENT, Ask)])
 def test_a_failed_attempt_whose_fallback_has_returned(fallback, policy, expected):
     history = resumed(attempted(Outcome.RETURNED, fallback, after=attempted(Outcome.RAISED)))
     assert decide(PAY, history, policy) == about_last(expected, history)
+
+
+@pytest.mark.parametrize("fallback", [PAY_MORE, NOTE], ids=["other arguments", "other tool"])
+def test_an_idempotent_tool_fails_as_before_once_its_fallback_has_returned(fallback):
+    failed = attempted(Outcome.RAISED, error_class="builtins.OSError")
+    history = resumed(attempted(Outcome.RETURNED, fallback, after=failed))
+    assert decide(PAY, history, IDEMPOTENT) == Replay(failed.last)
+
+
+def test_being_idempotent_does_not_excuse_another_tools_effect():
+    attempts = attempted(Outcome.RETURNED, NOTE)
+    assert decide(PAY, resumed(attempts), IDEMPOTENT) == Ask(attempts.last)
+
+
+def test_a_request_is_judged_by_the_last_attempt_at_its_own_tool():
+    inherited = attempted(Outcome.RAISED)
+    history = History(inherited, current=attempted(Outcome.RAISED, NOTE, after=inherited))
+    assert decide(PAY, history, CONFIRMING) == Ask(inherited.last)
 
 
 def test_a_return_is_replayed_before_a_later_crash_is_asked_about():
@@ -194,8 +212,9 @@ def paused_in(fallback, failures=1, error_class="builtins.OSError"):
         (CONFIRMING, "builtins.OSError", Replay),
         (CONFIRMING, None, Ask),
         (ORDINARY, "builtins.OSError", Run),
-        (IDEMPOTENT_CONFIRMING, "builtins.OSError", Run),
-        (Policy(keeps_own_log=True, confirm_retries=True), "builtins.OSError", Run),
+        (IDEMPOTENT_CONFIRMING, "builtins.OSError", Replay),
+        (IDEMPOTENT_CONFIRMING, None, Run),
+        (Policy(keeps_own_log=True, confirm_retries=True), "builtins.OSError", Replay),
     ],
 )
 def test_the_attempt_that_failed(fallback, policy, error_class, expected):

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializ
 
 from toolcall import tool
 from toolcall.agent import InMemorySaver
+from toolcall.agent.middleware import PIIMiddleware
 
 from ...kit import CONFIG, GO, Bank, Crash, answer, approve, asked, build, call, call_to, gate, results
 from ...wrappers import setting
@@ -443,3 +444,32 @@ def test_a_wrappers_argument_does_not_excuse_the_models(invoke):
     state = invoke(build(bank.tools, [call("a", True)], middleware=[setting(trace="t1")]), GO)
     assert "amount" in results(state)[0]
     assert bank.paid == []
+
+
+class Payout(BaseModel):
+    to: Annotated[str, AfterValidator(lambda address: address.partition("@")[0])]
+    dry_run: bool = True
+    cents: int
+
+
+def paying_out(payouts, when=None):
+    @tool
+    def pay(amount: list[Payout]) -> str:
+        """Pay."""
+
+    pii = PIIMiddleware("email", strategy="tokenize")
+    return build([pay], [call("a", payouts)], middleware=[pii, gate(when=when)])
+
+
+def test_when_sees_converted_items_beside_a_placeholder(invoke):
+    seen = []
+    payouts = [{"to": "<email_token:1>", "dry_run": "false", "cents": 5}]
+    agent = paying_out(payouts, when=lambda request: seen.append(request.tool_call["args"]["amount"][0]["dry_run"]))
+    invoke(agent, {"messages": "Pay amy@example.com"})
+    assert seen == [False]
+
+
+def test_items_whose_values_cannot_be_traced_are_hidden_and_keep_their_defaults(invoke):
+    agent = paying_out([{"to": "<email_token:1>", "cents": 5}, {"to": "<email_token:2>", "cents": 6}])
+    state = invoke(agent, {"messages": "Pay amy@example.com and bob@example.com"})
+    assert resolved(state)["amount"] == [{"to": "<hidden>", "dry_run": True, "cents": cents} for cents in (5, 6)]
