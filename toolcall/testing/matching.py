@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ..messages.types import printable
 from .fixture import RECORD_AGAIN, Exchange
+from .request_changes import Difference, library_changes
 from .scrubbing import SCRUBBED, Pattern, map_text
 
 _MOST_CHANGES_SHOWN = 6
@@ -80,7 +81,16 @@ class Matcher:
         nearest = min(range(len(changes)), key=distance)
         heading = f"this request (+) is not in it. The nearest (-) is exchange {nearest + 1} of {len(changes)}."
         diff = _diff_lines(self._recorded[nearest], asked, changes[nearest])
-        return "\n".join([heading, *diff])
+        reasons = self._library_change_lines(nearest, asked, changes[nearest])
+        return "\n".join([heading, *diff, *reasons])
+
+    def _library_change_lines(self, index: int, asked: Leaves, changed_paths: list[str]) -> Iterator[str]:
+        """Yield a line for each part of the difference that is toolcall's own doing."""
+        recorded = self._recorded[index]
+        differences = [Difference(path, recorded.get(path, ""), asked.get(path, "")) for path in changed_paths]
+        for why, paths in library_changes(differences, self._exchanges[index]).items():
+            where = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
+            yield f"toolcall has changed this part of the request since the recording was made ({where}): {why}"
 
     def _leaves(self, exchange: Exchange) -> Leaves:
         compared = {
