@@ -39,6 +39,7 @@ class AnthropicAdapter(Adapter):
         # The API version that the SDK sends refuses temperature, top_p and top_k on every model.
         settings={"max_tokens": "max_tokens", "stop": "stop_sequences", "reasoning_effort": ""},
         defaults={"max_tokens": 32_000},
+        reasoning_levels=anthropic.ADAPTIVE_LEVELS,
         while_reasoning=NEVER_FORCED,
         wire=AnthropicFacts(file_ids="file_.*", cache_marks=True, output_must_be_strict=True),
     )
@@ -70,7 +71,7 @@ class AnthropicAdapter(Adapter):
             tools=definitions or None,
             tool_choice=_tool_choice(prompt),
             **thinking_fields(prompt),
-            cache_control=ttl and {"type": "ephemeral", "ttl": ttl},
+            cache_control={"type": "ephemeral", "ttl": ttl} if ttl else None,
             stream=prompt.stream or None,
         )
         if prompt.output:

@@ -18,8 +18,6 @@ def thinking_fields(prompt: Prompt) -> JSON:
         return {"thinking": {"type": "disabled"}}
     if anthropic_facts(prompt.profile)["thinking_budget"]:
         return {"thinking": {"type": "enabled", "budget_tokens": _budget(effort, prompt)}}
-    if effort == "minimal":
-        effort = "low"
     return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
 
 

@@ -25,6 +25,7 @@ _CLAUDE = Facts(
     structured_output=True,
     result_media="image/.*",
     settings={"reasoning_effort": ""},
+    reasoning_levels=anthropic.ADAPTIVE_LEVELS,
     defaults={"max_tokens": 32_000},
     while_reasoning=NO_SAMPLING | Facts(tool_choices=()),
     wire=BedrockFacts(claude=True, cache_marks=True),

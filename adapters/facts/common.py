@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from toolcall.wire import StrictRules
 from toolcall.wire.profile import NOTHING
+from toolcall.wire.reasoning import ReasoningLevel
 
 from .wires import WireFacts
 
@@ -36,6 +37,7 @@ class Facts(TypedDict, total=False):
     result_media: str
     settings: Mapping[str, str | None]
     defaults: Mapping[str, Any]
+    reasoning_levels: Sequence[ReasoningLevel]
     reasons_by_default: bool
     while_reasoning: "Facts"
     wire: WireFacts

@@ -2,6 +2,7 @@
 
 from toolcall.wire import Provider, StrictRules
 from toolcall.wire.profile import NOTHING
+from toolcall.wire.reasoning import LEVELS
 
 from .common import NO_REASONING, Facts, Family
 from .wires import GeminiFacts
@@ -15,6 +16,7 @@ STRICT = StrictRules(
 _ADAPTER = "toolcall.adapters.gemini:GeminiAdapter"
 
 _BEFORE_GEMINI_3 = Facts(
+    reasoning_levels=LEVELS,
     result_media=NOTHING,
     structured_output_with_tools=False,
     wire=GeminiFacts(signatures=False, thinking_budget=True, mixes_tools=False),

@@ -12,8 +12,6 @@ from .reply import GeminiDecoder
 
 THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192}
 _LARGEST_BUDGET = 24576
-# For the efforts that Gemini has no level for.
-_NEAREST_LEVELS = {"none": "minimal", "xhigh": "high", "max": "high"}
 PLACEHOLDER_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 
@@ -45,6 +43,7 @@ class GeminiAdapter(Adapter):
             "seed": "generationConfig.seed",
             "reasoning_effort": "",
         },
+        reasoning_levels=("minimal", "low", "medium", "high"),
         wire=GeminiFacts(signatures=True),
     )
 
@@ -72,18 +71,18 @@ def _generation_config(prompt: Prompt) -> JSON:
         config["responseJsonSchema"] = prompt.output.parameters
     effort = prompt.reasoning_effort
     if effort:
-        config["thinkingConfig"] = _thinking_config(effort, prompt.profile)
+        config["thinkingConfig"] = _thinking_config(effort, prompt)
     return config
 
 
-def _thinking_config(effort: str, profile: Profile) -> JSON:
+def _thinking_config(effort: str, prompt: Prompt) -> JSON:
     config: JSON = {}
-    if gemini_facts(profile)["thinking_budget"]:
+    if gemini_facts(prompt.profile)["thinking_budget"]:
         config["thinkingBudget"] = THINKING_BUDGETS.get(effort, _LARGEST_BUDGET)
     else:
-        level = _NEAREST_LEVELS.get(effort, effort)
-        config["thinkingLevel"] = str(level).upper()
-    config["includeThoughts"] = effort != "none"
+        config["thinkingLevel"] = str(effort).upper()
+    # Someone who asked for no reasoning is not shown what the model could not leave out.
+    config["includeThoughts"] = prompt.options["reasoning_effort"] != "none"
     return config
 
 

@@ -15,9 +15,10 @@ from .adjustments import Adjustments
 from .decoder import Decoder
 from .history import History
 from .profile import Profile, Provider, common_facts
-from .prompt import SETTINGS, Prompt, check_options, fit_output
+from .prompt import Prompt, check_options, effort_to_send, fit_output
 from .reply import Reply
 from .sdk_objects import to_wire_json
+from .settings import place_settings
 from .sse import looks_like_events, split_events
 from .toolset import Toolset
 from .wire_toolset import WireToolset
@@ -118,7 +119,8 @@ class Adapter(ABC):
     ) -> Prompt:
         """Repair a conversation and fit its tools to `profile`."""
         check_options(options)
-        if profile.while_reasoning and self.reasoning_is_on(options, profile):
+        effort = effort_to_send(options.get("reasoning_effort"), profile)
+        if profile.while_reasoning and self.reasoning_is_on({**options, "reasoning_effort": effort}, profile):
             profile = profile.but(profile.while_reasoning)
         notes = Adjustments()
         origin = self.origin(model, host)
@@ -152,7 +154,7 @@ class Adapter(ABC):
     def body(self, prompt: Prompt) -> JSON:
         """Return what `build` returns, with the common settings and `extra_body` added."""
         built = self.build(prompt)
-        body = merged(_settings(prompt), built)
+        body = merged(place_settings(prompt), built)
         extra_body = dict(prompt.options.get("extra_body") or ())
         return merged(body, extra_body)
 
@@ -194,31 +196,3 @@ class Adapter(ABC):
         reply = Reply(toolset, origin)
         reply.metadata = {"provider": self.provider.name, "origin": origin}
         return self.decoder(reply)
-
-
-def _settings(prompt: Prompt) -> JSON:
-    """Return the common settings, each where the profile says that it goes in the body."""
-    settings: JSON = {}
-    for name in SETTINGS:
-        value = prompt.options.get(name)
-        if value is None:
-            value = prompt.profile.defaults.get(name)
-        if value is None:
-            continue
-        if name == "stop" and isinstance(value, str):
-            value = [value]
-
-        path = prompt.profile.settings.get(name)
-        if path is None:
-            prompt.notes.note("setting", f"This model does not take {name}, so it is left out.", lossy=True)
-        elif path:  # With an empty path, `build` places the setting itself.
-            settings = merged(settings, _nested(path, value))
-    return settings
-
-
-def _nested(path: str, value: object) -> JSON:
-    """Return an object that holds `value` at a dotted path."""
-    key, dot, rest = path.partition(".")
-    if dot:
-        return {key: _nested(rest, value)}
-    return {key: value}

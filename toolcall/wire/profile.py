@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypedDict, cast
 
+from .reasoning import LEVELS
+
 # A pattern that matches no text.
 NOTHING = "(?!)"
 
@@ -62,6 +64,8 @@ class Profile:
         settings: Where each common setting goes in the request, as a dotted path. Others are dropped.
             An empty path means that the adapter places the setting itself.
         defaults: Settings to send when the caller gives none.
+        reasoning_levels: The values of `reasoning_effort` that it takes. Any other level becomes the nearest of these.
+            With none, the setting is dropped.
         reasons_by_default: The model reasons unless told not to.
         while_reasoning: Facts that replace these while the model reasons.
         wire: Facts that only one wire's adapter reads. `toolcall.adapters.facts.wires` lists the built-in wires'.
@@ -94,6 +98,7 @@ class Profile:
     reasons_by_default: bool = False
     while_reasoning: Mapping[str, Any] = field(default_factory=dict)
     wire: Mapping[str, Any] = field(default_factory=dict)
+    reasoning_levels: Sequence[str] = LEVELS
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
         """Return this profile with some facts changed. A mapping is changed key by key."""

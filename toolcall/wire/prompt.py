@@ -13,6 +13,7 @@ from .adjustments import Adjustments
 from .dialect import Translation, over_budget, translate
 from .history import Turn
 from .profile import Profile, common_facts
+from .reasoning import nearest_level
 from .wire_toolset import WireTool, WireToolset
 
 # The options that `Profile.settings` places in the request body.
@@ -61,10 +62,16 @@ class Prompt:
 
     @property
     def reasoning_effort(self) -> str | None:
-        """The effort that was asked for, if this model accepts one."""
-        if self.profile.settings.get("reasoning_effort") is None:
-            return None
-        return self.options.get("reasoning_effort")
+        """The level to send: the nearest to the one asked for that this model takes, if it takes any."""
+        return effort_to_send(self.options.get("reasoning_effort"), self.profile)
+
+
+def effort_to_send(asked: str | None, profile: Profile) -> str | None:
+    """Return the level that stands for `asked` on this model, or `None` if the model takes none."""
+    has_a_place = profile.settings.get("reasoning_effort") is not None
+    if asked is None or not has_a_place or not profile.reasoning_levels:
+        return None
+    return nearest_level(asked, profile.reasoning_levels)
 
 
 def check_options(options: Mapping[str, Any]) -> None:
