@@ -1,13 +1,16 @@
 """Asking a person about a call that may have taken effect already."""
 
+import json
+
 from toolcall import ToolMessage
 from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
 from toolcall.tools.base import UNKNOWN
+from toolcall.tools.resolved import for_comparison, to_plain
 
 from ..hooks.pauses import find_answer, pause_on, question_ids
 from ..hooks.scope import Scope
-from ..threads.attempts import Attempt
+from ..threads.attempts import Attempt, Attempts
 from ..threads.interrupts import Binding, Interrupt, Review
 from . import recovery
 from .outputs import error_result
@@ -22,6 +25,8 @@ class Doubt:
         self._call = call
         self._scope = scope
         self._log = scope.run.log
+        # The request that each answer has gone to. It is not also the answer for another.
+        self._answered_requests: dict[str, JSON] = {}
 
     def settle(
         self, action: recovery.Run | recovery.Ask | recovery.Refuse, tool_name: str, changed_args: JSON | None
@@ -32,30 +37,50 @@ class Doubt:
         if attempts.last is None:
             return None
 
-        # Each attempt has its own question, so one "approve" allows one more attempt, at one tool.
-        binding = Binding(digest=self._log.state.derive("rerun", tool_name))
+        requested = self._described(tool_name, changed_args)
+        binding = self._binding(action, requested, attempts)
+        # Each attempt has its own question, so one "approve" allows one more attempt.
         for interrupt_id in question_ids(run, f"{self._call['id']}/doubt/{attempts.started}"):
             answered = find_answer(run, interrupt_id)
             if answered is None:
                 break
             # An answer stands even if, after a deploy or a retry, the question would no longer be asked.
-            (answer,) = answered.answer
-            if answered.question.binding.get("digest") in (None, binding["digest"]) or answer["type"] != "approve":
+            if self._holds(answered.question, binding, requested):
+                self._answered_requests[interrupt_id] = requested
                 self._scope.answers_used.add(interrupt_id)
+                (answer,) = answered.answer
                 return self._result_of(answer["type"], answer["message"])
 
         if isinstance(action, recovery.Run):
             return None
         if isinstance(action, recovery.Refuse) or not self._log.is_stored:
             return error_result(self._call, f"Error: {action.attempt.tool_name} gave no result. {UNKNOWN}")
-        value = self._question(action.attempt, tool_name, changed_args)
+        value = self._question(action.attempt, requested)
         review = Review(tool_call_id=self._call["id"], name=value["name"], allowed_decisions=list(_DECISIONS))
         raise pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
 
-    def _question(self, attempt: Attempt, tool_name: str, changed_args: JSON | None) -> JSON:
+    def _binding(self, action: recovery.Action, requested: JSON, attempts: Attempts) -> Binding:
+        """Return what an answer is about: the attempt in doubt, and the one that approving would run."""
+        compared = {}
+        if self._scope.run.is_strict:
+            # Wrappers may add something new each time, and no answer could then ever hold.
+            compared = {name: value for name, value in requested["args"].items() if name in self._call["args"]}
+        text = json.dumps(to_plain(compared, for_comparison), sort_keys=True)
+        binding = Binding(digest=self._log.state.derive("rerun", requested["name"], text))
+        if not isinstance(action, recovery.Run):
+            binding["attempt"] = attempts.in_order.index(action.attempt)
+        return binding
+
+    def _holds(self, question: Interrupt, now: Binding, requested: JSON) -> bool:
+        if self._answered_requests.get(question.id, requested) != requested:
+            return False
+        if "digest" not in question.binding:
+            return True  # The first release did not store what it asked about.
+        return all(question.binding.get(key) == value for key, value in now.items())
+
+    def _question(self, attempt: Attempt, requested: JSON) -> JSON:
         doubted = self._described(attempt.tool_name, attempt.args)
         value = {"type": "tool_in_doubt", "tool_call_id": self._call["id"], **doubted}
-        requested = self._described(tool_name, changed_args)
         if requested != doubted:
             value["would_run"] = requested
         return value

@@ -128,7 +128,7 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
         return Ask(last)
     if last.outcome in (Outcome.UNKNOWN, None):
         return _after_doubt(last, request, history, policy)
-    return _after_outcome(history.current.last_of(request.tool_name) or last, request, history, policy)
+    return _after_outcome(_previous(request, history) or last, request, history, policy)
 
 
 def _stored_return(request: Request, history: History) -> Attempt | None:
@@ -192,10 +192,20 @@ def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bo
     return _is_for(failure, request) or all(other.tool_name != request.tool_name for other in others)
 
 
+def _previous(request: Request, history: History) -> Attempt | None:
+    """Return the attempt that `request` would repeat. Later attempts at something else do not settle it."""
+    for attempt in reversed(history.current.in_order):
+        if _is_for(attempt, request) and attempt not in history.replayed:
+            return attempt
+    return history.current.last_of(request.tool_name)
+
+
 def _after_outcome(previous: Attempt, request: Request, history: History, policy: Policy) -> Action:
-    """Judge a request by the last attempt at its own tool, or else by the last of all."""
+    """Judge a request by how the attempt before it ended."""
     is_inherited = previous in history.inherited.in_order
-    if previous.outcome in (Outcome.UNKNOWN, None):
+    if previous.outcome is Outcome.UNKNOWN:
+        return Run() if policy.idempotent else Refuse(previous)
+    if previous.outcome is None:
         return Run() if policy.idempotent or policy.keeps_own_log else Ask(previous)
     if previous.outcome is not Outcome.RAISED:
         # It paused before any effect, or a wrapper that has been handed its result has chosen to run it again.

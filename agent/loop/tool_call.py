@@ -83,6 +83,7 @@ class CallRunner:
         self._scope = Scope(step.run, path, review_at=self._review_at)
         self._review = CallReview(step.stack.gates, self._scope, step.resolver, step.questions, step.batches)
         self._runner = AttemptRunner(call, path, step.run, step.admit, step.reporter)
+        self._doubt = Doubt(call, self._scope)
         self._direct_calls: DirectCalls | None = None
         self._inherited = self._attempts
         self._replayed: tuple[Attempt, ...] = ()
@@ -230,7 +231,7 @@ class CallRunner:
             return self._refuse(arguments.reason)
         self._last_request_was_valid = True
 
-        if result := Doubt(self._call, self._scope).settle(decision, tool.name, changed_args):
+        if result := self._doubt.settle(decision, tool.name, changed_args):
             self._has_accounted_for_attempts = True
             return result
         await self._pause_if_unanswered(reviewed)

@@ -29,11 +29,13 @@ class Binding(TypedDict, total=False):
     Attributes:
         asker: The middleware whose wrapper asked.
         digest: Stands for the value as it was given to `interrupt`, before any filter.
+        attempt: For a call in doubt, the position of the attempt that is asked about.
         strict: The answer must name the question's id.
     """
 
     asker: str
     digest: str
+    attempt: int
     strict: bool
 
 

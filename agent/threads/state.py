@@ -290,7 +290,7 @@ class ThreadState:
         progress = self.progress
         progress.edit_count += 1
         reply = self.unfinished_reply()
-        if not progress.results and not progress.waiting:
+        if not progress.results and not progress.waiting and not progress.attempts:
             self._update(self.values, self.without_orphans(update, reply, progress.attempts))
             return
 

@@ -95,9 +95,11 @@ def test_a_value_that_a_validator_normalises_stays_concealed(invoke, paid, norma
 
 
 @pytest.mark.parametrize(
-    ("convert", "order"), [(str, -1), (lambda address: address[::-1], 1)], ids=["recognizable", "unrecognizable"]
+    ("convert", "payees"),
+    [(str, ["<email_token:2>", FIRST]), (lambda address: address[::-1], ["<hidden>", "<hidden>"])],
+    ids=["recognizable", "unrecognizable"],
 )
-def test_each_placeholder_keeps_its_amount_in_a_list_that_a_validator_sorts(invoke, convert, order):
+def test_no_placeholder_gets_anothers_amount_in_a_list_that_a_validator_sorts(invoke, convert, payees):
     class Line(BaseModel):
         to: Annotated[str, AfterValidator(convert)]
         cents: int
@@ -112,7 +114,7 @@ def test_each_placeholder_keeps_its_amount_in_a_list_that_a_validator_sorts(invo
     lines = [{"to": FIRST, "cents": 90000}, {"to": "<email_token:2>", "cents": 5}]
     agent = build([pay], [call_to("pay", lines=lines)], middleware=[tokens(), gate()])
     state = invoke(agent, {"messages": f"Pay {LANDLORD} and {PLUMBER}"})
-    assert resolved(state) == {"lines": lines[::order]}
+    assert resolved(state) == {"lines": [{"to": payees[0], "cents": 5}, {"to": payees[1], "cents": 90000}]}
 
 
 def test_a_batch_waits_for_a_call_that_is_valid_only_once_revealed(invoke, pay, paid):

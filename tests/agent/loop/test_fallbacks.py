@@ -1,14 +1,14 @@
-"""A wrapper that tries several tools for one call, and then starts again."""
+"""A wrapper that makes several attempts for one call, and then starts again."""
 
 from contextlib import suppress
 
 import pytest
 
-from toolcall import tool
-from toolcall.agent import Command, create_agent
-from toolcall.agent.middleware import wrap_tool_call
+from toolcall import AIMessage, tool
+from toolcall.agent import Command, InMemorySaver, create_agent, interrupt
+from toolcall.agent.middleware import wrap_model_call, wrap_tool_call
 
-from ..kit import GO, Bank, Crash, Plan, asked, build, call, decide, results
+from ..kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, results
 
 
 def falling_back_to(backup):
@@ -84,3 +84,82 @@ def test_a_sub_agent_keeps_its_log_when_a_lookup_before_it_starts_to_work(invoke
     invoke(agent, None)
     assert len(lookups) == 2
     assert bank.paid == [1, 2, 2]
+
+
+def splitting(*amounts, then=lambda: None):
+    @wrap_tool_call
+    def split(request, handler):
+        for amount in amounts:
+            with suppress(OSError):
+                result = handler(request.override(tool_call=request.tool_call | {"args": {"amount": amount}}))
+        then()
+        return result
+
+    return split
+
+
+def answered(state, answer):
+    return Command(resume={asked(state).id: answer})
+
+
+def test_an_equal_part_that_raised_is_not_paid_again_after_a_pause(invoke):
+    bank = Bank(OSError())
+    agent = build(bank.tools, [call("a", 6)], middleware=[splitting(3, 3, then=lambda: interrupt("Receipt?"))])
+    state = invoke(agent, answered(invoke(agent, GO), "Yes"))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert bank.paid == [3, 3]
+
+
+def test_a_later_attempt_does_not_hide_a_crashed_one(invoke):
+    bank = Bank(OSError(), None, Crash)
+    agent = build(bank.tools, [call("a", 6)], middleware=[splitting(3, 2, 1)])
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    state = invoke(agent, answered(invoke(agent, None), {"type": "approve"}))
+    assert asked(state).value["args"] == {"amount": 1}
+    assert bank.paid.count(1) == 1
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_approving_a_part_again_does_not_run_the_whole(invoke, strict):
+    bank = Bank(None, Crash)
+    settings = {"saver": InMemorySaver(), "strict_approval": strict}
+    agent = build(bank.tools, [call("a", 6)], middleware=[splitting(5, 1)], **settings)
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    approval = answered(invoke(agent, None), {"type": "approve"})
+    state = invoke(build(bank.tools, [call("a", 6)], **settings), approval)
+    assert asked(state).value["would_run"]["args"] == {"amount": 6}
+    assert bank.paid == [5, 1]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_response_about_one_part_is_not_the_result_of_the_next(invoke, strict):
+    bank = Bank(Crash)
+    agent = build(bank.tools, [call("a", 6)], middleware=[splitting(5, 1)], strict_approval=strict)
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    state = invoke(agent, answered(invoke(agent, None), {"type": "respond", "message": "Paid."}))
+    invoke(agent, answered(state, {"type": "approve"}))
+    assert bank.paid == [5, 1]
+
+
+def test_editing_the_task_of_a_sub_agent_that_paid_and_failed_asks_first(invoke):
+    bank = Bank()
+
+    @wrap_model_call
+    def fail_after_paying(request, handler):
+        if len(request.messages) > 1:
+            raise OSError("down")
+        return handler(request)
+
+    inner = create_agent(Plan([call("a")]), bank.tools, middleware=[fail_after_paying], name="inner")
+    delegate = {"name": "inner", "args": {"task": "Pay"}, "id": "o"}
+    agent = build([inner.as_tool()], [delegate])
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, GO)
+    reply = agent.get_state(CONFIG).values["messages"][-1]
+    edited = AIMessage(id=reply.id, tool_calls=[delegate | {"args": {"task": "Pay now"}}])
+    agent.update_state(CONFIG, {"messages": [edited]})
+    assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
