@@ -29,6 +29,7 @@ class Facts(TypedDict, total=False):
     structured_output: bool
     structured_output_with_tools: bool
     strict_turns: bool
+    system_role: bool
     system_anywhere: bool
     user_after_results: bool
     history_needs_tools: bool

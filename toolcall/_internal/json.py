@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import jiter
@@ -75,6 +76,18 @@ def merged(base: JSON, extra: JSON) -> JSON:
         if isinstance(existing, dict) and isinstance(value, dict):
             result[key] = merged(existing, value)
     return result
+
+
+def leaves(fields: Mapping[str, Any], parent: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+    """Return the values in nested objects, each by the keys that lead to it. A list counts as one value."""
+    found = {}
+    for key, value in fields.items():
+        path = (*parent, key)
+        if isinstance(value, Mapping) and value:
+            found.update(leaves(value, path))
+        else:
+            found[path] = value
+    return found
 
 
 def without_none(**fields: Any) -> JSON:

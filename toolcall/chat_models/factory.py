@@ -21,6 +21,7 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
             - `prompt_cache`: `"5m"` or `"1h"` sets cache marks on the providers that need them.
             - `extra_body`, `extra_headers`: passed to the provider as they are.
             - `profile`: corrections to the facts in `toolcall.wire.Profile`.
+            - `learn_from_refusals` (true): when the provider says what it does not accept, send a request without it.
     """
     if not isinstance(model, str):
         raise TypeError(f'The model is a string such as "anthropic:claude-sonnet-4-5", not {model!r:.80}.')

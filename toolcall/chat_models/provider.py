@@ -3,6 +3,7 @@
 import copy
 from collections.abc import AsyncGenerator, Container, Generator, Mapping
 from contextlib import aclosing
+from functools import partial
 from typing import Any, Self
 
 from .._internal.concurrency import run_blocking
@@ -13,11 +14,13 @@ from ..errors import ProviderError
 from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
 from ..messages.convert import MessagesLike
-from ..wire import Prompt, Provider, Request, Response, Transport, failure
+from ..wire import Profile, Prompt, Provider, Request, Response, Transport, failure
 from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
-from ..wire.transport import Interceptor, check_still_active, innermost_interceptor
+from ..wire.transport import Interceptor, Recording, active_recording, check_still_active, innermost_interceptor
 from .base import BaseChatModel, Batches
+from .fitting import Fitting, facts_learned
+from .memory import Memory
 from .redaction import redact_error, secrets_in_headers
 from .retries import retry_delay, wait_to_retry
 
@@ -45,13 +48,17 @@ class ProviderChatModel(BaseChatModel):
         client: Any = None,
         client_options: Mapping[str, Any] | None = None,
         profile: Mapping[str, Any] | None = None,
+        learn_from_refusals: bool = True,
         **options: Any,
     ) -> None:
         _check_max_retries(max_retries)
         _check_timeout(timeout)
+        if not isinstance(learn_from_refusals, bool):
+            raise ValueError(f"learn_from_refusals must be True or False, not {learn_from_refusals!r}.")
         self.provider = provider.name
         self.model_name = model_name
         self.max_retries = max_retries
+        self.learn_from_refusals = learn_from_refusals
 
         self._adapter = adapter_for(provider)
         known_profile = provider.profile(self._adapter.profile, model_name)
@@ -62,12 +69,19 @@ class ProviderChatModel(BaseChatModel):
             provider, api_key=api_key, base_url=base_url, timeout=timeout, client=client, client_options=client_options
         )
         self._host = self._transport.host
-        # The warnings that have been issued already. Bound copies share it.
+        # The warnings that have been issued already. Bound copies share it, and the memory.
         self._warned: dict[str, None] = {}
+        self._memory = Memory()
         self._options = self._merged_options(options)
 
     def __repr__(self) -> str:
         return f"<model {self.provider}:{self.model_name}>"
+
+    @property
+    def learned_facts(self) -> dict[str, Any]:
+        """What refusals have taught it about calls with its own settings, in the form that `profile=` takes."""
+        lessons = self._memory.recall(self._options, active_recording())
+        return facts_learned(self.profile, lessons)
 
     def stream(
         self, input: MessagesLike, config: Config = None, **options: Any
@@ -109,17 +123,22 @@ class ProviderChatModel(BaseChatModel):
     async def _answer(
         self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
-        """Send the request, and send it again after a failure that may pass."""
+        """Send the request, and send it again after a failure that may pass or a refusal that says what to change."""
         check_still_active(self._stream_interceptor)
-        prompt = self._adapter.prepare(self.model_name, self.profile, messages, options, stream, self._host)
+        recording = active_recording()
+        fitting = self._start_fitting(messages, options, stream, recording)
 
         retry_count = 0
         while True:
+            prompt = fitting.prompt
             has_yielded = False
             batches = self._attempt(prompt, taken_ids, mode)
             try:
                 async with aclosing(batches):
                     async for batch in batches:
+                        if not has_yielded:
+                            # The provider has accepted the request, which proves what was learned on the way.
+                            self._memory.keep(fitting.learned, options, recording)
                         has_yielded = True
                         yield batch
                 return
@@ -128,8 +147,8 @@ class ProviderChatModel(BaseChatModel):
                 if has_yielded:
                     # The caller has seen part of a reply, so starting another would splice two together.
                     raise
-                if self._adapter.mend(prompt, error):
-                    # The adapter has changed what the provider refused. This does not count as a retry.
+                if self._adapter.mend(prompt, error) or self._refit(fitting, error, recording):
+                    # What the provider refused has been changed. This does not count as a retry.
                     continue
                 delay = retry_delay(error, retry_count, self.max_retries)
                 if delay is None:
@@ -137,9 +156,37 @@ class ProviderChatModel(BaseChatModel):
             retry_count += 1
             await wait_to_retry(delay, mode)
 
+    def _start_fitting(
+        self, messages: list[BaseMessage], options: JSON, stream: bool, recording: Recording | None
+    ) -> Fitting:
+        """Fit a call to the model's profile, and to what it has learned so far."""
+
+        def prepare(profile: Profile) -> Prompt:
+            return self._adapter.prepare(self.model_name, profile, messages, options, stream, self._host)
+
+        fitting = Fitting(self._adapter, self.profile, prepare)
+        if not self.learn_from_refusals:
+            return fitting
+        fitting.recall(self._memory.recall(options, recording))
+        if recording is None:
+            return fitting
+        refusals = recording.refusals(self.provider, self.model_name)
+        return fitting.caught_up(refusals, partial(self._is_answerable, recording))
+
+    def _refit(self, fitting: Fitting, error: ProviderError, recording: Recording | None) -> bool:
+        """Fit the call again after a refusal. Return whether there is a new request to send."""
+        if not self.learn_from_refusals:
+            return False
+        # A call that ended with this refusal when it was recorded ends with it in the replay.
+        return fitting.learn(error, partial(self._is_answerable, recording))
+
+    def _is_answerable(self, recording: Recording | None, prompt: Prompt) -> bool:
+        return recording is None or recording.can_answer(self._build_request(prompt), self._transport)
+
     async def _attempt(self, prompt: Prompt, taken_ids: Container[str], mode: Mode) -> Batches:
         """Send the request once, and decode the response."""
         request = self._build_request(prompt)
+        prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
         decoder = self._adapter.start(prompt, taken_ids)
         reply = decoder.reply
         status = None
@@ -173,9 +220,7 @@ class ProviderChatModel(BaseChatModel):
         yield closing_chunks(reply.take(), message, has_yielded)
 
     def _build_request(self, prompt: Prompt) -> Request:
-        """Build the request, and warn of anything that had to be left out of it."""
         body = self._adapter.body(prompt)
-        prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
         extra_headers = prompt.options.get("extra_headers", {})
         return Request(
             provider=self.provider,

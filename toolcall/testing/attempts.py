@@ -25,6 +25,11 @@ def start_exchange(request: Request) -> Exchange:
     last = _last_attempt.get()
     retry = last.retry + 1 if last.will_be_retried else 0
     _last_attempt.set(_Attempt(retry))
+    return exchange_for(request, retry)
+
+
+def exchange_for(request: Request, retry: int = 0) -> Exchange:
+    """Return what `start_exchange` does, without counting it as an attempt."""
     body_as_sent = loads(encode(request.body))
     return Exchange(
         provider=request.provider,

@@ -10,8 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from .._internal.json import JSON
-from ..errors import ErrorKind
+from ..errors import ErrorKind, ProviderError
 from ..messages.types import printable
+from ..wire import failure
+from ..wire.refusals import is_known_refusal
 from ..wire.sse import DONE
 from .key_order import key_order_of, restore_key_order
 from .layout import lay_out
@@ -70,6 +72,13 @@ class Exchange(_Record):
         if self.status is None and not was_cut_short:
             raise ValueError("it needs a status or a failure")
         return self
+
+    def known_refusal(self) -> ProviderError | None:
+        """Return the provider's error, if it has a wording that a model learns from."""
+        if self.status is None or self.status < 400:
+            return None
+        error = failure(self.body, self.status)
+        return error if is_known_refusal(error) else None
 
 
 class Fixture(_Record):

@@ -4,8 +4,9 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from ..errors import ProviderError
 from ..messages.types import printable
 from .fixture import RECORD_AGAIN, Exchange
 from .request_changes import Difference, library_changes
@@ -31,6 +32,8 @@ class Matcher:
 
     Attributes:
         unused: The indexes of the exchanges that have not been handed out.
+        refusals: The errors that a model learns from, by the index of their exchange. How many of several overlapping
+            calls are refused depends on timing, so each of these may be handed out any number of times.
     """
 
     def __init__(self, path: str, exchanges: list[Exchange], ignore: list[Pattern]) -> None:
@@ -40,13 +43,34 @@ class Matcher:
         self._recorded = [self._leaves(exchange) for exchange in exchanges]
         self._lock = threading.Lock()
         self.unused = list(range(len(exchanges)))
+        self.refusals: dict[int, ProviderError] = {}
+        for index, exchange in enumerate(exchanges):
+            if refusal := exchange.known_refusal():
+                self.refusals[index] = refusal
+
+    def holds(self, asked: Exchange) -> bool:
+        """Return whether any exchange, used or not, has this request."""
+        every_index = range(len(self._exchanges))
+        return bool(self._matches(self._leaves(asked), every_index))
+
+    def refusals_by(self, provider: str, model: str) -> list[ProviderError]:
+        """Return the `refusals` that one model gave."""
+        found = []
+        for index, refusal in self.refusals.items():
+            exchange = self._exchanges[index]
+            if exchange.provider == provider and exchange.model == model:
+                found.append(refusal)
+        return found
 
     def take(self, asked: Exchange) -> Exchange:
         """Return the first unused exchange with this request. Raises `FixtureMismatchError` if there is none."""
         leaves = self._leaves(asked)
         with self._lock:
-            matches = self._matches(leaves)
+            matches = self._matches(leaves, self.unused)
             if not matches:
+                used_refusals = self._matches(leaves, self.refusals)
+                if used_refusals:
+                    return self._exchanges[used_refusals[0]]
                 raise self.mismatch(self._explain(leaves))
             # Otherwise one of several identical callers, retrying at once, would use up the others' failures.
             same_retry = [index for index in matches if self._exchanges[index].retry == asked.retry]
@@ -59,12 +83,12 @@ class Matcher:
         advice = f"If the change is meant, record again with {RECORD_AGAIN}."
         return FixtureMismatchError(printable(f"The fixture {self._path} does not fit: {problem}\n{advice}"))
 
-    def _matches(self, asked: Leaves) -> list[int]:
-        """Return the unused exchanges that are the same, or else those that differ only where a secret was."""
-        exact = [index for index in self.unused if self._recorded[index] == asked]
+    def _matches(self, asked: Leaves, indexes: Collection[int]) -> list[int]:
+        """Return those of the exchanges that are the same, or else those that differ only where a secret was."""
+        exact = [index for index in indexes if self._recorded[index] == asked]
         if exact:
             return exact
-        return [index for index in self.unused if not _changed_paths(self._recorded[index], asked)]
+        return [index for index in indexes if not _changed_paths(self._recorded[index], asked)]
 
     def _explain(self, asked: Leaves) -> str:
         if not self._recorded:

@@ -8,8 +8,8 @@ from .._internal.mode import ASYNC, Mode
 from ..errors import ProviderError
 from ..wire import Exchange as LiveExchange
 from ..wire import Request, Response, Transport
-from ..wire.transport import Interceptor
-from .attempts import expect_retry, start_exchange
+from ..wire.transport import Recording
+from .attempts import exchange_for, expect_retry, start_exchange
 from .fixture import Exchange
 from .matching import Matcher
 from .scrubbing import Scrubber
@@ -22,7 +22,7 @@ class UnusedExchangeWarning(UserWarning):
     """A replay ended without asking for all that its fixture holds."""
 
 
-class Player(Interceptor):
+class Player(Recording):
     """Replays the exchanges that `matcher` finds. With `paced`, it waits as long as the recording did."""
 
     def __init__(self, path: Path, scrubber: Scrubber, matcher: Matcher, paced: bool) -> None:
@@ -58,9 +58,19 @@ class Player(Interceptor):
         """Skip the wait before a retry."""
         expect_retry()
 
+    def can_answer(self, request: Request, transport: Transport) -> bool:
+        """Return whether the fixture has this request."""
+        self._scrubber.learn(request, transport)
+        asked = self._scrubber.exchange(exchange_for(request))
+        return self._matcher.holds(asked)
+
+    def refusals(self, provider: str, model: str) -> list[ProviderError]:
+        """Return the fixture's refusals by this model that can be learned from."""
+        return self._matcher.refusals_by(provider, model)
+
     def finish(self) -> None:
         """Warn if some exchanges were never asked for."""
-        numbers = [str(index + 1) for index in self._matcher.unused]
+        numbers = [str(index + 1) for index in self._matcher.unused if index not in self._matcher.refusals]
         if not numbers:
             return
         warnings.warn(

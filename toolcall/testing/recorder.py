@@ -10,13 +10,13 @@ from ..errors import ProviderError
 from ..wire import Exchange as LiveExchange
 from ..wire import Request, Response, Transport
 from ..wire.http import safe_headers
-from ..wire.transport import Interceptor
+from ..wire.transport import Recording
 from .attempts import expect_retry, start_exchange
 from .fixture import Exchange, Failure, Fixture, FixtureError, save
 from .scrubbing import Scrubber, copy_json
 
 
-class Recorder(Interceptor):
+class Recorder(Recording):
     """Keeps every exchange in memory until `finish` writes them."""
 
     def __init__(self, path: Path, scrubber: Scrubber, note: str) -> None:

@@ -136,12 +136,12 @@ class Adapter(ABC):
         output = fit_output(options.get("response_format"), profile, tools, notes)
         if options.get("prompt_cache") and not common_facts(profile).get("cache_marks"):
             notes.note("setting", "This model takes no cache marks, so prompt_cache is left out.")
-        instructions = [text_block(sentence) for sentence in tools.instructions]
+        history.instruct([text_block(sentence) for sentence in tools.instructions])
         return Prompt(
             model=model,
             profile=profile,
             messages=messages,
-            system=history.system + instructions,
+            system=history.system,
             turns=history.turns,
             tools=tools,
             output=output,

@@ -76,6 +76,19 @@ class History:
         if self._needs_closing_user_turn():
             self._add_filler("user", "Continue.")
 
+    def instruct(self, instructions: list[Block]) -> None:
+        """End the system prompt with `instructions`, and put it where this model takes one."""
+        self.system += instructions
+        if self._profile.system_role or not self.system:
+            return
+        self._notes.note("system_message", "The system prompt is sent as user text.")
+        prompt = _as_user_text(self.system)
+        self.system = []
+        if self.turns[0].role == "user":
+            self.turns[0].blocks.insert(0, prompt)
+        else:
+            self.turns.insert(0, Turn("user", [prompt]))
+
     def called_tools(self) -> list[str]:
         """Return the wire names of the tools that the turns call, each once."""
         names: list[str] = []
@@ -123,12 +136,11 @@ class History:
         attachments = [block for block in blocks if block["type"] != "text"]
         if blocks and not self.turns:
             self.system += texts
-        elif self._profile.system_anywhere or not blocks:
+        elif (self._profile.system_role and self._profile.system_anywhere) or not blocks:
             self._add("system", texts)
         elif texts:
             self._notes.note("system_message", "A system message in mid-conversation is sent as user text.")
-            text = "\n".join(block["text"] for block in texts)
-            self._add("user", [text_block(f"<system>\n{text}\n</system>")])
+            self._add("user", [_as_user_text(texts)])
         if attachments:
             self._notes.note("media", "An attachment of a system message is sent in a user turn.")
             self._add("user", attachments)
@@ -219,6 +231,11 @@ class History:
         tool = message.name or "a tool"
         label = text_block(f"[{outcome} an earlier call to {tool}]")
         self._add("user", [label, *fit_content(message, self._profile, self._notes)])
+
+
+def _as_user_text(system: list[Block]) -> Block:
+    text = "\n".join(block["text"] for block in system)
+    return text_block(f"<system>\n{text}\n</system>")
 
 
 def _as_object(arguments: str) -> JSON:

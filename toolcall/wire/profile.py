@@ -55,6 +55,7 @@ class Profile:
         structured_output: Whether it can be held to a JSON Schema for its answer.
         structured_output_with_tools: Whether it can be while tools are bound.
         strict_turns: Turns must alternate, starting and ending with the user's side.
+        system_role: It takes system messages at all. Otherwise they are sent as user text.
         system_anywhere: A system message may come in mid-conversation.
         user_after_results: A user turn may directly follow tool results.
         history_needs_tools: A history with calls is refused unless tools are defined.
@@ -99,6 +100,7 @@ class Profile:
     while_reasoning: Mapping[str, Any] = field(default_factory=dict)
     wire: Mapping[str, Any] = field(default_factory=dict)
     reasoning_levels: Sequence[str] = LEVELS
+    system_role: bool = True
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
         """Return this profile with some facts changed. A mapping is changed key by key."""

@@ -49,6 +49,18 @@ class Interceptor:
         await mode.sleep(seconds)
 
 
+class Recording(Interceptor):
+    """An interceptor that writes or replays a fixture."""
+
+    def can_answer(self, request: Request, transport: "Transport") -> bool:
+        """Return whether `request` could get an answer. In a replay, it must be in the fixture."""
+        return True
+
+    def refusals(self, provider: str, model: str) -> list[ProviderError]:
+        """Return the refusals by this model that a replay holds, if they can be learned from."""
+        return []
+
+
 interceptors: list[Interceptor] = []
 
 
@@ -56,6 +68,14 @@ def innermost_interceptor() -> Interceptor | None:
     """Return the recording or guard that a stream made now belongs to."""
     innermost = interceptors[-1:]  # A slice, since another thread may empty the list at any moment.
     return innermost[0] if innermost else None
+
+
+def active_recording() -> Recording | None:
+    """Return the recording that a call made now belongs to."""
+    for interceptor in reversed(interceptors.copy()):
+        if isinstance(interceptor, Recording):
+            return interceptor
+    return None
 
 
 def check_still_active(interceptor: Interceptor | None) -> None:
