@@ -1,6 +1,6 @@
 """What providers say when they refuse a request, and what each saying is about.
 
-The wordings come from recorded errors and from users' reports, and the comments name who was seen to use them. A
+The wordings come from recorded errors and from users' reports, and the comments name who is said to use them. A
 pattern is searched for in the error's message, without regard to case, after quotation marks and backslashes have been
 taken out. Add only wordings that say the model lacks something. One that says a value is wrong must reach the caller.
 """
@@ -71,7 +71,7 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (rf"{_EFFORT} {_LACKS} {_LEVEL}", Topic.LEVEL),  # OpenAI Chat Completions
     (rf"(?:unsupported|invalid) value:? {_LEVEL}", Topic.LEVEL),  # OpenAI Responses, Alibaba
     (rf"{_LACKS} {_EFFORT} {_LEVEL}", Topic.LEVEL),  # Anthropic
-    (rf"{_EFFORT}[ =]{_LEVEL} is not supported", Topic.LEVEL),  # Gemini
+    (rf"{_EFFORT}[ =]{_LEVEL} is not supported", Topic.LEVEL),  # Gemini, Mistral
     (rf"thinking level is unsupported: thinking_level_{_LEVEL}", Topic.LEVEL),  # Vertex AI
     (rf"{_EFFORT}(?: must be one of|: input should be|\],msg:input should be)", Topic.LEVEL),  # Groq, Pydantic servers
     (r"thinking\.type\.disabled is not supported|to turn thinking off on this model", ALWAYS_REASONS),  # Anthropic
@@ -115,8 +115,8 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (r"no endpoints found that support image input|is not a multimodal model", NO_IMAGES),  # OpenRouter, vLLM
     (r"audio input (?:is not supported|modality is not enabled)", NO_AUDIO),  # llama.cpp, Gemini
     (r"no endpoints found that support input audio|unknown variant input_audio", NO_AUDIO),  # OpenRouter, DeepSeek
-    (rf"{_LACKS} (?:video input|the video content block)", NO_VIDEO),  # Bedrock
-    (rf"{_LACKS} (?:documents|pdf input)|unknown variant file,", NO_DOCUMENTS),  # Bedrock, Anthropic, DeepSeek
+    (rf"{_LACKS} the video content block", NO_VIDEO),  # Bedrock
+    (rf"{_LACKS} documents|unknown variant file,", NO_DOCUMENTS),  # Bedrock, DeepSeek
     # Any field, by its name. These come last, as they say the least.
     (r"temperature and top_p cannot both be specified", NOT_BOTH_SAMPLERS),  # Claude on Bedrock
     (rf"(?:unsupported|unknown) parameter: {_FIELD}", Topic.FIELD),  # OpenAI
@@ -148,5 +148,5 @@ FIELDS: tuple[tuple[str, Meaning], ...] = (
 REPLACEMENT = r"\buse (?P<field>[a-z]\w*) instead"
 # The names that are tried, in this order, before a limit on the reply's length is given up.
 TOKEN_LIMIT_FIELDS = ("max_completion_tokens", "max_tokens")
-# What comes before a list of the reasoning levels that a model takes.
-OFFERED_LEVELS = r"(?:supported (?:values|levels)|must be one of|input should be)(?P<levels>[^.]*)"
+# A list of the reasoning levels that a model takes.
+OFFERED_LEVELS = r"(?:supported (?:values|levels)|must be one of|input should be)(?P<levels>.*?)(?:\. |, ?input:|$)"

@@ -90,6 +90,18 @@ def test_advice_to_use_another_setting_is_not_a_new_name():
         (CHAT, "none", "'reasoning_effort' does not support 'none'. Supported values are: 'medium', 'high'.", "medium"),
         (RESPONSES, "max", "Unsupported value: 'max' is not supported. Supported values are: 'low', 'high'.", "high"),
         (CHAT, "minimal", "`reasoning_effort` must be one of `low`, `medium`, or `high`", "low"),
+        (
+            "mistral:new",
+            "low",
+            "reasoning_effort low is not supported for this model, supported values: [<ReasoningEffort.high: 'high'>]",
+            "high",
+        ),
+        (
+            CHAT,
+            "max",
+            '{"loc":["body","reasoning_effort"],"msg":"Input should be \'low\' or \'high\'","input":"max"}',
+            "high",
+        ),
         (CHAT, "none", "Reasoning is mandatory for this endpoint and cannot be disabled.", "minimal"),
         (CLAUDE, "xhigh", "This model does not support effort level 'xhigh'. Supported levels: high, low.", "high"),
         (CLAUDE, "none", '"thinking.type.disabled" is not supported for this model.', "low"),
