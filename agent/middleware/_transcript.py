@@ -7,10 +7,10 @@ from typing import Any
 
 from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from toolcall.messages import count_tokens_approximately
+from toolcall.messages.text_size import SIZE_OF_TOKEN, split_text, text_size
 from toolcall.messages.types import all_calls
 
 MEDIA = ("image", "file", "audio", "video")
-_CHARACTERS_PER_TOKEN = 4
 _SPEAKERS = {"human": "User", "ai": "Assistant", "system": "System"}
 # Text and calls are written from the message's own fields, and the other two are for the provider alone.
 _SKIPPED_BLOCKS = ("text", "tool_call", "reasoning", "native")
@@ -18,7 +18,7 @@ _SKIPPED_BLOCKS = ("text", "tool_call", "reasoning", "native")
 
 @dataclass
 class Piece:
-    """A part of the transcript, with the attachments that it mentions. `size` is in characters."""
+    """A part of the transcript, with the attachments that it mentions. `size` is as `text_size` counts."""
 
     lines: list[str] = field(default_factory=list)
     attachments: list[Any] = field(default_factory=list)
@@ -41,24 +41,24 @@ class Line:
 
     @property
     def size(self) -> int:
-        """The line's length in characters, with an estimate for its attachment."""
+        """The size of the line's text, with an estimate for its attachment."""
         if self.attachment is None:
-            return len(self.text)
+            return text_size(self.text)
         tokens = count_tokens_approximately([HumanMessage([self.attachment])])
-        return len(self.text) + tokens * _CHARACTERS_PER_TOKEN
+        return text_size(self.text) + tokens * SIZE_OF_TOKEN
 
     def split(self, max_size: int | None) -> Iterator["Line"]:
         """Yield the line in parts of at most `max_size`. A line with an attachment stays whole."""
         if max_size is None or self.attachment is not None:
             yield self
             return
-        for start in range(0, len(self.text), max_size):
-            yield Line(self.text[start : start + max_size])
+        for part in split_text(self.text, max_size):
+            yield Line(part)
 
 
 def transcript_pieces(messages: Sequence[BaseMessage], max_tokens: int | None) -> list[Piece]:
     """Return all of `messages` in pieces of about `max_tokens`. Only a line that fits in no piece is split."""
-    max_size = None if max_tokens is None else max_tokens * _CHARACTERS_PER_TOKEN
+    max_size = None if max_tokens is None else max_tokens * SIZE_OF_TOKEN
     piece = Piece()
     pieces = [piece]
     for line in _bounded_lines(messages, max_size):

@@ -8,6 +8,7 @@ from typing import Literal
 from .._internal.json import dumps
 from .blocks import is_media
 from .convert import ROLES, MessagesLike, convert_to_messages
+from .text_size import SIZE_OF_TOKEN, text_size
 from .types import AIMessage, BaseMessage, SystemMessage, ToolMessage, all_calls
 
 # A role such as "human", or a message class.
@@ -15,26 +16,28 @@ _Kind = str | type[BaseMessage]
 
 _TOKENS_PER_MESSAGE = 3
 _TOKENS_PER_ATTACHMENT = 1000
-_CHARACTERS_PER_TOKEN = 4
 
 
 def count_tokens_approximately(messages: Iterable[BaseMessage]) -> int:
-    """Return a rough count that needs no tokenizer: four characters a token, and a flat rate for an attachment."""
+    """Return a rough count that needs no tokenizer.
+
+    A token is four Latin characters, one Chinese, or so on for other scripts. An attachment has a flat rate.
+    """
     tokens = 0
     for message in messages:
         tokens += _TOKENS_PER_MESSAGE
-        tokens += math.ceil(_count_characters(message) / _CHARACTERS_PER_TOKEN)
+        tokens += math.ceil(_size_of_text(message) / SIZE_OF_TOKEN)
         tokens += _count_attachments(message) * _TOKENS_PER_ATTACHMENT
     return tokens
 
 
-def _count_characters(message: BaseMessage) -> int:
-    characters = len(message.text)
+def _size_of_text(message: BaseMessage) -> int:
+    size = text_size(message.text)
     if isinstance(message, AIMessage):
-        characters += len(message.reasoning)
+        size += text_size(message.reasoning)
         for call in all_calls(message):
-            characters += len(call["name"]) + len(dumps(call["args"]))
-    return characters
+            size += text_size(call["name"]) + text_size(dumps(call["args"]))
+    return size
 
 
 def _count_attachments(message: BaseMessage) -> int:
