@@ -8,12 +8,12 @@ from .._internal.mode import Mode
 from .._internal.runnable import Config, Runnable
 from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
-from ..messages.arguments import parse_value
 from ..tools.execution import tool_for_schema
 from ..tools.forms import ToolLike, schema_in
 from ..tools.schema import DEFS, Schema, map_children, target, types_of
 from ..wire.dialect import translate
 from ..wire.profile import Profile
+from .answer_text import parse_answer
 
 _FINISH_REASON_HINTS = {
     "length": " It was cut off: raise max_tokens.",
@@ -79,9 +79,8 @@ class AnswerFormat:
 
     def from_text(self, reply: AIMessage) -> Any:
         """Return the answer in a reply's text. Raises `StructuredOutputValidationError`."""
-        text = _without_code_fence(reply.text)
         try:
-            return self.from_arguments(parse_value(text))
+            return self.from_arguments(parse_answer(reply))
         except ValueError as error:
             raise self.refusal(str(error), reply) from error
 
@@ -140,13 +139,6 @@ class StructuredModel(Runnable, Generic[ModelT]):
         if len(calls) > 1:
             raise self._format.refusal(f"the model gave {len(calls)} answers", reply)
         return self._format.from_arguments(calls[0]["args"])
-
-
-def _without_code_fence(text: str) -> str:
-    text = text.strip()
-    if text.startswith("```") and text.endswith("```"):
-        return text[3:-3].removeprefix("json")
-    return text
 
 
 def _unwrap_definition(source: Any) -> Any:
