@@ -33,6 +33,7 @@ class BedrockAdapter(Adapter):
     decoder = BedrockDecoder
     profile = Profile(
         call_id="[A-Za-z0-9_-]{1,64}",
+        kimi_call_id="[A-Za-z0-9_.:-]{1,64}",  # All that botocore's `ToolUseId` allows.
         tool_choices=("any", "named"),
         parallel_switch=False,
         strict=anthropic.STRICT,

@@ -18,6 +18,7 @@ class Facts(TypedDict, total=False):
     tool_name: str
     parameter_name: str
     call_id: str
+    kimi_call_id: str
     tool_choices: Sequence[Literal["any", "none", "named"]]
     parallel_switch: bool
     strict: StrictRules | None

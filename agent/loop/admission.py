@@ -11,7 +11,7 @@ from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall.messages.types import all_calls
 from toolcall.tracing.filters import without_content
-from toolcall.wire.names import fresh_id
+from toolcall.wire.names import id_in_place_of
 
 from ..errors import ResumeError
 from ..hooks.filters import FilterContext, FilterKind, check_filtered
@@ -190,7 +190,7 @@ class _CallIds:
             given = call["id"]
             if not self._is_free(given, reply):
                 seed = f"{given}/{len(self._owners)}/{len(self._taken)}"
-                call["id"] = fresh_id(seed, self._owners, self._taken)
+                call["id"] = id_in_place_of(given, seed, self._owners, self._taken)
             self._taken.add(call["id"])
             new_ids.setdefault(given, []).append(call["id"])
         self._awaiting_result |= new_ids

@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from .._internal.json import JSON, omit, without_none
 from .blocks import MEDIA, Block, BlockLike, is_text, text_block
+from .file_types import true_mime_type
 
 __all__ = ["CHARSET", "MEDIA", "Block", "Content", "as_blocks", "as_url", "normalize", "text_block", "text_of"]
 
@@ -152,6 +153,8 @@ def _media_block(fields: JSON) -> Block:
     if "mime_type" not in block:
         name = block.get("filename") or urlsplit(url).path
         guessed_type, _ = mimetypes.guess_type(name)
+        if not guessed_type and "base64" in block:
+            guessed_type = true_mime_type(block["base64"], "", block["type"])
         if guessed_type:
             block["mime_type"] = guessed_type
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from .fixture import Exchange
+from .mislabelled import has_mislabelled_attachment
 
 _ANYTHING = "(?s:.*)"
 
@@ -70,6 +71,18 @@ CHANGES = (
         path=r"request\.cache_control",
         old='false|0|""',
         new="",
+    ),
+    RequestChange(
+        why="Kimi's call ids were rewritten, which makes the model stop calling tools. They now keep their form.",
+        path=r".*(\.id|_id|Id)",
+        old='"[A-Za-z0-9]{9}"',
+        new=r'"\S+:[0-9]+"',
+        when=lambda recorded: "kimi" in recorded.model.lower(),
+    ),
+    RequestChange(
+        why="An attachment was sent with a type that its data does not have. It now goes with its true type.",
+        path=r".*\.(media_type|mimeType|format|url|image_url|document_url|file_data)",
+        when=has_mislabelled_attachment,
     ),
 )
 

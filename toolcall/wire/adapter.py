@@ -17,9 +17,9 @@ from .history import History
 from .profile import Profile, Provider, common_facts
 from .prompt import Prompt, check_options, effort_to_send, fit_output
 from .reply import Reply
+from .saved import read_saved, saved_events
 from .sdk_objects import to_wire_json
 from .settings import place_settings
-from .sse import looks_like_events, split_events
 from .toolset import Toolset
 from .wire_toolset import WireToolset
 
@@ -97,17 +97,15 @@ class Adapter(ABC):
         if isinstance(events, str):
             events = events.encode()
         if isinstance(events, bytes):
-            events = split_events(events)
+            events = saved_events(events)
         events = [to_wire_json(event) for event in events]
         decoder.reply.source = events
         decoder.read_events(events)
         return decoder.message()
 
     def parse_saved(self, data: bytes, tools: Iterable[ToolLike] = ()) -> AIMessage:
-        """Read a saved response, which may be a JSON reply, a JSON list of events or an event stream."""
-        if looks_like_events(data):
-            return self.parse_stream(data, tools)
-        body = to_wire_json(data)
+        """Read a saved response, which may be a JSON reply, or events as a stream, a JSON list or JSON Lines."""
+        body = read_saved(data)
         if isinstance(body, list):
             return self.parse_stream(body, tools)
         return self.parse(body, tools)
@@ -128,7 +126,7 @@ class Adapter(ABC):
 
         # A reply that was parsed without its model's name is marked with the provider's name alone.
         own_origins = [origin] if host else [origin, self.provider.name]
-        history = History(profile, tools, own_origins, notes)
+        history = History(model, profile, tools, own_origins, notes)
         history.read(messages)
         if profile.history_needs_tools and not tools.functions:
             tools.stand_in_for(history.called_tools())

@@ -6,12 +6,12 @@ import re
 from .._internal.json import dumps, omit
 from ..messages import BaseMessage
 from ..messages.content import CHARSET, MEDIA, Block, text_block
+from ..messages.file_types import TEXTUAL, true_mime_type
 from .adjustments import Adjustments
 from .profile import NOTHING, Profile, common_facts
 
 BLANK_TEXT = "Blank text is left out."
 REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking")
-_TEXTUAL = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml)")
 _ASSUMED_MIME_TYPES = {"image": "image/jpeg", "file": "application/pdf", "audio": "audio/mpeg", "video": "video/mp4"}
 
 
@@ -28,7 +28,8 @@ def fit_content(message: BaseMessage, profile: Profile, notes: Adjustments) -> l
     for block in message.content:
         kind = block["type"]
         if kind in MEDIA:
-            blocks.append(_fit_attachment(block, profile, notes))
+            labelled = _with_true_type(block, notes)
+            blocks.append(_fit_attachment(labelled, profile, notes))
         elif kind == "text" and block["text"].strip():
             blocks.append(omit(block, "native", "origin"))
         elif kind == "text":
@@ -50,6 +51,18 @@ def mime_type_of(block: Block) -> str:
     return mime_type
 
 
+def _with_true_type(block: Block, notes: Adjustments) -> Block:
+    """Return the attachment with the MIME type that its data has, since providers refuse one that is mislabelled."""
+    if "base64" not in block:
+        return block
+    label = mime_type_of(block)
+    mime_type = true_mime_type(block["base64"], label, block["type"])
+    if mime_type == label:
+        return block
+    notes.note("media", f"An attachment labelled {label} holds {mime_type}, and is treated as that.")
+    return {**block, "mime_type": mime_type}
+
+
 def _fit_attachment(block: Block, profile: Profile, notes: Adjustments) -> Block:
     """Return the attachment if the provider accepts it, or else text in its place."""
     mime_type = mime_type_of(block)
@@ -57,7 +70,7 @@ def _fit_attachment(block: Block, profile: Profile, notes: Adjustments) -> Block
     if re.fullmatch(profile.media, mime_type):
         if _accepts_source(block, mime_type, profile):
             return {**block, "mime_type": mime_type}
-    elif "base64" in block and _TEXTUAL.fullmatch(mime_type):
+    elif "base64" in block and TEXTUAL.fullmatch(mime_type):
         text = _decode_file(block, label, notes)
         return text_block(f"[File: {label}]\n{text}")
 

@@ -14,8 +14,8 @@ from ..messages.arguments import parse_arguments
 from ..messages.content import Block, text_block
 from .adjustments import Adjustments
 from .assistant_content import arrange, check_no_hidden_calls, with_phase
+from .call_ids import CallIds
 from .content import fit_content, mime_type_of
-from .names import fresh_id
 from .pairing import Call, Pairing, calls_of
 from .profile import Profile
 from .toolset import renamed
@@ -41,15 +41,16 @@ class Turn(NamedTuple):
 class History:
     """Repairs one history. `origins` are the names under which this provider marks its own data."""
 
-    def __init__(self, profile: Profile, toolset: WireToolset, origins: Sequence[str], notes: Adjustments) -> None:
+    def __init__(
+        self, model: str, profile: Profile, toolset: WireToolset, origins: Sequence[str], notes: Adjustments
+    ) -> None:
         self.system: list[Block] = []
         self.turns: list[Turn] = []
         self._profile = profile
         self._toolset = toolset
         self._origins = origins
         self._notes = notes
-        self._ids: set[str] = set()
-        self._id_fits = re.compile(profile.call_id).fullmatch
+        self._call_ids = CallIds(model, profile, notes)
         self._paused = False  # The provider paused the latest assistant turn, and expects it back to continue.
 
     def read(self, messages: Sequence[BaseMessage]) -> None:
@@ -179,12 +180,7 @@ class History:
             self._add("user", attachments)
 
     def _call_block(self, call: Call) -> Block:
-        call_id = call["id"]
-        if call_id in self._ids or not self._id_fits(call_id):
-            call_id = fresh_id(f"{call_id}/{len(self._ids)}", self._ids)
-            self._notes.note("call_id", f"The call id {call['id']!r} is sent as {call_id!r}.")
-        self._ids.add(call_id)
-
+        call_id = self._call_ids.assign(call["id"])
         args = call["args"]
         if call.get("partial"):  # A preview's values may be cut short, so they must not pass for the model's own.
             args = dumps(args)[:-1]

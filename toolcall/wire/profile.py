@@ -70,6 +70,7 @@ class Profile:
         reasons_by_default: The model reasons unless told not to.
         while_reasoning: Facts that replace these while the model reasons.
         wire: Facts that only one wire's adapter reads. `toolcall.adapters.facts.wires` lists the built-in wires'.
+        kimi_call_id: The pattern of the further ids that are kept for a model with "kimi" in its name.
     """
 
     max_input_tokens: int | None = None
@@ -101,6 +102,7 @@ class Profile:
     wire: Mapping[str, Any] = field(default_factory=dict)
     reasoning_levels: Sequence[str] = LEVELS
     system_role: bool = True
+    kimi_call_id: str = r"\S+:[0-9]+"
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
         """Return this profile with some facts changed. A mapping is changed key by key."""

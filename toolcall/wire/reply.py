@@ -11,7 +11,7 @@ from ..messages.arguments import TOO_LARGE, parse_arguments
 from ..messages.chunks import make_chunk
 from ..messages.content import Block
 from ..messages.types import Fault, FinishReason
-from .names import digest, fresh_id
+from .names import digest, id_in_place_of
 from .part import Part
 from .toolset import Toolset, Verdict
 
@@ -196,7 +196,7 @@ class Reply:
         if self.source and not self.id:
             self._seed = digest(repr(self.source), 16)
             self.source = None
-        return fresh_id(f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
+        return id_in_place_of(call.given_id, f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
 
     def _own_name(self, call: Part) -> str:
         return self._toolset.own_names.get(call.name, call.name)
