@@ -6,6 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from toolcall.wire.saved import json_values, saved_events
+from toolcall.wire.sse import looks_like_events
+
 from ._io import BadInput
 
 # One or more status lines, each with its headers, as `curl -i` prints them. The group is the last status.
@@ -19,12 +22,19 @@ class SavedFile(NamedTuple):
     text: str
     status: int = 200
 
-    def json(self) -> Any:
-        """Parse the text as JSON. Raises `BadInput`."""
+    def values(self) -> list[Any]:
+        """Return the file's one JSON value, or its lines' or events' values. Raises `BadInput`."""
+        if self.is_event_stream:
+            return saved_events(self.text.encode())
         try:
-            return json.loads(self.text, strict=False)
+            return json_values(self.text)
         except ValueError as error:
-            raise BadInput(f"{self.name} is not JSON: {error}.") from None
+            raise BadInput(f"{self.name} is not JSON or JSON Lines: {error}.") from None
+
+    @property
+    def is_event_stream(self) -> bool:
+        """Whether the text is server-sent events."""
+        return looks_like_events(self.text.encode())
 
 
 def display_name(path: str) -> str:

@@ -17,7 +17,6 @@ from toolcall._internal.json import JSON
 from toolcall.messages import loads, serialize
 from toolcall.tools.forms import as_tools
 from toolcall.wire.prompt import SETTINGS
-from toolcall.wire.sse import looks_like_events, split_events
 
 from ._files import display_name, read_file
 from ._io import BadInput, as_bad_input
@@ -97,15 +96,37 @@ def _import_value(module: str, name: str) -> Any:
 
 def _read_document(path: str) -> Any:
     saved = read_file(path)
-    data = saved.text.encode()
-    if looks_like_events(data):  # An MCP server may answer over HTTP with events.
-        events = split_events(data)
-        return events[-1] if events else None
+    values = saved.values()
+    if len(values) != 1:
+        return _join_lines(values)
 
-    document = saved.json()
+    document = values[0]
     if isinstance(document, dict) and document.get("format") == serialize.FORMAT:
         return loads(saved.text)
     return document
+
+
+def _join_lines(values: list[Any]) -> Any:
+    """Return one document for a file's lines or events: tools, messages, or all that an MCP server said."""
+    objects = [value for value in values if isinstance(value, dict)]
+    if any("messages" in value or "input" in value for value in objects):
+        raise ValueError("It holds several requests or histories. Check one at a time.")
+
+    pages = [page for value in objects if (page := _listing_in(value))]
+    is_traffic = any("jsonrpc" in value for value in objects)
+    if not is_traffic and len(pages) < len(values):
+        return values
+    if not pages:
+        return values[-1] if values else None
+    tools = [tool for page in pages for tool in _to_list(page["tools"])]
+    return {**pages[-1], "tools": tools}
+
+
+def _listing_in(value: JSON) -> JSON | None:
+    match value:
+        case {"result": {"tools": list()} as listing} | ({"tools": list()} as listing):
+            return dict(listing)
+    return None
 
 
 def _to_subject(value: Any) -> Subject:

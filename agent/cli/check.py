@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "sources",
         metavar="SOURCE",
         nargs="+",
-        help="module:name, file.py:name, a JSON file, or - for standard input; several make one request",
+        help="module:name, file.py:name, a JSON or JSON Lines file, or - for standard input; several make one request",
     )
     parser.add_argument(
         "-p",

@@ -2,15 +2,16 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from toolcall import get_adapter
 from toolcall.messages.types import all_calls
-from toolcall.wire import failure
+from toolcall.wire import Adapter, failure
 from toolcall.wire.http import read_body
-from toolcall.wire.sse import looks_like_events
 
-from ._files import read_file
+from ._files import SavedFile, read_file
 from ._io import BadInput, as_bad_input
+from ._wires import are_separate_replies, is_read_by, provider_that_reads
 
 _FIELDS = (
     "id",
@@ -22,6 +23,11 @@ _FIELDS = (
     "usage_metadata",
     "content",
     "response_metadata",
+)
+# Where the wires and their gateways say what went wrong, or why a reply has nothing in it.
+_FAILURE_KEYS = frozenset(
+    {"error", "errors", "message", "Message", "detail", "code", "status"}
+    | {"choices", "candidates", "promptFeedback", "stop_reason", "stopReason"}
 )
 
 
@@ -38,17 +44,49 @@ def run(options: Namespace) -> int:
         adapter = get_adapter(prefix)
 
     saved = read_file(options.file)
-    data = saved.text.encode()
     if saved.status >= 300:
-        raise failure(read_body(data), saved.status)
-    if not looks_like_events(data):
-        saved.json()  # A damaged file is bad input, and must not be reported as the provider's failure.
+        raise failure(read_body(saved.text.encode()), saved.status)
 
-    message = adapter.parse_saved(data)
+    response = _response_in(saved)
+    _check_format(response, adapter, saved.name)
+    if isinstance(response, list):
+        message = adapter.parse_stream(response)
+    else:
+        message = adapter.parse(response)
     is_reply = message.content or all_calls(message) or "stop_reason" in message.response_metadata
     if not is_reply:
-        raise BadInput(f"{saved.name} holds no reply in {adapter.provider.name}'s format. Is --provider right?")
+        raise _no_reply(adapter, saved.name)
 
     fields = {name: getattr(message, name) for name in _FIELDS}
     print(json.dumps(fields, indent=2))  # ASCII, so it is safe for a terminal and still JSON in any code page.
     return 0
+
+
+def _response_in(saved: SavedFile) -> Any:
+    """Return a whole reply's body, or a list of events."""
+    values = saved.values()
+    if saved.is_event_stream or len(values) > 1:
+        return values
+    return values[0]
+
+
+def _check_format(response: Any, adapter: Adapter, name: str) -> None:
+    """Raise `BadInput` for what is neither one reply in the adapter's wire nor an error."""
+    if is_read_by(adapter, response):
+        if isinstance(response, list) and are_separate_replies(adapter, response):
+            raise BadInput(f"{name} holds {len(response)} separate replies. Parse one at a time.")
+        return
+
+    other = provider_that_reads(response)
+    if other:
+        raise BadInput(f"{name} is in {other}'s format, not {adapter.provider.name}'s. Use --provider {other}.")
+    if not isinstance(response, list) and not _may_be_failure(response):
+        raise _no_reply(adapter, name)
+
+
+def _may_be_failure(body: Any) -> bool:
+    return isinstance(body, dict) and not _FAILURE_KEYS.isdisjoint(body)
+
+
+def _no_reply(adapter: Adapter, name: str) -> BadInput:
+    return BadInput(f"{name} holds no reply in {adapter.provider.name}'s format. Is --provider right?")

@@ -175,3 +175,32 @@ def test_a_tool_cannot_drive_the_terminal(check):
     out = check([tool], "-p", "ollama", "--strict").out
     assert out.replace("\n", "").isprintable()
     assert "\nNothing is lost." not in out
+
+
+def lines(*values):
+    return "".join(json.dumps(value) + "\n" for value in values)
+
+
+OTHER_TOOL = {"name": "other", "inputSchema": SCHEMA}
+GREETING = {"jsonrpc": "2.0", "id": 0, "result": {"capabilities": {"tools": {}}}}
+FIRST_PAGE = {"jsonrpc": "2.0", "id": 2, "result": {"tools": [OTHER_TOOL], "nextCursor": "2"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "document"),
+    [
+        (lines(OTHER_TOOL, *LISTING["tools"]), [OTHER_TOOL, *LISTING["tools"]]),
+        (lines(*HISTORY), HISTORY),
+        (lines(GREETING, FIRST_PAGE, ENVELOPE), [OTHER_TOOL, *LISTING["tools"]]),
+        (f"data: {json.dumps(GREETING)}\ndata: {json.dumps(ENVELOPE)}\n", LISTING),
+    ],
+    ids=["tools", "messages", "an MCP server's output", "events without blank lines"],
+)
+def test_lines_read_as_the_same_list_would(check, text, document):
+    assert check(text) == check(document)
+
+
+def test_several_requests_are_not_merged(check):
+    status, _, err = check(lines({"messages": HISTORY}, {"messages": HISTORY}))
+    assert status == 2
+    assert "one at a time" in err

@@ -126,3 +126,57 @@ def test_a_missing_file(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2
     assert done.stderr == "toolcall parse: Cannot read gone.json: No such file or directory.\n"
+
+
+def events_of(provider):
+    return fakes.render(get_adapter(provider).wire, REPLY, stream=True, model="m")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("provider", [name for name in PROVIDERS if name != "bedrock"])
+def test_a_stream_without_its_blank_lines(parse, provider, newline):
+    text = saved(provider, stream=True)
+    assert parse(text.replace("\n\n", "\n").replace("\n", newline), provider) == parse(text, provider)
+
+
+@pytest.mark.parametrize("indent", [None, 2], ids=["JSON Lines", "jq"])
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_events_one_after_another(parse, provider, indent):
+    lines = [event if event == "[DONE]" else json.dumps(event, indent=indent) for event in events_of(provider)]
+    status, out, _ = parse("\n".join(lines), provider)
+    assert status == 0
+    assert json.loads(out)["tool_calls"] == CALLS
+
+
+def test_a_damaged_line_is_named(parse):
+    lines = [json.dumps(event) for event in events_of("anthropic")]
+    lines[2] = "oops"
+    status, _, err = parse("\n".join(lines))
+    assert status == 2
+    assert "line 3" in err
+
+
+def test_lines_that_stop_early_are_a_cut_stream(parse):
+    lines = [json.dumps(event) for event in events_of("anthropic")[:3]]
+    assert "incomplete_stream" in parse("\n".join(lines)).err
+
+
+def test_several_replies_are_not_merged(parse):
+    reply = json.loads(saved("openai-chat"))
+    status, _, err = parse("\n".join(json.dumps({**reply, "id": id}) for id in "ab"), "openai-chat")
+    assert status == 2
+    assert "2 separate replies" in err
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("actual", ["openai", "openai-chat", "anthropic", "cohere", "gemini", "bedrock"])
+def test_a_reply_of_another_wire_is_bad_input_and_names_it(parse, actual, stream):
+    for given in {"openai", "openai-chat", "anthropic", "cohere", "gemini", "bedrock"} - {actual}:
+        status, _, err = parse(saved(actual, stream), given)
+        assert status == 2, given
+        assert f"Use --provider {actual}." in err, given
+
+
+@pytest.mark.parametrize("text", ['{"model": "m", "messages": []}', "42", '"Hello"'])
+def test_json_that_is_no_reply_is_bad_input(parse, text):
+    assert parse(text).status == 2
