@@ -3,6 +3,7 @@
 from toolcall._internal.json import JSON, omit, without_none
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Reply, failure
+from toolcall.wire.counts import sum_of_counts
 
 FINISH: dict[str, FinishReason] = {
     "end_turn": "stop",
@@ -71,7 +72,7 @@ class AnthropicParser(Decoder):
 
         read = usage.get("cache_read_input_tokens")
         written = usage.get("cache_creation_input_tokens")
-        input_tokens = usage.get("input_tokens", 0) + (read or 0) + (written or 0)
+        input_tokens = sum_of_counts(usage.get("input_tokens"), read, written)
         output_details = usage.get("output_tokens_details", {})
         self.reply.count(
             input_tokens,

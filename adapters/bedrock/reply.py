@@ -8,6 +8,7 @@ from toolcall.errors import ProviderError
 from toolcall.messages.arguments import parse_arguments
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, failure
+from toolcall.wire.counts import sum_of_counts
 
 FINISH: dict[str, FinishReason] = {
     "end_turn": "stop",
@@ -79,5 +80,5 @@ class BedrockParser(Decoder):
             return
         read = usage.get("cacheReadInputTokens")
         written = usage.get("cacheWriteInputTokens")
-        input_tokens = usage.get("inputTokens", 0) + (read or 0) + (written or 0)
+        input_tokens = sum_of_counts(usage.get("inputTokens"), read, written)
         self.reply.count(input_tokens, usage.get("outputTokens"), read=read, written=written)

@@ -6,6 +6,7 @@ from toolcall._internal.json import JSON, omit, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Reply, failure
+from toolcall.wire.counts import sum_of_counts
 
 from .partial_args import PartialArguments
 
@@ -81,9 +82,9 @@ class GeminiDecoder(Decoder):
             self.reply.ended = True
 
     def _read_usage(self, usage: JSON) -> None:
-        input_tokens = usage["promptTokenCount"] + (usage.get("toolUsePromptTokenCount") or 0)
+        input_tokens = sum_of_counts(usage["promptTokenCount"], usage.get("toolUsePromptTokenCount"))
         thought_tokens = usage.get("thoughtsTokenCount")
-        output_tokens = (usage.get("candidatesTokenCount") or 0) + (thought_tokens or 0)
+        output_tokens = sum_of_counts(usage.get("candidatesTokenCount"), thought_tokens)
         cached_tokens = usage.get("cachedContentTokenCount")
         self.reply.count(input_tokens, output_tokens, read=cached_tokens, reasoning=thought_tokens)
 

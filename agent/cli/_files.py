@@ -13,6 +13,7 @@ from ._io import BadInput
 
 # One or more status lines, each with its headers, as `curl -i` prints them. The group is the last status.
 _HTTP_HEADERS = re.compile(r"\s*(?:HTTP/[\d.]+ (?P<status>\d{3}).*\n(?:[^\r\n].*\n)*\r?\n)+")
+_QUOTED_LENGTH = 30
 
 
 class SavedFile(NamedTuple):
@@ -28,8 +29,12 @@ class SavedFile(NamedTuple):
             return saved_events(self.text.encode())
         try:
             return json_values(self.text)
-        except ValueError as error:
-            raise BadInput(f"{self.name} is not JSON or JSON Lines: {error}.") from None
+        except json.JSONDecodeError as error:
+            found = self.text[error.pos : error.pos + _QUOTED_LENGTH].partition("\n")[0]
+            place = f", at {found!r}" if found else ""
+            raise BadInput(f"{self.name} is not JSON or JSON Lines: {error}{place}.") from None
+        except ValueError as error:  # Such as a number with too many digits.
+            raise BadInput(f"{self.name} cannot be read as JSON: {error}.") from None
 
     @property
     def is_event_stream(self) -> bool:

@@ -121,7 +121,9 @@ def _read_document(document: object) -> BaseMessage | list[BaseMessage]:
         )
     version = document.get("version")
     if version != VERSION:
-        raise ValueError(f"These messages have format version {version!r}. Upgrade toolcall to read it.")
+        is_newer = isinstance(version, int) and version > VERSION
+        advice = "Upgrade toolcall to read it" if is_newer else f"It should be the number {VERSION}"
+        raise ValueError(f"These messages have format version {version!r}. {advice}.")
 
     if "message" in document:
         return message_from_json(document["message"])

@@ -68,5 +68,5 @@ def _reporting_bad_format(where: object) -> Iterator[None]:
     """Raise a `ProviderError` in place of the errors that JSON of an unexpected shape causes in a decoder."""
     try:
         yield
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
         raise ProviderError(f"The reply is not in this provider's format ({error!r} in {where!r:.300}).") from error

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -180,3 +181,21 @@ def test_a_reply_of_another_wire_is_bad_input_and_names_it(parse, actual, stream
 @pytest.mark.parametrize("text", ['{"model": "m", "messages": []}', "42", '"Hello"'])
 def test_json_that_is_no_reply_is_bad_input(parse, text):
     assert parse(text).status == 2
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_quoted_token_counts_are_added_as_numbers(parse, provider):
+    text = saved(provider)
+    quoted = re.sub(r'(?i)(token\w*": )(\d+)', r'\1"\2"', text)
+    assert quoted != text
+    assert parse(quoted, provider) == parse(text, provider)
+
+
+def test_an_infinite_token_count_is_no_crash(parse):
+    text = re.sub(r'("input_tokens": )\d+', r"\1Infinity", saved("anthropic"))
+    assert "not in this provider's format" in parse(text).err
+
+
+@pytest.mark.parametrize("first_line", ["```json", "// The reply"])
+def test_what_is_not_json_is_quoted(parse, first_line):
+    assert f"at {first_line!r}" in parse(f"{first_line}\n{saved('anthropic')}").err

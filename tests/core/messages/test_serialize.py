@@ -26,6 +26,7 @@ def stored(*messages, version=1):
         ("[]", "not written by"),
         (stored()[:-1], "Expecting"),
         (stored(version=2), "Upgrade"),
+        (stored(version="1"), "should be the number 1"),
         (stored({"type": "robot"}), "damaged"),
         (stored({"type": "human", "content": {"$toolcall": "os.system", "value": "ls"}}), "damaged"),
         (stored({"type": "tool", "tool_call_id": "1", "artifact": {"$toolcall": "bytes", "value": "a!Gk="}}), "base64"),
