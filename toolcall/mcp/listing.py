@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from .._internal.json import JSON
-from .sdk import Client, validate_server_result
+from .sdk import Client, ConnectionClosedError, ListToolsResult, MCPError, validate_server_result
 
 _MAX_PAGES = 1000
 
@@ -20,20 +20,44 @@ async def list_tools(client: Client) -> list[JSON]:
     if client.server_capabilities.tools is None:
         return []
 
-    tools: list[JSON] = []
+    pages = [await client.list_tools()]
     seen_cursors: set[str] = set()
-    cursor = None
-    while True:
-        page = await client.list_tools(cursor=cursor)
-        tools.extend(to_protocol_json(tool) for tool in page.tools)
-        cursor = page.next_cursor
-        if not cursor:
-            return tools
+    while (cursor := pages[-1].next_cursor) is not None:
+        if cursor in seen_cursors or len(pages) >= _MAX_PAGES:
+            raise ValueError(f"its list of tools has not ended after {len(pages)} pages")
 
-        page_count = len(seen_cursors) + 1
-        if cursor in seen_cursors or page_count >= _MAX_PAGES:
-            raise ValueError(f"its list of tools has not ended after {page_count} pages")
-        seen_cursors.add(cursor)
+        if cursor:
+            seen_cursors.add(cursor)
+            page = await client.list_tools(cursor=cursor)
+        elif (found := await _page_after_empty_cursor(client, pages)) is not None:
+            page = found
+        else:
+            break
+        pages.append(page)
+    return [to_protocol_json(tool) for page in pages for tool in page.tools]
+
+
+async def _page_after_empty_cursor(client: Client, earlier: list[ListToolsResult]) -> ListToolsResult | None:
+    """Return the next page, or `None` if there is none.
+
+    In the protocol an empty cursor is like any other, but some servers end their list with one. Asked for that page,
+    they refuse, or send one that they have sent before.
+    """
+    try:
+        page = await client.list_tools(cursor="")
+    except ConnectionClosedError:
+        raise
+    except MCPError:
+        return None
+
+    if any(_outline(page) == _outline(other) for other in earlier):
+        return None
+    return page
+
+
+def _outline(page: ListToolsResult) -> set[str] | str | None:
+    """Return what tells a page from the others: the names on it, or if it is empty, where it leads."""
+    return {tool.name for tool in page.tools} or page.next_cursor
 
 
 class MalformedToolFilter:

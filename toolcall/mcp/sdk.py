@@ -6,7 +6,7 @@ try:
     from mcp import Client, MCPError, StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client
     from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-    from mcp_types import URL_ELICITATION_REQUIRED
+    from mcp_types import URL_ELICITATION_REQUIRED, ListToolsResult
     from mcp_types.methods import validate_server_result
 except ImportError as error:
     raise ImportError(
@@ -17,6 +17,7 @@ __all__ = [
     "URL_ELICITATION_REQUIRED",
     "Client",
     "ConnectionClosedError",
+    "ListToolsResult",
     "MCPError",
     "SessionNotFoundError",
     "StdioServerParameters",

@@ -49,6 +49,17 @@ def call(request, arguments):
             say(request, json.dumps(arguments))
 
 
+def list_tools(request, cursor):
+    if cursor != "":
+        send(request, result=page(int(cursor or 0)))
+    elif "empty_cursor_is_refused" in faults:
+        send(request, error={"code": -32602, "message": "Invalid cursor"})
+    elif "empty_cursor_leads_on" in faults:
+        send(request, result=page(1))
+    else:
+        send(request, result=page(0))
+
+
 def page(number):
     if "same_cursor" in faults:
         return {"tools": [], "nextCursor": "1"}
@@ -57,6 +68,10 @@ def page(number):
     result = {"tools": plan["pages"][number]}
     if number + 1 < len(plan["pages"]):
         result["nextCursor"] = str(number + 1)
+    elif "ends_with_empty_cursor" in faults:
+        result["nextCursor"] = ""
+    if number == 0 and "empty_cursor_leads_on" in faults:
+        result["nextCursor"] = ""
     return result
 
 
@@ -79,7 +94,7 @@ for request in map(json.loads, sys.stdin):
         info = {"name": "scripted", "version": "1"}
         send(request, result={"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info})
     elif method == "tools/list":
-        send(request, result=page(int(params.get("cursor", 0))))
+        list_tools(request, params.get("cursor"))
     elif method == "tools/call":
         call(request, params["arguments"])
     else:

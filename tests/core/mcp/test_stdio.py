@@ -105,6 +105,21 @@ def test_endless_paging_is_an_error(fault, pages):
         pass
 
 
+@pytest.mark.parametrize(
+    ("names", "faults"),
+    [
+        ("abc", ["empty_cursor_leads_on"]),
+        ("a", ["ends_with_empty_cursor"]),
+        ("ab", ["ends_with_empty_cursor"]),
+        ("ab", ["ends_with_empty_cursor", "empty_cursor_is_refused"]),
+    ],
+)
+def test_an_empty_cursor_is_followed_if_it_leads_anywhere(names, faults):
+    pages = [[entry(name)] for name in names]
+    with MCPTools(command(*pages, faults=faults)) as tools:
+        assert [tool.name for tool in tools] == list(names)
+
+
 def test_an_unusable_tool_is_named_and_the_rest_are_kept():
     bad = [
         entry("ref", {"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}}),
