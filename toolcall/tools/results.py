@@ -6,10 +6,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
 from ..messages.blocks import MEDIA
 from ..messages.content import Content, normalize
+from .result_json import to_json_values
 
 ReturnListener = Callable[[Any], object]
 
@@ -30,8 +29,7 @@ def as_content(value: Any) -> Content:
             return normalize(blocks)
 
     try:
-        plain = to_jsonable_python(value, fallback=str, bytes_mode="base64")
-        return json.dumps(plain, ensure_ascii=False)
+        return json.dumps(to_json_values(value), ensure_ascii=False)
     except Exception:
         # The tool has had its effect, so its result must not be lost to a cycle or a broken serializer.
         return str(value)
@@ -49,7 +47,8 @@ def _blocks_in(value: Any) -> list[Any]:
 def _looks_like_block(value: Any, kinds: tuple[str, ...]) -> bool:
     if not isinstance(value, dict):
         return False
-    return value.get("type") in kinds and value.keys() <= _BLOCK_KEYS
+    kind = value.get("type")
+    return isinstance(kind, str) and kind in kinds and value.keys() <= _BLOCK_KEYS
 
 
 def call_and_notify(function: Callable[[], Any], listener: ReturnListener) -> Any:
