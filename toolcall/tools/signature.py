@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 from functools import partial
 from inspect import Parameter
 from types import GenericAlias
-from typing import Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_args, get_origin
+from typing import Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_origin
 
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from .docstrings import underlying
 from .hints import Hints, SharedDefault, for_pydantic, resolved
 from .runtime import ToolRuntime
+from .runtime_hints import is_runtime, names_runtime
 from .schema import Schema
 
 _UNPACK_FORMS: tuple[object, ...] = (Unpack, typing_extensions.Unpack)
@@ -37,7 +38,7 @@ class Signature:
         self._schema_is_inferred = args_schema is None
         hints = _hints_of(function, parameters if self._schema_is_inferred else named)
 
-        self._injected = [name for name, hint in hints.items() if _is_runtime(hint)]
+        self._injected = [name for name, hint in hints.items() if is_runtime(hint)]
         # The model may never set these.
         self._reserved = {*self._fixed, *self._injected}
         self._needs_runtime = not _required_names(named).isdisjoint(self._injected)
@@ -165,7 +166,17 @@ def _hints_of(function: Callable[..., Any], parameters: list[Parameter]) -> Hint
     if not namespace:
         module = inspect.getmodule(source) or inspect
         namespace = vars(module)
-    return resolved(annotations, namespace)
+    return {name: _resolve(annotation, namespace) for name, annotation in annotations.items()}
+
+
+def _resolve(annotation: Any, namespace: dict[str, Any]) -> Any:
+    try:
+        return resolved({"hint": annotation}, namespace)["hint"]
+    except NameError:
+        # It, or its context's class, is imported under TYPE_CHECKING. Neither is needed to inject it.
+        if names_runtime(annotation):
+            return ToolRuntime
+        raise
 
 
 def _required_names(parameters: list[Parameter]) -> set[str]:
@@ -211,18 +222,3 @@ def _extra_keyword_type(parameters: list[Parameter], hints: Hints) -> Any:
                 raise ValueError(f"Unpack is not read from **{name}; pass the TypedDict as args_schema=")
             extra_type = hint
     return extra_type
-
-
-def _is_runtime(hint: Any, seen: tuple[Any, ...] = ()) -> bool:
-    """Return whether `hint` mentions `ToolRuntime`, be it in a union, in `Annotated` or behind an alias."""
-    origin = get_origin(hint) or hint
-    if isinstance(origin, type) and issubclass(origin, ToolRuntime):
-        return True
-
-    inner_hints = list(get_args(hint))
-    # An alias that is made with the `type` statement.
-    if hasattr(origin, "__value__"):
-        inner_hints.append(origin.__value__)
-
-    unseen = [inner for inner in inner_hints if inner not in seen]
-    return any(_is_runtime(inner, (*seen, origin)) for inner in unseen)
