@@ -73,7 +73,7 @@ def test_mistakes_say_what_to_do(attempt, words):
         (lambda: tool(description="Add.", args_schema=SCHEMA["properties"])(lambda **given: 1), "'a' is not"),
         (lambda: bind().with_structured_output(SCHEMA["properties"]), "'a' is not"),
         (lambda: Schema({"properties": {"a": {"pattern": "^[a-"}}}), "pattern.*rewrite"),
-        (lambda: Schema({"patternProperties": {r"(?=a)\p{L}": {}}}), "pattern.*rewrite"),
+        (lambda: Schema({"patternProperties": {r"\p{Nonsense}": {}}}), "pattern.*rewrite"),
     ],
 )
 def test_a_schema_that_would_be_lost_is_refused(attempt, words):
