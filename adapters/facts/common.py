@@ -27,6 +27,7 @@ class Facts(TypedDict, total=False):
     provider_tools: str
     inline_refs: bool
     dropped_keywords: tuple[str, ...]
+    keyword_values: Mapping[str, str]
     structured_output: bool
     structured_output_with_tools: bool
     strict_turns: bool

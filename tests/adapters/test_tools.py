@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from tests.adapters.wires import MODELS, WIRES, adapter, build, call, definition, objects, reply_from
-from toolcall import AIMessage, init_chat_model
+from toolcall import AIMessage, get_adapter, init_chat_model
 from toolcall.errors import StructuredOutputValidationError
 from toolcall.testing import FakeProvider
 from toolcall.tools.forms import as_tools
@@ -378,3 +378,23 @@ def test_an_answer_that_anthropic_cannot_enforce_goes_through_a_tool(schema, str
     assert ("tools" in fake.requests[0].body) == (not native)
     assert got["parsed"] is None
     assert "raise max_tokens" in str(got["parsing_error"])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(
+    ("keyword", "value", "is_sent"),
+    [
+        ("pattern", r"^(?:[a-z\]]|\.){2,30}$", True),
+        ("pattern", r"^(?!-)[a-z-]+$", False),
+        ("pattern", r"[a-z]+", False),
+        ("pattern", r"^\d+$", False),
+        ("pattern", r"^[a\-b]$", False),
+        ("pattern", r"^a{1,5000}$", False),
+        ("maxLength", 2000, False),
+    ],
+)
+def test_llamacpp_is_sent_only_what_its_grammar_can_hold(keyword, value, is_sent, strict):
+    tool = definition(obj(["to"], to={**TEXT, keyword: value}))
+    body = get_adapter("llamacpp").build_request("m", "Hi", [tool], strict=strict)
+    assert (keyword in sent_schema(body)["properties"]["to"]) == is_sent
+    assert checked("llamacpp:m", tool, {"to": "!" * 2001}, strict=strict) == "schema"

@@ -32,7 +32,7 @@ class Translation:
 
 def translate(schema: Schema, profile: Profile, strict: StrictRules | None) -> Translation:
     """Return `schema` for a provider: strict if asked and possible. Raises `ValueError` if it cannot be expressed."""
-    key = (profile.inline_refs, tuple(profile.dropped_keywords), strict)
+    key = (profile.inline_refs, tuple(profile.dropped_keywords), tuple(profile.keyword_values.items()), strict)
     if key not in schema.translations:
         schema.translations[key] = _translate_uncached(schema, profile, strict)
     translation: Translation = schema.translations[key]
@@ -152,7 +152,14 @@ class _Translator:
         node = self.move_to_description(node, [keyword for keyword in node if keyword in dropped])
         if self.strict:
             return self.strict_node(node, self.strict)
+        node = self.move_to_description(node, self.with_refused_values(node))
         return map_children(node, self.node)
+
+    def with_refused_values(self, node: JSON) -> list[str]:
+        """Return the keywords of `node` that the provider knows, but not with the values that they have here."""
+        accepted = self.profile.keyword_values
+        limited = [keyword for keyword in node if keyword in accepted]
+        return [keyword for keyword in limited if not re.fullmatch(accepted[keyword], str(node[keyword]))]
 
     def node_within(self, refs: list[str], node: Any) -> Any:
         """Translate a node that was reached through `refs`."""
@@ -243,7 +250,8 @@ class _Translator:
         elif self.is_free_form(node):
             raise _NotStrict("it has a free-form map")
 
-        unenforced = [keyword for keyword, value in node.items() if not _enforces(rules, keyword, value)]
+        refused = self.with_refused_values(node)
+        unenforced = [key for key, value in node.items() if key in refused or not _enforces(rules, key, value)]
         node = self.move_to_description(node, unenforced)
         node = omit(node, "additionalProperties")
         if "anyOf" in node or isinstance(node.get("type"), list):

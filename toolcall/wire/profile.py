@@ -52,6 +52,7 @@ class Profile:
         provider_tools: The pattern that the type of a provider-side tool must match.
         inline_refs: References must be written out.
         dropped_keywords: Schema keywords that it refuses.
+        keyword_values: For a schema keyword that it takes only in part, the pattern that the value must match.
         structured_output: Whether it can be held to a JSON Schema for its answer.
         structured_output_with_tools: Whether it can be while tools are bound.
         strict_turns: Turns must alternate, starting and ending with the user's side.
@@ -103,6 +104,7 @@ class Profile:
     reasoning_levels: Sequence[str] = LEVELS
     system_role: bool = True
     kimi_call_id: str = r"\S+:[0-9]+"
+    keyword_values: Mapping[str, str] = field(default_factory=dict)
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
         """Return this profile with some facts changed. A mapping is changed key by key."""
