@@ -10,7 +10,7 @@ from ..errors import StructuredOutputValidationError
 from ..messages import AIMessage
 from ..tools.execution import tool_for_schema
 from ..tools.forms import ToolLike, schema_in
-from ..tools.schema import DEFS, Schema, map_children, target, types_of
+from ..tools.schema import DEFS, AbsentNulls, Schema, map_children, target, types_of
 from ..wire.dialect import translate
 from ..wire.profile import Profile
 from .answer_text import parse_answer
@@ -72,7 +72,7 @@ class AnswerFormat:
 
     def from_arguments(self, args: JSON) -> Any:
         """Return the answer in the arguments of a call of `tool`. Raises `ValueError`."""
-        _, value = self.schema.read(args, nulls_mean_absent=True)
+        _, value = self.schema.read(args, nulls=AbsentNulls.ALL)
         if self._is_boxed:
             return value["value"]
         return value

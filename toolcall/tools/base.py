@@ -28,7 +28,7 @@ from .docstrings import docstring_of, read_docstring
 from .resolved import is_json
 from .results import ReturnListener, as_content, call_and_notify
 from .runtime import ToolOutput, ToolRuntime
-from .schema import Schema, UnknownKeys, Validated
+from .schema import AbsentNulls, Schema, UnknownKeys, Validated
 from .signature import Signature
 from .supervision import supervisor_for
 
@@ -200,7 +200,12 @@ class BaseTool:
     # The stages of a call.
 
     def _validate_arguments(
-        self, args: Any, *, nulls_mean_absent: bool = False, refuse_unknown: bool = False, from_program: bool = False
+        self,
+        args: Any,
+        *,
+        nulls: AbsentNulls = AbsentNulls.SHOWN_AS_DEFAULT,
+        refuse_unknown: bool = False,
+        from_program: bool = False,
     ) -> Validated:
         """Validate a call's arguments. Those `from_program` were written in code, which means what it says."""
         unknown = self.extra_arguments or self._unknown_by_default
@@ -211,7 +216,7 @@ class BaseTool:
 
         schema = self._schema
         try:
-            return schema.read(args, nulls_mean_absent=nulls_mean_absent, unknown=unknown, allow_seconds=from_program)
+            return schema.read(args, nulls=nulls, unknown=unknown, allow_seconds=from_program)
         except ValueError as error:
             raise ToolArgumentError(f"The arguments for {self.name} are not valid: {error}") from error.__cause__
 

@@ -14,7 +14,7 @@ from .base import BaseTool, BoundFunction
 from .resolved import LeafWriter, generated_defaults, to_plain, with_sources
 from .results import ReturnListener
 from .runtime import ToolRuntime
-from .schema import Path, Schema, Validated
+from .schema import AbsentNulls, Path, Schema, Validated
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,13 @@ def tool_for_schema(schema: Schema, **settings: Any) -> BaseTool:
 
 
 def check_arguments(
-    tool: BaseTool, args: Any, *, nulls_mean_absent: bool = False, refuse_unknown: bool = False
+    tool: BaseTool, args: Any, *, nulls: AbsentNulls = AbsentNulls.SHOWN_AS_DEFAULT, refuse_unknown: bool = False
 ) -> JSON:
     """Return `args` as JSON that fits the tool's schema, without what the tool would not get.
 
     Raises `ToolArgumentError`. With `refuse_unknown`, it does so for any unknown argument, whatever the tool's setting.
     """
-    arguments = tool._validate_arguments(args, nulls_mean_absent=nulls_mean_absent, refuse_unknown=refuse_unknown)
+    arguments = tool._validate_arguments(args, nulls=nulls, refuse_unknown=refuse_unknown)
     checked: JSON = arguments.json
     return checked
 

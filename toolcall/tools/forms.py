@@ -17,6 +17,8 @@ ToolLike = BaseTool | Callable[..., Any] | type | Mapping[str, Any]
 
 # The providers' names for the schema of the parameters.
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+# The keys under which Gemini and Bedrock keep the definitions of functions.
+_WRAPPER_KEYS = ("functionDeclarations", "function_declarations", "toolSpec")
 # The fields of an MCP listing that describe the tool, and are not meant for a provider.
 _LISTING_KEYS = ("title", "annotations", "outputSchema", "icons", "execution", "_meta")
 # The providers' fields that hold an object or a list, and are not the schema of the parameters.
@@ -35,7 +37,7 @@ def as_tools(tools: Iterable[ToolLike]) -> list[BaseTool | JSON]:
     """Return a `BaseTool` for each tool that the client runs, and a dict for each that the provider runs."""
     if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
         raise TypeError(f"Pass tools as a list: [{tools!r:.80}].")
-    converted = [_as_tool(item) for item in tools]
+    converted = [_as_tool(item) for given in tools for item in _unwrap(given)]
 
     provider_tools = [item for item in converted if isinstance(item, dict)]
     names = {str(item["name"]) for item in provider_tools if "name" in item}
@@ -67,6 +69,31 @@ def _check_name(tool: BaseTool, taken: set[str]) -> None:
         raise ValueError(f'Two tools are named {tool.name!r}. Rename one, as in @tool("other_name").')
 
 
+def _unwrap(item: ToolLike) -> list[ToolLike]:
+    """Return the tools in a provider's own wrapper, or else `item` alone."""
+    if not isinstance(item, Mapping) or item.get("type") is not None:
+        return [item]
+    # An SDK's `model_dump()` has a null for each field that is not set.
+    fields = _without_nulls(item)
+    key = next((key for key in _WRAPPER_KEYS if key in fields), None)
+    if key is None:
+        return [item]
+
+    wrapped = fields.pop(key)
+    definitions = wrapped if isinstance(wrapped, list | tuple) else [wrapped]
+    tools: list[ToolLike] = []
+    for definition in definitions:
+        if not isinstance(definition, Mapping):
+            raise ValueError(f"{key!r} must hold the definitions of functions as dicts, not {definition!r:.80}.")
+        tools.append(_from_definition(_without_nulls(definition)))
+    # Gemini's wrapper may also hold tools that the provider runs.
+    return tools + [{kind: settings} for kind, settings in fields.items()]
+
+
+def _without_nulls(fields: Mapping[str, Any]) -> JSON:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def _as_tool(item: ToolLike) -> BaseTool | JSON:
     if isinstance(item, BaseTool):
         return item
@@ -96,8 +123,8 @@ def _from_class(cls: type) -> BaseTool:
 
 
 def _from_dict(given: JSON) -> BaseTool | JSON:
-    # Chat Completions nests the definition under "function".
-    if given.get("type") == "function" and isinstance(given.get("function"), Mapping):
+    # Chat Completions nests the definition under "function". Mistral and Ollama do too, but need no "type".
+    if given.get("type") in ("function", None) and isinstance(given.get("function"), Mapping):
         return _from_definition({**omit(given, "function"), **given["function"]})
     if _is_json_schema(given):
         return _from_json_schema(given)
@@ -113,7 +140,7 @@ def _has_schema_key(given: JSON) -> bool:
 def _is_json_schema(given: JSON) -> bool:
     kind = given.get("type")
     if kind is not None:
-        return bool(kind == "object")
+        return kind in ("object", "OBJECT")
     if _has_schema_key(given):
         return False
     has_only_title = "title" in given and "name" not in given

@@ -7,6 +7,7 @@ from .._internal.json import JSON
 from ..messages.types import Fault
 from ..tools import BaseTool, ToolArgumentError
 from ..tools.execution import check_arguments
+from ..tools.schema import AbsentNulls
 
 
 class Verdict(NamedTuple):
@@ -69,8 +70,9 @@ class Toolset:
             if self.checked and name not in self._provider_tool_names:
                 return Verdict(args, "unknown_tool", unknown_tool(name, self.tools))
             return Verdict(args)
+        nulls = AbsentNulls.ALL if name in self.strict_names else AbsentNulls.UNAMBIGUOUS
         try:
-            validated = check_arguments(tool, args, nulls_mean_absent=name in self.strict_names)
+            validated = check_arguments(tool, args, nulls=nulls)
         except ToolArgumentError as error:
             return Verdict(args, "schema", str(error))
         return Verdict(validated)

@@ -10,6 +10,7 @@ import pytest
 
 from toolcall import BaseTool, ToolMessage, tool
 from toolcall.testing import FakeProvider
+from toolcall.tools.forms import as_tools
 
 from .support import SCHEMA, AddModel, AddTool, add, call, shown
 
@@ -173,3 +174,22 @@ def test_gemini_and_bedrock_definitions(holder):
 )
 def test_a_tool_may_have_no_parameters(rest):
     assert shown({"name": "ping", **rest})["parameters"]["properties"] == {}
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        {"functionDeclarations": [{"name": "add", "parameters": {**SCHEMA, "type": "OBJECT"}}]},
+        {"function_declarations": [{"name": "add", "parameters": SCHEMA, "behavior": None}], "google_search": None},
+        {"toolSpec": {"name": "add", "inputSchema": {"json": SCHEMA}}},
+        {"function": {"name": "add", "parameters": SCHEMA}},
+    ],
+)
+def test_a_providers_own_wrapper_is_opened(wrapped):
+    assert shown(wrapped) == {"name": "add", "parameters": SCHEMA}
+
+
+def test_a_wrapper_may_hold_several_tools_of_both_kinds():
+    first, second, search = as_tools([{"functionDeclarations": [{"name": "a"}, {"name": "b"}], "googleSearch": {}}])
+    assert [first.name, second.name] == ["a", "b"]
+    assert search == {"googleSearch": {}}

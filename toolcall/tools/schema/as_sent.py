@@ -7,13 +7,15 @@ the scalars as they were sent, and a conversion stays in the JSON only if it lea
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from typing import Any
 
 from pydantic import BaseModel
 
 from ..._internal.json import JSON
 from ...messages.arguments import parse_value
+from .jsonschemas import Path
 
 # Each field that is tried by itself costs a validation of the whole value.
 _MAX_FIELDS_TRIED = 100
@@ -30,6 +32,17 @@ def with_sent_scalars(sent: Any, converted: Any) -> Any:
     if type(converted) is list:
         return list(map(with_sent_scalars, sent, converted))
     return {key: with_sent_scalars(sent[key], item) for key, item in converted.items()}
+
+
+def with_converted_at(sent: Any, converted: Any, paths: list[Path]) -> Any:
+    """Return a copy of `sent` with the scalars of `converted` at `paths`. The two have the same shape."""
+    # The list lets the empty path be set like any other.
+    mixed: Any = [with_sent_scalars(sent, converted)]
+    for path in paths:
+        *steps, last = (0, *path)
+        holder = reduce(getitem, steps, mixed)
+        holder[last] = reduce(getitem, path, converted)
+    return mixed[0]
 
 
 def keep_harmless_conversions(sent: Any, converted: Any, typed: Any, to_typed: Callable[[Any], Any]) -> Any:

@@ -66,14 +66,14 @@ class Rules(NamedTuple):
     Attributes:
         root: The whole schema, which references point into.
         fits: Fully validates a value against a subschema.
-        nulls_mean_absent: Leave out a null in an optional property that does not accept one.
+        null_is_absent: Whether to leave out a null in the optional property with this name and schema.
         is_for_pydantic: The result is for Pydantic, which would lose the keys that its type does not name.
         aliases: The other names under which Pydantic may read a property.
     """
 
     root: JSON
     fits: Callable[[Any, Any], bool]
-    nulls_mean_absent: bool
+    null_is_absent: Callable[[str, Any], bool]
     is_for_pydantic: bool
     aliases: Mapping[str, list[str]]
 
@@ -97,6 +97,7 @@ class Coercion:
         unknown: Those of them for which that schema makes no provision.
         unset: The names of the properties that were given no value, at any level.
         guesses: The values that Pydantic would, or might, guess at.
+        quoted_options: Where it has converted a text to an option of an `enum` or `const`.
     """
 
     def __init__(self, rules: Rules) -> None:
@@ -107,6 +108,7 @@ class Coercion:
         self.unknown: list[Path] = []
         self.unset: set[str] = set()
         self.guesses: list[Guess] = []
+        self.quoted_options: list[Path] = []
 
         self._rules = rules
         self._root = rules.root
@@ -144,6 +146,8 @@ class Coercion:
                 value = self._read_union(value, branches)
             if self._is_guess(value, schema):
                 return value
+            if type(value) is str and ("enum" in schema or "const" in schema):
+                value = self._read_option(value, schema)
 
         if "type" in schema and schema["type"] != _JSON_TYPES.get(type(value)):
             value = self._convert(value, types_of(schema))
@@ -188,7 +192,7 @@ class Coercion:
             path[-1] = key
             if key not in properties:
                 fields[key] = self._read_undeclared(key, item, schema)
-            elif item is None and key not in required and self._null_means_absent(properties[key]):
+            elif item is None and key not in required and self._rules.null_is_absent(key, properties[key]):
                 self.repair_count += 1
             else:
                 fields[key] = self.read(item, properties[key])
@@ -241,8 +245,17 @@ class Coercion:
         for guess in walk.guesses:
             self.guesses.append(guess._replace(path=(*self._path, *guess.path)))
 
-    def _null_means_absent(self, schema: Any) -> bool:
-        return self._rules.nulls_mean_absent and not self._rules.fits(None, schema)
+    def _read_option(self, text: str, schema: JSON) -> Any:
+        """Return the option of an `enum` or `const` that `text` spells, or else `text`."""
+        options = schema["enum"] if "enum" in schema else [schema["const"]]
+        if text in options or "string" in types_of(schema):
+            return text
+        for option in options:
+            if type(option) in (int, float, bool) and _spells(text, option):
+                self.repair_count += 1
+                self.quoted_options.append(tuple(self._path))
+                return option
+        return text
 
     def _convert(self, value: Any, wanted: list[str]) -> Any:
         """Return `value` as the first of the `wanted` types that it converts to, or else unchanged."""
@@ -286,6 +299,8 @@ class Coercion:
         self.unset |= chosen.walk.unset
         for path in chosen.walk.unknown:
             self.unknown.append((*self._path, *path))
+        for path in chosen.walk.quoted_options:
+            self.quoted_options.append((*self._path, *path))
         self._adopt_guesses(chosen.walk)
         return chosen.converted
 
@@ -397,6 +412,16 @@ def _has_other_tag(value: object, branch: object, root: JSON) -> bool:
         given = value.get(key)
         if type(tag) is str and type(given) is str and given != tag:
             return True
+    return False
+
+
+def _spells(text: str, option: float | bool) -> bool:
+    # Among other options, "1" or "no" may mean something else than a boolean.
+    if isinstance(option, bool):
+        return text.lower() == str(option).lower()
+    for converter in _CONVERTERS["number"]:
+        with suppress(ValueError):
+            return bool(converter(text) == option)
     return False
 
 

@@ -17,7 +17,8 @@ class Format:
         """Return whether `value` is acceptable, or raise `ValueError`. A format says nothing about other types."""
         if not isinstance(value, str):
             return True
-        text = value.upper()
+        # Only ASCII is raised, since the upper case of a ligature is two plain letters.
+        text = value.encode(errors="replace").upper().decode()
         if not re.fullmatch(self.pattern, text, re.ASCII):
             return False
         self.parse(text)
@@ -25,16 +26,20 @@ class Format:
 
 
 # The offset is optional, as it is for Pydantic: many a server that says "date-time" means local time.
-_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?"
-_HOST_LABEL = r"(?!-)[A-Z\d-]{1,63}(?<!-)"
+_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?"
+# The names of services and containers have underscores.
+_HOST_LABEL = r"(?!-)[\w-]{1,63}(?<!-)"
+_UUID = r"[\dA-F]{8}(-[\dA-F]{4}){3}-[\dA-F]{12}"
 
 OWN_FORMATS = {
     "time": Format(_TIME, time.fromisoformat),
     "date-time": Format(rf"\d{{4}}-\d\d-\d\d[T ]{_TIME}", datetime.fromisoformat),
     "duration": Format(r"-?P(?=.)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"),
+    # These are the spellings that Pydantic takes for a UUID.
+    "uuid": Format(rf"{_UUID}|[\dA-F]{{32}}|\{{{_UUID}\}}|URN:UUID:{_UUID}"),
     "uri": Format(r"[A-Z][A-Z\d+.-]*:\S*"),
     "hostname": Format(rf"{_HOST_LABEL}(\.{_HOST_LABEL})*\.?"),
 }
 # `jsonschema` checks these. Its other checks vary with what is installed.
-LIBRARY_FORMATS = ("date", "email", "ipv4", "ipv6", "uuid")
+LIBRARY_FORMATS = ("date", "email", "ipv4", "ipv6")
 CHECKED_FORMATS = (*OWN_FORMATS, *LIBRARY_FORMATS)

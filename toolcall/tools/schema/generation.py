@@ -1,7 +1,6 @@
 """Generating the JSON Schema of a Python type."""
 
 import json
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from pydantic import WithJsonSchema
@@ -12,6 +11,7 @@ from ..._internal.json import JSON
 from ..hints import SharedDefault
 from .formats import CHECKED_FORMATS
 from .jsonschemas import CONSTRAINTS
+from .nulls import is_empty
 
 _VALIDATORS_OF_RAW_INPUT = ("function-before", "function-wrap", "function-plain")
 _SCALAR_TYPES = ("string", "integer", "number", "boolean")
@@ -27,6 +27,7 @@ class SchemaGenerator(GenerateJsonSchema):
         exposes_input: A user's validator is handed a list or dict of the input itself, and may change it.
         has_own_parsers: A user's validator sees some value before Pydantic converts it.
         aliases: For each name of a field that has several, all of them.
+        names_with_defaults: The names of the fields whose default is not empty, whether or not the schema shows it.
     """
 
     ignored_warning_kinds = {*GenerateJsonSchema.ignored_warning_kinds, "non-serializable-default"}
@@ -37,6 +38,7 @@ class SchemaGenerator(GenerateJsonSchema):
     def __init__(self) -> None:
         super().__init__()
         self.aliases: dict[str, list[str]] = {}
+        self.names_with_defaults: set[str] = set()
 
     def generate_inner(self, schema: Any) -> JSON:
         """Generate the JSON Schema of one part of the type."""
@@ -49,9 +51,13 @@ class SchemaGenerator(GenerateJsonSchema):
             if generated.get("type") not in _SCALAR_TYPES:
                 self.exposes_input = True
 
-        for names in _names_of_aliased_fields(schema):
-            for name in names:
-                self.aliases.setdefault(name, []).extend(names)
+        for own_name, field in _fields_of(schema).items():
+            names = [own_name, *_aliases_of(field)]
+            if field.get("validation_alias") is not None:
+                for name in names:
+                    self.aliases.setdefault(name, []).extend(names)
+            if _has_default_with_content(field["schema"]):
+                self.names_with_defaults.update(names)
         return generated
 
     def generator_schema(self, schema: Any) -> NoReturn:
@@ -74,22 +80,34 @@ class SchemaGenerator(GenerateJsonSchema):
             raise PydanticSerializationError(str(error)) from error
 
 
-def _names_of_aliased_fields(core_schema: Any) -> Iterator[list[str]]:
-    """Yield the name and the aliases of each field of a model, dataclass or `TypedDict` that has an alias."""
+def _fields_of(core_schema: Any) -> dict[str, Any]:
+    """Return the fields of a model, dataclass or `TypedDict` by name."""
     match core_schema.get("type"):
         case "model-fields" | "typed-dict":
-            fields = core_schema["fields"]
+            return dict(core_schema["fields"])
         case "dataclass-args":
-            fields = {field["name"]: field for field in core_schema["fields"]}
-        case _:
-            return
+            return {field["name"]: field for field in core_schema["fields"]}
+    return {}
 
-    for name, field in fields.items():
-        match field.get("validation_alias"):
-            case str(alias):
-                yield [name, alias]
-            case list(choices):
-                yield [name, *(path[0] for path in choices if isinstance(path, list) and len(path) == 1)]
+
+def _aliases_of(field: Any) -> list[str]:
+    match field.get("validation_alias"):
+        case str(alias):
+            return [alias]
+        case list(choices):
+            return [path[0] for path in choices if isinstance(path, list) and len(path) == 1]
+    return []
+
+
+def _has_default_with_content(core_schema: Any) -> bool:
+    if core_schema.get("type") != "default":
+        return False
+    factory = core_schema.get("default_factory")
+    if factory is None:
+        return not is_empty(core_schema.get("default"))
+    if isinstance(factory, SharedDefault):
+        return not is_empty(factory.value)
+    return factory not in (list, dict, set, frozenset, tuple, str)
 
 
 def _written_additions(core_schema: Any) -> list[Any]:

@@ -43,7 +43,7 @@ CONSTRAINTS = {
 _ANNOTATIONS = {"description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
 # A schema with one of these says what its value looks like.
 _SHAPE_KEYWORDS = {"type", "properties", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
-_TYPE_NAMES = ("string", "integer", "number", "boolean", "object", "array", "null")
+TYPE_NAMES = ("string", "integer", "number", "boolean", "object", "array", "null")
 
 
 def map_children(schema: JSON, change: Callable[[Any], Any]) -> JSON:
@@ -101,7 +101,7 @@ def is_plainly_valid(node: object) -> bool:
 def _is_plain_keyword(keyword: str, value: object) -> bool:
     match keyword:
         case "type":
-            return value in _TYPE_NAMES
+            return value in TYPE_NAMES
         case "description" | "format":
             return isinstance(value, str)
         case "enum":

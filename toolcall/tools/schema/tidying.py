@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from ..._internal.json import JSON, MAX_DEPTH, omit
 from .jsonschemas import DEFS, MAX_EXPANDED_NODES, map_children, target, types_of
+from .spellings import from_gemini_schema, is_gemini_schema, respell
 
 # These tell a model nothing. The definitions that are in use are collected again.
 _DROPPED_KEYWORDS = ("$schema", "$id", "$comment", "$anchor", "$defs", "definitions", "title")
@@ -20,6 +21,8 @@ def tidy(schema: JSON) -> JSON:
     """Return a tidied copy of `schema`. Raises `ValueError` if it cannot be used."""
     try:
         source = json.loads(json.dumps(schema, allow_nan=False))
+        if is_gemini_schema(source):
+            source = from_gemini_schema(source)
         tidied = _Tidier(source).tidy()
         if _expanded_size(tidied) > MAX_EXPANDED_NODES:
             raise ValueError(f"its references expand to more than {MAX_EXPANDED_NODES:,} nodes")
@@ -60,7 +63,7 @@ class _Tidier:
         if depth > MAX_DEPTH:
             raise RecursionError
 
-        node = _upgrade(omit(node, *_DROPPED_KEYWORDS))
+        node = _upgrade(respell(omit(node, *_DROPPED_KEYWORDS)))
         for keyword in ("anyOf", "oneOf"):
             if isinstance(node.get(keyword), list):
                 node[keyword] = [_with_title_in_description(option) for option in node[keyword]]

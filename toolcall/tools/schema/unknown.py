@@ -27,13 +27,13 @@ def is_declared(root: JSON, path: Path) -> bool:
     schemas: list[Any] = [root]
     for step in path:
         children = []
-        for part in _parts(root, schemas):
+        for part in parts(root, schemas):
             children += _children(part, step)
         schemas = children
     return bool(schemas)
 
 
-def _parts(root: JSON, schemas: list[Any]) -> Iterator[JSON]:
+def parts(root: JSON, schemas: list[Any]) -> Iterator[JSON]:
     """Yield `schemas`, and every subschema that may apply to the same value, once each."""
     pending = list(schemas)
     seen = set()

@@ -11,15 +11,18 @@ from pydantic_core import to_jsonable_python
 
 from ..._internal.json import MAX_DEPTH
 from ..hints import for_pydantic
-from .as_sent import keep_harmless_conversions, means_the_same, with_sent_scalars
+from .as_sent import keep_harmless_conversions, means_the_same, with_converted_at, with_sent_scalars
 from .coercion import Coercion, Rules
 from .generation import SchemaGenerator
 from .guesses import Guess, times_in
 from .jsonschemas import Path, check_written
+from .nulls import AbsentNulls, holds_null, is_empty, names_with_defaults
 from .tidying import tidy
 from .unknown import UnknownKeys, advice, is_declared, unused, without
 
 _MAX_FAULTS_SHOWN = 10
+# Pydantic's errors for a value that is none of a `Literal`'s options.
+_NOT_AN_OPTION = ("literal_error", "union_tag_invalid")
 
 
 class Validated(NamedTuple):
@@ -43,6 +46,10 @@ class Receiver(Protocol):
     def names(self) -> Sequence[str]:
         """The parameters that it takes by name."""
 
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        """Its own defaults, which validation does not fill in."""
+
     def dropped(self, typed: Any) -> set[str]:
         """Return the keys of `typed` that it would not be given."""
 
@@ -64,6 +71,7 @@ class Schema:
         self._exposes_input = False
         self._has_own_parsers = False
         self._aliases: dict[str, list[str]] = {}
+        self._fields_with_defaults: set[str] = set()
         if not isinstance(source, dict):
             self._adapter = TypeAdapter(for_pydantic(source))
             # If the type is not fully defined, this says which name is missing.
@@ -74,6 +82,7 @@ class Schema:
             self._exposes_input = generator.exposes_input
             self._has_own_parsers = generator.has_own_parsers
             self._aliases = generator.aliases
+            self._fields_with_defaults = generator.names_with_defaults
 
         self.title: str | None = source.get("title")
         self.strict: bool | None = None
@@ -87,7 +96,7 @@ class Schema:
         self,
         value: Any,
         *,
-        nulls_mean_absent: bool = False,
+        nulls: AbsentNulls = AbsentNulls.SHOWN_AS_DEFAULT,
         unknown: UnknownKeys = "keep",
         allow_seconds: bool = False,
     ) -> Validated:
@@ -95,12 +104,22 @@ class Schema:
 
         Args:
             value: What to validate.
-            nulls_mean_absent: Leave out a null in an optional property that does not accept one.
+            nulls: Which nulls are left out, of those in optional properties that do not accept one.
             unknown: What becomes of a key that the schema does not have, at any level.
             allow_seconds: Take a number for a Unix time or a duration, as a program may mean it.
         """
+        if nulls is not AbsentNulls.ALL:
+            # The value is first tried as it is, since a validator may give a null a meaning of its own.
+            try:
+                return self._read(value, AbsentNulls.NONE, unknown, allow_seconds)
+            except ValueError:
+                if not holds_null(value):
+                    raise
+        return self._read(value, nulls, unknown, allow_seconds)
+
+    def _read(self, value: Any, nulls: AbsentNulls, unknown: UnknownKeys, allow_seconds: bool) -> Validated:
         try:
-            outcome = self._validate(value, nulls_mean_absent, unknown, allow_seconds)
+            outcome = self._validate(value, nulls, unknown, allow_seconds)
         except RecursionError as error:
             raise ValueError(f"they are nested too deeply; the limit is {MAX_DEPTH} levels") from error
         except ValidationError as error:
@@ -129,12 +148,13 @@ class Schema:
                 field.setdefault("description", descriptions[name])
 
     def _validate(
-        self, value: Any, nulls_mean_absent: bool, unknown: UnknownKeys, allow_seconds: bool
+        self, value: Any, nulls: AbsentNulls, unknown: UnknownKeys, allow_seconds: bool
     ) -> Validated | list[_Fault]:
         """Coerce `value`, then check it with Pydantic if there is a type, then with `jsonschema` if need be."""
         adapter = self._adapter
         is_for_pydantic = adapter is not None
-        coercion = Coercion(Rules(self.json, self._fits, nulls_mean_absent, is_for_pydantic, self._aliases))
+        null_is_absent = partial(self._null_is_absent, nulls)
+        coercion = Coercion(Rules(self.json, self._fits, null_is_absent, is_for_pydantic, self._aliases))
         coerced = coercion.read(value, self.json)
         if coercion.faults:
             return [_Fault((), message) for message in coercion.faults]
@@ -142,7 +162,7 @@ class Schema:
         if adapter is None:
             validated = Validated(coerced, coerced)
         elif coercion.repair_count:
-            validated = self._validate_as_sent(adapter, value, coerced)
+            validated = self._validate_as_sent(adapter, value, coerced, coercion.quoted_options)
         else:
             validated = Validated(coerced, self._to_typed(adapter, coerced))
 
@@ -153,6 +173,28 @@ class Schema:
         if faults:
             return faults
         return self._settle_unknown(validated, coercion, unknown)
+
+    def _null_is_absent(self, nulls: AbsentNulls, name: str, field: Any) -> bool:
+        """Return whether to leave out a null in the optional property `name`, whose schema is `field`."""
+        match nulls:
+            case AbsentNulls.NONE:
+                return False
+            case AbsentNulls.SHOWN_AS_DEFAULT:
+                shows_null = isinstance(field, dict) and "default" in field and field["default"] is None
+                may_leave_out = shows_null and name not in self._names_with_defaults
+            case AbsentNulls.UNAMBIGUOUS:
+                may_leave_out = name not in self._names_with_defaults
+            case AbsentNulls.ALL:
+                may_leave_out = True
+        return may_leave_out and not self._fits(None, field)
+
+    @cached_property
+    def _names_with_defaults(self) -> set[str]:
+        """The names that get a value if they are left out. One level's count for all, which errs towards refusing."""
+        names = self._fields_with_defaults | names_with_defaults(self.json)
+        if self.receiver is not None:
+            names.update(name for name, default in self.receiver.defaults.items() if not is_empty(default))
+        return names
 
     def _guess_faults(self, guesses: list[Guess], typed: Any) -> list[_Fault]:
         """Return a fault for each guess that was made on the way to `typed`."""
@@ -210,10 +252,19 @@ class Schema:
                 paths = paths + [(key,) for key in sorted(dropped)]
         return list(dict.fromkeys(paths))
 
-    def _validate_as_sent(self, adapter: TypeAdapter[Any], value: Any, coerced: Any) -> Validated:
+    def _validate_as_sent(
+        self, adapter: TypeAdapter[Any], value: Any, coerced: Any, quoted_options: list[Path]
+    ) -> Validated:
         """Let Pydantic judge the scalars that were sent, and keep only the conversions that mean the same to it."""
         sent = with_sent_scalars(value, coerced)
-        typed = self._to_typed(adapter, sent)
+        try:
+            typed = self._to_typed(adapter, sent)
+        except ValidationError as error:
+            if not quoted_options or not any(detail["type"] in _NOT_AN_OPTION for detail in error.errors()):
+                raise
+            # Pydantic reads "2" as an `int`, but not as a `Literal[2]`.
+            sent = with_converted_at(sent, coerced, quoted_options)
+            typed = self._to_typed(adapter, sent)
         plain = keep_harmless_conversions(sent, coerced, typed, partial(self._to_typed, adapter))
         return Validated(plain, typed)
 

@@ -1,6 +1,7 @@
 """A JSON Schema's keywords are enforced as the standard means them, and its labels reach the model."""
 
 import json
+from uuid import UUID
 
 import pytest
 
@@ -21,10 +22,16 @@ NAMES = {"patternProperties": {r"^\p{Lu}+$": {"type": "number"}, "^x$": {}}, "ad
             ["2026-01-02T03:04:05Z", "2026-01-02t03:04:05.123456789z", "2026-01-02T03:04:05"],
             ["next Tuesday", "2026-01-02", "2026-02-30T03:04:05Z"],
         ),
+        ({"format": "date-time"}, ["2026-01-02T03:04:05+0100"], ["2026-01-02T03:04:05+1"]),
+        (
+            {"format": "uuid"},
+            ["0a1b" * 8, str(UUID(int=10)), UUID(int=10).urn, f"{{{UUID(int=10)}}}"],
+            ["0a1b" * 7, "0a1g" * 8, "0a1b-" * 8, "\N{LATIN SMALL LIGATURE FF}" * 16],
+        ),
         ({"format": "date"}, ["2026-01-02"], ["2026-02-30"]),
         ({"format": "duration"}, ["P1Y2M3DT4H5M6.5S", "PT5M", "P2W"], ["soon", "P", "P1DT"]),
         ({"format": "uri"}, ["https://example.com/a?b", "urn:isbn:1"], ["not a uri", "/a"]),
-        ({"format": "hostname"}, ["pay.example.com"], ["a b", "-a.com", ""]),
+        ({"format": "hostname"}, ["pay.example.com", "_dmarc.example.com"], ["a b", "-a.com", ""]),
         ({"format": "regex"}, [r"\p{L}"], []),
         ({"pattern": r"^[\p{L} ]+$"}, ["Zoë Ann"], ["A1", "Ann\n"]),
         ({"pattern": r"^(?<cc>[A-Z]{2})-\k<cc>(?<!XX)$"}, ["DE-DE"], ["DE-FR", "XX-XX"]),

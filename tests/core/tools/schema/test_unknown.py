@@ -12,6 +12,7 @@ from toolcall import AIMessage, BaseTool, tool
 from toolcall.testing import ScriptedModel
 from toolcall.tools import ToolArgumentError, ToolRuntime
 from toolcall.tools.execution import check_arguments
+from toolcall.tools.schema import AbsentNulls
 
 from ..support import call, echo, judged
 
@@ -124,7 +125,7 @@ def test_refuse_binds_a_program_too():
 
 def test_a_null_that_means_absent_leaves_its_parameter_unset():
     with pytest.raises(ToolArgumentError, match="dryRun"):
-        check_arguments(tool(delete), {**MISSPELT, "dry_run": None}, nulls_mean_absent=True)
+        check_arguments(tool(delete), {**MISSPELT, "dry_run": None}, nulls=AbsentNulls.ALL)
 
 
 class Other(BaseModel):
