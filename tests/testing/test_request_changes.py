@@ -7,6 +7,7 @@ import pytest
 from toolcall import AIMessage, HumanMessage, ToolMessage, init_chat_model
 from toolcall.testing import FixtureMismatchError, recording
 from toolcall.testing.fixture import Exchange, Fixture, save
+from toolcall.testing.request_changes import Difference, library_changes
 from toolcall.wire.registry import adapter_for, split_model_string
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolcall.errors.AdjustmentWarning")
@@ -66,3 +67,37 @@ def test_a_mislabelled_image(tmp_path, prefix):
 def test_a_users_change_of_image_is_not_blamed_on_toolcall(tmp_path):
     history = [HumanMessage([{"type": "image", "url": "https://files.example/new.png"}])]
     assert BLAME not in mismatch_of_history(tmp_path, "openai:m", history, "new.png", "old.png")
+
+
+def reasons(path, old, new, provider="openai-chat", wire="openai-chat"):
+    """Return why toolcall says that one value of a written request has changed."""
+    recorded = Exchange(provider=provider, wire=wire, model="m", request={}, status=200)
+    return " ".join(library_changes([Difference(path, old, new)], recorded))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('{"rows": "[   0    1 ... 1999]"}', '{"rows": [0, 1, 2]}', "str()"),
+        ('"   a\\n0  1"', '[{"a": 1}]', "str()"),
+        ('{"n": "3", "paid": "False"}', '{"n": 3, "paid": false}', "NumPy"),
+        ('["b", "a"]', '["a", "b"]', "sorted"),
+        ("Error: The arguments for pay are not valid: tip: None is not of type 'integer'", "Paid.", "null"),
+    ],
+)
+def test_a_result_that_is_written_differently(old, new, words):
+    assert words in reasons("request.messages[2].content", json.dumps(old), json.dumps(new))
+
+
+def test_a_result_with_other_data_is_not_blamed_on_toolcall():
+    assert reasons("request.messages[2].content", json.dumps("[1, 2]"), json.dumps("[1, 3]")) == ""
+
+
+def test_a_pattern_that_llamacpp_cannot_compile():
+    path = "request.tools[0].function.parameters.properties.to.pattern"
+    assert "grammar" in reasons(path, '"[a-z]"', "", provider="llamacpp")
+    assert reasons(path, '"[a-z]"', "") == ""
+
+
+def test_a_wrapped_tool_that_was_dropped():
+    assert "dropped" in reasons("request.tools[0].functionDeclarations[0].name", "", '"act"', "gemini", "gemini")

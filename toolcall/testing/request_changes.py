@@ -11,6 +11,10 @@ from .fixture import Exchange
 from .mislabelled import has_mislabelled_attachment
 
 _ANYTHING = "(?s:.*)"
+_IN_HISTORY = r"request\.(messages|input|contents)\[.*"
+_INVALID_ARGUMENTS = r"The arguments for \S+ are not valid"
+# The marks of Python's own way to print data: a view, a dtype, an array's spaced numbers, or a table's first row.
+_PRINTED = re.compile(r'dict_(keys|values|items)\(|dtype: |\\"\[+ *-?[\d.]+ +[-\d]|\\\\n0  ')
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class RequestChange:
         new: The pattern of its `Difference.new`.
         wire: The pattern of the wire's name.
         when: A further test of the recorded exchange, for what patterns cannot say.
+        compare: A further test of the old and the new value together.
     """
 
     why: str
@@ -50,6 +55,7 @@ class RequestChange:
     new: str = _ANYTHING
     wire: str = _ANYTHING
     when: Callable[[Exchange], bool] | None = None
+    compare: Callable[[str, str], bool] | None = None
 
     def explains(self, difference: Difference, recorded: Exchange) -> bool:
         """Return whether this change accounts for a difference from the `recorded` request."""
@@ -61,7 +67,20 @@ class RequestChange:
         ]
         if not all(re.fullmatch(pattern, text) for text, pattern in texts_and_patterns):
             return False
+        if self.compare is not None and not self.compare(difference.old, difference.new):
+            return False
         return self.when is None or self.when(recorded)
+
+
+def _was_printed(old: str, new: str) -> bool:
+    return bool(_PRINTED.search(old)) and not _PRINTED.search(new)
+
+
+def _differs_in_order_or_quotes(old: str, new: str) -> bool:
+    def words(text: str) -> list[str]:
+        return sorted(re.findall(r"[\w.-]+", text.lower()))
+
+    return words(old) == words(new)
 
 
 CHANGES = (
@@ -83,6 +102,37 @@ CHANGES = (
         why="An attachment was sent with a type that its data does not have. It now goes with its true type.",
         path=r".*\.(media_type|mimeType|format|url|image_url|document_url|file_data)",
         when=has_mislabelled_attachment,
+    ),
+    RequestChange(
+        why="llama.cpp cannot compile this pattern or count into its grammar, so it has moved to the description.",
+        path=r"request\.(tools|response_format)\b.*\.(pattern|(min|max)(Length|Items))",
+        old=r'".*"|\d{4,}',
+        new="",
+        when=lambda recorded: recorded.provider == "llamacpp",
+    ),
+    RequestChange(
+        why="An array, table or view in a result was sent as its str(), which may leave data out. It is JSON now.",
+        path=_IN_HISTORY,
+        compare=_was_printed,
+    ),
+    RequestChange(
+        why="If this result holds a set or NumPy's scalars: a set is now sorted, and those scalars are not quoted.",
+        path=_IN_HISTORY,
+        old=r'"[\[{\\].*',
+        compare=_differs_in_order_or_quotes,
+    ),
+    RequestChange(
+        why="If this call was refused for a null, a quoted option or a format, toolcall now accepts it.",
+        path=_IN_HISTORY,
+        old=f".*{_INVALID_ARGUMENTS}.*",
+        new=f"(?!.*{_INVALID_ARGUMENTS}).+",
+    ),
+    RequestChange(
+        why="If these tools are bound inside functionDeclarations or toolSpec, they used to be dropped.",
+        wire="gemini|bedrock",
+        path=r"request\.(tools|toolConfig)\b.*",
+        old="",
+        when=lambda recorded: recorded.request.keys().isdisjoint({"tools", "toolConfig"}),
     ),
 )
 
