@@ -1,6 +1,7 @@
 """How the commands talk to the user: what they print, and how they refuse bad input."""
 
 import json
+import os
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 
 from toolcall import AIMessage
 from toolcall.messages.types import printable
+from toolcall.wire import Provider
 
 # A label, such as "user" or "call", and the text to print beside it.
 Line = tuple[str, str]
@@ -30,6 +32,14 @@ def as_bad_input(source: str = "") -> Iterator[None]:
     except (ValueError, TypeError, ImportError) as error:
         message = f"{source}: {error}" if source else str(error)
         raise BadInput(message) from error
+
+
+def placeholder_key(provider: Provider, base_url: str | None) -> str | None:
+    """Return a key for a server at `base_url` if the user has none. A local one needs none, but its SDK asks."""
+    has_key = any(os.environ.get(variable) for variable in provider.key_env)
+    if base_url and provider.key_env and not has_key:
+        return "placeholder"
+    return None
 
 
 def width() -> int:

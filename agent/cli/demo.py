@@ -13,7 +13,7 @@ from toolcall._internal.json import JSON
 from toolcall.wire.registry import providers, split_model_string
 
 from ._demo_layout import find_calls, print_call, print_columns, print_heading
-from ._io import BadInput, as_bad_input, call_text, reply_lines, say, say_lines, wrapped
+from ._io import BadInput, as_bad_input, call_text, placeholder_key, reply_lines, say, say_lines, wrapped
 
 T = TypeVar("T")
 
@@ -120,11 +120,7 @@ def run_agent(model: BaseChatModel) -> bool:
 
 def _play_live(name: str, base_url: str | None) -> bool:
     provider, _ = split_model_string(name)
-    has_key = any(os.environ.get(variable) for variable in provider.key_env)
-    api_key = None
-    if base_url and provider.key_env and not has_key:
-        api_key = "placeholder"  # A local server needs no key, but the provider's SDK asks for one.
-
+    api_key = placeholder_key(provider, base_url)
     with closing(init_chat_model(name, base_url=base_url, api_key=api_key)) as model:
         say(f"These replies are live, from {name}.")
         print_heading("1. A streamed reply")

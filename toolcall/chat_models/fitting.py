@@ -1,7 +1,7 @@
 """One call's request, which is fitted again when the provider refuses it and says why."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -119,13 +119,26 @@ def facts_learned(profile: Profile, lessons: Iterable[Lesson]) -> JSON:
     """Return what `lessons` change in `profile`, as `Profile.but` takes it."""
     facts: JSON = {}
     for lesson in lessons:
-        facts = merged(facts, lesson.changes(profile))
+        facts = merged(facts, _changes(profile, lesson))
         profile = _taught(profile, lesson)
     return copy.deepcopy(facts)  # Lessons are shared between models, and the caller may edit the result.
 
 
 def _taught(profile: Profile, lesson: Lesson) -> Profile:
-    return profile.but(lesson.changes(profile))
+    return profile.but(_changes(profile, lesson))
+
+
+def _changes(profile: Profile, lesson: Lesson) -> JSON:
+    """Return what `lesson` changes, also in the facts that would replace those while the model reasons."""
+    changes = lesson.changes(profile)
+    if not profile.while_reasoning:
+        return changes
+    overrides = dict(profile.while_reasoning)
+    for name, value in lesson.changes(profile.but(overrides)).items():
+        is_replaced_whole = name in overrides and not isinstance(value, Mapping)
+        if is_replaced_whole:
+            changes = merged(changes, {"while_reasoning": {name: value}})
+    return changes
 
 
 def _note(lesson: Lesson, prompt: Prompt) -> None:

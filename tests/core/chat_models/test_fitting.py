@@ -118,6 +118,14 @@ def test_a_setting_refused_while_reasoning_is_still_sent_without_it(reasoning, n
     assert sent(fake, "temperature") == [True, False, True]
 
 
+def test_a_lesson_also_corrects_the_facts_that_hold_while_reasoning():
+    facts = {"reasons_by_default": True, "while_reasoning": {"tool_choices": ["any"]}}
+    tool = {"name": "pay", "parameters": {"type": "object", "properties": {}}}
+    with FakeProvider(refusing("tool_choice")) as fake:
+        fake.model(MODEL, profile=facts).bind_tools([tool], tool_choice="any").invoke("Hi")
+    assert sent(fake, "tool_choice") == [True, False]
+
+
 def test_one_schema_that_is_too_large_leaves_others_strict():
     tool = {"name": "pay", "parameters": {"type": "object", "properties": {"amount": {"type": "integer"}}}}
     with FakeProvider([HttpError(400, "The compiled grammar is too large"), "Done.", "Done."]) as fake:
