@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
         say(
             wrapped(
                 f"This makes {counted(len(CHECKS), 'small request')} to {options.model}, each for at most "
-                f"{options.max_tokens} tokens. One that is refused or fails may be sent again."
+                f"{options.max_tokens} tokens. One that is refused may be fitted and sent again."
             )
         )
         failure = _run_checks(prober)
@@ -74,6 +74,7 @@ def _prober(options: Namespace) -> Prober:
             base_url=options.base_url,
             api_key=placeholder_key(provider, options.base_url),
             timeout=options.timeout,
+            max_retries=0,  # A model that loops until the timeout would do so again.
             max_tokens=options.max_tokens,
             profile=overrides,
         )
