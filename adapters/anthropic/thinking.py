@@ -15,7 +15,7 @@ def thinking_fields(prompt: Prompt) -> JSON:
     if effort is None:
         return {}
     if effort == "none":
-        return {"thinking": {"type": "disabled"}}
+        return {"thinking": {"type": anthropic_facts(prompt.profile)["thinking_off"]}}
     if anthropic_facts(prompt.profile)["thinking_budget"]:
         return {"thinking": {"type": "enabled", "budget_tokens": _budget(effort, prompt)}}
     return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}

@@ -10,18 +10,11 @@ from toolcall.wire.profile import NOTHING
 
 from ..anthropic.thinking import thinking_fields, thinks_on_a_budget
 from ..anthropic.turns import add_turn
-from ..facts import anthropic
+from ..facts import amazon, anthropic
+from ..facts.common import levels
 from ..facts.wires import BedrockFacts, bedrock_facts
 from .stream import BedrockDecoder
 
-_DOCUMENT_FORMATS = {
-    "application/pdf": "pdf",
-    "application/msword": "doc",
-    "application/vnd.ms-excel": "xls",
-    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
-}
-_DOCUMENT_TYPES = "|".join(re.escape(mime_type) for mime_type in _DOCUMENT_FORMATS)
 _DEFAULT_TTL = "5m"
 
 
@@ -39,7 +32,7 @@ class BedrockAdapter(Adapter):
         strict=anthropic.STRICT,
         provider_tools="systemTool",
         history_needs_tools=True,
-        media=f"image/(png|jpeg|gif|webp)|{_DOCUMENT_TYPES}",
+        media=amazon.IMAGES_AND_DOCUMENTS,
         media_urls=NOTHING,
         settings={
             "temperature": "inferenceConfig.temperature",
@@ -48,6 +41,7 @@ class BedrockAdapter(Adapter):
             "stop": "inferenceConfig.stopSequences",
             "reasoning_effort": "outputConfig.effort",
         },
+        reasoning_levels=levels("low", "max"),
         wire=BedrockFacts(output_must_be_strict=True),
     )
 
@@ -126,8 +120,18 @@ class _MessageBuilder:
         for role, blocks in self._prompt.turns:
             content = self._content(blocks)
             self._add_text_beside_document(content)
+            self._part_document_from_results(messages, content)
             add_turn(messages, role, content)
         return messages
+
+    def _part_document_from_results(self, messages: list[JSON], content: list[JSON]) -> None:
+        """Add an assistant's turn if `content` has a document that would otherwise join a turn of results."""
+        if not messages or bedrock_facts(self._prompt.profile)["documents_beside_results"]:
+            return
+        follows_results = any("toolResult" in block for block in messages[-1]["content"])
+        if follows_results and any("document" in block for block in content):
+            add_turn(messages, "assistant", [{"text": "OK."}])
+            self._prompt.notes.note("turn_order", "The assistant turn 'OK.' is added between results and a document.")
 
     def _add_text_beside_document(self, content: list[JSON]) -> None:
         has_document = any("document" in block for block in content)
@@ -194,7 +198,7 @@ class _MessageBuilder:
 
 
 def _document_format(mime_type: str) -> str:
-    if mime_type in _DOCUMENT_FORMATS:
-        return _DOCUMENT_FORMATS[mime_type]
+    if mime_type in amazon.DOCUMENT_FORMATS:
+        return amazon.DOCUMENT_FORMATS[mime_type]
     extension = mimetypes.guess_extension(mime_type) or ""
     return extension.removeprefix(".")

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from toolcall.wire import StrictRules
+from toolcall.wire.families import Family
 from toolcall.wire.profile import NOTHING
-from toolcall.wire.reasoning import ReasoningLevel
+from toolcall.wire.reasoning import LEVELS, ReasoningLevel
 
+from .sources import CONTEXT_SIZES
 from .wires import WireFacts
 
 
@@ -39,6 +41,7 @@ class Facts(TypedDict, total=False):
     media_urls: str
     result_media: str
     settings: Mapping[str, str | None]
+    excluded_by: Mapping[str, str | None]
     defaults: Mapping[str, Any]
     reasoning_levels: Sequence[ReasoningLevel]
     reasons_by_default: bool
@@ -46,13 +49,22 @@ class Facts(TypedDict, total=False):
     wire: WireFacts
 
 
-# A pattern to search for in a model's name, and the facts of the models that have it.
-Family = tuple[str, Facts]
-
-NO_SAMPLING = Facts(settings={"temperature": None, "top_p": None})
-NO_REASONING = Facts(settings={"reasoning_effort": None})
+NO_SAMPLING = Facts(settings={"temperature": None, "top_p": None, "top_k": None})
+NO_STOP = Facts(settings={"stop": None})
+TOP_K = Facts(settings={"top_k": "top_k"})
+NO_REASONING = Facts(reasoning_levels=())
 NEVER_FORCED = Facts(tool_choices=("none",))
 TEXT_ONLY = Facts(media=NOTHING)
 
 # The values of JSON Schema's `format` that OpenAI's and Anthropic's strict modes both know.
 STRING_FORMATS = frozenset({"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"})
+
+
+def levels(lowest: ReasoningLevel, highest: ReasoningLevel) -> tuple[ReasoningLevel, ...]:
+    """Return the reasoning levels from one to another, with both."""
+    return LEVELS[LEVELS.index(lowest) : LEVELS.index(highest) + 1]
+
+
+def sized(pattern: str, tokens: int, heirs: str | None = None) -> Family:
+    """Return a family of which only the size of the context is known."""
+    return Family(pattern, Facts(max_input_tokens=tokens), CONTEXT_SIZES, heirs)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from toolcall.wire import Provider
+from toolcall.wire.families import ModelFacts
 
-from .common import Facts, Family
+from .common import Facts
 from .openai import CHAT_ADAPTER, GPT_OSS
 
 
@@ -12,8 +13,9 @@ def compatible_host(
     name: str,
     base_url: str | None,
     *,
+    sdk_path: str = "",
     facts: Facts | None = None,
-    models: Sequence[Family] = (),
+    models: Sequence[ModelFacts] = (),
     needs_key: bool = True,
     vendor: str | None = None,
     aliases: Sequence[str] = (),
@@ -25,6 +27,7 @@ def compatible_host(
         CHAT_ADAPTER,
         base_url=base_url,
         base_url_env=f"{name.upper()}_BASE_URL",
+        sdk_path=sdk_path,
         key_env=(f"{name.upper()}_API_KEY",),
         needs_key=needs_key,
         facts=facts or {},

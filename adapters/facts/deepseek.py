@@ -1,10 +1,19 @@
 """DeepSeek's own API, a compatible host."""
 
+from toolcall.wire.families import Family, Lineage
 from toolcall.wire.profile import NOTHING
 
-from .common import NEVER_FORCED, Facts
+from .common import NEVER_FORCED, Facts, sized
 from .compatible import compatible_host
+from .sources import PYDANTIC_AI
 from .wires import ChatFacts
+
+DEEPSEEK = Lineage(
+    families=[
+        sized(r"deepseek-(v4|flash)", 1_000_000, heirs=r"deepseek-v[5-9]"),
+        sized(r"deepseek-v3\.[12]", 128_000),
+    ],
+)
 
 PROVIDER = compatible_host(
     "deepseek",
@@ -19,6 +28,6 @@ PROVIDER = compatible_host(
         while_reasoning=NEVER_FORCED,
         wire=ChatFacts(reasoning_required="reasoning_content"),
     ),
-    models=[("deepseek-chat", Facts(reasons_by_default=False))],
+    models=[DEEPSEEK, Family("deepseek-chat", Facts(reasons_by_default=False), PYDANTIC_AI)],
     bare_names="deepseek-[^:/]*$",
 )

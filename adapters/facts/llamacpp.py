@@ -1,6 +1,6 @@
 """llama.cpp, a compatible server that usually runs on the user's machine."""
 
-from .common import Facts
+from .common import TOP_K, Facts
 from .compatible import compatible_host
 
 # It compiles all the schemas of a request into one grammar. For what it cannot compile, it refuses the request or,
@@ -26,7 +26,7 @@ _GRAMMAR_LIMITS = {
 PROVIDER = compatible_host(
     "llamacpp",
     "http://localhost:8080/v1",
-    facts=Facts(tool_choices=("any",), structured_output_with_tools=False, keyword_values=_GRAMMAR_LIMITS),
+    facts=TOP_K | Facts(tool_choices=("any",), structured_output_with_tools=False, keyword_values=_GRAMMAR_LIMITS),
     needs_key=False,
     aliases=("llama.cpp",),
 )

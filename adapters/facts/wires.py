@@ -6,7 +6,7 @@ which a type checker verifies. The keys that every wire has are in `toolcall.wir
 """
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from toolcall.wire import Profile
 from toolcall.wire.profile import CommonFacts
@@ -18,19 +18,31 @@ class ChatFacts(CommonFacts, total=False):
     Attributes:
         stream_options: A stream reports its usage only if `stream_options` asks for it.
         no_tools: The model refuses tools on this wire.
+        no_tools_with_effort: It refuses them only if a level of reasoning is asked for.
+        thinking_switch: Reasoning is turned on and off by `thinking.type`, `alone` or `beside_effort` for the level.
         reasoning_required: The field that every turn with calls must have, even if it has no reasoning.
         body: Fields to add to every request.
     """
 
     stream_options: bool
     no_tools: bool
+    no_tools_with_effort: bool
+    thinking_switch: Literal["alone", "beside_effort"] | None
     reasoning_required: str | None
     body: Mapping[str, Any]
 
 
 def chat_facts(profile: Profile) -> ChatFacts:
     """Return a model's facts for Chat Completions."""
-    defaults = ChatFacts(cache_marks=False, stream_options=False, no_tools=False, reasoning_required=None, body={})
+    defaults = ChatFacts(
+        cache_marks=False,
+        stream_options=False,
+        no_tools=False,
+        no_tools_with_effort=False,
+        thinking_switch=None,
+        reasoning_required=None,
+        body={},
+    )
     return cast(ChatFacts, {**defaults, **profile.wire})
 
 
@@ -55,16 +67,18 @@ class AnthropicFacts(CommonFacts, total=False):
 
     Attributes:
         thinking_budget: Thinking is given a number of tokens. Otherwise it is adaptive, and is given an effort.
+        thinking_off: The type of `thinking` that turns it off.
         binds: Thinking is tied to the prompt before it, and is refused if that prompt has changed.
     """
 
     thinking_budget: bool
+    thinking_off: Literal["disabled", "between_tools"]
     binds: bool
 
 
 def anthropic_facts(profile: Profile) -> AnthropicFacts:
     """Return a model's facts for Anthropic Messages. Claude has them on Bedrock too."""
-    defaults = AnthropicFacts(thinking_budget=False, binds=False)
+    defaults = AnthropicFacts(thinking_budget=False, thinking_off="disabled", binds=False)
     return cast(AnthropicFacts, {**defaults, **profile.wire})
 
 
@@ -96,15 +110,17 @@ class BedrockFacts(CommonFacts, total=False):
     Attributes:
         claude: The model takes Anthropic's fields for thinking.
         result_status: A tool result can be marked as an error. Otherwise its text has to say so.
+        documents_beside_results: A turn with tool results may also hold a document outside them.
     """
 
     claude: bool
     result_status: bool
+    documents_beside_results: bool
 
 
 def bedrock_facts(profile: Profile) -> BedrockFacts:
     """Return a model's facts for Bedrock Converse."""
-    defaults = BedrockFacts(cache_marks=False, claude=False, result_status=True)
+    defaults = BedrockFacts(cache_marks=False, claude=False, result_status=True, documents_beside_results=True)
     return cast(BedrockFacts, {**defaults, **profile.wire})
 
 

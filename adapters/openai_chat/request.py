@@ -18,6 +18,8 @@ class ChatAdapter(Adapter):
     wire = "openai-chat"
     path = "/chat/completions"
     decoder: ClassVar[type[Decoder]] = ChatDecoder
+    # The prefix that reaches the same models on Responses.
+    responses_prefix: ClassVar[str] = "openai"
     profile = Profile(
         strict=openai.COMPATIBLE_STRICT,
         structured_output=True,
@@ -35,10 +37,10 @@ class ChatAdapter(Adapter):
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body."""
         facts = chat_facts(prompt.profile)
-        if prompt.tools.functions and facts["no_tools"]:
+        if prompt.tools.functions and refuses_tools(prompt.profile, prompt.reasoning_effort):
             raise ValueError(
                 f"{prompt.model} refuses tools on Chat Completions while it reasons. "
-                f'Use "openai:{prompt.model}", or reasoning_effort="none" if the model allows it.'
+                f'Use "{self.responses_prefix}:{prompt.model}", or reasoning_effort="none" if the model allows it.'
             )
 
         body: JSON = {"model": prompt.model, "messages": self._messages(prompt)}
@@ -52,6 +54,7 @@ class ChatAdapter(Adapter):
         ttl = prompt.options.get("prompt_cache")
         if ttl and facts["cache_marks"]:
             body["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+        body |= _thinking_switch(prompt)
         body.update(facts["body"])
         return body
 
@@ -135,6 +138,26 @@ class ChatAdapter(Adapter):
             else:
                 parts.append(self.build_attachment(block))
         return parts
+
+
+def refuses_tools(profile: Profile, effort: str | None) -> bool:
+    """Return whether a model refuses function tools on this wire, in a request with this profile and effort."""
+    facts = chat_facts(profile)
+    asks_to_reason = effort not in (None, "none")
+    return facts["no_tools"] or (facts["no_tools_with_effort"] and asks_to_reason)
+
+
+def _thinking_switch(prompt: Prompt) -> JSON:
+    """Return the fields for `reasoning_effort` on a host that has a switch for reasoning."""
+    switch = chat_facts(prompt.profile)["thinking_switch"]
+    effort = prompt.reasoning_effort
+    if switch is None or effort is None:
+        return {}
+    if effort == "none":
+        return {"thinking": {"type": "disabled"}}
+    if switch == "alone":
+        return {"thinking": {"type": "enabled"}}
+    return {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
 
 
 def _function_tool(tool: WireTool) -> JSON:

@@ -1,5 +1,7 @@
 """The `openai` SDK, which also carries every compatible host."""
 
+import os
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -31,6 +33,19 @@ class OpenAITransport(StainlessTransport):
         url = self.base_url or provider.base_url
         if not url:
             raise ValueError(f"Say where {provider.name} is: pass base_url= or set {provider.base_url_env}.")
+        return self._with_sdk_path(url)
+
+    def _with_sdk_path(self, url: str) -> str:
+        """Read a URL as the vendor's own SDK would, unless it has the API's version in it already."""
+        provider = self.provider
+        parts = urlsplit(url)
+        if not provider.sdk_path or re.search(r"/v\d", parts.path):
+            return url
+        if provider.base_url and parts.netloc == urlsplit(provider.base_url).netloc:
+            return provider.base_url
+        is_from_variable = url == os.environ.get(provider.base_url_env or "")
+        if is_from_variable:
+            return url.rstrip("/") + provider.sdk_path
         return url
 
 

@@ -10,6 +10,8 @@ from ..messages.types import all_calls
 _PROVIDER_NAMES = {
     "openai-chat": "openai",
     "azure": "azure.ai.openai",
+    "azure-chat": "azure.ai.openai",
+    "azure-responses": "azure.ai.openai",
     "bedrock": "aws.bedrock",
     "gemini": "gcp.gemini",
     "vertex": "gcp.vertex_ai",

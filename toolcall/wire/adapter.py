@@ -55,6 +55,10 @@ class Adapter(ABC):
             return profile.reasons_by_default
         return bool(effort != "none")
 
+    def route(self, options: JSON, profile: Profile) -> "Adapter":
+        """Return the adapter for a call: this one, unless the call needs another wire of the same host."""
+        return self
+
     def mend(self, prompt: Prompt, error: ProviderError) -> bool:
         """Change `prompt` so that the provider will accept what it refused with `error`. Return whether it changed."""
         return False
@@ -112,14 +116,19 @@ class Adapter(ABC):
 
     # The steps of a model call, in order.
 
+    def profile_for(self, options: JSON, profile: Profile) -> Profile:
+        """Return the facts that hold for one request, which depend on whether the model will reason."""
+        effort = effort_to_send(options.get("reasoning_effort"), profile)
+        if profile.while_reasoning and self.reasoning_is_on({**options, "reasoning_effort": effort}, profile):
+            return profile.but(profile.while_reasoning)
+        return profile
+
     def prepare(
         self, model: str, profile: Profile, messages: Sequence[BaseMessage], options: JSON, stream: bool, host: str = ""
     ) -> Prompt:
         """Repair a conversation and fit its tools to `profile`."""
         check_options(options)
-        effort = effort_to_send(options.get("reasoning_effort"), profile)
-        if profile.while_reasoning and self.reasoning_is_on({**options, "reasoning_effort": effort}, profile):
-            profile = profile.but(profile.while_reasoning)
+        profile = self.profile_for(options, profile)
         notes = Adjustments()
         origin = self.origin(model, host)
         tools = WireToolset(options, profile, notes)

@@ -1,10 +1,10 @@
 """Facts about providers and models, kept as data that a user can override."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypedDict, cast
 
+from .families import ModelFacts, facts_of
 from .reasoning import LEVELS
 
 # A pattern that matches no text.
@@ -65,6 +65,7 @@ class Profile:
         result_media: The same for an attachment inside a tool result; others move to a user turn.
         settings: Where each common setting goes in the request, as a dotted path. Others are dropped.
             An empty path means that the adapter places the setting itself.
+        excluded_by: For a setting that is refused beside another, that other, which is the one that is kept.
         defaults: Settings to send when the caller gives none.
         reasoning_levels: The values of `reasoning_effort` that it takes. Any other level becomes the nearest of these.
             With none, the setting is dropped.
@@ -105,6 +106,7 @@ class Profile:
     system_role: bool = True
     kimi_call_id: str = r"\S+:[0-9]+"
     keyword_values: Mapping[str, str] = field(default_factory=dict)
+    excluded_by: Mapping[str, str | None] = field(default_factory=dict)
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
         """Return this profile with some facts changed. A mapping is changed key by key."""
@@ -118,6 +120,9 @@ class Profile:
         for name, value in facts.items():
             if isinstance(value, Mapping):
                 changes[name] = {**getattr(self, name), **value}
+        if not self.reasoning_levels and facts.get("settings", {}).get("reasoning_effort") is not None:
+            # To say where the setting goes is to say that the model takes it.
+            changes.setdefault("reasoning_levels", LEVELS)
         return replace(self, **changes)
 
 
@@ -150,6 +155,7 @@ class Provider:
         transport: Its `Transport` class in the same way; by default, JSON over the `openai` client.
         base_url: Where it is, if its SDK does not know.
         base_url_env: The variable that overrides `base_url`.
+        sdk_path: What the vendor's own SDK adds to the URL in that variable.
         key_env: The variables that may hold its key.
         needs_key: Whether a call without a key is an error.
         facts: How it differs from its wire's `Profile`.
@@ -167,15 +173,17 @@ class Provider:
     key_env: Sequence[str] = ()
     needs_key: bool = True
     facts: Mapping[str, Any] = field(default_factory=dict)
-    models: Sequence[tuple[str, Mapping[str, Any]]] = ()
+    models: Sequence[ModelFacts] = ()
     vendor: str | None = None
     aliases: Sequence[str] = ()
     bare_names: str | None = None
+    sdk_path: str = ""
 
     def profile(self, wire: Profile, model: str) -> Profile:
         """Return the facts about `model` on this provider, starting from those of the wire."""
         profile = wire.but(self.facts)
-        for pattern, facts in self.models:
-            if re.search(pattern, model, re.IGNORECASE):
+        for entry in self.models:
+            facts = facts_of(model, entry)
+            if facts:
                 profile = profile.but(facts)
         return profile

@@ -71,7 +71,10 @@ def effort_to_send(asked: str | None, profile: Profile) -> str | None:
     has_a_place = profile.settings.get("reasoning_effort") is not None
     if asked is None or not has_a_place or not profile.reasoning_levels:
         return None
-    return nearest_level(asked, profile.reasoning_levels)
+    level = nearest_level(asked, profile.reasoning_levels)
+    if level == "none" and asked != "none":
+        return None  # The model can only be told not to reason, so it is left to its default.
+    return level
 
 
 def check_options(options: Mapping[str, Any]) -> None:

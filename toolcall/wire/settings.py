@@ -1,17 +1,24 @@
 """Puts the common settings in a request's body, as far as the model takes them."""
 
 from .._internal.json import JSON, merged
+from .profile import Profile
 from .prompt import SETTINGS, Prompt, effort_to_send
 
 
 def place_settings(prompt: Prompt) -> JSON:
     """Return the common settings, each where the profile says that it goes in the body."""
     body: JSON = {}
-    for name, asked in _asked_settings(prompt).items():
+    settings = _asked_settings(prompt)
+    for name, asked in settings.items():
         path = prompt.profile.settings.get(name)
         value = _value_to_send(name, asked, prompt)
         if path is None or value is None:
             prompt.notes.note("setting", f"This model does not take {name}, so it is left out.", lossy=True)
+        elif _has_rival(name, settings, prompt.profile):
+            rival = prompt.profile.excluded_by[name]
+            prompt.notes.note(
+                "setting", f"This model does not take {name} beside {rival}, so it is left out.", lossy=True
+            )
         elif path:  # With an empty path, `Adapter.build` places the setting itself.
             body = merged(body, _nested(path, value))
     return body
@@ -27,6 +34,12 @@ def _asked_settings(prompt: Prompt) -> JSON:
         if value is not None:
             asked[name] = value
     return asked
+
+
+def _has_rival(name: str, settings: JSON, profile: Profile) -> bool:
+    """Return whether a setting that excludes this one is being sent."""
+    rival = profile.excluded_by.get(name)
+    return rival is not None and rival in settings and profile.settings.get(rival) is not None
 
 
 def _value_to_send(name: str, asked: object, prompt: Prompt) -> object:

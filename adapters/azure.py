@@ -1,0 +1,22 @@
+"""Azure's choice between OpenAI's two wires."""
+
+from toolcall._internal.json import JSON
+from toolcall.wire import Adapter, Profile
+from toolcall.wire.prompt import effort_to_send
+from toolcall.wire.registry import adapter_for
+
+from .facts import azure
+from .openai_chat.request import ChatAdapter, refuses_tools
+
+
+class AzureAdapter(ChatAdapter):
+    """Chat Completions, which every deployment and API version has, or Responses for a request that needs it."""
+
+    responses_prefix = azure.RESPONSES_PROVIDER.name
+
+    def route(self, options: JSON, profile: Profile) -> Adapter:
+        """Return the adapter for Responses if the model would refuse this request's tools here."""
+        effort = effort_to_send(options.get("reasoning_effort"), profile)
+        if options.get("tools") and refuses_tools(self.profile_for(options, profile), effort):
+            return adapter_for(azure.RESPONSES_PROVIDER)
+        return self
