@@ -37,7 +37,7 @@ class Agent(Runnable):
     to carry on with a thread. The config may have `configurable.thread_id`, `recursion_limit` and `max_concurrency`.
 
     Args:
-        model: A model, or a string such as `"anthropic:claude-sonnet-4-5"`.
+        model: A model, or a string such as `"anthropic:claude-sonnet-5-6"`.
         tools: In any form that `bind_tools` takes. They replace any that the model has bound.
         system_prompt: Sent with every call, and never stored.
         middleware: The first is outermost.

@@ -29,7 +29,7 @@ def support_agent(folder, reply):
         return "ok"
 
     return create_agent(
-        ScriptedModel([reply]),  # Or a model string, such as "anthropic:claude-sonnet-4-5".
+        ScriptedModel([reply]),  # Or a model string, such as "anthropic:claude-sonnet-5-6".
         [refund],
         middleware=[HumanInTheLoopMiddleware({"refund": True})],
         checkpointer=SqliteSaver(Path(folder, "threads.db")),

@@ -1,7 +1,7 @@
 """A support agent with approval, PII placeholders, summaries, limits and a fallback to another provider.
 
 It needs no key. The replies are scripted, and are served on this machine in each provider's own format.
-For real models, pass model strings such as "anthropic:claude-sonnet-4-5" to `support_agent`.
+For real models, pass model strings such as "anthropic:claude-sonnet-5-6" to `support_agent`.
 """
 
 from toolcall import AIMessage, tool

@@ -1,4 +1,4 @@
-"""Checks a real model: TOOLCALL_LIVE_MODEL=anthropic:claude-sonnet-4-5 make test ARGS="-m live"."""
+"""Checks a real model: TOOLCALL_LIVE_MODEL=anthropic:claude-sonnet-5-6 make test ARGS="-m live"."""
 
 import os
 import re

@@ -1,8 +1,8 @@
 """What is known of the built-in providers and their models, in a file for each vendor.
 
 A model's `Profile` starts from its wire's. The provider's `facts` change it, and then each entry of its `models`, in
-order. An entry is a `Family`, or a vendor's `Lineage` of them, in which an unknown newer model inherits from the newest.
-Lists of models age, so a user's `profile=` overrides any of it.
+order. An entry is a `Family`, or a vendor's `Lineage` of them, in which an unknown newer model inherits from the
+newest. Lists of models age, so a user's `profile=` overrides any of it.
 """
 
 from . import (

@@ -33,7 +33,7 @@ _WITHOUT_LOW = Facts(reasoning_levels=("minimal", "medium", "high"))
 
 # An unknown model inherits no "xhigh" and no "minimal", as only some of the newest take them.
 GEMINI = Lineage(
-    prefix="(^|/)",
+    prefix="",
     families=[
         Family(r"lyria|gemini-.*(tts|transcribe|omni)", Facts(max_input_tokens=None), "These are not chat models"),
         Family(r"gemini-helium", _MILLION | Facts(reasoning_levels=levels("minimal", "xhigh")), _SOURCE),

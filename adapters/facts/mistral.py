@@ -29,7 +29,7 @@ ON_CHAT_COMPLETIONS = Family(
 _SOURCE = f"Mistral's guide to reasoning; {PROBES_AND_SIZES}"
 
 _LARGE_CONTEXT = Facts(max_input_tokens=262_144)
-_GLM = Facts(max_input_tokens=1_000_000, reasoning_levels=("low", "high", "max"), inline_refs=True)
+_GLM = Facts(max_input_tokens=1_000_000, reasoning_levels=("low", "high", "max"))
 
 # A name has a version, or a date as year and month.
 MISTRAL = Lineage(

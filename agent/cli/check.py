@@ -84,6 +84,8 @@ def _check(target: _Target, subject: Subject, strict: bool) -> Findings:
     findings = Findings()
     try:
         profile = target.provider.profile(adapter.profile, target.model)
+        adapter = adapter.route(options, profile)
+        profile = adapter.provider.profile(adapter.profile, target.model)
         prompt = adapter.prepare(target.model, profile, messages, options, stream=False)
         adapter.body(prompt)
     except ValueError as error:

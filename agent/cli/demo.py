@@ -21,9 +21,9 @@ QUESTION = "What is 3 * 12? Also, what is 11 + 49?"
 ANSWERS = {str(3 * 12), str(11 + 49)}
 # The model string that each fixture answers: one for each wire, and then one for each later scene.
 WIRES = {
-    "openai": "openai:gpt-4.1",
-    "openai-chat": "openai-chat:gpt-4.1",
-    "anthropic": "anthropic:claude-sonnet-4-5",
+    "openai": "openai:gpt-6.2-sol",
+    "openai-chat": "openai-chat:gpt-5.5",
+    "anthropic": "anthropic:claude-sonnet-5-6",
     "mistral": "mistral:mistral-large-latest",
     "cohere": "cohere:command-a-03-2025",
 }
@@ -57,7 +57,7 @@ TOOLS = [multiply, add]
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument("--model", metavar="M", help="a live model to ask, such as anthropic:claude-sonnet-4-5")
+    parser.add_argument("--model", metavar="M", help="a live model to ask, such as anthropic:claude-sonnet-5-6")
     parser.add_argument("--base-url", metavar="U", help="where that model is served; a key is then optional")
 
 

@@ -34,7 +34,7 @@ def as_model(model: BaseChatModel | str | None) -> BaseChatModel:
     if isinstance(model, str):
         return init_chat_model(model)
     if not isinstance(model, BaseChatModel):
-        raise TypeError(f'A model is a BaseChatModel or a string such as "openai:gpt-5", not {model!r:.80}.')
+        raise TypeError(f'A model is a BaseChatModel or a string such as "openai:gpt-6.2-sol", not {model!r:.80}.')
     return model
 
 

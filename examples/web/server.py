@@ -1,7 +1,7 @@
 """A chat page on an agent that pays invoices from a pretend account.
 
 python examples/web/server.py                                           scripted replies, no key
-python examples/web/server.py anthropic:claude-sonnet-4-5 openai:gpt-5  real models
+python examples/web/server.py anthropic:claude-sonnet-5-6 openai:gpt-6.2-sol  real models
 """
 
 import argparse

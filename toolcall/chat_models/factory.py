@@ -1,4 +1,4 @@
-"""Creating a model from a string such as `"anthropic:claude-sonnet-4-5"`."""
+"""Creating a model from a string such as `"anthropic:claude-sonnet-5-6"`."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
     """Return the model that `"provider:name"`, or a well-known bare name, refers to. It connects at its first call.
 
     Args:
-        model: Such as `"anthropic:claude-sonnet-4-5"`. The name may hold colons.
+        model: Such as `"anthropic:claude-sonnet-5-6"`. The name may hold colons.
         model_provider: The prefix, if `model` is only the name.
         settings: Any of these.
 
@@ -24,7 +24,7 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
             - `learn_from_refusals` (true): when the provider says what it does not accept, send a request without it.
     """
     if not isinstance(model, str):
-        raise TypeError(f'The model is a string such as "anthropic:claude-sonnet-4-5", not {model!r:.80}.')
+        raise TypeError(f'The model is a string such as "anthropic:claude-sonnet-5-6", not {model!r:.80}.')
     if model_provider:
         provider = get_provider(model_provider)
         name = model

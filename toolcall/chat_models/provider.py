@@ -14,7 +14,7 @@ from ..errors import ProviderError
 from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
 from ..messages.convert import MessagesLike
-from ..wire import Profile, Prompt, Provider, Request, Response, Transport, failure
+from ..wire import Adapter, Profile, Prompt, Provider, Request, Response, Transport, failure
 from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
 from ..wire.transport import Interceptor, Recording, active_recording, check_still_active, innermost_interceptor
@@ -60,9 +60,8 @@ class ProviderChatModel(BaseChatModel):
         self.max_retries = max_retries
         self.learn_from_refusals = learn_from_refusals
 
-        self._adapter = adapter_for(provider)
-        known_profile = provider.profile(self._adapter.profile, model_name)
-        self.profile = known_profile.but(profile or {})
+        self._profile_overrides = dict(profile or ())
+        self._use(adapter_for(provider))
 
         transport_class = load(provider.transport)
         self._transport: Transport = transport_class(
@@ -103,6 +102,21 @@ class ProviderChatModel(BaseChatModel):
         """Close the connections of the sync client and of this event loop's."""
         await self._transport.close(blocking=False)
 
+    def _use(self, adapter: Adapter) -> None:
+        self._adapter = adapter
+        known_profile = adapter.provider.profile(adapter.profile, self.model_name)
+        self.profile = known_profile.but(self._profile_overrides)
+
+    def _routed(self, options: JSON) -> Self:
+        """Return this model, or a copy of it on another of the host's wires if the call needs that one."""
+        adapter = self._adapter.route(options, self.profile)
+        if adapter is self._adapter:
+            return self
+        model = copy.copy(self)
+        model.provider = adapter.provider.name
+        model._use(adapter)
+        return model
+
     def _for_stream(self) -> Self:
         """Return a model that remembers the active recording or guard."""
         interceptor = innermost_interceptor()
@@ -120,7 +134,12 @@ class ProviderChatModel(BaseChatModel):
                 raise ValueError(f"The header {name!r} must be one line of ASCII text, with no space around it.")
         return super()._merged_options(overrides)
 
-    async def _answer(
+    def _answer(
+        self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
+    ) -> Batches:
+        return self._routed(options)._send(messages, options, taken_ids, stream, mode)
+
+    async def _send(
         self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
         """Send the request, and send it again after a failure that may pass or a refusal that says what to change."""

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from .fixture import Exchange
 from .mislabelled import has_mislabelled_attachment
+from .recorded_requests import has_document_beside_result, has_refused_attachment, has_refused_level, sends_refused
 
 _ANYTHING = "(?s:.*)"
 _IN_HISTORY = r"request\.(messages|input|contents)\[.*"
 _INVALID_ARGUMENTS = r"The arguments for \S+ are not valid"
 # The marks of Python's own way to print data: a view, a dtype, an array's spaced numbers, or a table's first row.
 _PRINTED = re.compile(r'dict_(keys|values|items)\(|dtype: |\\"\[+ *-?[\d.]+ +[-\d]|\\\\n0  ')
+_OWN_FIELDS = r"request\.additionalModelRequestFields"
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,70 @@ def _differs_in_order_or_quotes(old: str, new: str) -> bool:
     return words(old) == words(new)
 
 
+def _left_out(setting: str, fields: str) -> RequestChange:
+    """Return the change by which `setting`, in one of these fields, is no longer sent to a model that refuses it."""
+    return RequestChange(
+        why=f"This model refuses {setting} in such a request, so it is now left out.",
+        path=rf"request\.(inferenceConfig\.)?({fields})(\[\d+\])?",
+        new="",
+        when=lambda recorded: sends_refused(setting, recorded),
+    )
+
+
 CHANGES = (
+    _left_out("temperature", "temperature"),
+    _left_out("top_p", "top_p|topP"),
+    _left_out("stop", "stop|stopSequences"),
+    RequestChange(
+        why="This model refuses the reasoning level that was sent. It now gets the nearest that it takes, if any.",
+        path=r"request\.(\w+\.)?(reasoning_effort|(reasoning|thinking|thinkingConfig)\.\w+|output_?[cC]onfig\.effort)",
+        when=has_refused_level,
+    ),
+    RequestChange(
+        why='This model refuses "disabled" thinking. reasoning_effort="none" is now sent as "between_tools".',
+        path=rf"(request|{_OWN_FIELDS})\.thinking\.type",
+        old='"disabled"',
+        new='"between_tools"',
+    ),
+    RequestChange(
+        why='If you asked for reasoning_effort="xhigh" or "max" then too: this model takes XHIGH, and was sent HIGH.',
+        path=r"request\.generationConfig\.thinkingConfig\.thinkingLevel",
+        old='"HIGH"',
+        new='"XHIGH"',
+    ),
+    RequestChange(
+        why="If you passed top_k then too: this host takes it, but it was left out.",
+        wire="openai-chat|bedrock",
+        path=rf"request\.top_k|{_OWN_FIELDS}\.(top_k|inferenceConfig\.topK)",
+        old="",
+    ),
+    RequestChange(
+        why="On Bedrock this model reads its reasoning level from additionalModelRequestFields, not outputConfig.",
+        wire="bedrock",
+        path=rf"{_OWN_FIELDS}\.reasoning(\.effort|_effort|_config)",
+        old="",
+        when=lambda recorded: "effort" in recorded.request.get("outputConfig", ()),
+    ),
+    RequestChange(
+        why="On Bedrock this model refuses outputConfig and strict tools. The answer's schema is now in the prompt.",
+        wire="bedrock",
+        path=r"request\.(outputConfig\.textFormat\..*|toolConfig\.tools\[\d+\]\.toolSpec\.strict)",
+        new="",
+        when=lambda recorded: re.search(r"claude-(fable|opus-4-1\b)", recorded.model) is not None,
+    ),
+    RequestChange(
+        why="Claude on Bedrock refuses a document beside a tool result. It now goes inside it, or in a later turn.",
+        wire="bedrock",
+        path=r"request\.messages\[\d+\]\.content\[\d+\]\.document\..*",
+        new="",
+        when=has_document_beside_result,
+    ),
+    RequestChange(
+        why="This model does not take that kind of attachment, so a sentence is now sent in its place.",
+        path=r"request\.(messages|input)\[.*",
+        new=r"(?s:.*)\[An attachment \(.*\) could not be included\.\](?s:.*)",
+        when=has_refused_attachment,
+    ),
     RequestChange(
         why='prompt_cache=False was sent as "cache_control": false, which Anthropic refuses. It is now left out.',
         wire="anthropic",
