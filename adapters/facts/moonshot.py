@@ -42,7 +42,6 @@ PROVIDER = compatible_host(
     "https://api.moonshot.ai/v1",
     facts=Facts(
         max_tools=128,
-        call_id="[A-Za-z0-9_.:-]{1,128}",  # Kimi's own ids are "functions.NAME:N", and it needs them back.
         tool_choices=("none",),
         parallel_switch=False,
         strict=None,

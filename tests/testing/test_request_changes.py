@@ -101,3 +101,36 @@ def test_a_pattern_that_llamacpp_cannot_compile():
 
 def test_a_wrapped_tool_that_was_dropped():
     assert "dropped" in reasons("request.tools[0].functionDeclarations[0].name", "", '"act"', "gemini", "gemini")
+
+
+BEDROCK_FIELDS = "additionalModelRequestFields"
+DISABLED = {"thinking": {"type": "disabled"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "old_fields", "settings", "why"),
+    [
+        ("openai:gpt-6.3-astra", {"reasoning": {"effort": "none"}}, {"reasoning_effort": "none"}, "the nearest"),
+        ("anthropic:claude-opus-5-5", DISABLED, {"reasoning_effort": "none"}, "the nearest"),
+        ("anthropic:claude-sonnet-5-5", DISABLED, {"reasoning_effort": "none"}, "between_tools"),
+        ("openai:gpt-5.5", {"temperature": 0}, {"temperature": 0}, "refuses temperature"),
+        ("xai:grok-4.7", {"stop": ["END"]}, {"stop": "END"}, "refuses stop"),
+        ("together:m", {}, {"top_k": 5}, "this host takes it"),
+        ("bedrock:us.xai.grok-4.6", {"outputConfig": {"effort": "low"}}, {"reasoning_effort": "low"}, BEDROCK_FIELDS),
+    ],
+)
+def test_a_corrected_setting_is_explained(tmp_path, name, old_fields, settings, why):
+    _, _, explanation = mismatch(tmp_path, name, old_fields, **settings).partition(BLAME)
+    assert why in explanation
+
+
+@pytest.mark.parametrize(
+    ("name", "old_fields", "settings"),
+    [
+        ("openai:gpt-6.3-astra", {"reasoning": {"effort": "high"}}, {"reasoning_effort": "low"}),
+        ("openai:gpt-5.4", {"temperature": 0}, {}),
+        ("groq:m", {"stop": ["END"]}, {}),
+    ],
+)
+def test_a_setting_that_the_user_changed_is_not_blamed_on_toolcall(tmp_path, name, old_fields, settings):
+    assert BLAME not in mismatch(tmp_path, name, old_fields, **settings)

@@ -61,6 +61,8 @@ class ProviderChatModel(BaseChatModel):
         self.learn_from_refusals = learn_from_refusals
 
         self._profile_overrides = dict(profile or ())
+        # What has been learned on each wire that the model uses. Bound copies share it.
+        self._memories: dict[str, Memory] = {}
         self._use(adapter_for(provider))
 
         transport_class = load(provider.transport)
@@ -68,9 +70,8 @@ class ProviderChatModel(BaseChatModel):
             provider, api_key=api_key, base_url=base_url, timeout=timeout, client=client, client_options=client_options
         )
         self._host = self._transport.host
-        # The warnings that have been issued already. Bound copies share it, and the memory.
+        # The warnings that have been issued already. Bound copies share it.
         self._warned: dict[str, None] = {}
-        self._memory = Memory()
         self._options = self._merged_options(options)
 
     def __repr__(self) -> str:
@@ -104,6 +105,7 @@ class ProviderChatModel(BaseChatModel):
 
     def _use(self, adapter: Adapter) -> None:
         self._adapter = adapter
+        self._memory = self._memories.setdefault(adapter.wire, Memory())
         known_profile = adapter.provider.profile(adapter.profile, self.model_name)
         self.profile = known_profile.but(self._profile_overrides)
 
