@@ -33,7 +33,7 @@ GPT_OSS = Family("gpt-oss", TEXT_ONLY | Facts(inline_refs=True, max_input_tokens
 GPT_OSS_LEVELS = Family("gpt-oss", Facts(reasoning_levels=levels("low", "high")), "OpenAI's model card for gpt-oss")
 
 _SOURCE = f"openai/types/shared/ in OpenAI's SDK; {PROBES_AND_SIZES}"
-_UNDESCRIBED = "OpenAI's SDK lists these without describing them, so they are taken to be like the newest"
+_UNDESCRIBED = "OpenAI's SDK lists these without describing them, so they are taken to be like their generation"
 
 # From GPT-5 on, 128,000 tokens of a context are kept for the output.
 _SMALL = Facts(max_input_tokens=272_000)
@@ -59,7 +59,8 @@ GPT = Lineage(
     families=[
         Family(r"gpt-(6-(sol|luna)|6\.1-terra|5\.6(?!\d))", _CAN_STOP, _SOURCE, heirs=rf"{_NEWER}-(luna|terra)"),
         Family(r"gpt-(6(\.[23])?-astra|6\.[12]-sol)", _CANNOT_STOP, _SOURCE, heirs=_NEWER),
-        Family(r"gpt-(6-cyber|(6-)?rosalind|daybreak)", _CANNOT_STOP, _UNDESCRIBED),
+        Family(r"gpt-6-(cyber|rosalind)", _CANNOT_STOP, _UNDESCRIBED),
+        Family(r"gpt-(daybreak|rosalind)", _CAN_STOP, _UNDESCRIBED),
         Family(r"gpt-5\.[45]-pro", _LARGE | _PRO, _SOURCE),
         Family(r"gpt-5\.5(?!\d)", _LARGE | _REASONS | _NONE_TO_XHIGH, _SOURCE),
         Family(r"gpt-5\.4-(mini|nano)", _SMALL | _REASONS_IF_ASKED | _NONE_TO_XHIGH, _SOURCE),
@@ -111,7 +112,7 @@ RESPONSES_MODELS: list[ModelFacts] = [
 CHAT_MODELS: list[ModelFacts] = [
     GPT.adapted(_on_chat_completions),
     Family(
-        rf"^(o3(?!-mini)|o[4-9]|gpt-5(?!\d|-chat)|{_NEWER}|gpt-daybreak)",
+        rf"^(o3(?!-mini)|o[4-9]|gpt-5(?![.\d]|-chat)|gpt-5\.[4-6]|{_NEWER}|gpt-daybreak)",
         Facts(settings={"stop": None}),
         f"openai/types/chat/completion_create_params.py; {REPORTS}",
     ),
