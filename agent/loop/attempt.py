@@ -55,8 +55,13 @@ class AttemptRunner:
         self._started_in_failed_subagents: dict[tuple[TaskPath, str], list[str]] = {}
         self._attempted_tools: set[str] = set()
 
-    async def attempt(self, prepared: PreparedCall, changed_args: JSON | None) -> Output:
-        """Run the tool once. `changed_args` are its filtered arguments, if they are not the model's."""
+    async def attempt(self, prepared: PreparedCall, changed_args: JSON | None, attempts_seen: int) -> Output:
+        """Run the tool once.
+
+        Args:
+            changed_args: Its filtered arguments, if they are not the model's.
+            attempts_seen: How many attempts there were when this one was allowed.
+        """
         tool = prepared.tool
         shown_args = self._call["args"] if changed_args is None else changed_args
         self._reporter.tool_started(self._call_id, tool.name, shown_args)
@@ -65,7 +70,11 @@ class AttemptRunner:
         self._stop_if_told_to()
         scope = self._scope_for(tool)
         self._attempted_tools.add(tool.name)
-        await self._log.save(ToolStarted(self._call_id, tool.name, changed_args))
+        with self._log.lock:
+            if self._is_overtaken(tool, attempts_seen):
+                return error_result(self._call, f"Error: {tool.name} was not run, since another attempt had started.")
+            self._log.record(ToolStarted(self._call_id, tool.name, changed_args))
+        await self._log.flush()
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
             self._stop_if_told_to()
@@ -105,6 +114,11 @@ class AttemptRunner:
             return ""
         tools = ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
         return f"Before it stopped, its agent ran: {tools}. That may have taken effect. Check before you repeat any."
+
+    def _is_overtaken(self, tool: BaseTool, attempts_seen: int) -> bool:
+        """Whether a concurrent request of the wrappers has started since. The log could not tell their ends apart."""
+        since = self._log.state.progress.attempts_at(self._call_id).in_order[attempts_seen:]
+        return any(attempt.tool_name != tool.name or not tool.idempotent for attempt in since)
 
     def _stop_if_told_to(self) -> None:
         if self._run.must_stop:

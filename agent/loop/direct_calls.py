@@ -86,8 +86,9 @@ class DirectCalls:
     ) -> Any:
         """Do what `tool.invoke` would: return a `ToolMessage` for `call_id`, or the bare value if there is none."""
         wants_value = call_id is None
-        # The caller expects `ToolArgumentError`, and not an error result.
-        resolve_arguments(tool, reveal(self._scope.run, args), from_program=wants_value)
+        if not self._inherited.returned:
+            # The caller expects `ToolArgumentError`, and not an error result. A stored result needs no valid arguments.
+            resolve_arguments(tool, reveal(self._scope.run, args), from_program=wants_value)
 
         returned: list[Any] = []
         request = replace(

@@ -1,6 +1,7 @@
 """Asking a person about a call that may have taken effect already."""
 
 import json
+from collections.abc import Iterator
 
 from toolcall import ToolMessage
 from toolcall._internal.json import JSON
@@ -8,7 +9,7 @@ from toolcall.messages import ToolCall
 from toolcall.tools.base import UNKNOWN
 from toolcall.tools.resolved import for_comparison, to_plain
 
-from ..hooks.pauses import find_answer, pause_on, question_ids
+from ..hooks.pauses import Answered, find_answer, pause_on, question_ids
 from ..hooks.scope import Scope
 from ..threads.attempts import Attempt, Attempts
 from ..threads.interrupts import Binding, Interrupt, Review
@@ -39,15 +40,11 @@ class Doubt:
 
         requested = self._described(tool_name, changed_args)
         binding = self._binding(action, requested, attempts)
-        # Each attempt has its own question, so one "approve" allows one more attempt.
-        for interrupt_id in question_ids(run, f"{self._call['id']}/doubt/{attempts.started}"):
-            answered = find_answer(run, interrupt_id)
-            if answered is None:
-                break
-            # An answer stands even if, after a deploy or a retry, the question would no longer be asked.
+        # An answer stands even if, after a deploy or a retry, the question would no longer be asked.
+        for answered in [*self._earlier_refusals(attempts, tool_name), *self._answers_after(attempts.started)]:
             if self._holds(answered.question, binding, requested):
-                self._answered_requests[interrupt_id] = requested
-                self._scope.answers_used.add(interrupt_id)
+                self._answered_requests[answered.question.id] = requested
+                self._scope.answers_used.add(answered.question.id)
                 (answer,) = answered.answer
                 return self._result_of(answer["type"], answer["message"])
 
@@ -57,7 +54,28 @@ class Doubt:
             return error_result(self._call, f"Error: {action.attempt.tool_name} gave no result. {UNKNOWN}")
         value = self._question(action.attempt, requested)
         review = Review(tool_call_id=self._call["id"], name=value["name"], allowed_decisions=list(_DECISIONS))
+        interrupt_id = next(each for each in self._question_ids(attempts.started) if not find_answer(run, each))
         raise pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
+
+    def _question_ids(self, attempt_count: int) -> Iterator[str]:
+        """Each attempt has its own questions, so one "approve" allows one more attempt."""
+        return question_ids(self._scope.run, f"{self._call['id']}/doubt/{attempt_count}")
+
+    def _answers_after(self, attempt_count: int) -> Iterator[Answered]:
+        for interrupt_id in self._question_ids(attempt_count):
+            answered = find_answer(self._scope.run, interrupt_id)
+            if answered is None:
+                return
+            yield answered
+
+    def _earlier_refusals(self, attempts: Attempts, tool_name: str) -> Iterator[Answered]:
+        """Yield the decisions not to rerun this tool that were made before attempts at other tools."""
+        for attempt_count in range(attempts.started - 1, 0, -1):
+            if attempts.in_order[attempt_count].tool_name == tool_name:
+                return
+            for answered in self._answers_after(attempt_count):
+                if answered.answer[0]["type"] != "approve" and "digest" in answered.question.binding:
+                    yield answered
 
     def _binding(self, action: recovery.Action, requested: JSON, attempts: Attempts) -> Binding:
         """Return what an answer is about: the attempt in doubt, and the one that approving would run."""

@@ -33,7 +33,7 @@ class Request(NamedTuple):
 
     Attributes:
         args: `None` if they are the model's own.
-        may_vary: The arguments that need not be the same as in a stored attempt, such as a wrapper's timestamp.
+        may_vary: The arguments that wrappers have added, which may be new each time, as a timestamp is.
     """
 
     tool_name: str
@@ -48,11 +48,13 @@ class Policy(NamedTuple):
         idempotent: The tool says that running it twice is harmless.
         keeps_own_log: The tool is an agent, which carries on from its own log and makes these decisions itself.
         confirm_retries: Nobody has chosen to run a call again that raised, so that takes a person's word.
+        is_strict: A stored attempt settles a request only if all their arguments are the same.
     """
 
     idempotent: bool = False
     keeps_own_log: bool = False
     confirm_retries: bool = False
+    is_strict: bool = False
 
 
 class History(NamedTuple):
@@ -112,7 +114,7 @@ Action = Run | Replay | Ask | Refuse
 
 def decide(request: Request, history: History, policy: Policy) -> Action:
     """Return what to do about the wrappers' request for an attempt."""
-    if stored := _stored_return(request, history):
+    if stored := _stored_return(request, history, policy):
         return Replay(stored)
     if action := _for_failure_on_the_way(request, history, policy):
         return action
@@ -128,16 +130,18 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
         return Ask(last)
     if last.outcome in (Outcome.UNKNOWN, None):
         return _after_doubt(last, request, history, policy)
-    return _after_outcome(_previous(request, history) or last, request, history, policy)
+    return _after_outcome(_previous(request, history, policy) or last, request, history, policy)
 
 
-def _stored_return(request: Request, history: History) -> Attempt | None:
+def _stored_return(request: Request, history: History, policy: Policy) -> Attempt | None:
     returns = [attempt for attempt in history.unreplayed if attempt.tool_name == request.tool_name]
     if not returns:
         return None
     for attempt in returns:
         if attempt.args == request.args:
             return attempt
+    if policy.is_strict:
+        return None
     if any(_is_exactly(attempt, request) for attempt in history.inherited.raised):
         return None  # The wrappers are repeating a failed attempt, and not the one that returned.
     for attempt in returns:
@@ -192,12 +196,26 @@ def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bo
     return _is_for(failure, request) or all(other.tool_name != request.tool_name for other in others)
 
 
-def _previous(request: Request, history: History) -> Attempt | None:
+def _previous(request: Request, history: History, policy: Policy) -> Attempt | None:
     """Return the attempt that `request` would repeat. Later attempts at something else do not settle it."""
-    for attempt in reversed(history.current.in_order):
-        if _is_for(attempt, request) and attempt not in history.replayed:
-            return attempt
-    return history.current.last_of(request.tool_name)
+    unreplayed = [attempt for attempt in history.current.in_order if attempt not in history.replayed]
+    exact = [attempt for attempt in unreplayed if _is_exactly(attempt, request)]
+    similar = [attempt for attempt in unreplayed if _is_for(attempt, request)]
+    of_same_tool = [attempt for attempt in unreplayed if attempt.tool_name == request.tool_name]
+    candidates = exact or similar or of_same_tool
+    if not candidates:
+        return history.current.last_of(request.tool_name)
+
+    latest = candidates[-1]
+    inherited = [attempt for attempt in candidates if attempt in history.inherited.in_order]
+    unsettled = [attempt for attempt in inherited if attempt.outcome in (Outcome.RAISED, None)]
+    rerun_count = len(candidates) - len(inherited)
+    if latest.outcome is Outcome.RETURNED and len(unsettled) > rerun_count:
+        return unsettled[0]  # They may be equal parts of one payment, and each rerun settles only one.
+    is_uncertain = not exact and (policy.is_strict or not similar)
+    if latest.outcome is Outcome.PAUSED and unsettled and is_uncertain:
+        return unsettled[-1]
+    return latest
 
 
 def _after_outcome(previous: Attempt, request: Request, history: History, policy: Policy) -> Action:

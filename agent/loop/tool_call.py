@@ -217,6 +217,7 @@ class CallRunner:
             return self._refuse(f"The tool {name} cannot be run here.")
 
         changed_args = await self._changed_arguments(tool, request.tool_call["args"])
+        attempts_seen = self._attempts.started
         decision = self._decide(tool, changed_args)
         if isinstance(decision, recovery.Replay):
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
@@ -240,7 +241,7 @@ class CallRunner:
 
         prepared = arguments.bind(request.runtime, self._mode)
         self._has_accounted_for_attempts = True
-        return await self._runner.attempt(prepared, changed_args)
+        return await self._runner.attempt(prepared, changed_args, attempts_seen)
 
     def _arguments(self, tool: BaseTool, reviewed: Reviewed) -> ResolvedArguments | InvalidCall:
         """Return the very arguments that the gates have compared, if any gate has a rule for the tool."""
@@ -265,14 +266,14 @@ class CallRunner:
 
     def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
         added = [name for name in changed_args or () if name not in self._call["args"]]
-        may_vary = () if self._step.run.is_strict else tuple(added)
-        request = recovery.Request(tool.name, changed_args, may_vary)
+        request = recovery.Request(tool.name, changed_args, tuple(added))
         history = recovery.History(self._inherited, self._attempts, self._replayed, self._abandons_subagents())
         wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(
             idempotent=tool.idempotent,
             keeps_own_log=keeps_own_log(tool),
             confirm_retries=wants_confirmation or not self._step.run.retry_is_chosen,
+            is_strict=self._step.run.is_strict,
         )
         return recovery.decide(request, history, policy)
 

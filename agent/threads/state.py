@@ -303,11 +303,14 @@ class ThreadState:
         self._update(self.values, self.without_orphans(update, reply, progress.attempts))
         for call_id, call in before.items():
             if after.get(call_id) != call:
-                self._revise(call_id)
+                self._revise(call_id, call["args"])
 
-    def _revise(self, call_id: str) -> None:
+    def _revise(self, call_id: str, old_args: JSON) -> None:
         """Withdraw the questions about a call that has changed, since their answers would not be about it."""
         progress = self.progress
+        for attempt in progress.attempts_at(call_id).in_order:
+            if attempt.args is None:  # That stood for the call's own, which are now others.
+                attempt.args = old_args
         progress.revisions[call_id] = progress.revisions.get(call_id, 0) + 1
         progress.vetoes.pop(call_id, None)
         for interrupt_id in progress.waiting.pop(call_id, ()):

@@ -1,5 +1,7 @@
 """A wrapper that makes several attempts for one call, and then starts again."""
 
+import asyncio
+import itertools
 from contextlib import suppress
 
 import pytest
@@ -162,4 +164,96 @@ def test_editing_the_task_of_a_sub_agent_that_paid_and_failed_asks_first(invoke)
     edited = AIMessage(id=reply.id, tool_calls=[delegate | {"args": {"task": "Pay now"}}])
     agent.update_state(CONFIG, {"messages": [edited]})
     assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+
+
+def test_one_approval_reruns_one_of_two_equal_parts(invoke):
+    bank = Bank(OSError(), OSError())
+    agent = build(bank.tools, [call("a", 6)], middleware=[splitting(3, 3, then=lambda: interrupt("Again?"))])
+    state = invoke(agent, answered(invoke(agent, GO), "Yes"))
+    state = invoke(agent, answered(state, {"type": "approve"}))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert bank.paid == [3, 3, 3]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_part_that_raised_is_known_again_under_a_new_trace_id(invoke, strict):
+    paid = []
+    trace_ids = itertools.count()
+
+    @tool
+    def pay(amount: int, trace: int = 0) -> str:
+        """Pay."""
+        if amount == 4:
+            interrupt("Sure?")
+        paid.append(amount)
+        if amount == 2:
+            raise OSError
+        return "paid"
+
+    @wrap_tool_call
+    def trace(request, handler):
+        args = request.tool_call["args"] | {"trace": next(trace_ids)}
+        return handler(request.override(tool_call=request.tool_call | {"args": args}))
+
+    agent = build([pay], [call("a", 6)], middleware=[splitting(2, 4), trace], strict_approval=strict)
+    assert results(invoke(agent, answered(invoke(agent, GO), "Yes"))) == ["paid"]
+    assert paid == [2, 4]
+
+
+async def test_two_attempts_never_start_together_while_a_stream_is_read():
+    paid = []
+
+    @tool
+    async def pay(amount: int) -> str:
+        """Pay."""
+        paid.append(amount)
+        await asyncio.sleep(0)
+        return "paid"
+
+    @wrap_tool_call
+    async def hedge(request, handler):
+        first, _ = await asyncio.gather(handler(request), handler(request))
+        return first
+
+    async for _ in build([pay], [call("a")], middleware=[hedge]).astream(GO, CONFIG):
+        pass
+    assert paid == [1]
+
+
+def test_a_doubt_shows_the_attempt_as_it_was_before_an_edit(invoke):
+    agent = build(Bank(Crash).tools, [call("a", 500)])
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    reply = agent.get_state(CONFIG).values["messages"][-1]
+    agent.update_state(CONFIG, {"messages": [AIMessage(id=reply.id, tool_calls=[call("a", 450)])]})
+    doubt = asked(invoke(agent, None)).value
+    assert doubt["args"] == {"amount": 500}
+    assert doubt["would_run"]["args"] == {"amount": 450}
+
+
+def test_a_response_about_a_payment_outlasts_attempts_at_another_tool(invoke):
+    bank = Bank(Crash)
+    fees = []
+
+    @tool
+    def fee(amount: int) -> str:
+        """Charge a fee."""
+        fees.append(amount)
+        raise OSError("down")
+
+    @wrap_tool_call
+    def with_fee(request, handler):
+        result = handler(request)
+        handler(request.override(tool=fee))
+        return result
+
+    agent = build(bank.tools, [call("a")], middleware=[with_fee])
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    state = invoke(agent, answered(invoke(agent, None), {"type": "respond", "message": "It went through."}))
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, answered(state, {"type": "approve"}))
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, None)
     assert bank.paid == [1]

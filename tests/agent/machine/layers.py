@@ -1,6 +1,8 @@
 """The middleware that a plan's layers stand for."""
 
+from toolcall import ToolMessage
 from toolcall.agent import middleware as mw
+from toolcall.tools import ToolArgumentError
 
 from .plans import LARGE, PAYMENT_TOOLS, Gate
 
@@ -118,7 +120,10 @@ class InvokeDirectly(PaymentWrapper):
 
     def _pay(self, request, handler):
         args = {name.lower(): value for name, value in request.tool_call["args"].items()}
-        return request.tool.invoke({**request.tool_call, "args": args})
+        try:
+            return request.tool.invoke({**request.tool_call, "args": args})
+        except ToolArgumentError as error:  # A deploy has renamed a parameter.
+            return ToolMessage(str(error), tool_call_id=request.tool_call["id"], status="error")
 
 
 def _with_args(request, changes):
