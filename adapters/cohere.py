@@ -1,23 +1,14 @@
 """Cohere's v2 chat."""
 
 from toolcall._internal.json import JSON, without_none
-from toolcall.errors import ProviderError
 from toolcall.messages.content import Block
-from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Profile, Prompt, Reply, WireTool, failure
 
 from .facts import cohere
 from .facts.wires import ChatFacts
+from .finish_reasons import FINISH_REASONS
 from .openai_chat import ChatAdapter, chat_call
 
-FINISH: dict[str, FinishReason] = {
-    "COMPLETE": "stop",
-    "STOP_SEQUENCE": "stop",
-    "TOOL_CALL": "stop",
-    "MAX_TOKENS": "length",
-    "ERROR_LIMIT": "length",
-    "ERROR_TOXIC": "content_filter",
-}
 # A higher effort has no budget.
 THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192}
 _TOOL_CHOICES: dict[str | None, str] = {"any": "REQUIRED", "none": "NONE"}
@@ -97,10 +88,7 @@ class CohereDecoder(Decoder):
     def _read_end(self, end: JSON) -> None:
         if end.get("error"):
             raise failure(end)
-        reason = end.get("finish_reason")
-        if reason in ("ERROR", "TIMEOUT"):
-            raise ProviderError(f"The provider gave up on the reply, with the finish reason {reason!r}.", "server")
-        self.reply.stop(reason, FINISH)
+        self.reply.stop(end.get("finish_reason"), FINISH_REASONS)
 
         usage = end.get("usage") or {}
         tokens = usage.get("tokens") or usage.get("billed_units") or {}

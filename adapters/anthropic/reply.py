@@ -1,18 +1,13 @@
 """Reads a whole Anthropic message. A stream starts with one too, so `stream.py` builds on this."""
 
 from toolcall._internal.json import JSON, omit, without_none
-from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.counts import sum_of_counts
 
-FINISH: dict[str, FinishReason] = {
-    "end_turn": "stop",
-    "tool_use": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-}
+from ..finish_reasons import FINISH_REASONS
+
+# The turn goes on when the conversation is sent back as it is.
+_PAUSES = ("pause_turn", "compaction")
 
 
 class AnthropicParser(Decoder):
@@ -36,12 +31,6 @@ class AnthropicParser(Decoder):
         self._read_stop(body)
         self._read_usage(body.get("usage"))
 
-    def close(self) -> None:
-        """Refuse a call that the server gave up on, however complete it looks."""
-        gave_up = self.reply.metadata.get("stop_reason") == "schema_enforcement_failed"
-        if gave_up and self.reply.calls:
-            self.reply.calls[-1].cut_off = True
-
     def _start_block(self, block: JSON) -> Part:
         """Add a block to the reply. A call is added without its input, which a stream has yet to send."""
         match block.get("type"):
@@ -51,14 +40,17 @@ class AnthropicParser(Decoder):
                 return self.reply.add("reasoning", block.get("thinking"), omit(block, "thinking"))
             case "tool_use":
                 return self.reply.add_call(block.get("id"), block.get("name"), native=_caller_of(block))
+            case "fallback":  # The model that wrote the blocks so far has refused, and another takes over.
+                self.reply.discard_calls()
+                return self.reply.add("native", native=dict(block))
             case _:
                 return self.reply.add("native", native=dict(block))
 
     def _read_stop(self, fields: JSON) -> None:
         reason = fields.get("stop_reason")
-        self.reply.stop(reason, FINISH)
+        self.reply.stop(reason, FINISH_REASONS)
         self.reply.metadata |= without_none(container=fields.get("container"))
-        if reason == "pause_turn":
+        if reason in _PAUSES:
             self.reply.metadata["paused"] = True
 
     def _read_usage(self, update: JSON | None) -> None:
@@ -80,6 +72,7 @@ class AnthropicParser(Decoder):
             read=read,
             written=written,
             reasoning=output_details.get("thinking_tokens"),
+            total=usage.get("total_tokens"),
         )
 
 

@@ -51,7 +51,6 @@ class AnthropicDecoder(AnthropicParser):
                 with suppress(ValueError):
                     part.native["input"] = parse_arguments(part.text)
         self.reply.require_ends()
-        super().close()
 
     def _read_message_start(self, event: JSON) -> None:
         if self.reply.parts:

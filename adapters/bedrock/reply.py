@@ -4,23 +4,11 @@ from contextlib import suppress
 from copy import deepcopy
 
 from toolcall._internal.json import JSON, omit
-from toolcall.errors import ProviderError
 from toolcall.messages.arguments import parse_arguments
-from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, failure
 from toolcall.wire.counts import sum_of_counts
 
-FINISH: dict[str, FinishReason] = {
-    "end_turn": "stop",
-    "tool_use": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "guardrail_intervened": "content_filter",
-    "content_filtered": "content_filter",
-    "refusal": "content_filter",
-}
-_MALFORMED = ("malformed_tool_use", "malformed_model_output")
+from ..finish_reasons import FINISH_REASONS
 
 
 class BedrockParser(Decoder):
@@ -69,10 +57,7 @@ class BedrockParser(Decoder):
         return self.reply.add("native", native=deepcopy(known_fields))
 
     def _read_stop(self, fields: JSON) -> None:
-        reason = fields.get("stopReason")
-        if reason in _MALFORMED:
-            raise ProviderError(f"The provider rejected its model's output: {reason}.", "malformed_tool_call")
-        self.reply.stop(reason, FINISH)
+        self.reply.stop(fields.get("stopReason"), FINISH_REASONS)
 
     def _read_usage(self, fields: JSON) -> None:
         usage = fields.get("usage")
@@ -81,4 +66,5 @@ class BedrockParser(Decoder):
         read = usage.get("cacheReadInputTokens")
         written = usage.get("cacheWriteInputTokens")
         input_tokens = sum_of_counts(usage.get("inputTokens"), read, written)
-        self.reply.count(input_tokens, usage.get("outputTokens"), read=read, written=written)
+        total = usage.get("totalTokens")
+        self.reply.count(input_tokens, usage.get("outputTokens"), read=read, written=written, total=total)

@@ -3,30 +3,12 @@
 from typing import NamedTuple
 
 from toolcall._internal.json import JSON, omit, without_none
-from toolcall.errors import ProviderError
-from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.counts import sum_of_counts
 
+from ..finish_reasons import FINISH_REASONS
 from .partial_args import PartialArguments
 
-FINISH: dict[str, FinishReason] = {
-    "STOP": "stop",
-    "MAX_TOKENS": "length",
-    "CONTINUATION": "length",
-    "SAFETY": "content_filter",
-    "RECITATION": "content_filter",
-    "BLOCKLIST": "content_filter",
-    "PROHIBITED_CONTENT": "content_filter",
-    "SPII": "content_filter",
-    "MODEL_ARMOR": "content_filter",
-    "IMAGE_SAFETY": "content_filter",
-    "IMAGE_RECITATION": "content_filter",
-    "IMAGE_BLOCKLIST": "content_filter",
-    "IMAGE_PROHIBITED_CONTENT": "content_filter",
-    "IMAGE_SPII": "content_filter",
-    "IMAGE_MODEL_ARMOR": "content_filter",
-}
 _RESPONSE_FIELDS = frozenset({"candidates", "promptFeedback", "usageMetadata"})
 
 
@@ -44,12 +26,15 @@ class GeminiDecoder(Decoder):
         super().__init__(reply)
         self._open: _OpenCall | None = None
         self._last_event: JSON | None = None
+        self._token: str | None = None  # The latest continuation token of this response.
 
     def whole(self, body: JSON) -> None:
         """Read a response."""
         if _RESPONSE_FIELDS.isdisjoint(body):
             raise failure(body)
         self.event(body)
+        if self._token and not self.reply.ended:  # The SDK continues such a response too.
+            self._read_finish({"finishReason": "CONTINUATION"})
 
     def event(self, event: JSON) -> None:
         """Read a partial response."""
@@ -72,7 +57,7 @@ class GeminiDecoder(Decoder):
         if feedback:
             self._read_feedback(feedback)
         usage = event.get("usageMetadata")
-        if usage and usage.get("promptTokenCount") is not None:
+        if usage and (usage.get("promptTokenCount") is not None or not reply.usage):
             self._read_usage(usage)
 
     def _read_feedback(self, feedback: JSON) -> None:
@@ -82,25 +67,29 @@ class GeminiDecoder(Decoder):
             self.reply.ended = True
 
     def _read_usage(self, usage: JSON) -> None:
-        input_tokens = sum_of_counts(usage["promptTokenCount"], usage.get("toolUsePromptTokenCount"))
+        prompt_tokens = usage.get("promptTokenCount")
+        total = usage.get("totalTokenCount")
+        if prompt_tokens is None and total is None:
+            return
+        input_tokens = sum_of_counts(prompt_tokens, usage.get("toolUsePromptTokenCount"))
         thought_tokens = usage.get("thoughtsTokenCount")
         output_tokens = sum_of_counts(usage.get("candidatesTokenCount"), thought_tokens)
         cached_tokens = usage.get("cachedContentTokenCount")
-        self.reply.count(input_tokens, output_tokens, read=cached_tokens, reasoning=thought_tokens)
+        self.reply.count(input_tokens, output_tokens, read=cached_tokens, reasoning=thought_tokens, total=total)
 
     def _read_finish(self, candidate: JSON) -> None:
         if "finish_reason" in candidate:
             raise ValueError("the fields are in snake_case: pass the SDK's object, or dump it with by_alias=True")
+        self._token = candidate.get("continuationToken") or self._token
         reason = candidate.get("finishReason")
         if reason in (None, "", "FINISH_REASON_UNSPECIFIED"):
             return
-        detail = f"{reason}. {candidate.get('finishMessage', '')}".strip()
-        if reason in ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"):
-            raise ProviderError(f"The provider rejected its model's tool call: {detail:.1000}", "malformed_tool_call")
-        if reason == "MISSING_THOUGHT_SIGNATURE":
-            raise ProviderError(f"The provider refused the history: {detail:.1000}", "bad_request")
-        self.reply.stop(reason, FINISH)
+        self.reply.stop(reason, FINISH_REASONS, candidate.get("finishMessage"))
         self.reply.ended = True
+        if reason == "CONTINUATION" and self._token:
+            self.reply.continuation = {"continuationToken": self._token}
+            self.reply.metadata["continuation_token"] = self._token
+        self._token = None
 
     def _read_part(self, part: JSON) -> None:
         if None in part.values():

@@ -3,34 +3,11 @@
 from typing import Any, NamedTuple
 
 from toolcall._internal.json import JSON
-from toolcall.errors import ProviderError
-from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Reply, failure
-from toolcall.wire.reply import STOPPED_EARLY
+from toolcall.wire.endings import meaning_of, severity
 
-# OpenAI's words, and those that compatible hosts pass on from the servers behind them.
-FINISH: dict[str, FinishReason] = {
-    "stop": "stop",
-    "eos": "stop",
-    "eos_token": "stop",
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "complete": "stop",
-    "tool_calls": "stop",
-    "tool_call": "stop",
-    "tool_use": "stop",
-    "function_call": "stop",
-    "length": "length",
-    "model_length": "length",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "content_filter": "content_filter",
-    "safety": "content_filter",
-    "refusal": "content_filter",
-    "guardrail_intervened": "content_filter",
-}
-_FAILED = ("error", "abort", "insufficient_system_resource")
+from ..finish_reasons import FINISH_REASONS
+
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -58,9 +35,11 @@ class ChatParser(Decoder):
         """Read a completion."""
         if not body.get("choices"):
             raise failure(body)
+        choice = body["choices"][0]
+        if choice.get("usage"):
+            self._read_usage(choice["usage"])
         self._read_header(body)
 
-        choice = body["choices"][0]
         message = _message_of(choice)
         self._read_content(message)
         for given in calls_in(message):
@@ -90,6 +69,7 @@ class ChatParser(Decoder):
         output_tokens = usage.get("completion_tokens")
         input_details = usage.get("prompt_tokens_details") or {}
         output_details = usage.get("completion_tokens_details") or {}
+        cached_tokens = usage.get("prompt_cache_hit_tokens", usage.get("cached_tokens"))  # DeepSeek's, or Moonshot's.
 
         reasoning_tokens = output_details.get("reasoning_tokens")
         if reasoning_tokens:
@@ -101,26 +81,19 @@ class ChatParser(Decoder):
         self.reply.count(
             input_tokens,
             output_tokens,
-            read=input_details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")),
+            read=input_details.get("cached_tokens", cached_tokens),
             written=input_details.get("cache_write_tokens"),
             reasoning=reasoning_tokens,
+            total=usage.get("total_tokens"),
         )
 
     def _read_finish(self, choice: JSON) -> None:
-        reason = choice.get("finish_reason")
         if choice.get("error"):
             raise failure(choice)
-        if reason in _FAILED:
-            raise ProviderError(f"The provider gave up on the reply, with the finish reason {reason!r}.", "server")
-        if "MALFORMED_FUNCTION_CALL" in f"{reason} {choice.get('native_finish_reason')}":
-            raise ProviderError("The provider rejected its model's tool call.", "malformed_tool_call")
-
-        if not reason or reason == "null":
+        reason = _finish_reason(choice)
+        if not reason:
             return
-        if self.reply.finish in STOPPED_EARLY:  # A later "stop" must not hide that the reply was cut short.
-            return
-        meaning = FINISH.get(reason.lower(), "other")
-        self.reply.stop(reason, {reason: meaning})
+        self.reply.stop(reason, FINISH_REASONS)
         self.reply.ended = True
         self._calls_before_end = len(self.reply.calls)
 
@@ -204,6 +177,20 @@ def extra_content(call: JSON) -> JSON | None:
     if call.get("extra_content"):
         return {"extra_content": call["extra_content"]}
     return None
+
+
+def _finish_reason(choice: JSON) -> str | None:
+    """Return a choice's finish reason, or that of the provider behind a gateway if it tells of more trouble."""
+    reason: str | None = choice.get("finish_reason")
+    if not reason or reason == "null":
+        return None
+    # Gemini's compatible API writes its own reason after a colon.
+    reason, _, native = reason.partition(": ")
+    native = choice.get("native_finish_reason") or native
+    if not isinstance(native, str) or native.lower() not in FINISH_REASONS:
+        return reason
+
+    return max(reason, native, key=lambda word: severity(meaning_of(word, FINISH_REASONS)))
 
 
 def _message_of(choice: JSON) -> Any:

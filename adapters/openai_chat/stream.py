@@ -45,6 +45,8 @@ class ChatDecoder(ChatParser):
             else:
                 self._keep_restated(choice)
 
+            if choice.get("usage") and not event.get("usage"):
+                self._read_usage(choice["usage"])
             if choice.get("finish_reason") or "error" in choice:
                 self._keep_restated(choice)
                 self._read_finish(choice)

@@ -4,16 +4,11 @@ from itertools import pairwise
 from typing import Any
 
 from toolcall._internal.json import JSON, omit, without_none
-from toolcall.messages.types import FinishReason
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.part import NO_ARGUMENTS
 
-FINISH: dict[str, FinishReason] = {
-    "completed": "stop",
-    "max_output_tokens": "length",
-    "max_tokens": "length",
-    "content_filter": "content_filter",
-}
+from ..finish_reasons import FINISH_REASONS
+
 # Our own key in a stored reasoning item: the id of the item after it. It is never sent.
 FOLLOWED_BY = "toolcall_followed_by"
 _PART_KINDS: dict[str | None, str] = {"message": "text", "reasoning": "reasoning", "function_call": "tool_call"}
@@ -30,13 +25,11 @@ class ResponsesParser(Decoder):
 
     def whole(self, body: JSON) -> None:
         """Read a response, or add to a stream whatever only its closing response has."""
-        has_failed = body.get("error") or body.get("status") in ("failed", "cancelled")
-        if has_failed or "output" not in body:
+        if body.get("error") or "output" not in body:
             raise failure(body)
         self._read_header(body)
         self._read_output(body["output"] or [])
-        incomplete = body.get("incomplete_details") or {}
-        self.reply.stop(incomplete.get("reason") or body.get("status"), FINISH)
+        self._read_status(body)
         self._read_usage(body.get("usage") or {})
 
     def close(self) -> None:
@@ -57,6 +50,16 @@ class ResponsesParser(Decoder):
             self.reply.id = response.get("id")
         self.reply.metadata |= without_none(model_name=response.get("model"))
 
+    def _read_status(self, response: JSON) -> None:
+        self.reply.stop(response.get("status"), FINISH_REASONS)
+        incomplete = response.get("incomplete_details") or {}
+        reason = incomplete.get("reason")
+        if not reason:
+            return
+        # Whatever else an unknown reason means, the response is incomplete.
+        meaning = FINISH_REASONS.get(reason.lower(), FINISH_REASONS["incomplete"])
+        self.reply.stop(reason, {reason: meaning})
+
     def _read_usage(self, usage: JSON) -> None:
         input_details = usage.get("input_tokens_details") or {}
         output_details = usage.get("output_tokens_details") or {}
@@ -66,6 +69,7 @@ class ResponsesParser(Decoder):
             read=input_details.get("cached_tokens"),
             written=input_details.get("cache_write_tokens"),
             reasoning=output_details.get("reasoning_tokens"),
+            total=usage.get("total_tokens"),
         )
 
     def _read_output(self, items: list[JSON]) -> None:

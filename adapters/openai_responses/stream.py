@@ -44,10 +44,8 @@ class ResponsesDecoder(ResponsesParser):
                 self._read_arguments_done(event)
             case "response.output_item.done":
                 self._read_item_done(event.get("output_index"), event["item"])
-            case "response.completed" | "response.incomplete" | "response.failed":
-                status = event_type.removeprefix("response.")
-                self.whole({"output": [], "status": status, **event["response"]})
-                self.reply.ended = True
+            case "response.completed" | "response.incomplete" | "response.failed" | "response.cancelled":
+                self._read_end(event_type.removeprefix("response."), event["response"])
             case "error":
                 raise failure(event)
 
@@ -57,6 +55,13 @@ class ResponsesDecoder(ResponsesParser):
         for call in self._awaiting_arguments:
             if not call.closed and not call.pieces:
                 call.cut_off = True
+
+    def _read_end(self, status: str, response: JSON) -> None:
+        """Read the closing response. Where its status and the event's differ, the one that is not a success counts."""
+        if status == "completed" and response.get("status") not in (None, "in_progress", "queued"):
+            status = response["status"]
+        self.whole({"output": [], **response, "status": status})
+        self.reply.ended = True
 
     def _read_delta(self, event_type: str, event: JSON) -> None:
         if event_type == "response.refusal.delta":

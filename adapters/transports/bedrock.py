@@ -12,6 +12,9 @@ from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_body, safe_headers, too_large
 from toolcall.wire.sdk_objects import jsonable
+from toolcall.wire.timeouts import read_timeout
+
+from .timeouts import connect_timeout
 
 _CREDENTIAL_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SHORTEST_SECRET = 8
@@ -38,8 +41,9 @@ class BedrockTransport(Transport):
         session = boto3.Session()
         config = Config(
             retries={"total_max_attempts": 1},
-            connect_timeout=self.timeout,
+            connect_timeout=connect_timeout(self.timeout),
             read_timeout=self.timeout,
+            tcp_keepalive=True,  # Routers drop a connection that is silent for minutes.
             max_pool_connections=100,
             signature_version=UNSIGNED if key else None,
         )
@@ -51,6 +55,8 @@ class BedrockTransport(Transport):
         options.update(self.client_options)
 
         client = session.client("bedrock-runtime", **options)
+        if "config" not in self.client_options:
+            client.meta.events.register("before-sign", partial(_set_read_timeout, self.timeout))
         if key:
             client.meta.events.register("before-send", partial(_add_bearer_token, key))
         return client
@@ -145,6 +151,12 @@ def _insert_body(request: Any, **_: Any) -> None:
     request.data = encode(merged(ours.body, added_by_user_hooks))
     for name, value in ours.headers.items():
         request.headers[name] = value
+
+
+def _set_read_timeout(timeout: float | None, request: Any, **_: Any) -> None:
+    ours = _current_request.get(None)
+    if ours is not None:
+        request.context["read_timeout"] = read_timeout(timeout, ours)
 
 
 def _add_bearer_token(key: str, request: Any, **_: Any) -> None:

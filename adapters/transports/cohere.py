@@ -6,6 +6,9 @@ from typing import Any
 from toolcall._internal.json import JSON, dumps, sendable, without_none
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_body, read_response, roomy_client, safe_headers
+from toolcall.wire.timeouts import read_timeout
+
+from .timeouts import httpx_timeout
 
 _ENCODED_BODY = "toolcall_encoded_body"
 
@@ -51,7 +54,7 @@ class CohereTransport(Transport):
         options = without_none(
             additional_body_parameters=self._body(request),
             additional_headers=request.headers,
-            timeout=self.timeout,
+            timeout=self._timeout(client, request),
         )
         call = client.with_raw_response.chat_stream(model=request.model, messages=[], request_options=options)
         async with AsyncExitStack() as stack:
@@ -66,6 +69,14 @@ class CohereTransport(Transport):
             async with aclosing(read_response(raw.response, blocking)) as exchange:
                 async for item in exchange:
                     yield item
+
+    def _timeout(self, client: Any, request: Request) -> Any:
+        import httpx
+
+        seconds = read_timeout(self.timeout, request)
+        if seconds is None:
+            return None
+        return httpx_timeout(httpx, seconds, client._client_wrapper.httpx_client.httpx_client)
 
     def _body(self, request: Request) -> JSON:
         body = {**request.body, "stream": request.stream}

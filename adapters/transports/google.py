@@ -10,8 +10,9 @@ from toolcall._internal.json import JSON, sendable, without_none
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_response, roomy_client, safe_headers
+from toolcall.wire.timeouts import read_timeout
 
-from .timeouts import in_milliseconds
+from .timeouts import connect_timeout, in_milliseconds
 
 
 class GeminiTransport(Transport):
@@ -58,8 +59,10 @@ class GeminiTransport(Transport):
         from google.genai.errors import APIError
 
         api = client._api_client
-        options = {"headers": dict(request.headers), "timeout": in_milliseconds(self.timeout)}
+        seconds = read_timeout(self.timeout, request)
+        options = {"headers": dict(request.headers), "timeout": in_milliseconds(seconds)}
         prepared = api._build_request("post", self._path(request), sendable(request.body), options)
+        prepared.timeout = _with_connect_timeout(prepared.timeout, api, blocking)
         request_once = api._request_once if blocking else api._async_request_once
         try:
             answer = await resolve(request_once(prepared, stream=True))
@@ -104,6 +107,15 @@ class VertexTransport(GeminiTransport):
             "project": os.environ.get("GOOGLE_CLOUD_PROJECT"),
             "location": os.environ.get("GOOGLE_CLOUD_LOCATION", "global"),
         }
+
+
+def _with_connect_timeout(seconds: float | None, api: Any, blocking: bool) -> tuple[float | None, ...]:
+    """Return the SDK's one timeout as a tuple, which its HTTP client takes for connecting, reading and the rest."""
+    http_client = api._httpx_client if blocking else api._async_httpx_client
+    connect = connect_timeout(seconds, http_client)
+    if api._use_google_auth_sync():  # For mutual TLS, the SDK sends through `requests`.
+        return connect, seconds
+    return connect, seconds, seconds, seconds
 
 
 def _no_credentials(reason: object) -> ProviderError:

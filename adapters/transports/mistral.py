@@ -14,8 +14,9 @@ from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import encode
 from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused, roomy_client
+from toolcall.wire.timeouts import read_timeout
 
-from .timeouts import in_milliseconds
+from .timeouts import httpx_timeout, in_milliseconds
 
 
 class MistralTransport(Transport):
@@ -62,7 +63,7 @@ class MistralTransport(Transport):
                 model=request.model,
                 messages=[],
                 retries=None,
-                timeout_ms=in_milliseconds(self.timeout),
+                timeout_ms=in_milliseconds(read_timeout(self.timeout, request)),
                 http_headers=_headers(request),
             )
             await resolve(sent)
@@ -85,7 +86,11 @@ class _RawHttp:
         self.response: Any = None
 
     def build_request(self, method: str, url: Any, **fields: Any) -> Any:
+        import httpx2
+
         fields["content"] = self.body
+        if isinstance(fields.get("timeout"), int | float):
+            fields["timeout"] = httpx_timeout(httpx2, fields["timeout"], self.http)
         return self.http.build_request(method, url, **fields)
 
     def _empty_stream(self) -> Any:

@@ -8,6 +8,9 @@ from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON, encode, sendable
 from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused
+from toolcall.wire.timeouts import read_timeout
+
+from .timeouts import httpx_timeout
 
 
 class StainlessTransport(Transport):
@@ -45,7 +48,7 @@ class StainlessTransport(Transport):
             url = f"{base_url}/{request.path.lstrip('/')}"
             payload = {"content": encode(request.body)}
 
-        options = self._request_options(request)
+        options = self._request_options(client, request)
         try:
             posted = client.post(url, cast_to=httpx2.Response, stream=True, options=options, **payload)
             response = await resolve(posted)
@@ -59,14 +62,17 @@ class StainlessTransport(Transport):
             async for item in exchange:
                 yield item
 
-    def _request_options(self, request: Request) -> JSON:
+    def _request_options(self, client: Any, request: Request) -> JSON:
+        import httpx2
+
         options: JSON = {
             "headers": dict(request.headers),
             "max_retries": 0,
             "follow_redirects": False,  # A redirect would carry the key's header to wherever it points.
         }
-        if self.timeout is not None:
-            options["timeout"] = self.timeout
+        seconds = read_timeout(self.timeout, request)
+        if seconds is not None:
+            options["timeout"] = httpx_timeout(httpx2, seconds, client)
         return options
 
 

@@ -72,7 +72,7 @@ REPLIES = {
     "a string that promised more": ("gemini", vertex(OPEN, at("$.a", True, stringValue="12"), {}), [], CUT),
 
     "another word for the limit": ("openai-chat", chat(EMPTY, finish="max_output_tokens"), [], CUT),
-    "unknown end": ("openai-chat", chat(EMPTY, finish="timeout"), [], CUT),
+    "unknown end": ("openai-chat", chat(EMPTY, finish="novel"), [], CUT),
     "unknown end after braces": ("openai-chat", chat((0, "a", "f", "{}"), (1, "b", "f", ONE), finish="novel"), [{}, N1], []),
     "unknown end after an empty object": ("gemini", gemini(F, {"functionCall": {"name": "f", "args": {}}}, finish="OTHER"), [N1], CUT),
     "unknown end after a full object": ("gemini", gemini(F, finish="OTHER"), [N1], []),

@@ -101,19 +101,15 @@ def test_nothing_from_a_stream_that_ends_early_is_runnable(wire, message, share)
 @pytest.mark.parametrize("wire", [wire for wire in WIRES if wire != "gemini"])  # It has no argument text to cut.
 @pytest.mark.parametrize("stream", [False, True])
 @settings(max_examples=20)
-@given(
-    args=st.dictionaries(TEXT, VALUES, max_size=3),
-    share=st.floats(0, 1),
-    finish=st.sampled_from(["length", "content_filter"]),
-)
-def test_a_call_cut_off_by_a_limit_is_never_runnable(wire, stream, args, share, finish):
+@given(args=st.dictionaries(TEXT, VALUES, max_size=3), share=st.floats(0, 1))
+def test_a_call_cut_off_by_a_limit_is_never_runnable(wire, stream, args, share):
     text = json.dumps(args)
     cut = {"id": "b", "name": "pay", "args": text[: int((len(text) - 1) * share)]}
-    message = AIMessage(tool_calls=[call("a", amount=5)], invalid_tool_calls=[cut], finish_reason=finish)
+    message = AIMessage(tool_calls=[call("a", amount=5)], invalid_tool_calls=[cut], finish_reason="length")
     got = reply_from(wire, message, stream=stream)
     assert [c["args"] for c in got.tool_calls] == [{"amount": 5}]
     assert [c["kind"] for c in got.invalid_tool_calls] == ["cut_off"]
-    assert got.finish_reason == finish
+    assert got.finish_reason == "length"
 
 
 @pytest.mark.parametrize("wire", ["anthropic", "gemini", "bedrock"])

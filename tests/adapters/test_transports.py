@@ -198,7 +198,7 @@ async def test_a_reply_that_broke_off_unseen_is_retried(provider, way, pauses):
 @every_way
 async def test_silence_times_out(provider, way):
     with FakeProvider([Stall(after=1)]) as fake:
-        error = await failure(fake.model(provider, timeout=0.05, max_retries=0), way)
+        error = await failure(fake.model(provider, timeout=0.05, max_retries=0, max_tokens=1000), way)
     assert error.kind == "connection"
     assert error.retryable is True
 

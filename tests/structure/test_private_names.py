@@ -12,12 +12,16 @@ STANDARD_LIBRARY = {"_asdict", "_fields", "_getframe", "_is_protocol", "_replace
 EXCEPTIONS = {
     # docs/architecture.md says why these go below their SDKs' public interfaces.
     "adapters/transports/bedrock.py": {"_credentials", "_raw_stream", "_request_signer"},
+    "adapters/transports/cohere.py": {"_client_wrapper"},
     "adapters/transports/google.py": {
         "_api_client",
+        "_async_httpx_client",
         "_async_request_once",
         "_build_request",
+        "_httpx_client",
         "_own_http",
         "_request_once",
+        "_use_google_auth_sync",
     },
     "adapters/transports/mistral.py": {"_http_in_use"},
     # A user's subclass defines these.

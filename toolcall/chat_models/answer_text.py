@@ -6,7 +6,7 @@ from typing import Any
 
 from ..messages import AIMessage
 from ..messages.arguments import parse_value
-from ..wire.reply import STOPPED_EARLY
+from ..wire.endings import STOPPED_EARLY
 
 # What opens and closes reasoning in the text, where a server does not take it out.
 _REASONING_MARKS = {

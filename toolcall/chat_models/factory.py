@@ -15,7 +15,7 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
         settings: Any of these.
 
             - `api_key`, `base_url`: by default from the provider's variables. The URL means what it does in its SDK.
-            - `max_retries` (2), `timeout` (600 seconds without progress).
+            - `max_retries` (2), `timeout` (600 seconds without progress, and more for a long unstreamed reply).
             - `client`: your own SDK client. `client_options`: arguments for the one that is made otherwise.
             - `temperature`, `top_p`, `top_k`, `max_tokens`, `stop`, `seed`, `reasoning_effort`: the same everywhere.
             - `prompt_cache`: `"5m"` or `"1h"` sets cache marks on the providers that need them.

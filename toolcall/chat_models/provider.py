@@ -14,11 +14,14 @@ from ..errors import ProviderError
 from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
 from ..messages.convert import MessagesLike
-from ..wire import Adapter, Profile, Prompt, Provider, Request, Response, Transport, failure
+from ..wire import Adapter, Exchange, Profile, Prompt, Provider, Request, Response, Transport
+from ..wire.failures import raise_for_status, should_retry
 from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
+from ..wire.timeouts import DEFAULT_TIMEOUT
 from ..wire.transport import Interceptor, Recording, active_recording, check_still_active, innermost_interceptor
 from .base import BaseChatModel, Batches
+from .continuation import Continuations
 from .fitting import Fitting, facts_learned
 from .memory import Memory
 from .redaction import redact_error, secrets_in_headers
@@ -43,7 +46,7 @@ class ProviderChatModel(BaseChatModel):
         *,
         api_key: Any = None,
         base_url: str | None = None,
-        timeout: float | None = 600.0,
+        timeout: float | None = DEFAULT_TIMEOUT,
         max_retries: int = 2,
         client: Any = None,
         client_options: Mapping[str, Any] | None = None,
@@ -205,37 +208,40 @@ class ProviderChatModel(BaseChatModel):
         return recording is None or recording.can_answer(self._build_request(prompt), self._transport)
 
     async def _attempt(self, prompt: Prompt, taken_ids: Container[str], mode: Mode) -> Batches:
-        """Send the request once, and decode the response."""
+        """Send the request once, and decode the response and any that continue it."""
         request = self._build_request(prompt)
         prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
         decoder = self._adapter.start(prompt, taken_ids)
         reply = decoder.reply
-        status = None
+        continuations = Continuations(self._transport, request, self.max_retries, mode)
+        response = None
         has_yielded = False
         try:
-            exchange = self._transport.exchange(request, mode.blocking)
-            async with aclosing(exchange):
-                # Every event of a stream passes through this loop, so it is not split into further generators.
-                async for item in exchange:
-                    if isinstance(item, Response):
-                        status = item.status
-                        _raise_for_status(item)
-                        if not item.streamed:
-                            decoder.read_whole(item.body)
-                        continue
-                    try:
-                        decoder.read_events(item)
-                    finally:
-                        # Also before an error, so what the caller sees does not depend on how the bytes were split.
-                        chunks = reply.take()
-                        if chunks and prompt.stream:
-                            has_yielded = True
-                            yield chunks
+            exchange: Exchange | None = self._transport.exchange(request, mode.blocking)
+            while exchange is not None:
+                async with aclosing(exchange):
+                    # Every event of a stream passes through this loop, so it is not split into further generators.
+                    async for item in exchange:
+                        if isinstance(item, Response):
+                            response = item
+                            raise_for_status(item)
+                            if not item.streamed:
+                                decoder.read_whole(item.body)
+                            continue
+                        try:
+                            decoder.read_events(item)
+                        finally:
+                            # Also before an error, so what the caller sees does not depend on how bytes were split.
+                            chunks = reply.take()
+                            if chunks and prompt.stream:
+                                has_yielded = True
+                                yield chunks
+                exchange = continuations.next_exchange(reply)
             message = decoder.message()
         except ProviderError as error:
             dropped_after_the_end = error.kind == "connection" and reply.ended
             if not dropped_after_the_end:
-                error.status = error.status or status
+                _add_context(error, response, was_continued=continuations.count > 0)
                 raise
             message = decoder.message()
         yield closing_chunks(reply.take(), message, has_yielded)
@@ -251,6 +257,7 @@ class ProviderChatModel(BaseChatModel):
             body=body,
             stream=prompt.stream,
             headers={**extra_headers, **prompt.headers},
+            max_tokens=self._adapter.max_tokens_in(body, prompt.profile),
         )
 
     def _secrets(self, prompt: Prompt) -> list[str]:
@@ -278,6 +285,11 @@ def _is_header_value(value: object) -> bool:
     return is_one_ascii_line and value == value.strip()
 
 
-def _raise_for_status(response: Response) -> None:
-    if response.status >= 300:
-        raise failure(response.body, response.status, response.headers) from response.cause
+def _add_context(error: ProviderError, response: Response | None, was_continued: bool) -> None:
+    """Complete an error with what is known of the attempt that it ended."""
+    if response is not None:
+        error.status = error.status or response.status
+        if should_retry(response.headers) is False:
+            error.retryable = False
+    if was_continued:
+        error.retryable = False  # Starting again would pay again for the parts that have arrived.

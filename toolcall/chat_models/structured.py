@@ -79,6 +79,8 @@ class AnswerFormat:
 
     def from_text(self, reply: AIMessage) -> Any:
         """Return the answer in a reply's text. Raises `StructuredOutputValidationError`."""
+        if reply.response_metadata.get("discarded"):
+            raise self.refusal("the provider said to discard it", reply)
         try:
             return self.from_arguments(parse_answer(reply))
         except ValueError as error:

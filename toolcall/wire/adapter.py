@@ -165,6 +165,14 @@ class Adapter(ABC):
         extra_body = dict(prompt.options.get("extra_body") or ())
         return merged(body, extra_body)
 
+    def max_tokens_in(self, body: JSON, profile: Profile) -> int | None:
+        """Return the limit that a request body puts on the reply, if it has one."""
+        path = profile.settings.get("max_tokens") or ""
+        value: object = body
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, int) else None
+
     def start(self, prompt: Prompt, taken: Container[str]) -> Decoder:
         """Return a decoder for the reply to `prompt`, whose calls will avoid the ids in `taken`."""
         reply = Reply(prompt.tools, prompt.origin, taken, seed=str(len(prompt.messages)))

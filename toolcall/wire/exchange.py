@@ -9,7 +9,12 @@ from .._internal.json import JSON
 
 @dataclass(frozen=True)
 class Request:
-    """What goes to a provider, without credentials. `headers` holds only those that the adapter or the caller set."""
+    """What goes to a provider, without credentials.
+
+    Attributes:
+        headers: Only those that the adapter or the caller set.
+        max_tokens: The limit that `body` puts on the reply, if any.
+    """
 
     provider: str
     wire: str
@@ -18,6 +23,7 @@ class Request:
     body: JSON
     stream: bool
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    max_tokens: int | None = None
 
 
 @dataclass(frozen=True)

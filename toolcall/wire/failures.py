@@ -9,33 +9,11 @@ from typing import Any
 from .._internal.json import JSON, dumps
 from ..errors import ErrorKind, ProviderError
 from ..messages.types import printable
+from . import error_codes
+from .exchange import Response
 
-_OVERFLOW = (
-    r"context.length.exceeded|exceeds? the (available )?context|context (window|limit)|prompt.(is.)?too.long"
-    r"|max(imum)? (context|prompt) length|reduce the length of the messages|while limit is|input token count"
-    r"|too.many.(prompt.)?tokens(?!: max.tokens)|input is too long|input tokens exceeded|exceed_context_size"
-)
-_BAD_KEY = r"api.?key.(is.)?(not.valid|invalid|expired)|(invalid|incorrect).(x-)?api.?key"
-_BAD_CALL = r"tool_use_failed|invalid.tool.generation|no.valid.(response|tool.call)|hallucinated"
-_OUT_OF_CREDIT = r"insufficient.(quota|balance|credits)|credit balance"
-_BY_STATUS: dict[int, ErrorKind] = {
-    401: "authentication",
-    403: "authentication",
-    404: "not_found",
-    408: "connection",
-    409: "server",
-    424: "server",
-    429: "rate_limit",
-    498: "server",
-}
-# An error inside a 200 has no status of its own, only words.
-_BY_WORDS: tuple[tuple[str, ErrorKind], ...] = (
-    (r"rate.?limit|resource_exhausted|throttl|insufficient_quota|too many requests", "rate_limit"),
-    (r"authentication|permission|unauthenticated|unauthorized|access.?denied", "authentication"),
-    (r"not_found", "not_found"),
-    (r"invalid_(request|argument|prompt|image)|bad.?request|validation|request_too_large|billing", "bad_request"),
-)
-_CODE_FIELDS = ("type", "code", "status", "status_code", "error_type")
+# The most specific first.
+_CODE_FIELDS = ("code", "status_code", "status", "error_type", "type")
 _REDIRECTED = "The host redirected the request. Redirects are not followed, so set base_url to the final address."
 
 
@@ -44,18 +22,33 @@ def failure(body: Any, status: int = 200, headers: Mapping[str, str] | None = No
     detail = _detail(body)
     fields = detail if isinstance(detail, dict) else {}
     message = _message(detail, fields)
-    codes = [str(fields[key]) for key in _CODE_FIELDS if fields.get(key)]
-    words = " ".join([*codes, message[:4000]]).lower()
-    kind = _kind(_stated_status(status, codes), words)
+    codes = [str(fields[key]).lower() for key in _CODE_FIELDS if fields.get(key)]
+    words = " ".join([*codes, *_detailed_codes(fields), message[:4000]]).lower()
+    stated_status = _stated_status(status, codes)
+    kind = _kind(stated_status, words)
 
     if 300 <= status < 400:
         message = _REDIRECTED
     message = printable(message[:1000])
     if status != 200:
         message += f" (HTTP {status})"
-    retryable = False if re.search(_OUT_OF_CREDIT, words) else None
+    retryable = should_retry(headers or {})
+    if retryable is None and _is_permanent(stated_status, words):
+        retryable = False
     retry_after = _retry_after(headers or {}, fields)
     return ProviderError(message, kind, status=status, retryable=retryable, retry_after=retry_after)
+
+
+def raise_for_status(response: Response) -> None:
+    """Raise the error in `response`, if its status is not a success."""
+    if response.status >= 300:
+        raise failure(response.body, response.status, response.headers) from response.cause
+
+
+def should_retry(headers: Mapping[str, str]) -> bool | None:
+    """Return whether the provider says that a failed request is worth sending again, or `None` if it does not say."""
+    answer = headers.get("x-should-retry", "").lower()
+    return {"true": True, "false": False}.get(answer)
 
 
 def _detail(body: object) -> object:
@@ -77,37 +70,76 @@ def _message(detail: object, fields: JSON) -> str:
     return message
 
 
+def _detailed_codes(fields: JSON) -> Iterator[str]:
+    """Yield the codes in `details`: Anthropic's `error_code`, and the ids of the quotas that Google names."""
+    match fields.get("details"):
+        case {"error_code": str(code)}:
+            yield code
+        case list(details):
+            for detail in details:
+                yield from _quota_ids(detail)
+
+
+def _quota_ids(detail: object) -> list[str]:
+    match detail:
+        case {"violations": list(violations)}:
+            return [str(violation.get("quotaId")) for violation in violations if isinstance(violation, dict)]
+    return []
+
+
 def _stated_status(status: int, codes: list[str]) -> int | None:
-    """Return the HTTP status of an error reply, or the status that an error inside a 200 names."""
+    """Return the HTTP status of an error reply, or the status that an error inside a 200 names or stands for."""
     if status >= 300:
         return status
     for code in codes:
         if re.fullmatch(r"[45]\d\d", code):
             return int(code)
+    for code in codes:
+        if code in error_codes.STATUS_BY_CODE:
+            return error_codes.STATUS_BY_CODE[code]
     return None
 
 
 def _kind(status: int | None, words: str) -> ErrorKind:
     kind = _broad_kind(status, words)
     if kind in ("bad_request", "server"):
-        if re.search(_BAD_CALL, words):
+        if re.search(error_codes.BAD_CALL, words):
             return "malformed_tool_call"
-        if re.search(_OVERFLOW, words):
+        if _is_overflow(words):
             return "context_overflow"
-    if kind == "bad_request" and re.search(_BAD_KEY, words):
+    if kind == "bad_request" and re.search(error_codes.BAD_KEY, words):
         return "authentication"
     return kind
 
 
 def _broad_kind(status: int | None, words: str) -> ErrorKind:
     if status is None:
-        for pattern, kind in _BY_WORDS:
+        for pattern, kind in error_codes.KIND_BY_WORDS:
             if re.search(pattern, words):
                 return kind
         return "server"
-    if status in _BY_STATUS:
-        return _BY_STATUS[status]
-    return "server" if status >= 500 else "bad_request"
+    if status in error_codes.KIND_BY_STATUS:
+        return error_codes.KIND_BY_STATUS[status]
+    lacks_capacity = status == 498 and "capacity" in words  # Groq's. From Cohere, a 498 is an invalid token.
+    return "server" if status >= 500 or lacks_capacity else "bad_request"
+
+
+def _is_overflow(words: str) -> bool:
+    if _matches_any(error_codes.OVERFLOWS, words):
+        return True
+    if re.search(error_codes.OTHER_LIMIT, words):
+        return False
+    if re.search(error_codes.REPLY_LIMIT, words) and not re.search(error_codes.INPUT, words):
+        return False
+    return bool(re.search(error_codes.OVER, words) and re.search(error_codes.INPUT_LIMIT, words))
+
+
+def _is_permanent(status: int | None, words: str) -> bool:
+    return status in error_codes.PERMANENT_STATUSES or _matches_any(error_codes.PERMANENT_LIMITS, words)
+
+
+def _matches_any(patterns: tuple[str, ...], words: str) -> bool:
+    return any(re.search(pattern, words) for pattern in patterns)
 
 
 def _retry_after(headers: Mapping[str, str], fields: JSON) -> float | None:

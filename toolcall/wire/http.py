@@ -13,8 +13,17 @@ from .._internal.json import MAX_REPLY_BYTES, loads
 from ..errors import ProviderError
 from .exchange import Exchange, Response
 from .sse import EventSplitter, looks_like_events, split_events
+from .timeouts import CONNECT_TIMEOUT
 
-SAFE_HEADERS = ("content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id", "x-amzn-requestid")
+SAFE_HEADERS = (
+    "content-type",
+    "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
+    "request-id",
+    "x-request-id",
+    "x-amzn-requestid",
+)
 # With hundreds of events alive at once, the garbage collector costs nearly as much as all the parsing.
 _BYTES_PER_BATCH = 4096
 
@@ -24,7 +33,7 @@ def roomy_client(httpx: Any, blocking: bool, *mixins: type) -> Any:
     base_class = httpx.Client if blocking else httpx.AsyncClient
     client_class = type("Client", (*mixins, base_class), {})
     limits = httpx.Limits(max_connections=1000, max_keepalive_connections=100)
-    return client_class(limits=limits, timeout=None)
+    return client_class(limits=limits, timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT))
 
 
 def too_large() -> ProviderError:

@@ -1,7 +1,7 @@
 """Collects a reply, whole or streamed, and validates it into an `AIMessage`. Every wire goes through this."""
 
 import json
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 from .._internal.json import JSON, MAX_ARGUMENT_BYTES, MAX_CALLS, well_formed, without_none
@@ -10,17 +10,18 @@ from ..messages import AIMessage, AIMessageChunk, UsageMetadata
 from ..messages.arguments import TOO_LARGE, parse_arguments
 from ..messages.chunks import make_chunk
 from ..messages.content import Block
+from ..messages.deltas import add_counts
 from ..messages.types import Fault, FinishReason
+from .endings import BAD_CALL, Ending, Failure, Meaning, ending_for, meaning_of, severity
 from .names import digest, id_in_place_of
 from .part import Part
-from .toolset import Toolset, Verdict
+from .toolset import Toolset, Verdict, unknown_tool
 
 CUT_OFF = "The arguments were cut off before their end. Make the call again, shorter if it hit the token limit."
 REPEATED = "This repeats an earlier call in the same reply, id included, so only that one counts."
 ASTRAY = "This call has no arguments, as they came in another call of the same reply. Only that one counts."
-
-# The finish reasons which say that the model was stopped before it had finished.
-STOPPED_EARLY = ("length", "content_filter")
+DISCARDED = "The provider rejected the output that this call was part of, so it did not run."
+UNEXPECTED = "The provider did not allow a call of this reply, so this one did not run."
 
 
 class Reply:
@@ -31,6 +32,7 @@ class Reply:
         metadata: Becomes `response_metadata`.
         finish: The finish reason, in our words.
         ended: The wire's end marker has arrived.
+        continuation: The fields to add to the request to get the rest of the reply, if the provider offers it.
         chunks: The chunks that have not been taken yet.
         source: The raw reply, if the request is unknown. It tells apart the ids made for replies that have none.
     """
@@ -40,6 +42,7 @@ class Reply:
         self.metadata: JSON = {}
         self.finish: FinishReason | None = None
         self.ended = False
+        self.continuation: JSON | None = None
         self.usage: UsageMetadata | None = None
         self.parts: list[Part] = []
         self.calls: list[Part] = []
@@ -51,6 +54,9 @@ class Reply:
         self._seed = seed
         self._ids: set[str] = set()
         self._parsed_by_provider: set[Part] = set()  # Calls whose arguments came as an object, not as text.
+        self._stated_ending = ending_for("stop")
+        self._discarded: set[Part] = set()
+        self._earlier_usage: UsageMetadata | None = None  # Of the responses that this one continues.
 
     def add(self, kind: str, text: str | None = None, native: JSON | None = None) -> Part:
         """Start a `text`, `reasoning` or `native` block."""
@@ -129,16 +135,28 @@ class Reply:
         if already_shown:
             del self.chunks[chunk_count:]
 
-    def count(self, input: Any, output: Any, *, read: Any = None, written: Any = None, reasoning: Any = None) -> None:
-        """Set the usage. `input` includes the tokens `read` from and `written` to a cache; `output` the reasoning."""
-        if input is None and output is None:
+    def count(
+        self,
+        input: Any,
+        output: Any,
+        *,
+        read: Any = None,
+        written: Any = None,
+        reasoning: Any = None,
+        total: Any = None,
+    ) -> None:
+        """Set the usage. `input` includes the tokens `read` from and `written` to a cache; `output` the reasoning.
+
+        A stated `total` is kept if it is more than their sum, as some hosts count thinking nowhere else.
+        """
+        if input is None and output is None and not total:
             return
         input_tokens = int(input or 0)
         output_tokens = int(output or 0)
         self.usage = {
             "input_tokens": input_tokens,
             "output_tokens": output_tokens,
-            "total_tokens": input_tokens + output_tokens,
+            "total_tokens": max(input_tokens + output_tokens, int(total or 0)),
         }
         cached = without_none(cache_read=read, cache_creation=written)
         if cached:
@@ -146,11 +164,34 @@ class Reply:
         if reasoning is not None:
             self.usage["output_token_details"] = {"reasoning": int(reasoning)}
 
-    def stop(self, reason: Any, meanings: dict[str, FinishReason]) -> None:
-        """Set the finish reason from the provider's word for it."""
-        if reason:
-            self.metadata["stop_reason"] = reason
-            self.finish = meanings.get(reason, "other")
+    def stop(self, reason: Any, meanings: Mapping[str, Meaning], detail: str | None = None) -> None:
+        """Set the finish reason from the provider's word for it. Raises an error, with `detail`, if it is a failure."""
+        if not reason:
+            return
+        ending = meaning_of(str(reason), meanings)
+        if isinstance(ending, Failure):
+            raise ending.error(reason, detail)
+        if ending.rejects_a_call and not self.calls:
+            raise BAD_CALL.error(reason, detail)
+        if severity(ending) < severity(self._ending):
+            return  # A later "stop" must not hide what went wrong.
+        self.metadata["stop_reason"] = reason
+        self.finish = ending.finish
+        self._stated_ending = ending
+
+    def discard_calls(self) -> None:
+        """Keep every call so far from running."""
+        self._discarded.update(self.calls)
+
+    def reopen(self) -> None:
+        """Forget the ending, so that the response which continues this reply can be added to it."""
+        self._earlier_usage = add_counts(self._earlier_usage, self.usage)
+        self.usage = None
+        self.finish = None
+        self.ended = False
+        self.continuation = None
+        self.metadata.pop("stop_reason", None)
+        self.metadata.pop("continuation_token", None)
 
     def require_ends(self) -> None:
         """Mark as cut off each call that has neither arguments nor an end, on a wire that marks the end of each."""
@@ -166,12 +207,16 @@ class Reply:
 
     def settle(self) -> AIMessage:
         """Return the finished message, with every call parsed strictly and validated."""
-        message = AIMessage(self._content(), id=self.id, usage_metadata=self.usage, response_metadata=self.metadata)
+        usage = self.usage
+        if self._earlier_usage:
+            usage = add_counts(self._earlier_usage, usage)
+        if self._ending.discards:
+            self.metadata["discarded"] = True
+        message = AIMessage(self._content(), id=self.id, usage_metadata=usage, response_metadata=self.metadata)
         accepted: dict[tuple[str, str], list[JSON]] = {}
-        for call in self.calls:
+        for call, (args, fault, error) in zip(self.calls, self._verdicts_of_calls(), strict=True):
             name = self._own_name(call)
             raw = call.text
-            args, fault, error = self._read(call, name, raw)
 
             # A host that sends one call twice must not make it run twice.
             if fault is None and call.given_id:
@@ -201,9 +246,36 @@ class Reply:
     def _own_name(self, call: Part) -> str:
         return self._toolset.own_names.get(call.name, call.name)
 
+    @property
+    def _ending(self) -> Ending:
+        """The ending that `stop` read, unless a decoder has since set `finish` to something else."""
+        if self.finish == self._stated_ending.finish:
+            return self._stated_ending
+        return ending_for(self.finish or "stop")
+
+    def _verdicts_of_calls(self) -> list[Verdict]:
+        """Judge each call by itself, and then by how the reply ended."""
+        verdicts = [Verdict(*self._read(call, self._own_name(call), call.text)) for call in self.calls]
+        ending = self._ending
+        if ending.rejects_a_call:
+            verdicts = self._after_rejected_call(verdicts)
+        for call in self.calls:
+            if ending.discards or call in self._discarded:
+                verdicts[call.index] = _forbidden(verdicts[call.index], DISCARDED)
+        return verdicts
+
+    def _after_rejected_call(self, verdicts: list[Verdict]) -> list[Verdict]:
+        """The provider does not say which call it rejects. Unless an unknown tool explains it, it may be any."""
+        if not self._toolset.checked:
+            return [Verdict({}, "unknown_tool", unknown_tool(self._own_name(call), ())) for call in self.calls]
+        has_unknown_tool = any(verdict.fault == "unknown_tool" for verdict in verdicts)
+        if has_unknown_tool and not self._toolset.restricts_choice:
+            return verdicts
+        return [verdict if verdict.fault == "unknown_tool" else _forbidden(verdict, UNEXPECTED) for verdict in verdicts]
+
     def _finish_reason(self) -> FinishReason:
-        if self.finish is not None and self.finish in STOPPED_EARLY:
-            return self.finish
+        if self._ending.early:
+            return self._ending.finish
         if self.calls:
             return "tool_calls"
         return "other" if self.finish == "other" else "stop"
@@ -230,7 +302,7 @@ class Reply:
 
     def _stopped_early(self, call: Part) -> bool:
         """Return whether the finish reason casts doubt on this call."""
-        if self.finish in STOPPED_EARLY:
+        if self._ending.early:
             return True
         # An unknown finish reason may be a host's word for an ordinary end, so it casts doubt only on an empty call.
         unknown_reason = self.finish == "other" and not self.metadata.get("paused")
@@ -275,6 +347,13 @@ class Reply:
             block["origin"] = self._origin
             block["native"] = part.native
         return block
+
+
+def _forbidden(verdict: Verdict, error: str) -> Verdict:
+    """Return a verdict that no middleware can repair into a call that runs."""
+    if verdict.fault == "cut_off":
+        return Verdict({}, "cut_off", error)
+    return Verdict({}, "not_allowed", error)
 
 
 def _needs_block(part: Part) -> bool:

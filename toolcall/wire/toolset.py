@@ -35,6 +35,7 @@ class Toolset:
         parameter_aliases: For each tool, the aliases that its parameters are sent under.
         strict_names: The tools that are sent in strict mode.
         allowed: The only tools that may be called, if we enforce that in the provider's place.
+        restricts_choice: Whether `tool_choice` forbids calling some of the tools.
         one_at_a_time: Whether we enforce `parallel_tool_calls=False` in the provider's place.
     """
 
@@ -48,6 +49,7 @@ class Toolset:
         self.parameter_aliases: dict[str, dict[str, str]] = {}
         self.strict_names: set[str] = set()
         self.allowed: tuple[str, ...] | None = None
+        self.restricts_choice = False
         self.one_at_a_time = False
 
     def check(self, name: str, args: JSON, position: int) -> Verdict:

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
@@ -18,6 +19,7 @@ from .clients import Clients
 from .exchange import Exchange, Request, Response
 from .profile import Provider
 from .registry import providers
+from .timeouts import abandoned_a_long_reply
 
 # A shorter key is a placeholder, and hiding it would garble ordinary text.
 _SHORTEST_SECRET = 8
@@ -238,6 +240,7 @@ class Transport(ABC):
     async def _send_live(self, request: Request, mode: Mode) -> Exchange:
         exchange = await self._open_exchange(request, mode)
         interrupt = None
+        sent_at = time.monotonic()
         try:
             async with aclosing(exchange):
                 async for item in exchange:
@@ -252,7 +255,7 @@ class Transport(ABC):
         except Exception as error:
             if not _is_network_error(error):
                 raise
-            raise ProviderError(f"The connection failed: {type(error).__name__}: {error}", "connection") from error
+            raise _connection_error(request, error, time.monotonic() - sent_at) from error
 
     async def _open_exchange(self, request: Request, mode: Mode) -> Exchange:
         """Return an exchange that the caller can read in its own mode, whichever kind the client is."""
@@ -312,6 +315,14 @@ def _is_loopback(hostname: str) -> bool:
         return ipaddress.ip_address(hostname).is_loopback
     except ValueError:
         return hostname == "localhost"
+
+
+def _connection_error(request: Request, error: Exception, waited: float) -> ProviderError:
+    message = f"The connection failed: {type(error).__name__}: {error}"
+    if not abandoned_a_long_reply(request, error, waited):
+        return ProviderError(message, "connection")
+    advice = "The provider may still charge for the reply, so it is not asked again. Stream it, or raise timeout."
+    return ProviderError(f"{message.rstrip('.')}. {advice}", "connection", retryable=False)
 
 
 def _is_network_error(error: Exception) -> bool:

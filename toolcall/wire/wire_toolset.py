@@ -63,6 +63,7 @@ class WireToolset(Toolset):
 
         choice = read_tool_choice(options.get("tool_choice"), bound)
         self.choice = choice.mode
+        self.restricts_choice = choice.mode in ("none", "named")
         self.chosen: str | None = None
         if choice.name is not None:
             self._force(choice.name)
