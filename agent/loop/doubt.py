@@ -41,7 +41,7 @@ class Doubt:
         requested = self._described(tool_name, changed_args)
         binding = self._binding(action, requested, attempts)
         # An answer stands even if, after a deploy or a retry, the question would no longer be asked.
-        for answered in [*self._earlier_refusals(attempts, tool_name), *self._answers_after(attempts.started)]:
+        for answered in [*self._earlier_refusals(attempts, requested), *self._answers_after(attempts.started)]:
             if self._holds(answered.question, binding, requested):
                 self._answered_requests[answered.question.id] = requested
                 self._scope.answers_used.add(answered.question.id)
@@ -57,6 +57,14 @@ class Doubt:
         interrupt_id = next(each for each in self._question_ids(attempts.started) if not find_answer(run, each))
         raise pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
 
+    def decided(self, attempts: Attempts) -> tuple[Attempt, ...]:
+        """Return those of `attempts` that have been the subject of an answered question."""
+        positions = []
+        for attempt_count in range(1, attempts.started + 1):
+            for answered in self._answers_after(attempt_count):
+                positions.append(answered.question.binding.get("attempt", attempt_count - 1))
+        return tuple(attempts.in_order[position] for position in positions)
+
     def _question_ids(self, attempt_count: int) -> Iterator[str]:
         """Each attempt has its own questions, so one "approve" allows one more attempt."""
         return question_ids(self._scope.run, f"{self._call['id']}/doubt/{attempt_count}")
@@ -68,10 +76,12 @@ class Doubt:
                 return
             yield answered
 
-    def _earlier_refusals(self, attempts: Attempts, tool_name: str) -> Iterator[Answered]:
-        """Yield the decisions not to rerun this tool that were made before attempts at other tools."""
+    def _earlier_refusals(self, attempts: Attempts, requested: JSON) -> Iterator[Answered]:
+        """Yield the decisions not to rerun this request that were made before attempts at something else."""
+        digest = self._digest(requested)
         for attempt_count in range(attempts.started - 1, 0, -1):
-            if attempts.in_order[attempt_count].tool_name == tool_name:
+            later = attempts.in_order[attempt_count]
+            if self._digest(self._described(later.tool_name, later.args)) == digest:
                 return
             for answered in self._answers_after(attempt_count):
                 if answered.answer[0]["type"] != "approve" and "digest" in answered.question.binding:
@@ -79,15 +89,18 @@ class Doubt:
 
     def _binding(self, action: recovery.Action, requested: JSON, attempts: Attempts) -> Binding:
         """Return what an answer is about: the attempt in doubt, and the one that approving would run."""
+        binding = Binding(digest=self._digest(requested))
+        if not isinstance(action, recovery.Run):
+            binding["attempt"] = attempts.in_order.index(action.attempt)
+        return binding
+
+    def _digest(self, requested: JSON) -> str:
         compared = {}
         if self._scope.run.is_strict:
             # Wrappers may add something new each time, and no answer could then ever hold.
             compared = {name: value for name, value in requested["args"].items() if name in self._call["args"]}
         text = json.dumps(to_plain(compared, for_comparison), sort_keys=True)
-        binding = Binding(digest=self._log.state.derive("rerun", requested["name"], text))
-        if not isinstance(action, recovery.Run):
-            binding["attempt"] = attempts.in_order.index(action.attempt)
-        return binding
+        return self._log.state.derive("rerun", requested["name"], text)
 
     def _holds(self, question: Interrupt, now: Binding, requested: JSON) -> bool:
         if self._answered_requests.get(question.id, requested) != requested:

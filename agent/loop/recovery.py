@@ -65,17 +65,25 @@ class History(NamedTuple):
         current: Those and the ones made since.
         replayed: The inherited attempts whose outcome the wrappers have been handed again.
         abandons_subagents: The call has been edited since a sub-agent acted for it, and a new one would start afresh.
+        decided: The attempts that a person has been asked about, and has decided on.
     """
 
     inherited: Attempts
     current: Attempts
     replayed: tuple[Attempt, ...] = ()
     abandons_subagents: bool = False
+    decided: tuple[Attempt, ...] = ()
 
     @property
     def unreplayed(self) -> list[Attempt]:
         """The inherited returns that the wrappers have not asked for yet."""
         return [attempt for attempt in self.inherited.returned if attempt not in self.replayed]
+
+    @property
+    def unsettled(self) -> list[Attempt]:
+        """The inherited attempts that raised or crashed, and that neither a person nor the wrappers have heard of."""
+        failed = [attempt for attempt in self.inherited.in_order if attempt.outcome in (Outcome.RAISED, None)]
+        return [attempt for attempt in failed if attempt not in self.replayed and attempt not in self.decided]
 
     @property
     def last_is_inherited(self) -> bool:
@@ -207,11 +215,9 @@ def _previous(request: Request, history: History, policy: Policy) -> Attempt | N
         return history.current.last_of(request.tool_name)
 
     latest = candidates[-1]
-    inherited = [attempt for attempt in candidates if attempt in history.inherited.in_order]
-    unsettled = [attempt for attempt in inherited if attempt.outcome in (Outcome.RAISED, None)]
-    rerun_count = len(candidates) - len(inherited)
-    if latest.outcome is Outcome.RETURNED and len(unsettled) > rerun_count:
-        return unsettled[0]  # They may be equal parts of one payment, and each rerun settles only one.
+    unsettled = [attempt for attempt in history.unsettled if attempt in candidates]
+    if latest.outcome is Outcome.RETURNED and unsettled:
+        return unsettled[0]  # They may be equal parts of one payment, so one's success says nothing of another.
     is_uncertain = not exact and (policy.is_strict or not similar)
     if latest.outcome is Outcome.PAUSED and unsettled and is_uncertain:
         return unsettled[-1]

@@ -13,7 +13,7 @@ from toolcall._internal.thread_pool import reusing_threads
 from ..hooks.channel import Channel
 from ..hooks.pauses import Pause, entered
 from ..hooks.placeholders import reveal
-from ..hooks.requests import NO_ANSWER, Command
+from ..hooks.requests import Command
 from ..hooks.runtime import Runtime
 from ..hooks.scope import Scope, current_scope
 from ..threads.access import Threads
@@ -56,8 +56,8 @@ class Runner:
             else:
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
             run = self._new_run(log, config, context, channel, mode)
-            # An answer or a new message says nothing about a call that has raised.
-            run.handle.retry_is_chosen = input is None or (isinstance(input, Command) and input.resume is NO_ANSWER)
+            # An answer, an update or a new message says nothing about a call that has raised.
+            run.handle.retry_is_chosen = input is None
             async with traced_run(self.agent, run.handle, run.runtime, input):
                 await self._drive(run, input)
 

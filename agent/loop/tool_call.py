@@ -267,7 +267,13 @@ class CallRunner:
     def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
         added = [name for name in changed_args or () if name not in self._call["args"]]
         request = recovery.Request(tool.name, changed_args, tuple(added))
-        history = recovery.History(self._inherited, self._attempts, self._replayed, self._abandons_subagents())
+        history = recovery.History(
+            inherited=self._inherited,
+            current=self._attempts,
+            replayed=self._replayed,
+            abandons_subagents=self._abandons_subagents(),
+            decided=self._doubt.decided(self._inherited),
+        )
         wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(
             idempotent=tool.idempotent,

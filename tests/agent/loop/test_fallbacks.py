@@ -257,3 +257,44 @@ def test_a_response_about_a_payment_outlasts_attempts_at_another_tool(invoke):
     with pytest.raises(OSError, match="down"):
         invoke(agent, None)
     assert bank.paid == [1]
+
+
+def test_an_update_is_not_a_choice_to_retry(invoke):
+    bank = Bank(OSError("down"))
+    agent = build(bank.tools, [call("a")])
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, GO)
+    state = invoke(agent, Command(update={"messages": "Stop."}))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+
+
+def test_carrying_on_with_one_equal_part_does_not_settle_the_other(invoke):
+    paid = []
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        if paid:
+            interrupt("Sure?")
+        paid.append(amount)
+        if len(paid) == 1:
+            raise OSError
+        return "paid"
+
+    agent = build([pay], [call("a", 6)], middleware=[splitting(3, 3)])
+    state = invoke(agent, answered(invoke(agent, GO), "Yes"))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert paid == [3, 3]
+
+
+def test_a_response_about_one_part_outlasts_attempts_at_the_next(invoke):
+    bank = Bank(Crash, ValueError("down"))
+    agent = build(bank.tools, [call("a", 6)], middleware=[splitting(2, 4)], strict_approval=True)
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    state = invoke(agent, answered(invoke(agent, None), {"type": "respond", "message": "It went through."}))
+    with pytest.raises(ValueError, match="down"):
+        invoke(agent, answered(state, {"type": "approve"}))
+    invoke(agent, None)
+    assert bank.paid == [2, 4, 4]
