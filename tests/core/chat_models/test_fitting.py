@@ -126,6 +126,16 @@ def test_a_lesson_also_corrects_the_facts_that_hold_while_reasoning():
     assert sent(fake, "tool_choice") == [True, False]
 
 
+def test_a_setting_refused_beside_another_is_still_sent_alone():
+    refusal = HttpError(400, "`temperature` and `top_p` cannot both be specified for this model.")
+    with FakeProvider([refusal, "Done.", "Done.", "Done."]) as fake:
+        model = fake.model(MODEL, top_p=0.5)
+        model.invoke("Hi", temperature=0)
+        model.invoke("Hi", temperature=0)
+        model.invoke("Hi")
+    assert sent(fake, "top_p") == [True, False, False, True]
+
+
 def test_one_schema_that_is_too_large_leaves_others_strict():
     tool = {"name": "pay", "parameters": {"type": "object", "properties": {"amount": {"type": "integer"}}}}
     with FakeProvider([HttpError(400, "The compiled grammar is too large"), "Done.", "Done."]) as fake:

@@ -28,9 +28,7 @@ ALWAYS_REASONS = WithoutLevel(refused="reasoning_effort='none'", level="none")
 NO_BUDGET = NewFacts(refused="a budget for thinking", facts={"wire": {"thinking_budget": False}})
 ONLY_A_BUDGET = NewFacts(refused="thinking without a budget", facts={"wire": {"thinking_budget": True}})
 NO_STREAM_OPTIONS = NewFacts(refused="stream_options", facts={"wire": {"stream_options": False}})
-NOT_BOTH_SAMPLERS = NewFacts(
-    refused="top_p beside temperature", facts={"settings": {"top_p": None}}, reach=Reach.THIS_CALL
-)
+NOT_BOTH_SAMPLERS = NewFacts(refused="top_p beside temperature", facts={"excluded_by": {"top_p": "temperature"}})
 
 NO_FORCING = WithoutChoices(refused="a forced tool choice", choices=("any", "named"))
 NO_PARALLEL_SWITCH = NewFacts(refused="parallel_tool_calls", facts={"parallel_switch": False})
@@ -108,6 +106,7 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (r"unsupported mime type:? (?P<mime_type>\w+/[\w.+-]*\w)", Topic.MIME_TYPE),  # OpenAI Responses, Gemini
     (r"expected to be either text or image_url type", ONLY_IMAGES),  # OpenAI Chat Completions
     (r"url sources are not supported|image urls are not currently supported", NO_MEDIA_URLS),  # Claude's hosts, Ollama
+    (r"output of tool call should be input text", NO_MEDIA_IN_RESULTS),  # llama.cpp on Responses
     (rf"{_LACKS} the image field", NO_MEDIA_IN_RESULTS, NO_IMAGES),  # Bedrock
     (r"image_url is only supported by certain models|unknown variant image_url", NO_IMAGES),  # OpenAI, DeepSeek
     (rf"{_LACKS} (?:image input|images[.,]|the image content block)", NO_IMAGES),  # Ollama, LM Studio, Bedrock

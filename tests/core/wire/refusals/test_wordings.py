@@ -200,6 +200,13 @@ def test_only_the_refused_kind_of_attachment_is_left_out(status, message, refuse
     assert kept["base64"] in second
 
 
+def test_an_image_that_a_result_cannot_hold_follows_it():
+    _, second, _ = refused_once(RESPONSES, "Output of tool call should be 'Input text'", after_a_call([PNG]))
+    last_item = json.loads(second)["input"][-1]
+    assert last_item["role"] == "user"
+    assert PNG["base64"] in json.dumps(last_item)
+
+
 def test_an_image_is_moved_out_of_a_result_before_it_is_given_up():
     refusal = HttpError(400, "This model doesn't support the image field for user messages.")
     with FakeProvider([refusal, refusal, "Done."]) as fake:
