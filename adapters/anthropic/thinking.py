@@ -7,6 +7,7 @@ from ..facts.wires import anthropic_facts
 
 THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
 _SMALLEST_BUDGET = 1024
+_LOWEST_TOP_P_WHILE_THINKING = 0.95
 
 
 def thinking_fields(prompt: Prompt) -> JSON:
@@ -31,6 +32,20 @@ def thinks_on_a_budget(options: JSON, profile: Profile, own_fields: JSON) -> boo
         return True
     thinking = own_fields.get("thinking") or {}
     return thinking.get("type") == "enabled"
+
+
+def sampling_refused_while_thinking(options: JSON, own_fields: JSON) -> list[str]:
+    """Return the sampling settings in `options` whose values Claude refuses because it will think adaptively."""
+    wants_reasoning = options.get("reasoning_effort") not in (None, "none")
+    thinking = own_fields.get("thinking") or {}
+    if not wants_reasoning and thinking.get("type") != "adaptive":
+        return []
+    refused = ["top_k"]
+    if options.get("temperature") != 1:
+        refused.append("temperature")
+    if (options.get("top_p") or 0) < _LOWEST_TOP_P_WHILE_THINKING:
+        refused.append("top_p")
+    return refused
 
 
 def _budget(effort: str, prompt: Prompt) -> int:

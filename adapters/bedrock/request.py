@@ -8,7 +8,7 @@ from toolcall.messages.content import Block
 from toolcall.wire import Adapter, Profile, Prompt, WireTool
 from toolcall.wire.profile import NOTHING
 
-from ..anthropic.thinking import thinking_fields, thinks_on_a_budget
+from ..anthropic.thinking import sampling_refused_while_thinking, thinking_fields, thinks_on_a_budget
 from ..anthropic.turns import add_turn
 from ..facts import amazon, anthropic
 from ..facts.common import levels
@@ -46,9 +46,18 @@ class BedrockAdapter(Adapter):
     )
 
     def reasoning_is_on(self, options: JSON, profile: Profile) -> bool:
-        """Return whether Claude's manual thinking is on. Only that changes what a model accepts."""
-        extra_body = options.get("extra_body") or {}
-        return thinks_on_a_budget(options, profile, extra_body.get("additionalModelRequestFields", {}))
+        """Return whether Claude's manual thinking is on, which `profile.while_reasoning` describes."""
+        return thinks_on_a_budget(options, profile, _own_fields(options))
+
+    def profile_for(self, options: JSON, profile: Profile) -> Profile:
+        """Return the facts for one request. Adaptive thinking allows a forced tool, but limits sampling."""
+        profile = super().profile_for(options, profile)
+        if not bedrock_facts(profile)["claude"] or not profile.reasoning_levels:
+            return profile
+        refused = sampling_refused_while_thinking(options, _own_fields(options))
+        if not refused:
+            return profile
+        return profile.but({"settings": dict.fromkeys(refused)})
 
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body. The model's name goes in the URL."""
@@ -69,6 +78,13 @@ class BedrockAdapter(Adapter):
         if prompt.output:
             body["outputConfig"] = _output_config(prompt.output)
         return body
+
+
+def _own_fields(options: JSON) -> JSON:
+    """Return the fields for the model's own vendor that the caller has passed in `extra_body`."""
+    extra_body = options.get("extra_body") or {}
+    fields: JSON = extra_body.get("additionalModelRequestFields", {})
+    return fields
 
 
 def _add_cache_point(blocks: list[JSON], ttl: str) -> None:

@@ -68,6 +68,8 @@ def test_the_level_that_is_sent(target, asked, expected):
         ("bedrock:us.xai.grok-4.6", {"top_p": 0.5}, "topP"),
         ("bedrock:us.openai.gpt-6.1-sol", {"stop": "END"}, "stop"),
         ("bedrock:us.anthropic.claude-sonnet-4-6", {"temperature": 0, "top_p": 0.9}, "topP"),
+        ("bedrock:us.anthropic.claude-sonnet-4-6", {"temperature": 0, "reasoning_effort": "low"}, "temperature"),
+        ("bedrock:us.anthropic.claude-sonnet-4-6", {"top_p": 0.9, "reasoning_effort": "low"}, "topP"),
         (CLAUDE_ON_BEDROCK, {"top_k": 5}, "top_k"),
         ("moonshot:kimi-k2.6", {"reasoning_effort": "none"}, "reasoning_effort"),
         ("moonshot:kimi-k3", {"temperature": 0}, "temperature"),
@@ -87,6 +89,8 @@ def test_what_a_model_refuses_is_left_out(target, settings, field):
     [
         ("openai:gpt-5.5", {"temperature": 0, "reasoning_effort": "none"}, '"temperature": 0'),
         ("bedrock:us.anthropic.claude-sonnet-4-6", {"top_p": 0.9}, '"topP": 0.9'),
+        ("bedrock:us.anthropic.claude-sonnet-4-6", {"temperature": 1, "reasoning_effort": "low"}, '"temperature": 1'),
+        ("bedrock:us.anthropic.claude-sonnet-4-6", {"top_p": 0.95, "reasoning_effort": "low"}, '"topP": 0.95'),
         ("bedrock:us.anthropic.claude-sonnet-4-6", {"top_k": 5}, '"additionalModelRequestFields": {"top_k": 5}'),
         ("bedrock:us.amazon.nova-pro-v1:0", {"top_k": 5}, '{"inferenceConfig": {"topK": 5}}'),
         ("xai:grok-4.20-0309-non-reasoning", {"stop": "END"}, '"END"'),

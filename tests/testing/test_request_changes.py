@@ -104,6 +104,7 @@ def test_a_wrapped_tool_that_was_dropped():
 
 
 BEDROCK_FIELDS = "additionalModelRequestFields"
+ADAPTIVE = {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}}
 DISABLED = {"thinking": {"type": "disabled"}}
 
 
@@ -114,6 +115,12 @@ DISABLED = {"thinking": {"type": "disabled"}}
         ("anthropic:claude-opus-5-5", DISABLED, {"reasoning_effort": "none"}, "the nearest"),
         ("anthropic:claude-sonnet-5-5", DISABLED, {"reasoning_effort": "none"}, "between_tools"),
         ("openai:gpt-5.5", {"temperature": 0}, {"temperature": 0}, "refuses temperature"),
+        (
+            "bedrock:us.anthropic.claude-sonnet-4-6",
+            {"inferenceConfig": {"temperature": 0, "maxTokens": 32_000}, BEDROCK_FIELDS: ADAPTIVE},
+            {"temperature": 0, "reasoning_effort": "low"},
+            "refuses temperature",
+        ),
         ("xai:grok-4.7", {"stop": ["END"]}, {"stop": "END"}, "refuses stop"),
         ("together:m", {}, {"top_k": 5}, "this host takes it"),
         ("bedrock:us.xai.grok-4.6", {"outputConfig": {"effort": "low"}}, {"reasoning_effort": "low"}, BEDROCK_FIELDS),
