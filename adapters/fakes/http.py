@@ -9,7 +9,20 @@ from urllib.parse import unquote, urlsplit
 
 from toolcall._internal.json import JSON, encode
 
-HOSTS = ("groq", "fireworks", "together", "deepseek", "xai", "openrouter", "cerebras", "ollama", "vllm", "llamacpp")
+HOSTS = (
+    "groq",
+    "fireworks",
+    "together",
+    "deepseek",
+    "xai",
+    "openrouter",
+    "cerebras",
+    "moonshot",
+    "zai",
+    "ollama",
+    "vllm",
+    "llamacpp",
+)
 
 _MISTRAL_MODELS = r"(open-)?(mistral|mixtral|magistral|ministral|codestral|devstral|pixtral|voxtral)-"
 _PATHS = {

@@ -235,7 +235,7 @@ def openai_cases():
     thought = h(*turn(w, reasoning_content=""))
     yield w, "'reasoning_content'", thought, {"host": "cerebras"}, {"host": "deepseek"}
     yield w, "reasoning_content must", {"host": "deepseek"}, {}, thought
-    yield w, "while thinking", {"host": "deepseek", "choice": "required", **thought}, {}, {"model": "deepseek-chat"}
+    yield w, "Thinking mode", {"host": "deepseek", "choice": "required", **thought}, {}, {"model": "deepseek-chat"}
     yield w, "combined with tools", JSON_MODE, {"host": "groq"}, {}
     w = RESPONSES
     reply = [MESSAGE_ITEM, CALL_ITEM, result(RESPONSES)]
@@ -257,9 +257,10 @@ def anthropic_cases():
     yield w, "'max_tokens' is required", {}, {"max_tokens": None}, {}
     yield w, "between 1 and 64000", {"max_tokens": 100_000}, {}, {"model": "claude-sonnet-4-6"}
     yield w, "temperature is not", {"temperature": 0}, {}, {"headers": OLD_VERSION}
-    yield w, "top_p is not", {"top_p": 0.5, "headers": OLD_VERSION}, {"model": "claude-opus-4-7"}, {}
-    yield w, "forced", {"choice": {"type": "any"}}, {"thinking": MANUAL}, {"thinking": {"type": "adaptive"}}
-    yield w, "forced", {"choice": {"type": "any"}}, {"model": "claude-opus-5-5"}, {"model": "claude-opus-5"}
+    yield w, "`top_p` is deprecated", {"top_p": 0.5, "headers": OLD_VERSION}, {"model": "claude-opus-4-7"}, {}
+    forced = {"model": "claude-sonnet-4-6", "choice": {"type": "any"}}
+    yield w, "forces tool use", forced, {"thinking": MANUAL}, {"thinking": {"type": "adaptive"}}
+    yield w, "are not supported", forced, {"model": "claude-opus-5-5"}, {"model": "claude-opus-5"}
     yield w, "budget_tokens", {"thinking": MANUAL}, {"max_tokens": 1024}, {}
     choices = [{"choice": {"type": kind, "disable_parallel_tool_use": True}} for kind in ("none", "auto")]
     yield w, "unknown field", {}, *choices
@@ -282,7 +283,13 @@ def anthropic_cases():
     yield w, "bound to a different conversation", bound, many(2), {"tool": {"cache_control": {"type": "ephemeral"}}}
     yield w, "bound to a different conversation", bound | {"system": "New."}, {}, {"thinking": DROP}
     beta = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
-    yield w, "needs the header", {"thinking": DROP}, {"headers": OLD_VERSION}, {"headers": beta}
+    yield (
+        w,
+        "needs the header",
+        {"model": "claude-opus-5-5", "thinking": DROP},
+        {"headers": OLD_VERSION},
+        {"headers": beta},
+    )
 
 
 def other_cases():
@@ -323,7 +330,7 @@ def other_cases():
     yield w, "description", {}, {"tool": {"description": ""}}, {"tool": {"description": "Does f."}}
     yield w, "start with a user", {}, {"messages": [said(w), user(w)]}, {}
     yield w, "blank", {}, {"system": [{"text": ""}]}, {"system": [{"text": "Be brief."}]}
-    yield w, "forced", {"choice": {"any": {}}}, {"additionalModelRequestFields": {"thinking": MANUAL}}, {}
+    yield w, "forces tool use", {"choice": {"any": {}}}, {"additionalModelRequestFields": {"thinking": MANUAL}}, {}
     yield w, "temperature", {"inferenceConfig": {"temperature": 0}}, {"model": "anthropic.claude-opus-4-7"}, {}
     mixed = h(call(w), result(w, before=[{"text": "Note"}]))
     yield w, "alone", mixed, {"model": "meta.llama4-scout"}, {"model": "amazon.nova-pro"}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from toolcall._internal.json import JSON
 
-from ..rules.anthropic import NEWEST, merged_turns, prefix_digest
+from ..rules.anthropic import merged_turns, prefix_digest
+from ..rules.models.claude import BINDS_THINKING
 from ..signatures import sign
 from .reply import Call, Reply, error_name, pieces
 
@@ -100,7 +101,7 @@ stream_error = error
 def _signature(reply: Reply) -> str:
     body = reply.request.body
     prefix = ""
-    if body and reply.request.model_is(NEWEST):
+    if body and reply.request.model_is(BINDS_THINKING):
         prefix = prefix_digest(body, merged_turns(body))
     return sign("anthropic", reply.reasoning, prefix)
 

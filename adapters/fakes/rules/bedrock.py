@@ -8,6 +8,7 @@ from ..request import Request
 from ..signatures import check_signed
 from . import anthropic, common, schemas
 from .common import Turn, words
+from .models import bedrock as models
 
 FIELDS = words(
     "modelId messages system inferenceConfig toolConfig guardrailConfig projectIdentifier additionalModelRequestFields "
@@ -19,7 +20,7 @@ BLOCKS = words(
     "searchResult toolAddition toolRemoval"
 )
 RESULT_PARTS = words("json text image document video searchResult")
-RESULTS_ALONE = r"llama|mistral\.(mistral|mixtral)-(7b|8x7b|small-2402|large-240)"
+RESULTS_ALONE = r"llama|pixtral|palmyra|mistral\.(mistral|mixtral)-(7b|8x7b|small-2402|large-240)"
 STRICT = schemas.Strict(
     refused_keywords=(*schemas.BOUNDS, "maxItems"),
     refused_patterns=f"{schemas.LOOK_AROUND}|{schemas.BACK_REFERENCE}",
@@ -40,11 +41,9 @@ def violations(request: Request) -> Iterator[str]:
     yield from common.known_fields("the request", body, FIELDS)
     settings = body.get("inferenceConfig", {})
     yield from common.known_fields("inferenceConfig", settings, INFERENCE_FIELDS)
-    if request.model_is(anthropic.NO_SAMPLING):
-        yield from common.unsupported(settings, "temperature", "topP")
     if "toolConfig" in body:
         yield from _tools(request)
-        yield from _tool_choice(request)
+        yield from _tool_choice(body)
     text_format = body.get("outputConfig", {}).get("textFormat")
     if text_format:
         schema_text = text_format["structure"]["jsonSchema"]["schema"]
@@ -52,6 +51,7 @@ def violations(request: Request) -> Iterator[str]:
     for where, block in common.numbered("system", body.get("system", ())):
         yield from _block(where, block, request)
     yield from _history(request)
+    yield from models.violations(request)
 
 
 def _tool_specs(body: JSON) -> list[JSON]:
@@ -78,17 +78,13 @@ def _tools(request: Request) -> Iterator[str]:
             yield from STRICT.violations(where, schema)
 
 
-def _tool_choice(request: Request) -> Iterator[str]:
-    body = request.body
+def _tool_choice(body: JSON) -> Iterator[str]:
     choice = body["toolConfig"].get("toolChoice")
     match choice:
-        case None | {"auto": {}}:
+        case None | {"auto": {}} | {"any": {}}:
             pass
-        case {"any": {}} | {"tool": {}}:
-            if "tool" in choice:
-                yield from common.offered(choice["tool"].get("name"), tool_names(body))
-            thinking = body.get("additionalModelRequestFields", {}).get("thinking")
-            yield from anthropic.forced_choice(request, thinking)
+        case {"tool": {**tool}}:
+            yield from common.offered(tool.get("name"), tool_names(body))
         case _:
             yield f"toolChoice must be auto, any or tool, not {choice!r}"
 

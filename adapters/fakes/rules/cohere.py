@@ -23,6 +23,8 @@ PART_TYPES = {
     "tool": ("text", "document"),
 }
 NO_TOOL_PLAN = r"command-a-plus|north-mini-code"
+NO_THINKING = r"^command-(r|a-03|a-vision|a-translate)"
+NO_TOOL_CHOICE = r"^command-r(?!7b)"
 NO_ARGUMENTS = "null"  # Cohere itself writes this for a call without arguments.
 STRICT = schemas.Strict(
     refused_keywords=("allOf", "oneOf", "not", *schemas.BOUNDS, "minLength", "maxLength", "minItems", "maxItems"),
@@ -39,6 +41,7 @@ def violations(request: Request) -> Iterator[str]:
     body = request.body
     yield from common.required("the request", body, "messages")
     yield from common.known_fields("the request", body, FIELDS)
+    yield from _model(request)
     yield from _tools(body)
     if body.get("strict_tools"):
         yield from _strict_tools(body)
@@ -55,6 +58,15 @@ def violations(request: Request) -> Iterator[str]:
     turns = common.chat_turns(body["messages"])
     yield from common.pairing(turns)
     yield from common.unique("the call id", common.call_ids(turns))
+
+
+def _model(request: Request) -> Iterator[str]:
+    body = request.body
+    is_thinking = common.object_at(body, "thinking").get("type") == "enabled"
+    if is_thinking and request.model_is(NO_THINKING):
+        yield f"thinking is not supported by {request.model}"
+    if body.get("tool_choice") and request.model_is(NO_TOOL_CHOICE):
+        yield f"tool_choice is not supported by {request.model}"
 
 
 def _tools(body: JSON) -> Iterator[str]:

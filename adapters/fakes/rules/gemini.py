@@ -9,6 +9,7 @@ from toolcall._internal.json import JSON
 from ..request import Request
 from . import common, schemas
 from .common import Turn, words
+from .models.gemini import thinking
 
 FIELDS = words(
     "model contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent labels "
@@ -22,6 +23,7 @@ PART_FIELDS = PART_DATA + words(
     "speechMetadata documentMetadata spreadsheetMetadata audioMetadata imageMetadata"
 )
 DECLARATION_FIELDS = words("name description parameters parametersJsonSchema response responseJsonSchema behavior")
+BUILT_IN_TOOLS = words("googleSearch googleMaps urlContext codeExecution fileSearch")
 OPENAPI_KEYWORDS = words(
     "additionalProperties defs ref anyOf default description enum example format items maxItems maxLength "
     "maxProperties maximum minItems minLength minProperties minimum nullable pattern properties propertyOrdering "
@@ -58,6 +60,10 @@ def violations(request: Request) -> Iterator[str]:
     yield from _calling_config(body)
     if tool_names(body) and request.model_is(BEFORE_3):
         yield from _functions_alone(body)
+    if tool_names(body) and request.model_is(FROM_3) and request.host != "vertex":
+        yield from _functions_beside_built_in_tools(body)
+    settings = _normalized(body.get("generationConfig", {}))
+    yield from thinking(request, _normalized(settings.get("thinkingConfig", {})))
     contents = _contents(body)
     for where, content in common.numbered("contents", contents):
         yield from _content(where, content, request)
@@ -137,6 +143,16 @@ def _functions_alone(body: JSON) -> Iterator[str]:
     settings = _normalized(body.get("generationConfig", {}))
     if settings.get("responseMimeType") == "application/json":
         yield "functions cannot be combined with JSON output before Gemini 3"
+
+
+def _functions_beside_built_in_tools(body: JSON) -> Iterator[str]:
+    has_built_in_tool = any(tool.keys() & BUILT_IN_TOOLS for tool in _objects(body["tools"]))
+    tool_config = _normalized(body.get("toolConfig", {}))
+    if has_built_in_tool and not tool_config.get("includeServerSideToolInvocations"):
+        yield (
+            "Please enable tool_config.include_server_side_tool_invocations to use Built-in tools "
+            "with Function calling."
+        )
 
 
 def _content(where: str, content: Content, request: Request) -> Iterator[str]:

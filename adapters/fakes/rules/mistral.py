@@ -10,6 +10,7 @@ from toolcall._internal.json import JSON
 from ..request import Request
 from . import common, openai_chat, schemas
 from .common import list_at, words
+from .models.mistral import reasoning_effort
 
 FIELDS = words(
     "model messages temperature top_p max_tokens stream stop random_seed metadata response_format tools tool_choice "
@@ -32,6 +33,7 @@ def violations(request: Request) -> Iterator[str]:
     body = request.body
     yield from common.required("the request", body, "messages")
     yield from common.known_fields("the request", body, FIELDS)
+    yield from reasoning_effort(request)
     yield from _tools(body)
     yield from openai_chat.tool_choice(body, ("auto", "any", "required", "none"))
     messages = body["messages"]

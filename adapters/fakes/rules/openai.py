@@ -1,4 +1,4 @@
-"""The rules for schemas and models that OpenAI's two wires share."""
+"""The rules for schemas that OpenAI's two wires share."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,6 @@ from . import common, schemas
 from .common import words
 
 OWN_MODELS = r"^(ft:)?(gpt-(?!oss)|chatgpt-|o\d)"
-REASONING_MODELS = r"^(o\d|gpt-[56](?!.*-chat))"
-REASON_BY_DEFAULT = r"^(o\d|gpt-5(-(?!chat)|$)|gpt-5\.6|gpt-6)"
 STRICT = schemas.Strict(
     refused_keywords=words(
         "oneOf allOf not uniqueItems contains patternProperties propertyNames minProperties maxProperties "
@@ -33,24 +31,6 @@ def maybe_openai(request: Request) -> bool:
 def surely_openai(request: Request) -> bool:
     """Return whether the model is OpenAI's too. Only then are unknown fields refused: other hosts add their own."""
     return maybe_openai(request) and request.model_is(OWN_MODELS)
-
-
-def is_reasoning(request: Request, effort: str | None) -> bool:
-    """Return whether reasoning is on."""
-    if effort == "none":
-        return False
-    if effort:
-        return request.model_is(REASONING_MODELS)
-    return request.model_is(REASON_BY_DEFAULT)
-
-
-def sampling(request: Request, effort: str | None) -> Iterator[str]:
-    """Sampling values are in range, and left alone while the model reasons."""
-    yield from common.in_range(request.body, "temperature", 0, 2)
-    if surely_openai(request) and is_reasoning(request, effort):
-        for key in ("temperature", "top_p"):
-            if request.body.get(key) not in (None, 1):
-                yield f"Unsupported parameter: {key!r} is not supported with this model while it reasons"
 
 
 def functions(request: Request, definitions: list[JSON]) -> Iterator[str]:

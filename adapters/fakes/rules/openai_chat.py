@@ -7,6 +7,7 @@ from toolcall._internal.json import JSON
 from ..request import Request
 from . import common, openai
 from .common import Turn, list_at, object_at, words
+from .models import gpt, hosts
 
 FIELDS = words(
     "messages model audio frequency_penalty function_call functions logit_bias logprobs max_completion_tokens "
@@ -24,7 +25,6 @@ REFUSED_MESSAGE_FIELDS = {
     "groq": ("name", "reasoning_content"),
     "cerebras": ("reasoning_content",),
 }
-NO_TOOLS_WHILE_REASONING = r"^gpt-(5\.[456]|6)"
 
 tool_names = common.chat_tool_names
 
@@ -34,7 +34,7 @@ def violations(request: Request) -> Iterator[str]:
     body = request.body
     yield from common.required("the request", body, "messages")
     yield from openai.functions(request, common.chat_functions(body))
-    yield from openai.sampling(request, body.get("reasoning_effort"))
+    yield from common.in_range(body, "temperature", 0, 2)
     yield from tool_choice(body, ("auto", "required", "none"))
     if _output_type(body) == "json_schema":
         yield from openai.output_format(request, body["response_format"]["json_schema"])
@@ -47,9 +47,11 @@ def violations(request: Request) -> Iterator[str]:
     if openai.maybe_openai(request):
         yield from _openai_limits(body, turns)
     if openai.surely_openai(request):
-        yield from _openai_models(request)
+        yield from common.known_fields("the request", body, FIELDS)
+        yield from gpt.on_chat_completions(request)
     else:
         yield from _other_hosts(request)
+        yield from hosts.violations(request)
 
 
 def tool_choice(body: JSON, allowed: tuple[str, ...]) -> Iterator[str]:
@@ -105,16 +107,6 @@ def _openai_limits(body: JSON, turns: list[Turn]) -> Iterator[str]:
         yield "stream_options is only allowed with stream"
 
 
-def _openai_models(request: Request) -> Iterator[str]:
-    body = request.body
-    yield from common.known_fields("the request", body, FIELDS)
-    if "max_tokens" in body and request.model_is(openai.REASONING_MODELS):
-        yield "Unsupported parameter: 'max_tokens' is not supported with this model; use 'max_completion_tokens'"
-    is_reasoning = openai.is_reasoning(request, body.get("reasoning_effort"))
-    if is_reasoning and tool_names(body) and request.model_is(NO_TOOLS_WHILE_REASONING):
-        yield f"function tools are not supported while {request.model} reasons; use /v1/responses"
-
-
 def _other_hosts(request: Request) -> Iterator[str]:
     body = request.body
     if request.host in ("groq", "fireworks") and _output_type(body) != "text" and body.get("tools"):
@@ -123,20 +115,5 @@ def _other_hosts(request: Request) -> Iterator[str]:
         for key in ("logprobs", "logit_bias"):
             if body.get(key):
                 yield f"{key} is not supported"
-    if request.host == "deepseek":
-        yield from _deepseek(request)
-
-
-def _deepseek(request: Request) -> Iterator[str]:
-    body = request.body
-    if _output_type(body) == "json_schema":
+    if request.host == "deepseek" and _output_type(body) == "json_schema":
         yield "the response_format json_schema is not supported"
-    default_thinking = "disabled" if request.model == "deepseek-chat" else "enabled"
-    thinking = object_at(body, "thinking").get("type", default_thinking)
-    if thinking == "disabled" or body.get("reasoning_effort") == "none":
-        return
-    if body.get("tool_choice") not in (None, "auto", "none"):
-        yield "a forced tool_choice is not supported while thinking"
-    for where, message in common.numbered("messages", body["messages"]):
-        if message.get("tool_calls") and message.get("reasoning_content") is None:
-            yield f"{where}: reasoning_content must come back on a turn with calls"

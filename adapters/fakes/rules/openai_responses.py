@@ -8,7 +8,8 @@ from toolcall._internal.json import JSON
 
 from ..request import Request
 from . import common, openai
-from .common import list_at, object_at, words
+from .common import list_at, words
+from .models import gpt
 
 FIELDS = words(
     "access_programs background background_options context_management conversation image include input instructions "
@@ -42,8 +43,9 @@ def violations(request: Request) -> Iterator[str]:
         yield from common.required("the request", body, "input")
     if openai.surely_openai(request):
         yield from common.known_fields("the request", body, FIELDS)
+        yield from gpt.on_responses(request)
     yield from openai.functions(request, _functions(body))
-    yield from openai.sampling(request, object_at(body, "reasoning").get("effort"))
+    yield from common.in_range(body, "temperature", 0, 2)
     match body.get("text"):
         case {"format": {"type": "json_schema"}}:
             yield from openai.output_format(request, body["text"]["format"])
