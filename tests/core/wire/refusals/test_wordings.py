@@ -106,7 +106,12 @@ def test_advice_to_use_another_setting_is_not_a_new_name():
         (CLAUDE, "xhigh", "This model does not support effort level 'xhigh'. Supported levels: high, low.", "high"),
         (CLAUDE, "none", '"thinking.type.disabled" is not supported for this model.', "low"),
         (CLAUDE, "low", "adaptive thinking is not supported on this model", "budget_tokens"),
-        ("anthropic:claude-haiku-4-5", "low", '"thinking.type.enabled" is not supported for this model.', "adaptive"),
+        (
+            "anthropic:claude-haiku-4-5-next",
+            "low",
+            '"thinking.type.enabled" is not supported for this model.',
+            "adaptive",
+        ),
         (GEMINI, "low", "Thinking level LOW is not supported for this model.", "MEDIUM"),
         (GEMINI, "high", "Thinking level is unsupported: THINKING_LEVEL_HIGH", "MEDIUM"),
     ],
