@@ -146,6 +146,14 @@ class TestAzure(Chat):
     model = "azure"
 
 
+class TestAzureChat(Chat):
+    model = "azure-chat"
+
+
+class TestAzureResponses(TestOpenAI):
+    model = "azure-responses"
+
+
 class TestGroq(Chat):
     model = "groq"
 
@@ -173,6 +181,16 @@ class TestOpenRouter(Chat):
 
 class TestCerebras(Chat):
     model = "cerebras"
+
+
+class TestMoonshot(Chat):
+    model = "moonshot"
+    tool_choices = ("none",)
+
+
+class TestZai(Chat):
+    model = "zai"
+    tool_choices = ()
 
 
 class TestOllama(Chat):
