@@ -15,6 +15,10 @@ Disconnect = Callable[[Any, bool], Any]
 # httpx drops an open stream's nested generators, and the loop closes them over several turns.
 _TURNS_TO_CLOSE_STREAMS = 32
 
+# The open sync clients, by the id of their `Clients`. If a model is dropped as part of a reference cycle, this keeps
+# its sockets from being collected, with a warning, before its transport has closed them.
+_open_sync_clients: dict[int, Any] = {}
+
 
 class _Held(NamedTuple):
     """A client. An async one has a paused generator, which closes the client when it is closed itself."""
@@ -67,6 +71,7 @@ class Clients:
     def close_sync(self, disconnect: Disconnect) -> None:
         """Close the sync client, if there is one."""
         held = self._by_loop.pop(None, None)
+        _open_sync_clients.pop(id(self), None)
         if held is not None:
             disconnect(held.client, True)
 
@@ -83,6 +88,7 @@ class Clients:
                 self._forget_closed_loops()
                 held = _Held(connect(True))
                 self._by_loop[None] = held
+                _open_sync_clients[id(self)] = held.client
             return held
 
     def _forget_closed_loops(self) -> None:
