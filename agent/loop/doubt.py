@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from toolcall import ToolMessage
-from toolcall._internal.json import JSON
+from toolcall._internal.json import JSON, omit
 from toolcall.messages import ToolCall
 from toolcall.tools.base import UNKNOWN
 from toolcall.tools.resolved import for_comparison, to_plain
@@ -42,7 +42,7 @@ class Doubt:
         binding = self._binding(action, requested, attempts)
         # An answer stands even if, after a deploy or a retry, the question would no longer be asked.
         for answered in [*self._earlier_refusals(attempts, requested), *self._answers_after(attempts.started)]:
-            if self._holds(answered.question, binding, requested):
+            if self._holds(answered, binding, requested):
                 self._answered_requests[answered.question.id] = requested
                 self._scope.answers_used.add(answered.question.id)
                 (answer,) = answered.answer
@@ -57,13 +57,12 @@ class Doubt:
         interrupt_id = next(each for each in self._question_ids(attempts.started) if not find_answer(run, each))
         raise pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
 
-    def decided(self, attempts: Attempts) -> tuple[Attempt, ...]:
-        """Return those of `attempts` that have been the subject of an answered question."""
-        positions = []
+    def approval_count(self, attempts: Attempts) -> int:
+        """Return how many reruns of this call a person has approved."""
+        decisions = []
         for attempt_count in range(1, attempts.started + 1):
-            for answered in self._answers_after(attempt_count):
-                positions.append(answered.question.binding.get("attempt", attempt_count - 1))
-        return tuple(attempts.in_order[position] for position in positions)
+            decisions += [answered.answer[0]["type"] for answered in self._answers_after(attempt_count)]
+        return decisions.count("approve")
 
     def _question_ids(self, attempt_count: int) -> Iterator[str]:
         """Each attempt has its own questions, so one "approve" allows one more attempt."""
@@ -78,10 +77,9 @@ class Doubt:
 
     def _earlier_refusals(self, attempts: Attempts, requested: JSON) -> Iterator[Answered]:
         """Yield the decisions not to rerun this request that were made before attempts at something else."""
-        digest = self._digest(requested)
         for attempt_count in range(attempts.started - 1, 0, -1):
             later = attempts.in_order[attempt_count]
-            if self._digest(self._described(later.tool_name, later.args)) == digest:
+            if self._described(later.tool_name, later.args) == requested:
                 return
             for answered in self._answers_after(attempt_count):
                 if answered.answer[0]["type"] != "approve" and "digest" in answered.question.binding:
@@ -89,25 +87,30 @@ class Doubt:
 
     def _binding(self, action: recovery.Action, requested: JSON, attempts: Attempts) -> Binding:
         """Return what an answer is about: the attempt in doubt, and the one that approving would run."""
-        binding = Binding(digest=self._digest(requested))
+        args = requested["args"] if self._scope.run.is_strict else {}
+        added = {name: value for name, value in args.items() if name not in self._call["args"]}
+        binding = Binding(
+            digest=self._digest(requested["name"], omit(args, *added)),
+            additions=self._digest(requested["name"], added),
+        )
         if not isinstance(action, recovery.Run):
             binding["attempt"] = attempts.in_order.index(action.attempt)
         return binding
 
-    def _digest(self, requested: JSON) -> str:
-        compared = {}
-        if self._scope.run.is_strict:
-            # Wrappers may add something new each time, and no answer could then ever hold.
-            compared = {name: value for name, value in requested["args"].items() if name in self._call["args"]}
-        text = json.dumps(to_plain(compared, for_comparison), sort_keys=True)
-        return self._log.state.derive("rerun", requested["name"], text)
+    def _digest(self, tool_name: str, args: JSON) -> str:
+        text = json.dumps(to_plain(args, for_comparison), sort_keys=True)
+        return self._log.state.derive("rerun", tool_name, text)
 
-    def _holds(self, question: Interrupt, now: Binding, requested: JSON) -> bool:
+    def _holds(self, answered: Answered, now: Binding, requested: JSON) -> bool:
+        question = answered.question
         if self._answered_requests.get(question.id, requested) != requested:
             return False
         if "digest" not in question.binding:
             return True  # The first release did not store what it asked about.
-        return all(question.binding.get(key) == value for key, value in now.items())
+        compared = dict(now)
+        if answered.answer[0]["type"] != "approve":
+            del compared["additions"]  # They may be new each time, and it must be possible to end the call.
+        return all(question.binding.get(key) == value for key, value in compared.items())
 
     def _question(self, attempt: Attempt, requested: JSON) -> JSON:
         doubted = self._described(attempt.tool_name, attempt.args)

@@ -40,6 +40,15 @@ class Request(NamedTuple):
     args: JSON | None = None
     may_vary: tuple[str, ...] = ()
 
+    def is_like(self, other: "Request") -> bool:
+        """Return whether two requests differ in no more than may vary."""
+        if self.tool_name != other.tool_name:
+            return False
+        if self.args is None or other.args is None:
+            return self.args == other.args
+        is_same_otherwise = omit(self.args, *self.may_vary) == omit(other.args, *self.may_vary)
+        return is_same_otherwise and self.args.keys() == other.args.keys()
+
 
 class Policy(NamedTuple):
     """What may be repeated without asking.
@@ -65,14 +74,16 @@ class History(NamedTuple):
         current: Those and the ones made since.
         replayed: The inherited attempts whose outcome the wrappers have been handed again.
         abandons_subagents: The call has been edited since a sub-agent acted for it, and a new one would start afresh.
-        decided: The attempts that a person has been asked about, and has decided on.
+        request_count: How often the wrappers have made this request since they started, counting this time.
+        approval_count: How many reruns of the call a person has approved.
     """
 
     inherited: Attempts
     current: Attempts
     replayed: tuple[Attempt, ...] = ()
     abandons_subagents: bool = False
-    decided: tuple[Attempt, ...] = ()
+    request_count: int = 1
+    approval_count: int = 0
 
     @property
     def unreplayed(self) -> list[Attempt]:
@@ -81,9 +92,9 @@ class History(NamedTuple):
 
     @property
     def unsettled(self) -> list[Attempt]:
-        """The inherited attempts that raised or crashed, and that neither a person nor the wrappers have heard of."""
+        """The inherited attempts that raised or crashed, and that have not been replayed."""
         failed = [attempt for attempt in self.inherited.in_order if attempt.outcome in (Outcome.RAISED, None)]
-        return [attempt for attempt in failed if attempt not in self.replayed and attempt not in self.decided]
+        return [attempt for attempt in failed if attempt not in self.replayed]
 
     @property
     def last_is_inherited(self) -> bool:
@@ -138,6 +149,8 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
         return Ask(last)
     if last.outcome in (Outcome.UNKNOWN, None):
         return _after_doubt(last, request, history, policy)
+    if surplus := _surplus_attempt(request, history, policy):
+        return Ask(surplus)
     return _after_outcome(_previous(request, history, policy) or last, request, history, policy)
 
 
@@ -153,19 +166,13 @@ def _stored_return(request: Request, history: History, policy: Policy) -> Attemp
     if any(_is_exactly(attempt, request) for attempt in history.inherited.raised):
         return None  # The wrappers are repeating a failed attempt, and not the one that returned.
     for attempt in returns:
-        if _differs_as_allowed(attempt, request):
+        if _is_for(attempt, request):
             return attempt
     return None
 
 
 def _is_exactly(attempt: Attempt, request: Request) -> bool:
     return attempt.tool_name == request.tool_name and attempt.args == request.args
-
-
-def _differs_as_allowed(attempt: Attempt, request: Request) -> bool:
-    if attempt.args is None or request.args is None or attempt.args.keys() != request.args.keys():
-        return False
-    return omit(attempt.args, *request.may_vary) == omit(request.args, *request.may_vary)
 
 
 def _for_failure_on_the_way(request: Request, history: History, policy: Policy) -> Action | None:
@@ -192,9 +199,7 @@ def _for_failure_on_the_way(request: Request, history: History, policy: Policy) 
 
 
 def _is_for(attempt: Attempt, request: Request) -> bool:
-    if attempt.tool_name != request.tool_name:
-        return False
-    return attempt.args == request.args or _differs_as_allowed(attempt, request)
+    return request.is_like(Request(attempt.tool_name, attempt.args))
 
 
 def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bool:
@@ -202,6 +207,25 @@ def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bo
     if failure.tool_name != request.tool_name:
         return False
     return _is_for(failure, request) or all(other.tool_name != request.tool_name for other in others)
+
+
+def _surplus_attempt(request: Request, history: History, policy: Policy) -> Attempt | None:
+    """Return an attempt to ask about, if one more would exceed what the wrappers ask for and people have approved.
+
+    Equal requests may be retries, or equal parts of one payment. They cannot be told apart, but they can be counted.
+    """
+    if history.request_count == 1 or policy.idempotent or policy.keeps_own_log:
+        return None
+    if not policy.is_strict and history.current.outcome is not Outcome.RETURNED:
+        return None
+
+    free_outcomes = [Outcome.PAUSED] if policy.confirm_retries else [Outcome.PAUSED, Outcome.RAISED]
+    equal = [attempt for attempt in history.current.in_order if _is_for(attempt, request)]
+    effective = [attempt for attempt in equal if attempt.outcome not in free_outcomes]
+    if len(effective) < history.request_count + history.approval_count:
+        return None
+    failed = [attempt for attempt in effective if attempt.outcome is not Outcome.RETURNED]
+    return (failed or effective)[0]
 
 
 def _previous(request: Request, history: History, policy: Policy) -> Attempt | None:
@@ -216,8 +240,6 @@ def _previous(request: Request, history: History, policy: Policy) -> Attempt | N
 
     latest = candidates[-1]
     unsettled = [attempt for attempt in history.unsettled if attempt in candidates]
-    if latest.outcome is Outcome.RETURNED and unsettled:
-        return unsettled[0]  # They may be equal parts of one payment, so one's success says nothing of another.
     is_uncertain = not exact and (policy.is_strict or not similar)
     if latest.outcome is Outcome.PAUSED and unsettled and is_uncertain:
         return unsettled[-1]

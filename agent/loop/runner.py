@@ -57,7 +57,7 @@ class Runner:
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
             run = self._new_run(log, config, context, channel, mode)
             # An answer, an update or a new message says nothing about a call that has raised.
-            run.handle.retry_is_chosen = input is None
+            run.handle.retry_is_chosen = input is None and not (config or {}).get("confirm_retries")
             async with traced_run(self.agent, run.handle, run.runtime, input):
                 await self._drive(run, input)
 

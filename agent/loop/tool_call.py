@@ -86,6 +86,7 @@ class CallRunner:
         self._doubt = Doubt(call, self._scope)
         self._direct_calls: DirectCalls | None = None
         self._inherited = self._attempts
+        self._requests: list[recovery.Request] = []
         self._replayed: tuple[Attempt, ...] = ()
         # Whether the latest request named a tool and had valid arguments.
         self._last_request_was_valid: bool | None = None
@@ -267,12 +268,14 @@ class CallRunner:
     def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
         added = [name for name in changed_args or () if name not in self._call["args"]]
         request = recovery.Request(tool.name, changed_args, tuple(added))
+        self._requests.append(request)
         history = recovery.History(
             inherited=self._inherited,
             current=self._attempts,
             replayed=self._replayed,
             abandons_subagents=self._abandons_subagents(),
-            decided=self._doubt.decided(self._inherited),
+            request_count=sum(map(request.is_like, self._requests)),
+            approval_count=self._doubt.approval_count(self._inherited),
         )
         wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(

@@ -30,12 +30,14 @@ class Binding(TypedDict, total=False):
         asker: The middleware whose wrapper asked.
         digest: Stands for the value as it was given to `interrupt`, before any filter.
         attempt: For a call in doubt, the position of the attempt that is asked about.
+        additions: For a call in doubt, stands for the arguments that wrappers have added to the rerun.
         strict: The answer must name the question's id.
     """
 
     asker: str
     digest: str
     attempt: int
+    additions: str
     strict: bool
 
 

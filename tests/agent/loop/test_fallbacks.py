@@ -298,3 +298,53 @@ def test_a_response_about_one_part_outlasts_attempts_at_the_next(invoke):
         invoke(agent, answered(state, {"type": "approve"}))
     invoke(agent, None)
     assert bank.paid == [2, 4, 4]
+
+
+def test_equal_parts_that_both_raise_are_not_paid_a_third_time(invoke):
+    paid = []
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        if paid:
+            interrupt("Sure?")
+        paid.append(amount)
+        raise OSError
+
+    agent = build([pay], [call("a", 6)], middleware=[splitting(3, 3)], strict_approval=True)
+    state = invoke(agent, answered(invoke(agent, GO), "Yes"))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert paid == [3, 3]
+
+
+def test_confirm_retries_reaches_an_agent_that_has_its_own_config(invoke):
+    bank = Bank(OSError("down"))
+    clerk = create_agent(Plan([call("a")]), bank.tools)
+
+    @tool(idempotent=True)
+    def order() -> str:
+        """Handle the order."""
+        return clerk.invoke(GO, {"run_key": "order"})["messages"][-1].text
+
+    agent = build([order], [{"name": "order", "args": {}, "id": "o"}])
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, GO)
+    state = invoke(agent, None, CONFIG | {"confirm_retries": True})
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+
+
+def test_with_strict_approval_a_rerun_is_approved_with_what_wrappers_add(invoke):
+    bank = Bank(Crash)
+    memos = iter(["first", "first", "second"])
+
+    @wrap_tool_call
+    def add_memo(request, handler):
+        return handler(request.override(tool_call=request.tool_call | {"args": {"amount": 1, "memo": next(memos)}}))
+
+    agent = build(bank.tools, [call("a")], middleware=[add_memo], strict_approval=True)
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    state = invoke(agent, answered(invoke(agent, None), {"type": "approve"}))
+    assert asked(state).value["would_run"]["args"]["memo"] == "second"
+    assert bank.paid == [1]
