@@ -9,6 +9,7 @@ from toolcall.wire import Adapter, Profile, Prompt, WireTool
 from ..facts import anthropic
 from ..facts.common import NEVER_FORCED
 from ..facts.wires import AnthropicFacts, anthropic_facts
+from .server_calls import close_abandoned_calls, container_to_resume
 from .stream import AnthropicDecoder
 from .thinking import thinking_fields, thinks_on_a_budget
 from .turns import add_turn
@@ -79,22 +80,12 @@ class AnthropicAdapter(Adapter):
             output_config["format"] = {"type": "json_schema", "schema": prompt.output.parameters}
 
         replies = [message for message in prompt.messages if isinstance(message, AIMessage)]
-        container = _paused_container(replies)
+        container = container_to_resume(messages, replies)
         if container:
-            body["container"] = container["id"]
+            body["container"] = container
         if _has_unbound_thinking(prompt, replies):
             _drop_unbound_thinking(body, prompt)
         return body
-
-
-def _paused_container(replies: list[AIMessage]) -> JSON | None:
-    """Return the container that the last reply's code was running in, if that reply paused."""
-    if not replies:
-        return None
-    metadata = replies[-1].response_metadata
-    if not metadata.get("paused"):
-        return None
-    return metadata.get("container")
 
 
 def _has_unbound_thinking(prompt: Prompt, replies: list[AIMessage]) -> bool:
@@ -139,20 +130,8 @@ def _messages(prompt: Prompt) -> list[JSON]:
     for role, blocks in prompt.turns:
         content = _content(blocks, prompt)
         add_turn(messages, role, content)
-    for message in messages[:-1]:
-        _close_server_call(message["content"], prompt)
+    close_abandoned_calls(messages, prompt)
     return messages
-
-
-def _close_server_call(content: list[JSON], prompt: Prompt) -> None:
-    """Turn the provider-side call that ends a paused turn into text. It is refused unless the turn is resumed."""
-    last = content[-1]
-    if last.get("type") not in ("server_tool_use", "mcp_tool_use"):
-        return
-    if any(block.get("type") == "tool_use" for block in content):
-        return
-    content[-1] = {"type": "text", "text": f"[A call to {last.get('name')} was not finished.]"}
-    prompt.notes.note("paused_turn", "The unfinished provider-side call of a paused turn is sent as text.")
 
 
 def _content(blocks: list[Block], prompt: Prompt) -> list[JSON]:

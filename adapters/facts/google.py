@@ -71,6 +71,7 @@ GEMINI_PROVIDER = Provider(
     base_url="https://generativelanguage.googleapis.com",
     base_url_env="GOOGLE_GEMINI_BASE_URL",
     key_env=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    facts=Facts(wire=GeminiFacts(server_calls_switch=True)),
     models=[
         GEMINI,
         # Vertex AI takes the other levels for these.

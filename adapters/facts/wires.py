@@ -89,18 +89,22 @@ class GeminiFacts(CommonFacts, total=False):
         signatures: The first call of each turn must have a thought signature.
         thinking_budget: Thinking is given a number of tokens. Otherwise it is given a level.
         mixes_tools: Provider-side tools may be bound beside functions.
+        server_calls_switch: They may only if the request sets `includeServerSideToolInvocations`.
         stream_arguments: A call's arguments can be streamed in pieces.
     """
 
     signatures: bool
     thinking_budget: bool
     mixes_tools: bool
+    server_calls_switch: bool
     stream_arguments: bool
 
 
 def gemini_facts(profile: Profile) -> GeminiFacts:
     """Return a model's facts for Gemini."""
-    defaults = GeminiFacts(signatures=False, thinking_budget=False, mixes_tools=True, stream_arguments=False)
+    defaults = GeminiFacts(
+        signatures=False, thinking_budget=False, mixes_tools=True, server_calls_switch=False, stream_arguments=False
+    )
     return cast(GeminiFacts, {**defaults, **profile.wire})
 
 

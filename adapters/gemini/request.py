@@ -13,6 +13,11 @@ from .reply import GeminiDecoder
 THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192}
 _LARGEST_BUDGET = 24576
 PLACEHOLDER_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
+# The fields of the SDK's `Tool`. The API takes each in camel case or in snake case.
+_PROVIDER_TOOLS = (
+    "(google|url|enterprise|retrieval).*|code_?[eE]xecution|file_?[sS]earch|computer_?[uU]se|mcp_?[sS]ervers"
+    "|(parallel|exa)_?[aA]i_?[sS]earch"
+)
 
 
 class GeminiAdapter(Adapter):
@@ -28,7 +33,7 @@ class GeminiAdapter(Adapter):
         call_id="[A-Za-z0-9_-]{1,64}",
         parallel_switch=False,
         strict=google.STRICT,
-        provider_tools="(google|url|enterprise|retrieval).*|code_?[eE]xecution|fileSearch|computerUse",
+        provider_tools=_PROVIDER_TOOLS,
         dropped_keywords=("const", "examples", "discriminator", "exclusiveMinimum", "exclusiveMaximum"),
         structured_output=True,
         media="(image|audio|video)/.*|application/pdf",
@@ -53,7 +58,7 @@ class GeminiAdapter(Adapter):
             systemInstruction=_system_instruction(prompt),
             contents=[_content(turn, prompt) for turn in prompt.turns],
             tools=_tools(prompt) or None,
-            toolConfig=_tool_config(prompt),
+            toolConfig=_tool_config(prompt) or None,
             generationConfig=_generation_config(prompt) or None,
         )
 
@@ -108,18 +113,31 @@ def _provider_tools_alone(prompt: Prompt) -> list[JSON]:
     return tools.provider_tools
 
 
-def _tool_config(prompt: Prompt) -> JSON | None:
+def _tool_config(prompt: Prompt) -> JSON:
+    if not prompt.tools.functions:
+        return {}
+    return without_none(
+        functionCallingConfig=_calling_config(prompt) or None,
+        includeServerSideToolInvocations=_must_ask_for_server_calls(prompt) or None,
+    )
+
+
+def _must_ask_for_server_calls(prompt: Prompt) -> bool:
+    """Return whether tools that the provider runs are sent beside the functions, on a host that must be told so."""
+    facts = gemini_facts(prompt.profile)
+    if not facts["mixes_tools"] or not facts["server_calls_switch"]:
+        return False
+    return any(tool.keys().isdisjoint({"computerUse", "computer_use"}) for tool in prompt.tools.provider_tools)
+
+
+def _calling_config(prompt: Prompt) -> JSON:
     tools = prompt.tools
-    if not tools.functions:
-        return None
     config = without_none(mode=_calling_mode(prompt))
     if tools.chosen:
         config["allowedFunctionNames"] = [tools.chosen]
     if prompt.stream and gemini_facts(prompt.profile)["stream_arguments"]:
         config["streamFunctionCallArguments"] = True
-    if not config:
-        return None
-    return {"functionCallingConfig": config}
+    return config
 
 
 def _calling_mode(prompt: Prompt) -> str | None:

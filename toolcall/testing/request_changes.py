@@ -199,6 +199,26 @@ CHANGES = (
         old="",
         when=lambda recorded: recorded.request.keys().isdisjoint({"tools", "toolConfig"}),
     ),
+    RequestChange(
+        why="The Gemini API refuses a built-in tool beside functions without this switch, so it is now set.",
+        wire="gemini",
+        path=r"request\.toolConfig\.includeServerSideToolInvocations",
+        old="",
+    ),
+    RequestChange(
+        why="Anthropic needs the container back while its code waits for a result, and it was left out.",
+        wire="anthropic",
+        path=r"request\.container",
+        old="",
+        when=lambda recorded: "server_tool_use" in str(recorded.request.get("messages")),
+    ),
+    RequestChange(
+        why="Anthropic refuses an unfinished provider-side call that more than results follow. It is now sent as text.",
+        wire="anthropic",
+        path=_IN_HISTORY,
+        old="",
+        new=r'"\[A call to \S+ was not finished\.\]"',
+    ),
 )
 
 
