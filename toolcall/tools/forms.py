@@ -34,13 +34,12 @@ _STRUCTURED_EXTRAS = (
 
 
 def as_tools(tools: Iterable[ToolLike]) -> list[BaseTool | JSON]:
-    """Return a `BaseTool` for each tool that the client runs, and a dict for each that the provider runs."""
+    """Return a `BaseTool` for each tool that the client runs, and a dict for each of a provider's declarations."""
     if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
         raise TypeError(f"Pass tools as a list: [{tools!r:.80}].")
     converted = [_as_tool(item) for given in tools for item in _unwrap(given)]
 
-    provider_tools = [item for item in converted if isinstance(item, dict)]
-    names = {str(item["name"]) for item in provider_tools if "name" in item}
+    names: set[str] = set()
     for item in converted:
         if isinstance(item, BaseTool):
             _check_name(item, names)

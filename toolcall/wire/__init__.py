@@ -1,6 +1,7 @@
 """What an adapter is built from. Only someone who adds a provider needs this."""
 
 from .adapter import Adapter
+from .client_tools import ClientTool
 from .decoder import Decoder
 from .exchange import Exchange, Request, Response
 from .failures import failure
@@ -15,6 +16,7 @@ from .wire_toolset import WireTool
 
 __all__ = [
     "Adapter",
+    "ClientTool",
     "Decoder",
     "Exchange",
     "Part",

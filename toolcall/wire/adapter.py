@@ -12,6 +12,7 @@ from ..messages.content import text_block
 from ..messages.convert import MessagesLike
 from ..tools.forms import ToolLike, as_tools
 from .adjustments import Adjustments
+from .client_tools import ClientTool
 from .decoder import Decoder
 from .history import History
 from .profile import Profile, Provider, common_facts
@@ -47,6 +48,10 @@ class Adapter(ABC):
     @abstractmethod
     def build(self, prompt: Prompt) -> JSON:
         """Build the wire's request body for `prompt`."""
+
+    def client_tool(self, declaration: JSON, profile: Profile) -> ClientTool | None:
+        """Describe a declaration that this provider defines and the client runs. See `toolcall.wire.client_tools`."""
+        return None
 
     def reasoning_is_on(self, options: JSON, profile: Profile) -> bool:
         """Return whether the model will reason, which decides if `profile.while_reasoning` applies."""
@@ -131,13 +136,13 @@ class Adapter(ABC):
         profile = self.profile_for(options, profile)
         notes = Adjustments()
         origin = self.origin(model, host)
-        tools = WireToolset(options, profile, notes)
+        tools = self._toolset(options, profile, notes)
 
         # A reply that was parsed without its model's name is marked with the provider's name alone.
         own_origins = [origin] if host else [origin, self.provider.name]
         history = History(model, profile, tools, own_origins, notes)
         history.read(messages)
-        if profile.history_needs_tools and not tools.functions:
+        if profile.history_needs_tools and not tools.functions and not tools.declared:
             tools.stand_in_for(history.called_tools())
 
         output = fit_output(options.get("response_format"), profile, tools, notes)
@@ -196,6 +201,9 @@ class Adapter(ABC):
             origin += f"@{host}"
         return origin
 
+    def _toolset(self, options: JSON, profile: Profile, notes: Adjustments) -> WireToolset:
+        return WireToolset(options, profile, notes, lambda declaration: self.client_tool(declaration, profile))
+
     def _profile_of(self, model: str, overrides: JSON | None) -> Profile:
         profile = self.provider.profile(self.profile, model)
         return profile.but(overrides or {})
@@ -206,7 +214,7 @@ class Adapter(ABC):
         profile = self._profile_of(model, options.pop("profile", None))
         toolset = Toolset()
         if options["tools"]:
-            toolset = WireToolset(options, profile, Adjustments())
+            toolset = self._toolset(options, profile, Adjustments())
         origin = self.origin(model)
         reply = Reply(toolset, origin)
         reply.metadata = {"provider": self.provider.name, "origin": origin}

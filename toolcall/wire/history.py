@@ -31,7 +31,8 @@ class Turn(NamedTuple):
 
     An assistant's blocks are `text`, `tool_call` (`id`, `name`, `args`), `reasoning` and `native`. Any of them has
     the provider's own data under `native` if this provider made it. A tool turn has one `tool_result` (`id`, `name`,
-    `content`, `is_error`) for each call of the turn before, in order. Other turns hold text and media.
+    `content`, `is_error`) for each call of the turn before, in order, with `call` and `artifact` too if that call has
+    `native`. Other turns hold text and media.
     """
 
     role: Role
@@ -209,7 +210,11 @@ class History:
             self._notes.note("empty_result", "An empty result is sent as a few words that say so.")
             text = "The tool failed." if failed else "(no output)"
             content = [text_block(text)]
-        return {"type": "tool_result", "id": sent["id"], "name": sent["name"], "content": content, "is_error": failed}
+        result = {"type": "tool_result", "id": sent["id"], "name": sent["name"], "content": content, "is_error": failed}
+        if "native" in sent:
+            result["call"] = sent
+            result["artifact"] = answer.artifact if answer else None
+        return result
 
     def _fit_in_result(self, block: Block, call: Block, failed: bool, attachments: list[Block]) -> Block:
         if block["type"] == "text":

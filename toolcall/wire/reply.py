@@ -56,6 +56,7 @@ class Reply:
         self._parsed_by_provider: set[Part] = set()  # Calls whose arguments came as an object, not as text.
         self._stated_ending = ending_for("stop")
         self._discarded: set[Part] = set()
+        self._refusals: dict[Part, Verdict] = {}
         self._earlier_usage: UsageMetadata | None = None  # Of the responses that this one continues.
 
     def add(self, kind: str, text: str | None = None, native: JSON | None = None) -> Part:
@@ -105,6 +106,29 @@ class Reply:
             self._parsed_by_provider.add(call)
             arguments = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
         self.write(call, arguments)
+
+    def write_free_text(self, call: Part, text: str) -> None:
+        """Add to a call whose input is free text. It becomes one argument, and is cut off until `end_free_text`."""
+        if not call.pieces:
+            parameter = self._toolset.free_text_parameter(self._own_name(call))
+            self.write(call, f'{{{json.dumps(parameter)}:"')
+            call.cut_off = True
+        quoted = json.dumps(text, ensure_ascii=False)
+        self.write(call, quoted[1:-1])
+
+    def end_free_text(self, call: Part, whole: str | None = None) -> None:
+        """End a call whose input is free text. `whole` is all of that text, which outranks the pieces."""
+        self.write_free_text(call, "" if call.pieces else whole or "")
+        self.write(call, '"}')
+        if whole is not None:
+            self.rewrite(call, {self._toolset.free_text_parameter(self._own_name(call)): whole})
+        # The closing brace is ours, so it does not prove that the model finished.
+        self._parsed_by_provider.add(call)
+        call.cut_off = False
+
+    def refuse(self, call: Part, fault: Fault, error: str) -> None:
+        """Make a call invalid, whatever its arguments are."""
+        self._refusals[call] = Verdict({}, fault, error)
 
     def write(self, part: Part, text: str | None) -> None:
         """Add text to a block."""
@@ -282,6 +306,8 @@ class Reply:
 
     def _read(self, call: Part, name: str, raw: str) -> tuple[JSON, Fault | None, str]:
         """Parse and validate a call's arguments, and return the fields of a `Verdict`."""
+        if call in self._refusals:
+            return self._refusals[call]
         stopped = self._stopped_early(call)
         stopped_here = stopped and not self._model_went_on_after(call)
         if call.cut_off or (stopped and self._may_be_unfinished(call, stopped_here)):

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from .._internal.json import JSON
 from ..messages.types import Fault
 from ..tools import BaseTool, ToolArgumentError
+from ..tools.declarations import name_of, names_in
 from ..tools.execution import check_arguments
 from ..tools.schema import AbsentNulls
+from .client_tools import FREE_TEXT_PARAMETER, ClientTool, free_text_parameter
 
 
 class Verdict(NamedTuple):
@@ -31,6 +33,7 @@ class Toolset:
     Attributes:
         checked: Whether any tools were bound.
         tools: The tools that the client runs, by name.
+        declared: For each name that is sent as a provider's declaration and not as a function, that declaration.
         own_names: For each alias that a tool is sent under, the tool's own name.
         parameter_aliases: For each tool, the aliases that its parameters are sent under.
         strict_names: The tools that are sent in strict mode.
@@ -44,7 +47,8 @@ class Toolset:
         self.checked = tools is not None
         self.tools = {tool.name: tool for tool in bound if isinstance(tool, BaseTool)}
         # Some of a provider's own tools, such as Anthropic's bash, are run by the client.
-        self._provider_tool_names = [tool.get("name") for tool in bound if isinstance(tool, dict)]
+        self._provider_tool_names = [name for tool in bound if isinstance(tool, dict) for name in names_in(tool)]
+        self.declared: dict[str, ClientTool] = {}
         self.own_names: dict[str, str] = {}
         self.parameter_aliases: dict[str, dict[str, str]] = {}
         self.strict_names: set[str] = set()
@@ -69,15 +73,31 @@ class Toolset:
 
         tool = self.tools.get(name)
         if tool is None:
-            if self.checked and name not in self._provider_tool_names:
-                return Verdict(args, "unknown_tool", unknown_tool(name, self.tools))
+            if self.checked and name not in self._provider_tool_names and name not in self.declared:
+                return Verdict(args, "unknown_tool", unknown_tool(name, self.tools | self.declared))
             return Verdict(args)
+        if name in self.declared and (warning := self._unheeded_warning(tool, args)):
+            error = f"The provider warns about this call in {warning}, which {name} does not take. It did not run."
+            return Verdict(args, "not_allowed", error)
         nulls = AbsentNulls.ALL if name in self.strict_names else AbsentNulls.UNAMBIGUOUS
         try:
             validated = check_arguments(tool, args, nulls=nulls)
         except ToolArgumentError as error:
             return Verdict(args, "schema", str(error))
         return Verdict(validated)
+
+    def free_text_parameter(self, name: str) -> str:
+        """Return the argument that holds the input of a free-text call."""
+        if name not in self.tools:
+            return FREE_TEXT_PARAMETER
+        return free_text_parameter(self.tools[name]) or FREE_TEXT_PARAMETER
+
+    def _unheeded_warning(self, tool: BaseTool, args: JSON) -> str | None:
+        parameters = tool.parameters.get("properties", {})
+        for warning in self.declared[tool.name].warnings:
+            if args.get(warning) and warning not in parameters:
+                return warning
+        return None
 
 
 def renamed(fields: JSON, new_names: dict[str, str]) -> JSON:
@@ -120,4 +140,4 @@ def read_tool_choice(choice: Any, tools: Iterable[BaseTool | JSON]) -> ToolChoic
 def _name_of(tool: BaseTool | JSON) -> str | None:
     if isinstance(tool, BaseTool):
         return tool.name
-    return tool.get("name") or tool.get("type")
+    return name_of(tool)

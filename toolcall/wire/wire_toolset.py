@@ -8,8 +8,10 @@ from typing import Any
 
 from .._internal.json import JSON, omit
 from ..tools import BaseTool
+from ..tools.declarations import kind_of, name_of, names_in
 from ..tools.execution import schema_of
 from .adjustments import Adjustments
+from .client_tools import ClientTool, DeclarationReader, free_text_parameter
 from .dialect import Translation, over_budget, translate
 from .names import alias
 from .profile import Profile, StrictRules
@@ -39,8 +41,8 @@ class WireToolset(Toolset):
     """A toolset fitted to one provider.
 
     Attributes:
-        functions: The tools that the client runs.
-        provider_tools: The tools that the provider runs, as the caller wrote them.
+        functions: The tools that are sent as functions.
+        provider_tools: The declarations that this provider knows, whether it runs them or the client does.
         choice: `"auto"`, `"any"`, `"none"`, `"named"` or `None`; only forms that the profile lists.
         chosen: The wire name of the tool for `"named"`.
         parallel: `parallel_tool_calls`, if it was set and the provider obeys it.
@@ -48,7 +50,13 @@ class WireToolset(Toolset):
         spent: How much of the provider's strict budget the tools use.
     """
 
-    def __init__(self, options: Mapping[str, Any], profile: Profile, notes: Adjustments) -> None:
+    def __init__(
+        self,
+        options: Mapping[str, Any],
+        profile: Profile,
+        notes: Adjustments,
+        read_declaration: DeclarationReader = lambda _: None,
+    ) -> None:
         bound = options.get("tools") or []
         super().__init__(bound or None)
         self._profile = profile
@@ -57,7 +65,11 @@ class WireToolset(Toolset):
         self.instructions: list[str] = []
         self.spent: Counter[str] = Counter()
 
-        self.provider_tools = self._known_provider_tools(bound)
+        self.provider_tools: list[JSON] = []
+        for tool in bound:
+            if isinstance(tool, dict):
+                self._add_declaration(tool, read_declaration(tool))
+        self._function_tools = {name: tool for name, tool in self.tools.items() if name not in self.declared}
         self._check_count()
         self.functions = self._functions(options.get("strict"))
 
@@ -77,7 +89,7 @@ class WireToolset(Toolset):
 
     def wire_name(self, name: str) -> str:
         """Return the name under which the provider knows a tool."""
-        if self._name_fits(name):
+        if self._name_fits(name) or name in self.declared:
             return name
         sent_name = alias(name)
         self.own_names[sent_name] = name
@@ -94,23 +106,37 @@ class WireToolset(Toolset):
 
     # The definitions.
 
-    def _known_provider_tools(self, bound: Iterable[BaseTool | JSON]) -> list[JSON]:
-        known = []
-        for tool in bound:
-            if not isinstance(tool, dict):
-                continue
-            first_key = next(iter(tool), "")  # Gemini's and Bedrock's tools have no `type`.
-            kind = str(tool.get("type") or first_key)
-            if re.fullmatch(self._profile.provider_tools, kind):
-                known.append(tool)
-            else:
-                message = f"The provider-side tool {kind!r} is not this provider's."
-                self._notes.note("provider_tool", message, lossy=True)
-        return known
+    def _add_declaration(self, declaration: JSON, client_tool: ClientTool | None) -> None:
+        kind = kind_of(declaration)
+        if client_tool is not None:
+            self._add_client_tool(client_tool)
+        elif re.fullmatch(self._profile.provider_tools, kind):
+            self._add_server_tool(declaration)
+        elif all(name in self.tools for name in names_in(declaration)):
+            self._notes.note("provider_tool", f"The tool {kind!r} is not this provider's, so it is sent as a function.")
+        else:
+            self._notes.note("provider_tool", f"The provider-side tool {kind!r} is not this provider's.", lossy=True)
+
+    def _add_server_tool(self, declaration: JSON) -> None:
+        name = declaration.get("name")
+        if name in self.tools:
+            # The provider would run its own in place of the caller's, where no approval could stop it.
+            raise ValueError(f'Two tools are named {name!r}. Rename one, as in @tool("other_name").')
+        self.provider_tools.append(declaration)
+
+    def _add_client_tool(self, client_tool: ClientTool) -> None:
+        for name in client_tool.names:
+            if name in self.declared and name in self.tools:
+                raise ValueError(f"Two of this provider's declarations are named {name!r}. Bind only one of them.")
+            self.declared[name] = client_tool
+        for name in client_tool.free_text:
+            if name in self.tools and free_text_parameter(self.tools[name]) is None:
+                raise ValueError(f"The tool {name!r} is declared to take free text, so give it one string parameter.")
+        self.provider_tools.append(client_tool.definition)
 
     def _check_count(self) -> None:
         limit = self._profile.max_tools
-        count = len(self.tools) + len(self.provider_tools)
+        count = len(self._function_tools) + len(self.provider_tools)
         if limit is not None and count > limit:
             raise ValueError(
                 f"This provider takes at most {limit} tools, and {count} are bound, the last being "
@@ -121,7 +147,7 @@ class WireToolset(Toolset):
         rules = self._profile.strict if self._profile.strict_tools else None
         wanted_strict = set()
         translations = {}
-        for name, tool in self.tools.items():
+        for name, tool in self._function_tools.items():
             wants_strict = strict_by_default if tool.strict is None else tool.strict
             if wants_strict:
                 wanted_strict.add(name)
@@ -139,7 +165,7 @@ class WireToolset(Toolset):
                 message = f"{name} is not strict, as {reason}. Its calls are still checked."
                 self._notes.note("strict", message, lossy=True)
 
-        functions = [self._function(tool, translations[name]) for name, tool in self.tools.items()]
+        functions = [self._function(tool, translations[name]) for name, tool in self._function_tools.items()]
         clashes = self.own_names.keys() & self.tools.keys()
         if clashes:
             raise ValueError(f"The tool {min(clashes)!r} has the name that another is sent under. Rename one.")
@@ -204,6 +230,9 @@ class WireToolset(Toolset):
         if name not in self.tools:
             self._force_provider_tool(name)
             return
+        if name in self.declared:
+            self._force_declared(name)
+            return
         wire_name = self.wire_name(name)
         if "named" in self._profile.tool_choices:
             self.chosen = wire_name
@@ -213,8 +242,18 @@ class WireToolset(Toolset):
         self.allowed = (name,)
         self._force_the_only_tool(name)
 
+    def _force_declared(self, name: str) -> None:
+        declared = self.declared[name]
+        if declared.can_be_named and "named" in self._profile.tool_choices:
+            self.chosen = name
+            return
+        self.functions = []
+        self.provider_tools = [declared.definition]
+        self.allowed = (name,)
+        self._force_the_only_tool(name)
+
     def _force_provider_tool(self, name: str) -> None:
-        matching = [tool for tool in self.provider_tools if name in (tool.get("name"), tool.get("type"))]
+        matching = [tool for tool in self.provider_tools if name in (name_of(tool), tool.get("type"))]
         if not matching:
             self.choice = None
             self._notes.note("tool_choice", f"{name} cannot be forced, as it is not sent.", lossy=True)

@@ -46,7 +46,6 @@ def rows():
         (lambda: echo(threading.Thread), "tool 'echo' cannot be used"),
         (lambda: echo("Missing"), "Missing"),
         (lambda: bind(add, tool(add)), "Two tools are named 'add'"),
-        (lambda: bind(add, {"type": "web_search_20250305", "name": "add"}), "Two tools are named 'add'"),
         (lambda: bind(add, tool_choice="ad"), "names no bound tool.*'add'"),
         (lambda: bind(tool_choice="any"), "names no bound tool"),
         (lambda: bind(SCHEMA), '"title"'),
