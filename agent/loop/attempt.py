@@ -5,7 +5,6 @@ from collections import Counter
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
-from toolcall._internal.json import JSON
 from toolcall._internal.mode import ASYNC
 from toolcall.messages import ToolCall
 from toolcall.tools.base import BadReturnError, OutcomeUnknownError
@@ -19,6 +18,7 @@ from ..threads.tasks import TaskPath
 from .admission import Admission
 from .exceptions import class_name
 from .outputs import FilteredOutput, Output, error_result, require_output, to_logged
+from .recovery import Request
 from .reporter import Reporter
 from .spans import traced_attempt
 from .strays import tool_is_running
@@ -55,15 +55,15 @@ class AttemptRunner:
         self._started_in_failed_subagents: dict[tuple[TaskPath, str], list[str]] = {}
         self._attempted_tools: set[str] = set()
 
-    async def attempt(self, prepared: PreparedCall, changed_args: JSON | None, attempts_seen: int) -> Output:
+    async def attempt(self, prepared: PreparedCall, request: Request, attempts_seen: int) -> Output:
         """Run the tool once.
 
         Args:
-            changed_args: Its filtered arguments, if they are not the model's.
+            request: The attempt as it is to be logged.
             attempts_seen: How many attempts there were when this one was allowed.
         """
         tool = prepared.tool
-        shown_args = self._call["args"] if changed_args is None else changed_args
+        shown_args = self._call["args"] if request.args is None else request.args
         self._reporter.tool_started(self._call_id, tool.name, shown_args)
         await self._reporter.drain()
 
@@ -73,7 +73,7 @@ class AttemptRunner:
         with self._log.lock:
             if self._is_overtaken(tool, attempts_seen):
                 return error_result(self._call, f"Error: {tool.name} was not run, since another attempt had started.")
-            self._log.record(ToolStarted(self._call_id, tool.name, changed_args))
+            self._log.record(ToolStarted(self._call_id, tool.name, request.args, request.digests))
         await self._log.flush()
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:

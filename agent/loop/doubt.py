@@ -30,7 +30,7 @@ class Doubt:
         self._answered_requests: dict[str, JSON] = {}
 
     def settle(
-        self, action: recovery.Run | recovery.Ask | recovery.Refuse, tool_name: str, changed_args: JSON | None
+        self, action: recovery.Run | recovery.Ask | recovery.Refuse, request: recovery.Request
     ) -> ToolMessage | None:
         """Return the result that the call gets in place of a new attempt, or `None` if it may have one. May pause."""
         run = self._scope.run
@@ -38,7 +38,7 @@ class Doubt:
         if attempts.last is None:
             return None
 
-        requested = self._described(tool_name, changed_args)
+        requested = self._identified(request)
         binding = self._binding(action, requested, attempts)
         # An answer stands even if, after a deploy or a retry, the question would no longer be asked.
         for answered in [*self._earlier_refusals(attempts, requested), *self._answers_after(attempts.started)]:
@@ -52,17 +52,19 @@ class Doubt:
             return None
         if isinstance(action, recovery.Refuse) or not self._log.is_stored:
             return error_result(self._call, f"Error: {action.attempt.tool_name} gave no result. {UNKNOWN}")
-        value = self._question(action.attempt, requested)
+        value = self._question(action.attempt, request)
         review = Review(tool_call_id=self._call["id"], name=value["name"], allowed_decisions=list(_DECISIONS))
         interrupt_id = next(each for each in self._question_ids(attempts.started) if not find_answer(run, each))
         raise pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
 
-    def approval_count(self, attempts: Attempts) -> int:
-        """Return how many reruns of this call a person has approved."""
-        decisions = []
-        for attempt_count in range(1, attempts.started + 1):
-            decisions += [answered.answer[0]["type"] for answered in self._answers_after(attempt_count)]
-        return decisions.count("approve")
+    def approved(self, attempts: Attempts) -> tuple[Attempt, ...]:
+        """Return those of `attempts` that were made on a person's word."""
+        approved = []
+        for position, attempt in enumerate(attempts.in_order):
+            answers = list(self._answers_after(position))
+            if answers and answers[-1].answer[0]["type"] == "approve":
+                approved.append(attempt)
+        return tuple(approved)
 
     def _question_ids(self, attempt_count: int) -> Iterator[str]:
         """Each attempt has its own questions, so one "approve" allows one more attempt."""
@@ -79,7 +81,7 @@ class Doubt:
         """Yield the decisions not to rerun this request that were made before attempts at something else."""
         for attempt_count in range(attempts.started - 1, 0, -1):
             later = attempts.in_order[attempt_count]
-            if self._described(later.tool_name, later.args) == requested:
+            if self._identified(later) == requested:
                 return
             for answered in self._answers_after(attempt_count):
                 if answered.answer[0]["type"] != "approve" and "digest" in answered.question.binding:
@@ -112,12 +114,15 @@ class Doubt:
             del compared["additions"]  # They may be new each time, and it must be possible to end the call.
         return all(question.binding.get(key) == value for key, value in compared.items())
 
-    def _question(self, attempt: Attempt, requested: JSON) -> JSON:
+    def _question(self, attempt: Attempt, request: recovery.Request) -> JSON:
         doubted = self._described(attempt.tool_name, attempt.args)
         value = {"type": "tool_in_doubt", "tool_call_id": self._call["id"], **doubted}
-        if requested != doubted:
-            value["would_run"] = requested
+        if self._identified(request) != self._identified(attempt):
+            value["would_run"] = self._described(request.tool_name, request.args)
         return value
+
+    def _identified(self, attempt: Attempt | recovery.Request) -> JSON:
+        return self._described(attempt.tool_name, recovery.compared_args(attempt))
 
     def _described(self, tool_name: str, changed_args: JSON | None) -> JSON:
         return {"name": tool_name, "args": self._call["args"] if changed_args is None else changed_args}

@@ -34,20 +34,31 @@ class Request(NamedTuple):
     Attributes:
         args: `None` if they are the model's own.
         may_vary: The arguments that wrappers have added, which may be new each time, as a timestamp is.
+        digests: One for each argument that a filter has changed for good.
     """
 
     tool_name: str
     args: JSON | None = None
     may_vary: tuple[str, ...] = ()
+    digests: JSON | None = None
 
     def is_like(self, other: "Request") -> bool:
         """Return whether two requests differ in no more than may vary."""
         if self.tool_name != other.tool_name:
             return False
-        if self.args is None or other.args is None:
-            return self.args == other.args
-        is_same_otherwise = omit(self.args, *self.may_vary) == omit(other.args, *self.may_vary)
-        return is_same_otherwise and self.args.keys() == other.args.keys()
+        own = compared_args(self)
+        others = compared_args(other)
+        if own is None or others is None:
+            return own == others
+        is_same_otherwise = omit(own, *self.may_vary) == omit(others, *self.may_vary)
+        return is_same_otherwise and own.keys() == others.keys()
+
+
+def compared_args(attempt: Attempt | Request) -> JSON | None:
+    """Return the arguments, with a digest for each that a filter changed: two payees may be redacted alike."""
+    if attempt.args is None:
+        return None
+    return attempt.args | (attempt.digests or {})
 
 
 class Policy(NamedTuple):
@@ -75,7 +86,7 @@ class History(NamedTuple):
         replayed: The inherited attempts whose outcome the wrappers have been handed again.
         abandons_subagents: The call has been edited since a sub-agent acted for it, and a new one would start afresh.
         request_count: How often the wrappers have made this request since they started, counting this time.
-        approval_count: How many reruns of the call a person has approved.
+        approved: The attempts that were made on a person's word.
     """
 
     inherited: Attempts
@@ -83,7 +94,7 @@ class History(NamedTuple):
     replayed: tuple[Attempt, ...] = ()
     abandons_subagents: bool = False
     request_count: int = 1
-    approval_count: int = 0
+    approved: tuple[Attempt, ...] = ()
 
     @property
     def unreplayed(self) -> list[Attempt]:
@@ -159,7 +170,7 @@ def _stored_return(request: Request, history: History, policy: Policy) -> Attemp
     if not returns:
         return None
     for attempt in returns:
-        if attempt.args == request.args:
+        if _is_exactly(attempt, request):
             return attempt
     if policy.is_strict:
         return None
@@ -172,7 +183,7 @@ def _stored_return(request: Request, history: History, policy: Policy) -> Attemp
 
 
 def _is_exactly(attempt: Attempt, request: Request) -> bool:
-    return attempt.tool_name == request.tool_name and attempt.args == request.args
+    return attempt.tool_name == request.tool_name and compared_args(attempt) == compared_args(request)
 
 
 def _for_failure_on_the_way(request: Request, history: History, policy: Policy) -> Action | None:
@@ -199,7 +210,7 @@ def _for_failure_on_the_way(request: Request, history: History, policy: Policy) 
 
 
 def _is_for(attempt: Attempt, request: Request) -> bool:
-    return request.is_like(Request(attempt.tool_name, attempt.args))
+    return request.is_like(Request(attempt.tool_name, attempt.args, digests=attempt.digests))
 
 
 def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bool:
@@ -222,7 +233,8 @@ def _surplus_attempt(request: Request, history: History, policy: Policy) -> Atte
     free_outcomes = [Outcome.PAUSED] if policy.confirm_retries else [Outcome.PAUSED, Outcome.RAISED]
     equal = [attempt for attempt in history.current.in_order if _is_for(attempt, request)]
     effective = [attempt for attempt in equal if attempt.outcome not in free_outcomes]
-    if len(effective) < history.request_count + history.approval_count:
+    approval_count = sum(attempt in history.approved for attempt in equal)
+    if len(effective) < history.request_count + approval_count:
         return None
     failed = [attempt for attempt in effective if attempt.outcome is not Outcome.RETURNED]
     return (failed or effective)[0]

@@ -12,6 +12,7 @@ rejected call from the wrappers.
 """
 
 import copy
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,11 +23,13 @@ from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
 from toolcall.tools.base import UNKNOWN, OutcomeUnknownError
 from toolcall.tools.execution import ResolvedArguments, can_run
+from toolcall.tools.resolved import for_comparison, to_plain
 from toolcall.tools.supervision import supervising, unsupervised
 from toolcall.wire.toolset import unknown_tool
 
 from ..hooks.hook import Middleware
 from ..hooks.pauses import entered, pause_on
+from ..hooks.placeholders import reveal
 from ..hooks.requests import ToolCallRequest
 from ..hooks.runtime import CallRuntime, Runtime
 from ..hooks.scope import RunHandle, Scope
@@ -217,9 +220,9 @@ class CallRunner:
         if not can_run(tool):
             return self._refuse(f"The tool {name} cannot be run here.")
 
-        changed_args = await self._changed_arguments(tool, request.tool_call["args"])
+        wanted = await self._as_logged(tool, request.tool_call["args"])
         attempts_seen = self._attempts.started
-        decision = self._decide(tool, changed_args)
+        decision = self._decide(tool, wanted)
         if isinstance(decision, recovery.Replay):
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
             output = self._replay(decision.attempt)
@@ -233,7 +236,7 @@ class CallRunner:
             return self._refuse(arguments.reason)
         self._last_request_was_valid = True
 
-        if result := self._doubt.settle(decision, tool.name, changed_args):
+        if result := self._doubt.settle(decision, wanted):
             self._has_accounted_for_attempts = True
             return result
         await self._pause_if_unanswered(reviewed)
@@ -242,7 +245,7 @@ class CallRunner:
 
         prepared = arguments.bind(request.runtime, self._mode)
         self._has_accounted_for_attempts = True
-        return await self._runner.attempt(prepared, changed_args, attempts_seen)
+        return await self._runner.attempt(prepared, wanted, attempts_seen)
 
     def _arguments(self, tool: BaseTool, reviewed: Reviewed) -> ResolvedArguments | InvalidCall:
         """Return the very arguments that the gates have compared, if any gate has a rule for the tool."""
@@ -259,15 +262,22 @@ class CallRunner:
         self._last_request_was_valid = False
         return error_result(self._call, f"Error: {reason}")
 
-    async def _changed_arguments(self, tool: BaseTool, args: JSON) -> JSON | None:
-        """Return the arguments to log, or `None` if they are the model's and so are in the log already."""
+    async def _as_logged(self, tool: BaseTool, args: JSON) -> recovery.Request:
+        """Return a request for an attempt in the form in which the log keeps attempts."""
         if args == self._call["args"]:
-            return None
-        return await self._step.admit.arguments(tool.name, args)
+            return recovery.Request(tool.name)  # The model's arguments are in the log already.
+        filtered = await self._step.admit.arguments(tool.name, args)
+        added = tuple(name for name in filtered if name not in self._call["args"])
 
-    def _decide(self, tool: BaseTool, changed_args: JSON | None) -> recovery.Action:
-        added = [name for name in changed_args or () if name not in self._call["args"]]
-        request = recovery.Request(tool.name, changed_args, tuple(added))
+        recoverable = reveal(self._step.run, filtered)
+        digests = {}
+        for name, value in reveal(self._step.run, args).items():
+            if recoverable.get(name) != value:
+                text = json.dumps(to_plain(value, for_comparison), sort_keys=True)
+                digests[name] = self._state.derive("argument", text)
+        return recovery.Request(tool.name, filtered, added, digests or None)
+
+    def _decide(self, tool: BaseTool, request: recovery.Request) -> recovery.Action:
         self._requests.append(request)
         history = recovery.History(
             inherited=self._inherited,
@@ -275,7 +285,7 @@ class CallRunner:
             replayed=self._replayed,
             abandons_subagents=self._abandons_subagents(),
             request_count=sum(map(request.is_like, self._requests)),
-            approval_count=self._doubt.approval_count(self._inherited),
+            approved=self._doubt.approved(self._attempts),
         )
         wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
         policy = recovery.Policy(

@@ -17,6 +17,7 @@ class Attempt:
         outcome: `None` while it runs, and for good if its worker died.
         output: What it returned.
         error_class: The name of the class that it raised.
+        digests: One for each argument that a filter has changed for good.
     """
 
     tool_name: str
@@ -24,6 +25,7 @@ class Attempt:
     outcome: Outcome | None = None
     output: CallOutput | None = None
     error_class: str | None = None
+    digests: JSON | None = None
 
 
 class Attempts(NamedTuple):
@@ -94,7 +96,7 @@ class Attempts(NamedTuple):
 
     def after_start(self, event: ToolStarted) -> "Attempts":
         """Return these attempts with a new one."""
-        attempt = Attempt(event.tool_name, event.args)
+        attempt = Attempt(event.tool_name, event.args, digests=event.digests)
         return Attempts((*self.in_order, attempt))
 
     def after_end(self, event: ToolEnded) -> "Attempts":
@@ -102,7 +104,7 @@ class Attempts(NamedTuple):
         if self.last is None:
             raise ValueError(f"the call {event.call_id!r} ended without a start")
         tool_name = event.tool_name or self.last.tool_name
-        attempt = Attempt(tool_name, self.last.args, event.outcome, event.output, event.error_class)
+        attempt = Attempt(tool_name, self.last.args, event.outcome, event.output, event.error_class, self.last.digests)
         return Attempts((*self.in_order[:-1], attempt), self.questioned)
 
 

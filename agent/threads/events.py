@@ -214,18 +214,21 @@ class ToolStarted(Event, kind="tool_started"):
     call_id: str
     tool_name: str
     args: JSON | None = None
+    digests: JSON | None = None
 
     def to_json(self) -> JSON:
         """Return the stored fields, leaving out those that have their defaults."""
         fields: JSON = {"call": self.call_id, "name": self.tool_name}
         if self.args is not None:
             fields["args"] = self.args
+        if self.digests is not None:
+            fields["digests"] = self.digests
         return fields
 
     @classmethod
     def from_json(cls, fields: JSON) -> Self:
         """Build the event from its stored fields."""
-        return cls(fields["call"], fields["name"], fields.get("args"))
+        return cls(fields["call"], fields["name"], fields.get("args"), fields.get("digests"))
 
 
 @dataclass

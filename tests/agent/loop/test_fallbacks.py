@@ -8,7 +8,7 @@ import pytest
 
 from toolcall import AIMessage, tool
 from toolcall.agent import Command, InMemorySaver, create_agent, interrupt
-from toolcall.agent.middleware import wrap_model_call, wrap_tool_call
+from toolcall.agent.middleware import PIIMiddleware, wrap_model_call, wrap_tool_call
 
 from ..kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, results
 
@@ -348,3 +348,55 @@ def test_with_strict_approval_a_rerun_is_approved_with_what_wrappers_add(invoke)
     state = invoke(agent, answered(invoke(agent, None), {"type": "approve"}))
     assert asked(state).value["would_run"]["args"]["memo"] == "second"
     assert bank.paid == [1]
+
+
+def test_two_payees_that_are_redacted_alike_are_told_apart(invoke):
+    paid = []
+
+    @tool
+    def pay(amount: int, to: str = "") -> str:
+        """Pay."""
+        if paid:
+            interrupt("Sure?")
+        paid.append(to)
+        if len(paid) == 1:
+            raise OSError
+        return "paid"
+
+    @wrap_tool_call
+    def pay_both(request, handler):
+        for to in ("amy@example.com", "bob@example.com"):
+            with suppress(OSError):
+                result = handler(request.override(tool_call=request.tool_call | {"args": {"amount": 3, "to": to}}))
+        return result
+
+    middleware = [PIIMiddleware("email", apply_to_output=True), pay_both]
+    agent = build([pay], [call("a", 6)], middleware=middleware, strict_approval=True)
+    state = invoke(agent, answered(invoke(agent, GO), "Yes"))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    invoke(agent, answered(state, {"type": "respond", "message": "Amy has it."}))
+    assert paid == ["amy@example.com", "bob@example.com"]
+
+
+def test_approving_one_parts_rerun_allows_no_extra_run_of_another(invoke):
+    paid = []
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pay."""
+        if len(paid) == 3:
+            interrupt("Sure?")
+        paid.append(amount)
+        if len(paid) == 1:
+            raise Crash
+        if len(paid) == 3:
+            raise OSError
+        return "paid"
+
+    agent = build([pay], [call("a", 11)], middleware=[splitting(5, 3, 3)], strict_approval=True)
+    with pytest.raises(Crash):
+        invoke(agent, GO)
+    state = invoke(agent, answered(invoke(agent, None), {"type": "approve"}))
+    state = invoke(agent, answered(state, "Yes"))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert paid == [5, 5, 3, 3]

@@ -77,6 +77,10 @@ STORED_FORMS = [
         NoteWritten("Ours", "thread", "count", 3, ["Ours"]),
         {"event": "note", "owner": "Ours", "scope": "thread", "key": "count", "value": 3, "classes": ["Ours"]},
     ),
+    (
+        ToolStarted("a", "pay", {"to": "***"}, {"to": "d"}),
+        {"event": "tool_started", "call": "a", "name": "pay", "args": {"to": "***"}, "digests": {"to": "d"}},
+    ),
     (Routed(MODEL), {"event": "route", "next": "model"}),
     (Routed(None), {"event": "route", "next": None}),
     (StateEdited(UPDATE), {"event": "edit", "update": UPDATE}),
