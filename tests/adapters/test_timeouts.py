@@ -19,7 +19,7 @@ from tests.adapters.test_transports import (  # noqa: F401
     pauses,
     raw_server,
 )
-from toolcall.testing import FakeProvider, Stall
+from toolcall.testing import FakeProvider, HttpError, Stall, recording
 
 pytestmark = pytest.mark.usefixtures("pauses")
 
@@ -116,6 +116,38 @@ async def test_a_connection_dropped_after_a_long_wait(provider, way, attempts, m
     with raw_server() as server:
         await failure(model_at(server.url, provider), way)
     assert server.count == attempts
+
+
+@every_provider
+@pytest.mark.parametrize(
+    ("status", "way", "long_wait", "attempts"),
+    [
+        (504, "invoke", 0, 1),
+        (524, "ainvoke", 0, 1),
+        (504, "invoke", 300, 3),
+        (504, "stream", 0, 3),
+        (503, "invoke", 0, 3),
+    ],
+)
+async def test_a_gateway_that_gives_up(provider, status, way, long_wait, attempts, monkeypatch):
+    monkeypatch.setattr("toolcall.wire.timeouts.LONG_WAIT", long_wait)
+    with raw_server() as server:
+        server.answer = http(status, b"<html>Timed out</html>", "text/html")
+        error = await failure(model_at(server.url, provider), way)
+    assert server.count == attempts
+    assert error.status == status
+
+
+async def test_a_gateway_that_gave_up_is_not_asked_again_in_a_replay(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolcall.wire.timeouts.LONG_WAIT", 0)
+    with FakeProvider([HttpError(504, "Timed out")]) as fake, recording(tmp_path / "slow.json", "record"):
+        model = fake.model("anthropic")
+        recorded = await failure(model, "invoke")
+    with recording(tmp_path / "slow.json", "replay"):
+        replayed = await failure(model, "invoke")
+    assert str(replayed) == str(recorded)
+    assert replayed.status == 504
+    assert not replayed.retryable
 
 
 @every_provider

@@ -11,9 +11,11 @@ from ..errors import ErrorKind, ProviderError
 from ..messages.types import printable
 from . import error_codes
 from .exchange import Response
+from .timeouts import GAVE_UP_HEADER, NOT_ASKED_AGAIN
 
 # The most specific first.
 _CODE_FIELDS = ("code", "status_code", "status", "error_type", "type")
+_REFUSAL_CODES = ("unsupported_parameter", "unknown_parameter", "unsupported_value")
 _REDIRECTED = "The host redirected the request. Redirects are not followed, so set base_url to the final address."
 
 
@@ -34,6 +36,9 @@ def failure(body: Any, status: int = 200, headers: Mapping[str, str] | None = No
         message += f" (HTTP {status})"
     retryable = should_retry(headers or {})
     if retryable is None and _is_permanent(stated_status, words):
+        retryable = False
+    if GAVE_UP_HEADER in (headers or {}):
+        message += f". {NOT_ASKED_AGAIN} Stream it."
         retryable = False
     retry_after = _retry_after(headers or {}, fields)
     return ProviderError(message, kind, status=status, retryable=retryable, retry_after=retry_after)
@@ -67,7 +72,18 @@ def _message(detail: object, fields: JSON) -> str:
     message = " ".join(text.split())
     with suppress(KeyError, TypeError):
         message += f" ({fields['metadata']['raw']})"  # OpenRouter keeps the upstream's words here.
-    return message
+    return message + _refused_field(fields, message)
+
+
+def _refused_field(fields: JSON, message: str) -> str:
+    """Return the field that `code` and `param` say is refused, in words, unless the message has said so already."""
+    code, param = str(fields.get("code")), fields.get("param")
+    if code not in _REFUSAL_CODES or not isinstance(param, str):
+        return ""
+    saying = code.replace("_", " ")
+    if saying in message.lower():
+        return ""
+    return f" ({saying}: {param})"
 
 
 def _detailed_codes(fields: JSON) -> Iterator[str]:

@@ -13,13 +13,14 @@ from .._internal.json import MAX_REPLY_BYTES, loads
 from ..errors import ProviderError
 from .exchange import Exchange, Response
 from .sse import EventSplitter, looks_like_events, split_events
-from .timeouts import CONNECT_TIMEOUT
+from .timeouts import CONNECT_TIMEOUT, GAVE_UP_HEADER
 
 SAFE_HEADERS = (
     "content-type",
     "retry-after",
     "retry-after-ms",
     "x-should-retry",
+    GAVE_UP_HEADER,
     "request-id",
     "x-request-id",
     "x-amzn-requestid",

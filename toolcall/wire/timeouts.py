@@ -15,6 +15,11 @@ _SECONDS_PER_TOKEN = 3600 / 128_000
 _ASSUMED_MAX_TOKENS = 128_000
 # A connection that lasted this long without an answer was most likely waiting for a long reply.
 LONG_WAIT = 300.0
+# What a server or a gateway before it answers when it stops waiting. The last is Cloudflare's.
+_GAVE_UP_STATUSES = (408, 502, 504, 524)
+# Our own mark on such an answer that came after a long wait.
+GAVE_UP_HEADER = "x-toolcall-long-wait"
+NOT_ASKED_AGAIN = "The provider may still charge for the reply, so it is not asked again."
 
 
 class _Default(float):
@@ -40,6 +45,11 @@ def abandoned_a_long_reply(request: Request, error: BaseException, waited: float
         return True
     longest_reply = (request.max_tokens or 0) * _SECONDS_PER_TOKEN
     return longest_reply > DEFAULT_TIMEOUT and _is_read_timeout(error)
+
+
+def gave_up_on_a_long_reply(request: Request, status: int, waited: float) -> bool:
+    """Return whether the `status` that came after `waited` seconds says that a long reply was left unread."""
+    return not request.stream and status in _GAVE_UP_STATUSES and waited >= LONG_WAIT
 
 
 def _is_read_timeout(error: BaseException) -> bool:

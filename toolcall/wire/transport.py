@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -19,7 +20,7 @@ from .clients import Clients
 from .exchange import Exchange, Request, Response
 from .profile import Provider
 from .registry import providers
-from .timeouts import abandoned_a_long_reply
+from .timeouts import GAVE_UP_HEADER, NOT_ASKED_AGAIN, abandoned_a_long_reply, gave_up_on_a_long_reply
 
 # A shorter key is a placeholder, and hiding it would garble ordinary text.
 _SHORTEST_SECRET = 8
@@ -246,6 +247,7 @@ class Transport(ABC):
                 async for item in exchange:
                     if type(item) is Response:
                         interrupt = item.interrupt
+                        item = _final_if_given_up(request, item, time.monotonic() - sent_at)
                     yield item
         except asyncio.CancelledError:
             if interrupt is not None:
@@ -321,8 +323,15 @@ def _connection_error(request: Request, error: Exception, waited: float) -> Prov
     message = f"The connection failed: {type(error).__name__}: {error}"
     if not abandoned_a_long_reply(request, error, waited):
         return ProviderError(message, "connection")
-    advice = "The provider may still charge for the reply, so it is not asked again. Stream it, or raise timeout."
+    advice = f"{NOT_ASKED_AGAIN} Stream it, or raise timeout."
     return ProviderError(f"{message.rstrip('.')}. {advice}", "connection", retryable=False)
+
+
+def _final_if_given_up(request: Request, response: Response, waited: float) -> Response:
+    """Mark a response that must not be retried. A recording keeps the mark, so its replay does not retry either."""
+    if not gave_up_on_a_long_reply(request, response.status, waited):
+        return response
+    return replace(response, headers={**response.headers, GAVE_UP_HEADER: "true"})
 
 
 def _is_network_error(error: Exception) -> bool:

@@ -82,7 +82,7 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     # Tool choices.
     (r"tool_choice: type tool and any are not supported|when tool_choice forces tool use", NO_FORCING),  # Anthropic
     (r"tool_choice \(required/named\) is not supported", NO_FORCING),  # A compatible host
-    (r"supported tool_choice values are auto and none", NO_FORCING),  # Hugging Face
+    (r"supported tool_choice values are auto and none", NO_FORCING),  # Compatible servers
     (rf"{_LACKS} this tool_choice", Topic.CHOICE),  # DeepSeek
     (r"tool_choice \w+ is (?:incompatible with|not supported)", Topic.CHOICE),  # Moonshot
     (r"tool_choice must either be a named tool", Topic.CHOICE),  # vLLM
@@ -115,7 +115,13 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (r"audio input (?:is not supported|modality is not enabled)", NO_AUDIO),  # llama.cpp, Gemini
     (r"no endpoints found that support input audio|unknown variant input_audio", NO_AUDIO),  # OpenRouter, DeepSeek
     (rf"{_LACKS} the video content block", NO_VIDEO),  # Bedrock
-    (rf"{_LACKS} documents|unknown variant file,", NO_DOCUMENTS),  # Bedrock, DeepSeek
+    (rf"{_LACKS} the audio content block", NO_AUDIO),  # Bedrock
+    (rf"{_LACKS} (?:documents|the document content block)", NO_DOCUMENTS),  # Bedrock
+    (r"unknown variant file, expected (?:one of )?(?:text|image_url)", NO_DOCUMENTS),  # DeepSeek
+    # OpenAI's `code` and `param`, which `failure` puts into words.
+    (rf"unsupported value: {_EFFORT}", Topic.LEVEL),
+    (r"unsupported value: tool_choice", Topic.CHOICE),
+    (r"unsupported value: (?P<field>temperature|top_p)", Topic.FIELD),
     # Any field, by its name. These come last, as they say the least.
     (r"temperature and top_p cannot both be specified", NOT_BOTH_SAMPLERS),  # Claude on Bedrock
     (rf"(?:unsupported|unknown) parameter: {_FIELD}", Topic.FIELD),  # OpenAI

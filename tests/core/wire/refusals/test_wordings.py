@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.adapters.test_transports import http, model_at, raw_server
 from toolcall import AIMessage, HumanMessage, ProviderError, SystemMessage, ToolMessage
 from toolcall.testing import PROVIDERS, FakeProvider, HttpError
 
@@ -195,6 +196,9 @@ def test_a_refused_order_of_roles_is_repaired(message, history, roles):
         (404, "No endpoints found that support image input", PNG, PDF),
         (500, "image input is not supported - hint: you may need to provide the mmproj", PNG, PDF),
         (400, "Content blocks are expected to be either text or image_url type.", SOUND, PNG),
+        (400, "This model doesn't support the audio content block that you provided.", SOUND, PNG),
+        (400, "This model doesn't support the document content block that you provided.", PDF, PNG),
+        (400, "messages[1]: unknown variant `file`, expected one of `text`, `image_url`", PDF, PNG),
         (400, "but got unsupported MIME type 'audio/mpeg'. Please see", SOUND, PDF),
     ],
 )
@@ -244,3 +248,31 @@ def test_the_callers_own_mistake_is_raised_at_once(message, options):
     with FakeProvider([HttpError(400, message), "Done."]) as fake, pytest.raises(ProviderError):
         fake.model(CHAT).invoke("Hi", **options)
     assert len(fake.requests) == 1
+
+
+def requests_made(error, **options):
+    """Return how many requests a call makes when each gets `error`. Each lesson is one more."""
+    with raw_server() as server:
+        server.answer = http(400, json.dumps({"error": error}).encode(), "application/json")
+        with pytest.raises(ProviderError):
+            model_at(server.url, CHAT).invoke("Hi", **options)
+    return server.count
+
+
+@pytest.mark.parametrize(
+    ("code", "param", "options", "is_learned"),
+    [
+        ("unsupported_parameter", "seed", {"seed": 1}, True),
+        ("unknown_parameter", "top_p", {"top_p": 0.5}, True),
+        ("unsupported_value", "temperature", {"temperature": 0}, True),
+        ("unsupported_value", "reasoning_effort", {"reasoning_effort": "low"}, True),
+        ("unsupported_value", "tool_choice", {"tools": [pay], "tool_choice": "any"}, True),
+        ("unsupported_value", "temperature", {"temperature": -1}, False),
+        ("unsupported_value", "max_completion_tokens", {"max_tokens": 50}, False),
+        ("invalid_value", "temperature", {"temperature": 0}, False),
+        ("unsupported_parameter", None, {"temperature": 0}, False),
+    ],
+)
+def test_a_code_and_a_param_say_what_an_unknown_wording_does_not(code, param, options, is_learned):
+    count = requests_made({"message": "Not here.", "code": code, "param": param}, **options)
+    assert (count > 1) == is_learned
