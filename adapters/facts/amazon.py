@@ -50,12 +50,14 @@ _CLAUDE = Facts(
     while_reasoning=NO_SAMPLING | Facts(tool_choices=()),
     wire=BedrockFacts(claude=True, cache_marks=True, documents_beside_results=False),
 )
+# Users report that open-weights models refuse `outputConfig.effort`. Only these fields are known to work for the rest.
 _NESTED_EFFORT = Facts(settings={"reasoning_effort": f"{_OWN_FIELDS}.reasoning.effort"})
 _FLAT_EFFORT = Facts(settings={"reasoning_effort": f"{_OWN_FIELDS}.reasoning_effort"})
 _QWEN_EFFORT = Facts(
     settings={"reasoning_effort": f"{_OWN_FIELDS}.reasoning_config"},
     reasoning_levels=("none", *levels("low", "high")),
 )
+_ERGO = Facts(settings={"temperature": None, "top_p": None, "stop": None})
 
 _GPT = r"openai\.gpt-(?!oss)"
 _GROK = r"xai\.grok"
@@ -97,6 +99,7 @@ _MODELS: list[ModelFacts] = [
     Family(_GROK, Facts(reasoning_levels=levels("low", "xhigh")), _SOURCE),
     Family(f"{_GPT}|{_GROK}", NO_SAMPLING, _SOURCE),
     Family(f"{_GPT}|{_GROK}", _NESTED_EFFORT, _SOURCE),
+    Family(r"amazon\.ergo", _ERGO, "the release notes of Vercel's AI SDK for Bedrock, 4.0.222"),
     openai.GPT_OSS,
     openai.GPT_OSS_LEVELS,
     Family(r"gpt-oss|zai\.glm-5\.[3-9]", _FLAT_EFFORT, _SOURCE),

@@ -111,8 +111,9 @@ RESPONSES_MODELS: list[ModelFacts] = [
 
 CHAT_MODELS: list[ModelFacts] = [
     GPT.adapted(_on_chat_completions),
+    # Reports disagree on GPT-5.1 to 5.6. They are sent `stop`, and one that refuses it says so.
     Family(
-        rf"^(o3(?!-mini)|o[4-9]|gpt-5(?![.\d]|-chat)|gpt-5\.[4-6]|{_NEWER}|gpt-daybreak)",
+        rf"^(o3(?!-mini)|o[4-9]|gpt-5(?![.\d]|-chat)|{_NEWER})",
         Facts(settings={"stop": None}),
         f"openai/types/chat/completion_create_params.py; {REPORTS}",
     ),

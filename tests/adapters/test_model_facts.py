@@ -233,3 +233,15 @@ def test_a_url_variable_means_what_it_does_in_the_vendors_sdk(prefix, given, pat
         monkeypatch.setenv(f"{prefix.upper()}_BASE_URL", fake.url + given)
         init_chat_model(f"{prefix}:m", api_key="test").invoke("Hi")
     assert fake.requests[0].path == f"{path}/chat/completions"
+
+
+@pytest.mark.parametrize("model", ["gpt-5.4", "gpt-5.5", "gpt-5.6-terra"])
+def test_stop_is_kept_where_no_refusal_is_established(model):
+    assert get_adapter("openai-chat").build_request(model, "Hi", stop="END")["stop"] == ["END"]
+
+
+@pytest.mark.filterwarnings("ignore::toolcall.errors.AdjustmentWarning")
+def test_ergo_gets_no_sampling_and_no_stop():
+    settings = {"temperature": 0, "top_p": 0.5, "stop": "END", "max_tokens": 50}
+    body = get_adapter("bedrock").build_request("us.amazon.ergo-1.0", "Hi", **settings)
+    assert body["inferenceConfig"] == {"maxTokens": 50}
