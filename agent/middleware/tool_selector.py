@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from toolcall import BaseChatModel, BaseTool, HumanMessage, ProviderError, SystemMessage
+from toolcall._internal.json import JSON
 from toolcall.errors import StructuredOutputValidationError
+from toolcall.tools.declarations import MCP_APPROVAL, names_in
 
 from ..hooks.middleware import AgentMiddleware, inline, require_tools
 from ..hooks.requests import ModelRequest, as_model
@@ -78,7 +80,8 @@ class LLMToolSelectorMiddleware(AgentMiddleware[Any, Any]):
     def _candidates(self, request: ModelRequest) -> dict[str, BaseTool]:
         """Return the tools that may be left out, by name."""
         local_tools = [tool for tool in request.tools if isinstance(tool, BaseTool)]
-        return {tool.name: tool for tool in local_tools if tool.name not in self.always_include}
+        always_kept = {*self.always_include, MCP_APPROVAL}
+        return {tool.name: tool for tool in local_tools if tool.name not in always_kept}
 
     async def _choose(
         self, request: ModelRequest, question: HumanMessage, candidates: dict[str, BaseTool]
@@ -131,7 +134,17 @@ def _without_tools(request: ModelRequest, names: list[str]) -> ModelRequest:
         choice = function.get("name")
 
     left_out = set(names) - {choice}
-    kept = [tool for tool in request.tools if not isinstance(tool, BaseTool) or tool.name not in left_out]
+    kept = [tool for tool in request.tools if not _is_left_out(tool, left_out)]
     if not kept and choice in ("any", "required", True):
         return request
     return request.override(tools=kept)
+
+
+def _is_left_out(tool: BaseTool | JSON, names: set[str]) -> bool:
+    """A provider's declaration goes with the tools that would have run its calls."""
+    if isinstance(tool, BaseTool):
+        return tool.name in names
+    if not isinstance(tool, dict):
+        return False
+    paired = names_in(tool)
+    return bool(paired) and names.issuperset(paired)

@@ -2,6 +2,9 @@
 
 from .._internal.json import JSON
 
+# The tool through which a provider asks whether it may call an MCP server.
+MCP_APPROVAL = "mcp_approval"
+
 
 def kind_of(declaration: JSON) -> str:
     """Return a declaration's type. Gemini's and Bedrock's have no `type`, and their first key stands for it."""
@@ -23,4 +26,6 @@ def names_in(declaration: JSON) -> list[str]:
     match declaration:
         case {"type": "namespace", "tools": [*members]}:
             return [name_of(member) for member in members if isinstance(member, dict)]
+        case {"type": "mcp"}:
+            return [MCP_APPROVAL]
     return [name_of(declaration)]

@@ -34,9 +34,10 @@ class ClientTool:
         definition: The declaration as it is sent.
         names: The names that its calls have in `tool_calls`. A toolset or a namespace has several.
         free_text: Those of `names` whose input is free text.
-        warnings: Arguments in which the provider warns about a call. A call that has one is invalid unless the paired
-            tool takes it, since an argument that a tool lacks would otherwise be left out.
+        warnings: Arguments that must not go unheeded, such as a safety check. A call that has one is invalid unless the
+            paired tool takes it, since an argument that a tool lacks would otherwise be left out.
         can_be_named: The wire's `tool_choice` can name it. Otherwise it is forced by being the only tool sent.
+        hints: Arguments that are simply left out if the paired tool does not take them, such as a limit on output.
     """
 
     definition: JSON
@@ -44,9 +45,15 @@ class ClientTool:
     free_text: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     can_be_named: bool = True
+    hints: tuple[str, ...] = ()
 
 
 DeclarationReader = Callable[[JSON], ClientTool | None]
+
+
+def takes(tool: BaseTool, argument: str) -> bool:
+    """Return whether `tool` has a parameter of this name. Its `**kwargs` show no intent to heed it."""
+    return argument in tool.parameters.get("properties", {})
 
 
 def free_text_parameter(tool: BaseTool) -> str | None:

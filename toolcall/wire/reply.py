@@ -28,6 +28,7 @@ class Reply:
     """What a decoder writes to. It turns each piece into a chunk, and the whole into a message.
 
     Attributes:
+        toolset: The tools that were bound.
         id: The provider's id for the reply.
         metadata: Becomes `response_metadata`.
         finish: The finish reason, in our words.
@@ -48,7 +49,7 @@ class Reply:
         self.calls: list[Part] = []
         self.chunks: list[AIMessageChunk] = []
         self.source: Any = None
-        self._toolset = toolset
+        self.toolset = toolset
         self._origin = origin
         self._taken = taken
         self._seed = seed
@@ -110,7 +111,7 @@ class Reply:
     def write_free_text(self, call: Part, text: str) -> None:
         """Add to a call whose input is free text. It becomes one argument, and is cut off until `end_free_text`."""
         if not call.pieces:
-            parameter = self._toolset.free_text_parameter(self._own_name(call))
+            parameter = self.toolset.free_text_parameter(self._own_name(call))
             self.write(call, f'{{{json.dumps(parameter)}:"')
             call.cut_off = True
         quoted = json.dumps(text, ensure_ascii=False)
@@ -121,7 +122,7 @@ class Reply:
         self.write_free_text(call, "" if call.pieces else whole or "")
         self.write(call, '"}')
         if whole is not None:
-            self.rewrite(call, {self._toolset.free_text_parameter(self._own_name(call)): whole})
+            self.rewrite(call, {self.toolset.free_text_parameter(self._own_name(call)): whole})
         # The closing brace is ours, so it does not prove that the model finished.
         self._parsed_by_provider.add(call)
         call.cut_off = False
@@ -253,7 +254,7 @@ class Reply:
             if fault is None:
                 message.tool_calls.append({"name": name, "args": args, "id": call.id, "type": "tool_call"})
                 continue
-            if fault == "schema" and name in self._toolset.parameter_aliases:
+            if fault == "schema" and name in self.toolset.parameter_aliases:
                 raw = json.dumps(args, ensure_ascii=False)  # Under the parameters' own names, as the error has them.
             message.invalid_tool_calls.append(
                 {"name": name, "args": raw, "id": call.id, "error": error, "kind": fault, "type": "invalid_tool_call"}
@@ -268,7 +269,7 @@ class Reply:
         return id_in_place_of(call.given_id, f"{self._seed}/{self.id}/{call.index}", self._ids, self._taken)
 
     def _own_name(self, call: Part) -> str:
-        return self._toolset.own_names.get(call.name, call.name)
+        return self.toolset.own_names.get(call.name, call.name)
 
     @property
     def _ending(self) -> Ending:
@@ -290,10 +291,10 @@ class Reply:
 
     def _after_rejected_call(self, verdicts: list[Verdict]) -> list[Verdict]:
         """The provider does not say which call it rejects. Unless an unknown tool explains it, it may be any."""
-        if not self._toolset.checked:
+        if not self.toolset.checked:
             return [Verdict({}, "unknown_tool", unknown_tool(self._own_name(call), ())) for call in self.calls]
         has_unknown_tool = any(verdict.fault == "unknown_tool" for verdict in verdicts)
-        if has_unknown_tool and not self._toolset.restricts_choice:
+        if has_unknown_tool and not self.toolset.restricts_choice:
             return verdicts
         return [verdict if verdict.fault == "unknown_tool" else _forbidden(verdict, UNEXPECTED) for verdict in verdicts]
 
@@ -324,7 +325,7 @@ class Reply:
             return Verdict({}, "malformed", "The call names no tool.")
         if not args and any(_has_arguments_of(call, other) for other in self.calls):
             return Verdict({}, "malformed", ASTRAY)
-        return self._toolset.check(name, args, call.index)
+        return self.toolset.check(name, args, call.index)
 
     def _stopped_early(self, call: Part) -> bool:
         """Return whether the finish reason casts doubt on this call."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .._internal.json import JSON
+from .._internal.json import JSON, omit
 from ..messages.types import Fault
 from ..tools import BaseTool, ToolArgumentError
-from ..tools.declarations import name_of, names_in
+from ..tools.declarations import MCP_APPROVAL, name_of, names_in
 from ..tools.execution import check_arguments
 from ..tools.schema import AbsentNulls
-from .client_tools import FREE_TEXT_PARAMETER, ClientTool, free_text_parameter
+from .client_tools import FREE_TEXT_PARAMETER, ClientTool, free_text_parameter, takes
 
 
 class Verdict(NamedTuple):
@@ -71,14 +71,21 @@ class Toolset:
             rule = "Only one tool may be called at a time. Make this call again by itself."
             return Verdict(args, "not_allowed", rule)
 
+        if name == MCP_APPROVAL and self.leaves_unpaired(name):
+            return Verdict(args, "not_allowed", "This provider has no such MCP server, so there is nothing to approve.")
+
         tool = self.tools.get(name)
         if tool is None:
             if self.checked and name not in self._provider_tool_names and name not in self.declared:
                 return Verdict(args, "unknown_tool", unknown_tool(name, self.tools | self.declared))
             return Verdict(args)
-        if name in self.declared and (warning := self._unheeded_warning(tool, args)):
-            error = f"The provider warns about this call in {warning}, which {name} does not take. It did not run."
-            return Verdict(args, "not_allowed", error)
+        if name in self.declared:
+            declared = self.declared[name]
+            unheeded = [key for key in declared.warnings if args.get(key) and not takes(tool, key)]
+            if unheeded:
+                return Verdict(args, "not_allowed", f"This call did not run, as {name} would ignore its {unheeded[0]}.")
+            unused_hints = [key for key in declared.hints if not takes(tool, key)]
+            args = omit(args, *unused_hints)
         nulls = AbsentNulls.ALL if name in self.strict_names else AbsentNulls.UNAMBIGUOUS
         try:
             validated = check_arguments(tool, args, nulls=nulls)
@@ -92,12 +99,9 @@ class Toolset:
             return FREE_TEXT_PARAMETER
         return free_text_parameter(self.tools[name]) or FREE_TEXT_PARAMETER
 
-    def _unheeded_warning(self, tool: BaseTool, args: JSON) -> str | None:
-        parameters = tool.parameters.get("properties", {})
-        for warning in self.declared[tool.name].warnings:
-            if args.get(warning) and warning not in parameters:
-                return warning
-        return None
+    def leaves_unpaired(self, name: str) -> bool:
+        """Return whether a declaration of this name is bound that this provider runs itself, or does not know."""
+        return name in self._provider_tool_names and name not in self.declared
 
 
 def renamed(fields: JSON, new_names: dict[str, str]) -> JSON:
@@ -119,7 +123,9 @@ def read_tool_choice(choice: Any, tools: Iterable[BaseTool | JSON]) -> ToolChoic
     names = [_name_of(tool) for tool in tools]
     name: str | None = None
     match choice:
-        case {"function": {"name": str(name)}} | {"name": str(name)} | BaseTool(name=name):
+        case {"function": {"name": str(name)}} | {"custom": {"name": str(name)}}:
+            pass
+        case {"name": str(name)} | BaseTool(name=name):
             pass
         case True | "required" | "any" | {"type": "any"} if names:
             return ToolChoice("any")

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._internal.json import JSON, omit
 from ..tools import BaseTool
-from ..tools.declarations import kind_of, name_of, names_in
+from ..tools.declarations import MCP_APPROVAL, kind_of, name_of, names_in
 from ..tools.execution import schema_of
 from .adjustments import Adjustments
 from .client_tools import ClientTool, DeclarationReader, free_text_parameter
@@ -69,7 +69,7 @@ class WireToolset(Toolset):
         for tool in bound:
             if isinstance(tool, dict):
                 self._add_declaration(tool, read_declaration(tool))
-        self._function_tools = {name: tool for name, tool in self.tools.items() if name not in self.declared}
+        self._function_tools = {name: tool for name, tool in self.tools.items() if self._is_function(name)}
         self._check_count()
         self.functions = self._functions(options.get("strict"))
 
@@ -96,6 +96,10 @@ class WireToolset(Toolset):
         self._notes.note("tool_name", f"The tool {name!r} is sent as {sent_name!r}.")
         return sent_name
 
+    def as_function(self, name: str) -> WireTool:
+        """Return a paired tool as a function, for a declaration that holds functions."""
+        return self._function(self.tools[name], self._translate(name, None))
+
     def stand_in_for(self, names: Iterable[str]) -> None:
         """Define the tools that a history mentions, for a provider that insists, without letting them be called."""
         description = "Not available now. Do not call it."
@@ -112,10 +116,15 @@ class WireToolset(Toolset):
             self._add_client_tool(client_tool)
         elif re.fullmatch(self._profile.provider_tools, kind):
             self._add_server_tool(declaration)
-        elif all(name in self.tools for name in names_in(declaration)):
+        elif all(name in self.tools and self._is_function(name) for name in names_in(declaration)):
             self._notes.note("provider_tool", f"The tool {kind!r} is not this provider's, so it is sent as a function.")
         else:
             self._notes.note("provider_tool", f"The provider-side tool {kind!r} is not this provider's.", lossy=True)
+
+    def _is_function(self, name: str) -> bool:
+        if name == MCP_APPROVAL and self.leaves_unpaired(name):
+            return False  # A model that called it would take the approval for the deed.
+        return name not in self.declared
 
     def _add_server_tool(self, declaration: JSON) -> None:
         name = declaration.get("name")
@@ -126,7 +135,7 @@ class WireToolset(Toolset):
 
     def _add_client_tool(self, client_tool: ClientTool) -> None:
         for name in client_tool.names:
-            if name in self.declared and name in self.tools:
+            if name in self.declared and name in self.tools and name != MCP_APPROVAL:
                 raise ValueError(f"Two of this provider's declarations are named {name!r}. Bind only one of them.")
             self.declared[name] = client_tool
         for name in client_tool.free_text:

@@ -84,3 +84,9 @@ def test_free_text_needs_one_string_parameter():
 def test_a_warning_that_the_tool_would_not_get_stops_the_call():
     verdict = toolset(sql, DECLARATION).check("sql", {"query": "a", "limit": 1, "warning": "Careful."}, 0)
     assert verdict.fault == "not_allowed"
+
+
+def test_a_hint_that_the_tool_does_not_take_is_not_mistaken_for_a_misspelling():
+    tools = toolset(sql, DECLARATION, reader=lambda declaration: ClientTool(declaration, ("sql",), hints=("rows",)))
+    assert tools.check("sql", {"query": "a", "rows": 5}, 0) == ({"query": "a"}, None, "")
+    assert tools.check("sql", {"query": "a", "limt": 5}, 0).fault == "schema"
