@@ -1,8 +1,11 @@
 """What providers say when they refuse a request, and what each saying is about.
 
-The wordings come from recorded errors and from users' reports, and the comments name who is said to use them. A
-pattern is searched for in the error's message, without regard to case, after quotation marks and backslashes have been
-taken out. Add only wordings that say the model lacks something. One that says a value is wrong must reach the caller.
+Each wording was found in a recorded error or quoted in public code or reports, and its comment names who is said to
+use it. One marked "unconfirmed" was found only in other projects' tests, or not at all. None was tried live.
+
+A pattern is searched for in the error's message, without regard to case, after quotation marks and backslashes have
+been taken out. Add only wordings that say the model lacks something. One that says a value is wrong must reach the
+caller.
 """
 
 from enum import Enum, auto
@@ -67,16 +70,18 @@ _LACKS = r"(?:does not|doesnt|do not) support"
 WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     # Reasoning levels.
     (rf"{_EFFORT} {_LACKS} {_LEVEL}", Topic.LEVEL),  # OpenAI Chat Completions
-    (rf"(?:unsupported|invalid) value:? {_LEVEL}", Topic.LEVEL),  # OpenAI Responses, Alibaba
+    (rf"(?:unsupported|invalid) value:? {_LEVEL}", Topic.LEVEL),  # OpenAI Responses
     (rf"{_LACKS} {_EFFORT} {_LEVEL}", Topic.LEVEL),  # Anthropic
     (rf"{_EFFORT}[ =]{_LEVEL} is not supported", Topic.LEVEL),  # Gemini, Mistral
     (rf"thinking level is unsupported: thinking_level_{_LEVEL}", Topic.LEVEL),  # Vertex AI
-    (rf"{_EFFORT}(?: must be one of|: input should be|\],msg:input should be)", Topic.LEVEL),  # Groq, Pydantic servers
+    (rf"{_EFFORT}(?: must be one of|: input should be)", Topic.LEVEL),  # Groq, Cerebras
+    (rf"{_EFFORT}[\])], ?msg: ?input should be", Topic.LEVEL),  # vLLM and other Pydantic servers
     (r"thinking\.type\.disabled is not supported|to turn thinking off on this model", ALWAYS_REASONS),  # Anthropic
     (r"only works in thinking mode|reasoning is mandatory", ALWAYS_REASONS),  # Gemini, OpenRouter
     # How reasoning is asked for.
     (r"thinking\.type\.enabled is not supported", NO_BUDGET),  # Anthropic
-    (r"adaptive(?: thinking)? is not supported", ONLY_A_BUDGET),  # Anthropic, Alibaba
+    (r"adaptive thinking is not supported", ONLY_A_BUDGET),  # Anthropic
+    (r"adaptive is not supported", ONLY_A_BUDGET),  # Unconfirmed
     (r"thinking[_ ]level is not supported", ONLY_A_BUDGET),  # Gemini
     (rf"{_LACKS} thinking\b", NO_REASONING),  # Ollama
     # Tool choices.
@@ -84,7 +89,10 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (r"tool_choice \(required/named\) is not supported", NO_FORCING),  # A compatible host
     (r"supported tool_choice values are auto and none", NO_FORCING),  # Compatible servers
     (rf"{_LACKS} this tool_choice", Topic.CHOICE),  # DeepSeek
-    (r"tool_choice \w+ is (?:incompatible with|not supported)", Topic.CHOICE),  # Moonshot
+    (r"tool_choice \w+ is incompatible with", Topic.CHOICE),  # Moonshot
+    (r"tool_choice \w+ is not supported", Topic.CHOICE),  # Unconfirmed
+    (rf"tool_choice parameter {_LACKS} being set to required or object", NO_FORCING),  # Alibaba
+    (r"invalid tool_choice type: object", Topic.CHOICE),  # LM Studio
     (r"tool_choice must either be a named tool", Topic.CHOICE),  # vLLM
     (r"no endpoints found that support the provided tool_choice", Topic.CHOICE),  # OpenRouter
     # Strict mode, and the answer's schema.
@@ -92,7 +100,8 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (r"grammar is too large|schema is too complex", THESE_TOOLS_NOT_STRICT, THIS_ANSWER_NOT_STRICT),  # Anthropic
     (r"invalid schema for function", THESE_TOOLS_NOT_STRICT),  # OpenAI
     (r"of type json_schema is not supported", NO_OUTPUT_SCHEMA),  # OpenAI
-    (rf"{_LACKS} (?:response|output) format|response_format type is unavailable", NO_OUTPUT_SCHEMA),  # Groq, DeepSeek
+    (rf"{_LACKS} response format|response_format type is unavailable", NO_OUTPUT_SCHEMA),  # Groq, DeepSeek
+    (rf"{_LACKS} output format", NO_OUTPUT_SCHEMA),  # Unconfirmed
     (r"function calling with a response mime type", NO_OUTPUT_SCHEMA_WITH_TOOLS),  # Gemini
     (r"json mode cannot be combined with tool", NO_OUTPUT_SCHEMA_WITH_TOOLS),  # Groq
     # Roles.
@@ -115,8 +124,9 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (r"audio input (?:is not supported|modality is not enabled)", NO_AUDIO),  # llama.cpp, Gemini
     (r"no endpoints found that support input audio|unknown variant input_audio", NO_AUDIO),  # OpenRouter, DeepSeek
     (rf"{_LACKS} the video content block", NO_VIDEO),  # Bedrock
-    (rf"{_LACKS} the audio content block", NO_AUDIO),  # Bedrock
-    (rf"{_LACKS} (?:documents|the document content block)", NO_DOCUMENTS),  # Bedrock
+    (rf"{_LACKS} the audio content block", NO_AUDIO),  # Bedrock, unconfirmed
+    (rf"{_LACKS} documents", NO_DOCUMENTS),  # Bedrock
+    (rf"{_LACKS} the document content block", NO_DOCUMENTS),  # Bedrock, unconfirmed
     (r"unknown variant file, expected (?:one of )?(?:text|image_url)", NO_DOCUMENTS),  # DeepSeek
     # OpenAI's `code` and `param`, which `failure` puts into words.
     (rf"unsupported value: {_EFFORT}", Topic.LEVEL),

@@ -103,6 +103,13 @@ def test_advice_to_use_another_setting_is_not_a_new_name():
             '{"loc":["body","reasoning_effort"],"msg":"Input should be \'low\' or \'high\'","input":"max"}',
             "high",
         ),
+        (
+            "vllm:new",
+            "xhigh",
+            "1 validation error:\n  {'type': 'literal_error', 'loc': ('body', 'reasoning_effort'), "
+            "'msg': \"Input should be 'low' or 'medium'\", 'input': 'xhigh'}",
+            "medium",
+        ),
         (CHAT, "none", "Reasoning is mandatory for this endpoint and cannot be disabled.", "minimal"),
         (CLAUDE, "xhigh", "This model does not support effort level 'xhigh'. Supported levels: high, low.", "high"),
         (CLAUDE, "none", '"thinking.type.disabled" is not supported for this model.', "low"),
@@ -135,6 +142,8 @@ def test_a_forced_choice_becomes_an_instruction_on_every_wire(provider):
     ("model", "message", "is_still_forced"),
     [
         (CHAT, "tool_choice 'specified' is incompatible with thinking enabled", True),
+        (CHAT, "Invalid tool_choice type: 'object'. Supported string values: none, auto, required", True),
+        (CHAT, "The tool_choice parameter does not support being set to required or object in thinking mode", False),
         (BEDROCK, "This model doesn't support the toolConfig.toolChoice.tool field.", True),
         (CLAUDE, 'tool_choice: type "tool" and "any" are not supported for this model.', False),
     ],
