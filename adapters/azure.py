@@ -6,6 +6,7 @@ from toolcall.wire.prompt import effort_to_send
 from toolcall.wire.registry import adapter_for
 
 from .facts import azure
+from .facts.wires import chat_facts
 from .openai_chat.request import ChatAdapter, refuses_tools
 
 
@@ -15,8 +16,9 @@ class AzureAdapter(ChatAdapter):
     responses_prefix = azure.RESPONSES_PROVIDER.name
 
     def route(self, options: JSON, profile: Profile) -> Adapter:
-        """Return the adapter for Responses if the model would refuse this request's tools here."""
+        """Return the adapter for Responses if the model would refuse this request here."""
         effort = effort_to_send(options.get("reasoning_effort"), profile)
-        if options.get("tools") and refuses_tools(self.profile_for(options, profile), effort):
+        has_refused_tools = options.get("tools") and refuses_tools(self.profile_for(options, profile), effort)
+        if has_refused_tools or chat_facts(profile)["responses_only"]:
             return adapter_for(azure.RESPONSES_PROVIDER)
         return self

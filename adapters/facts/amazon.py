@@ -6,8 +6,8 @@ from toolcall.wire import Provider
 from toolcall.wire.families import Family, Lineage, ModelFacts
 
 from . import anthropic, mistral, moonshot, openai, xai, zai
-from .common import NO_SAMPLING, NO_STOP, Facts, levels, sized
-from .sources import PYDANTIC_AI
+from .common import NO_REASONING, NO_SAMPLING, NO_STOP, Facts, levels, sized
+from .sources import PYDANTIC_AI, REPORTS
 from .wires import BedrockFacts
 
 _SOURCE = f"AWS's model cards; {PYDANTIC_AI}"
@@ -50,14 +50,22 @@ _CLAUDE = Facts(
     while_reasoning=NO_SAMPLING | Facts(tool_choices=()),
     wire=BedrockFacts(claude=True, cache_marks=True, documents_beside_results=False),
 )
-# Users report that open-weights models refuse `outputConfig.effort`. Only these fields are known to work for the rest.
-_NESTED_EFFORT = Facts(settings={"reasoning_effort": f"{_OWN_FIELDS}.reasoning.effort"})
+# Users' probes of October and November 2026 found `outputConfig.effort` taken by GPT-6, Grok 4.7, Kimi K3 and GLM-5.3,
+# and refused by Nova and the older open-weights models. Some of those have a field of their own.
 _FLAT_EFFORT = Facts(settings={"reasoning_effort": f"{_OWN_FIELDS}.reasoning_effort"})
 _QWEN_EFFORT = Facts(
     settings={"reasoning_effort": f"{_OWN_FIELDS}.reasoning_config"},
     reasoning_levels=("none", *levels("low", "high")),
 )
-_ERGO = Facts(settings={"temperature": None, "top_p": None, "stop": None})
+_ON_OR_OFF = _FLAT_EFFORT | Facts(reasoning_levels=("none", "high"))
+_TAKE_NO_EFFORT = (
+    r"amazon\.nova-(micro|lite|pro|2-lite)|kimi-k2|gemma-3|minimax-m2|nemotron|qwen3-coder"
+    r"|mistral\.(pixtral|magistral|ministral)"
+)
+
+_ERGO = Facts(
+    settings={"temperature": None, "top_p": None, "stop": None, "reasoning_effort": f"{_OWN_FIELDS}.reasoning.effort"}
+)
 
 _GPT = r"openai\.gpt-(?!oss)"
 _GROK = r"xai\.grok"
@@ -98,11 +106,13 @@ _MODELS: list[ModelFacts] = [
     xai.GROK.only("max_input_tokens").after(r"xai\."),
     Family(_GROK, Facts(reasoning_levels=levels("low", "xhigh")), _SOURCE),
     Family(f"{_GPT}|{_GROK}", NO_SAMPLING, _SOURCE),
-    Family(f"{_GPT}|{_GROK}", _NESTED_EFFORT, _SOURCE),
     Family(r"amazon\.ergo", _ERGO, "the release notes of Vercel's AI SDK for Bedrock, 4.0.222"),
     openai.GPT_OSS,
     openai.GPT_OSS_LEVELS,
-    Family(r"gpt-oss|zai\.glm-5\.[3-9]", _FLAT_EFFORT, _SOURCE),
+    Family(r"gpt-oss", _FLAT_EFFORT, _SOURCE),
+    Family(r"deepseek\.v3\.2|zai\.glm-(4\.7|5(?![.\d]))", _ON_OR_OFF, _SOURCE),
+    Family(_TAKE_NO_EFFORT, NO_REASONING, REPORTS),
+    Family(r"kimi-k3", Facts(settings={"temperature": None}), REPORTS),
     Family(r"qwen\.qwen3(?!-coder)", _QWEN_EFFORT, _SOURCE),
     moonshot.KIMI.only("max_input_tokens").after(r"moonshot(ai)?\."),
     zai.GLM.only("max_input_tokens").after(r"zai\."),

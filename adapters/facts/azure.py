@@ -3,10 +3,20 @@
 from dataclasses import replace
 
 from toolcall.wire import Provider
+from toolcall.wire.families import Family
 
 from . import openai
 from .common import Facts
-from .wires import ResponsesFacts
+from .sources import REPORTS
+from .wires import ChatFacts, ResponsesFacts
+
+_RESPONSES_ONLY = Family(
+    r"^(codex-mini|computer-use|gpt-daybreak|gpt-rosalind"
+    r"|(o\d(-mini)?|gpt-\d+(\.\d+)?)-(codex|pro|deep-research|cyber|rosalind)(?![a-z])"
+    r"|gpt-6(\.\d+)?-[a-z]+-(law|healthcare)$)",
+    Facts(wire=ChatFacts(responses_only=True)),
+    f"openai/types/shared/responses_model.py; {REPORTS}",
+)
 
 CHAT_PROVIDER = Provider(
     "azure-chat",
@@ -26,11 +36,11 @@ RESPONSES_PROVIDER = replace(
     models=openai.RESPONSES_MODELS,
 )
 
-# Chat Completions, except for a request whose tools the model would refuse there.
+# Chat Completions, except for a request that the model would refuse there.
 PROVIDER = replace(
     CHAT_PROVIDER,
     name="azure",
     adapter="toolcall.adapters.azure:AzureAdapter",
-    models=[*openai.CHAT_MODELS, openai.TOOLS_NEED_RESPONSES],
+    models=[*openai.CHAT_MODELS, openai.TOOLS_NEED_RESPONSES, _RESPONSES_ONLY],
     aliases=("azure_openai",),
 )

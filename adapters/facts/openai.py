@@ -33,6 +33,7 @@ GPT_OSS = Family("gpt-oss", TEXT_ONLY | Facts(inline_refs=True, max_input_tokens
 GPT_OSS_LEVELS = Family("gpt-oss", Facts(reasoning_levels=levels("low", "high")), "OpenAI's model card for gpt-oss")
 
 _SOURCE = f"openai/types/shared/ in OpenAI's SDK; {PROBES_AND_SIZES}"
+_ALIASES = "public model catalogues, which give Daybreak as another name for GPT-5.6"
 _UNDESCRIBED = "OpenAI's SDK lists these without describing them, so they are taken to be like their generation"
 
 # From GPT-5 on, 128,000 tokens of a context are kept for the output.
@@ -53,6 +54,9 @@ _BEFORE_SCHEMAS = NO_REASONING | Facts(structured_output=False)
 
 # A version from 5.7 on. A number of two digits is left out, as Azure writes GPT-3.5 as "gpt-35".
 _NEWER = r"gpt-(5\.([7-9]|\d\d)|([6-9]|[12]\d)(\.\d+)?)(?!\d)"
+# Whole words, as an Azure deployment is often named like "gpt-5-prod" or "gpt-5-chatbot".
+_PRO_NAME = r"-pro(?![a-z])"
+_CHAT_NAME = r"-chat(?![a-z])"
 
 GPT = Lineage(
     prefix="^(ft:)?",
@@ -60,13 +64,14 @@ GPT = Lineage(
         Family(r"gpt-(6-(sol|luna)|6\.1-terra|5\.6(?!\d))", _CAN_STOP, _SOURCE, heirs=rf"{_NEWER}-(luna|terra)"),
         Family(r"gpt-(6(\.[23])?-astra|6\.[12]-sol)", _CANNOT_STOP, _SOURCE, heirs=_NEWER),
         Family(r"gpt-6-(cyber|rosalind)", _CANNOT_STOP, _UNDESCRIBED),
-        Family(r"gpt-(daybreak|rosalind)", _CAN_STOP, _UNDESCRIBED),
-        Family(r"gpt-5\.[45]-pro", _LARGE | _PRO, _SOURCE),
+        Family(r"gpt-daybreak", _CAN_STOP, _ALIASES),
+        Family(r"gpt-rosalind", _CAN_STOP, _UNDESCRIBED),
+        Family(rf"gpt-5\.[45]{_PRO_NAME}", _LARGE | _PRO, _SOURCE),
         Family(r"gpt-5\.5(?!\d)", _LARGE | _REASONS | _NONE_TO_XHIGH, _SOURCE),
         Family(r"gpt-5\.4-(mini|nano)", _SMALL | _REASONS_IF_ASKED | _NONE_TO_XHIGH, _SOURCE),
         Family(r"gpt-5\.4(?!\d)", _LARGE | _REASONS_IF_ASKED | _NONE_TO_XHIGH, _SOURCE),
-        Family(r"gpt-5\.[1-3]-chat", _CHAT_SIZED | _REASONS | Facts(reasoning_levels=("medium",)), _SOURCE),
-        Family(r"gpt-5\.2-pro", _SMALL | _PRO, _SOURCE),
+        Family(rf"gpt-5\.[1-3]{_CHAT_NAME}", _CHAT_SIZED | _REASONS | Facts(reasoning_levels=("medium",)), _SOURCE),
+        Family(rf"gpt-5\.2{_PRO_NAME}", _SMALL | _PRO, _SOURCE),
         Family(r"gpt-5\.3-codex", _SMALL | _REASONS | _NONE_TO_XHIGH, _SOURCE),
         Family(r"gpt-5\.(2-codex|1-codex-max)", _SMALL | _REASONS | _LOW_TO_XHIGH, _SOURCE),
         Family(r"gpt-5\.[23](?!\d)", _SMALL | _REASONS_IF_ASKED | _NONE_TO_XHIGH, _SOURCE),
@@ -76,9 +81,13 @@ GPT = Lineage(
             _SMALL | _REASONS_IF_ASKED | Facts(reasoning_levels=("none", *levels("low", "high"))),
             _SOURCE,
         ),
-        Family(r"gpt-5-pro", _SMALL | _REASONS | Facts(reasoning_levels=("high",)), _SOURCE),
+        Family(rf"gpt-5{_PRO_NAME}", _SMALL | _REASONS | Facts(reasoning_levels=("high",)), _SOURCE),
         Family(r"gpt-5-search", _SMALL | _REASONS | NO_REASONING, _SOURCE),
-        Family(r"gpt-5(?![.\d]|-chat)", _SMALL | _REASONS | Facts(reasoning_levels=levels("minimal", "high")), _SOURCE),
+        Family(
+            rf"gpt-5(?![.\d]|{_CHAT_NAME})",
+            _SMALL | _REASONS | Facts(reasoning_levels=levels("minimal", "high")),
+            _SOURCE,
+        ),
         Family(r"o1-mini", _O_SERIES | _CHAT_SIZED | NO_REASONING | TEXT_ONLY, _SOURCE),
         Family(r"o1-preview", _O_SERIES | _CHAT_SIZED | NO_REASONING, _SOURCE),
         Family(r"o3-mini", _O_SERIES | TEXT_ONLY, _SOURCE),
@@ -113,7 +122,7 @@ CHAT_MODELS: list[ModelFacts] = [
     GPT.adapted(_on_chat_completions),
     # Reports disagree on GPT-5.1 to 5.6. They are sent `stop`, and one that refuses it says so.
     Family(
-        rf"^(o3(?!-mini)|o[4-9]|gpt-5(?![.\d]|-chat)|{_NEWER})",
+        rf"^(o3(?!-mini)|o[4-9]|gpt-5(?![.\d]|{_CHAT_NAME})|{_NEWER})",
         Facts(settings={"stop": None}),
         f"openai/types/chat/completion_create_params.py; {REPORTS}",
     ),

@@ -17,6 +17,7 @@ class ChatFacts(CommonFacts, total=False):
 
     Attributes:
         stream_options: A stream reports its usage only if `stream_options` asks for it.
+        responses_only: The model is not served on this wire at all.
         no_tools: The model refuses tools on this wire.
         no_tools_with_effort: It refuses them only if a level of reasoning is asked for.
         thinking_switch: Reasoning is turned on and off by `thinking.type`, `alone` or `beside_effort` for the level.
@@ -25,6 +26,7 @@ class ChatFacts(CommonFacts, total=False):
     """
 
     stream_options: bool
+    responses_only: bool
     no_tools: bool
     no_tools_with_effort: bool
     thinking_switch: Literal["alone", "beside_effort"] | None
@@ -37,6 +39,7 @@ def chat_facts(profile: Profile) -> ChatFacts:
     defaults = ChatFacts(
         cache_marks=False,
         stream_options=False,
+        responses_only=False,
         no_tools=False,
         no_tools_with_effort=False,
         thinking_switch=None,

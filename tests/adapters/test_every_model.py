@@ -48,6 +48,7 @@ UNLISTED = {
         "mistral.mistral-large-2407-v1:0",
         "mistral.mistral-large-3-675b-instruct",
         "moonshotai.kimi-k2.5",
+        "us.moonshotai.kimi-k3",
         "nvidia.nemotron-nano-12b-v2",
         "openai.gpt-oss-120b-1:0",
         "qwen.qwen3-32b-v1:0",
@@ -95,6 +96,12 @@ def needs_responses(target, level):
 @pytest.mark.parametrize("start", LISTED)
 def test_the_sdks_list_is_found(start):
     assert len(LISTED[start]) >= 5
+
+
+@pytest.mark.parametrize("model", sorted(set(GPT) - set(GPT_ON_CHAT)))
+def test_azure_uses_responses_for_a_model_that_is_listed_only_there(model):
+    adapter, profile = adapter_and_profile("azure", model)
+    assert adapter.route({}, profile).wire == "openai-responses"
 
 
 @pytest.mark.parametrize("target", MODELS)

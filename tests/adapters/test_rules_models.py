@@ -82,6 +82,7 @@ def bedrock_rows():
     claude = "us.anthropic.claude-sonnet-4-6"
     yield row(BEDROCK, "the temperature field", "us.openai.gpt-6.1-sol", nova, inferenceConfig={"temperature": 1})
     yield row(BEDROCK, "the topP field", "us.xai.grok-4.6", claude, inferenceConfig={"topP": 0.9})
+    yield row(BEDROCK, "the effort field", "qwen.qwen3-32b-v1:0", "us.xai.grok-4.7", outputConfig={"effort": "low"})
     yield row(BEDROCK, "cannot both", claude, nova, inferenceConfig={"temperature": 0, "topP": 0.9})
     yield row(BEDROCK, "stopSequences", "qwen.qwen3-32b-v1:0", claude, inferenceConfig={"stopSequences": ["END"]})
     yield row(BEDROCK, "toolChoice.any", "meta.llama3-3-70b", "mistral.mistral-large-2407", choice={"any": {}})

@@ -123,7 +123,8 @@ DISABLED = {"thinking": {"type": "disabled"}}
         ),
         ("xai:grok-4.7", {"stop": ["END"]}, {"stop": "END"}, "refuses stop"),
         ("together:m", {}, {"top_k": 5}, "this host takes it"),
-        ("bedrock:us.xai.grok-4.6", {"outputConfig": {"effort": "low"}}, {"reasoning_effort": "low"}, BEDROCK_FIELDS),
+        ("bedrock:qwen.qwen3-32b", {"outputConfig": {"effort": "low"}}, {"reasoning_effort": "low"}, BEDROCK_FIELDS),
+        ("bedrock:moonshotai.kimi-k2.5", {"outputConfig": {"effort": "low"}}, {"reasoning_effort": "low"}, "if any"),
     ],
 )
 def test_a_corrected_setting_is_explained(tmp_path, name, old_fields, settings, why):

@@ -15,7 +15,7 @@ from .levels import look_up, span
 # The models that refuse each field of `inferenceConfig`.
 _NO_SAMPLING = r"openai\.gpt-[56]|xai\.grok"
 REFUSED_SETTINGS = {
-    "temperature": _NO_SAMPLING,
+    "temperature": rf"{_NO_SAMPLING}|kimi-k3",
     "topP": _NO_SAMPLING,
     "stopSequences": (
         r"(openai|xai|qwen|zai|moonshot|moonshotai|minimax|nvidia|google)\.|deepseek\.v3\.2|palmyra-vision"
@@ -33,6 +33,10 @@ REFUSED_IN_RESULTS = {
     "image": rf"{_TEXT_RESULTS}|mistral\.pixtral",
     "document": _TEXT_RESULTS,
 }
+NO_EFFORT_FIELD = (
+    r"claude-haiku-4-5|nova-(micro|lite|pro|2-lite)|gpt-oss|qwen3|kimi-k2|gemma-3|minimax-m2|nemotron"
+    r"|pixtral|magistral|ministral"
+)
 NO_RESULT_STATUS = r"writer\.palmyra"
 NO_STRUCTURED_OUTPUT = r"claude-(fable-5|opus-4-1\b)"
 
@@ -46,6 +50,8 @@ def violations(request: Request) -> Iterator[str]:
     for setting in body.get("inferenceConfig", ()):
         if _refuses(request, REFUSED_SETTINGS, setting):
             yield _unsupported(setting)
+    if "effort" in object_at(body, "outputConfig") and request.model_is(NO_EFFORT_FIELD):
+        yield _unsupported("effort")
     for choice in object_at(object_at(body, "toolConfig"), "toolChoice"):
         if _refuses(request, REFUSED_CHOICES, choice):
             yield _unsupported(f"toolConfig.toolChoice.{choice}")
@@ -118,7 +124,7 @@ def _effort(request: Request) -> Iterator[str]:
     """The levels of GPT and Grok. The wording is that of OpenAI's own API."""
     fields = object_at(request.body, "additionalModelRequestFields")
     flat_effort = fields.get("reasoning_effort")
-    nested_effort = object_at(fields, "reasoning").get("effort")
+    effort = object_at(fields, "reasoning").get("effort") or object_at(request.body, "outputConfig").get("effort")
     if request.model_is(r"openai\.gpt-oss"):
         if flat_effort == "none":
             yield from gpt.effort_level("reasoning_effort", flat_effort, span("low", "high"))
@@ -128,6 +134,6 @@ def _effort(request: Request) -> Iterator[str]:
         _, _, name = request.model.partition("openai.")
         levels = look_up(gpt.EFFORTS, name)
         if levels:
-            yield from gpt.effort_level("reasoning.effort", nested_effort, levels)
+            yield from gpt.effort_level("reasoning.effort", effort, levels)
     elif request.model_is(r"xai\.grok"):
-        yield from gpt.effort_level("reasoning.effort", nested_effort, span("low", "xhigh"))
+        yield from gpt.effort_level("reasoning.effort", effort, span("low", "xhigh"))

@@ -11,21 +11,22 @@ from .. import common
 from .levels import LEVELS, Levels, listed, look_up, span
 
 # Patterns for model names.
-REASONING = r"^(o\d|gpt-[56](?!-chat))"
-REASON_BY_DEFAULT = r"^(o\d|gpt-5(-(?!chat)|$)|gpt-5\.\d-(chat|pro)|gpt-5\.1-codex|gpt-5\.[56]|gpt-6)"
-NO_STOP = r"^(o3(?!-mini)|o4-mini|gpt-5(-(?!chat)|$)|gpt-6)"
+REASONING = r"^(o\d|gpt-[56](?!-chat\b))"
+REASON_BY_DEFAULT = r"^(o\d|gpt-5(-(?!chat\b)|$)|gpt-5\.\d-(chat|pro)\b|gpt-5\.1-codex|gpt-5\.[56]|gpt-6)"
+NO_STOP = r"^(o3(?!-mini)|o4-mini|gpt-5(-(?!chat\b)|$)|gpt-6)"
+ONLY_ON_RESPONSES = r"^(codex-mini|computer-use|(o\d|gpt-5(\.\d)?)-(codex|pro)\b)"
 NO_TOOLS_WITH_EFFORT = r"^gpt-(5\.[456]|6)"
 NO_TOOLS_BY_DEFAULT = r"^gpt-(5\.6|6)"
 
 EFFORTS: dict[str, Levels] = {
-    r"^(gpt-[34]|chatgpt-|gpt-5-chat|gpt-5-search|o1-mini|o1-preview)": (),
+    r"^(gpt-[34]|chatgpt-|gpt-5-chat\b|gpt-5-search|o1-mini|o1-preview)": (),
     r"^o\d": span("low", "high"),
-    r"^gpt-5-pro": ("high",),
+    r"^gpt-5-pro\b": ("high",),
     r"^gpt-5\.1-codex-max": span("low", "xhigh"),
     r"^gpt-5(\.1)?-codex": span("low", "high"),
     r"^gpt-5(-|$)": span("minimal", "high"),
-    r"^gpt-5\.[1-3]-chat": ("medium",),
-    r"^gpt-5\.[2-5]-pro": span("medium", "xhigh"),
+    r"^gpt-5\.[1-3]-chat\b": ("medium",),
+    r"^gpt-5\.[2-5]-pro\b": span("medium", "xhigh"),
     r"^gpt-5\.1": ("none", *span("low", "high")),
     r"^gpt-5\.[2-5]": ("none", *span("low", "xhigh")),
     r"^gpt-(6(\.[23])?-astra|6\.[12]-sol)": span("low", "max"),
@@ -45,6 +46,8 @@ def on_responses(request: Request) -> Iterator[str]:
 
 def on_chat_completions(request: Request) -> Iterator[str]:
     """Yield what the model refuses on Chat Completions."""
+    if request.host == "azure" and request.model_is(ONLY_ON_RESPONSES):
+        yield f"The chatCompletion operation does not work with the specified model, {request.model}."
     body = request.body
     effort = body.get("reasoning_effort")
     levels = tuple(level for level in _efforts(request) if level != "max")  # No model takes it on this wire.
