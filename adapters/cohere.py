@@ -4,6 +4,8 @@ from toolcall._internal.json import JSON, without_none
 from toolcall.messages.content import Block
 from toolcall.wire import Decoder, Part, Profile, Prompt, Reply, WireTool, failure
 
+from .citations.cohere import cohere_citations
+from .citations.fields import as_object
 from .facts import cohere
 from .facts.wires import ChatFacts
 from .finish_reasons import FINISH_REASONS
@@ -33,6 +35,7 @@ class CohereDecoder(Decoder):
         for given in message.get("tool_calls") or ():
             call = self._add_call(given)
             call.closed = True
+        self.reply.cited += cohere_citations(message.get("citations"))
         self._read_end(body)
 
     def event(self, event: JSON) -> None:
@@ -51,6 +54,9 @@ class CohereDecoder(Decoder):
                 self._start_call(index, event["delta"]["message"]["tool_calls"])
             case "tool-call-end" if index in self._calls_by_index:
                 self._calls_by_index[index].closed = True
+            case "citation-start":
+                message = as_object(as_object(event.get("delta")).get("message"))
+                self.reply.cited += cohere_citations([message.get("citations")])
             case "message-start":
                 self.reply.id = event.get("id")
             case "message-end":

@@ -7,6 +7,7 @@ from toolcall.errors import ProviderError
 from toolcall.messages.arguments import parse_arguments
 from toolcall.wire import Part, Reply
 
+from ..citations.blocks import anthropic_citations
 from .reply import AnthropicParser
 
 # For each delta that carries text: the field that holds it, and the kind of part that it adds to.
@@ -51,6 +52,7 @@ class AnthropicDecoder(AnthropicParser):
                 with suppress(ValueError):
                     part.native["input"] = parse_arguments(part.text)
         self.reply.require_ends()
+        self.reply.cited = list(anthropic_citations(self.reply.parts))
 
     def _read_message_start(self, event: JSON) -> None:
         if self.reply.parts:

@@ -8,6 +8,7 @@ from toolcall.messages.arguments import parse_arguments
 from toolcall.wire import Decoder, Part, failure
 from toolcall.wire.counts import sum_of_counts
 
+from ..citations.blocks import bedrock_citations
 from ..finish_reasons import FINISH_REASONS
 
 
@@ -41,7 +42,9 @@ class BedrockParser(Decoder):
         if "citationsContent" in block:
             pieces = block["citationsContent"].get("content", ())
             text = "".join(piece.get("text", "") for piece in pieces)
-            return self.reply.add("text", text)
+            part = self.reply.add("text", text)
+            self.reply.cited += bedrock_citations(block["citationsContent"].get("citations"), part)
+            return part
 
         reasoning = block.get("reasoningContent")
         if reasoning:

@@ -5,6 +5,7 @@ import base64
 from toolcall._internal.json import JSON
 from toolcall.wire import Part, Reply, failure
 
+from ..citations.blocks import bedrock_citations
 from .reply import BedrockParser
 
 
@@ -63,6 +64,8 @@ class BedrockDecoder(BedrockParser):
             self.reply.write(self._prose_part(index, "text"), delta["text"])
         elif delta.get("reasoningContent"):
             self._read_reasoning(index, delta["reasoningContent"])
+        elif "citation" in delta:
+            self.reply.cited += bedrock_citations([delta["citation"]], self._prose_part(index, "text"))
         elif "toolResult" in delta:
             self._read_server_result(index, delta["toolResult"])
 

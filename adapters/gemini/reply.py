@@ -6,6 +6,7 @@ from toolcall._internal.json import JSON, omit, without_none
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.counts import sum_of_counts
 
+from ..citations.gemini import Grounding
 from ..finish_reasons import FINISH_REASONS
 from .partial_args import PartialArguments
 
@@ -25,6 +26,7 @@ class GeminiDecoder(Decoder):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
         self._open: _OpenCall | None = None
+        self._grounding = Grounding()
         self._last_event: JSON | None = None
         self._token: str | None = None  # The latest continuation token of this response.
 
@@ -51,6 +53,7 @@ class GeminiDecoder(Decoder):
             content = candidate.get("content") or {}
             for part in content.get("parts") or ():
                 self._read_part(part)
+            self._grounding.read(candidate)
             self._read_finish(candidate)
 
         feedback = event.get("promptFeedback")
@@ -59,6 +62,10 @@ class GeminiDecoder(Decoder):
         usage = event.get("usageMetadata")
         if usage and (usage.get("promptTokenCount") is not None or not reply.usage):
             self._read_usage(usage)
+
+    def close(self) -> None:
+        """Add the citations, whose sources and passages may have come in different events."""
+        self.reply.cited += self._grounding.citations()
 
     def _read_feedback(self, feedback: JSON) -> None:
         reason = feedback.get("blockReason")
@@ -89,7 +96,14 @@ class GeminiDecoder(Decoder):
         if reason == "CONTINUATION" and self._token:
             self.reply.continuation = {"continuationToken": self._token}
             self.reply.metadata["continuation_token"] = self._token
+            self._start_next_grounding()
         self._token = None
+
+    def _start_next_grounding(self) -> None:
+        """A response that continues this one has its own sources, and counts from the start of its own text."""
+        self.reply.cited += self._grounding.citations()
+        text = "".join(part.text for part in self.reply.parts if part.kind == "text")
+        self._grounding = Grounding(len(text.encode()))
 
     def _read_part(self, part: JSON) -> None:
         if None in part.values():

@@ -6,6 +6,7 @@ from toolcall._internal.json import JSON
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.endings import meaning_of, severity
 
+from ..citations.openai import ChatSources
 from ..finish_reasons import FINISH_REASONS
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -28,6 +29,7 @@ class ChatParser(Decoder):
         self._reasoning: Part | None = None
         self._reasoning_data: JSON = {}  # What goes back to the host with the reasoning.
         self._text: Part | None = None
+        self._sources = ChatSources()
         self._refused = False
         self._calls_before_end = 0  # How many calls had begun at the last end marker.
 
@@ -48,7 +50,8 @@ class ChatParser(Decoder):
         self._read_finish(choice)
 
     def close(self) -> None:
-        """Report a refusal, which comes with an ordinary finish reason."""
+        """Add the citations, and report a refusal, which comes with an ordinary finish reason."""
+        self.reply.cited = list(self._sources.citations())
         if self._refused:
             self.reply.finish = "content_filter"
 
@@ -57,6 +60,7 @@ class ChatParser(Decoder):
             self.reply.id = body.get("id") or None
         if body.get("model"):
             self.reply.metadata["model_name"] = body["model"]
+        self._sources.read_lists(body)
         usage = body.get("usage")
         if not usage:
             groq_fields = body.get("x_groq") or {}
@@ -119,6 +123,9 @@ class ChatParser(Decoder):
             for chunk in content:
                 self._read_content_chunk(chunk)
 
+        if "annotations" in message or "executed_tools" in message:
+            self._sources.read_message(message)
+
         refusal = message.get("refusal")
         if refusal:
             self._refused = True
@@ -133,6 +140,8 @@ class ChatParser(Decoder):
                 self._reasoning_data["signature"] = chunk["signature"]
         elif kind == "text" and chunk.get("text"):
             self._write_text(chunk["text"])
+        elif kind in ("reference", "tool_reference"):
+            self._sources.read_reference(chunk, self._text)
 
     def _write_reasoning(self, text: str, **native: Any) -> None:
         if self._reasoning is None:

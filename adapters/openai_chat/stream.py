@@ -4,8 +4,12 @@ from toolcall._internal.json import JSON
 from toolcall.wire import Part, Reply, failure
 from toolcall.wire.part import NO_ARGUMENTS
 
+from ..citations.openai import SOURCE_LISTS
 from .fragments import CallAssembler
 from .reply import ChatParser, WholeCall, calls_in, whole_call
+
+# What some hosts add to a chunk after the first, beside its choices.
+_HEADER_KEYS = frozenset({"x_groq", *SOURCE_LISTS})
 
 
 class ChatDecoder(ChatParser):
@@ -20,7 +24,7 @@ class ChatDecoder(ChatParser):
     def event(self, event: JSON) -> None:
         """Read a chunk."""
         # This runs for every piece of a stream, so it reads a delta in place and skips the fields that it can.
-        if not self.reply.id or event.get("usage") or "x_groq" in event:
+        if not self.reply.id or event.get("usage") or not _HEADER_KEYS.isdisjoint(event):
             self._read_header(event)
 
         choices = event.get("choices")

@@ -7,6 +7,7 @@ from toolcall._internal.json import JSON, omit, without_none
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.part import NO_ARGUMENTS
 
+from ..citations.openai import responses_citations
 from ..finish_reasons import FINISH_REASONS
 
 # Our own key in a stored reasoning item: the id of the item after it. It is never sent.
@@ -122,11 +123,14 @@ class ResponsesParser(Decoder):
     def _finish_message(self, part: Part, item: JSON) -> None:
         texts = []
         annotations: list[JSON] = []
+        offset = 0
         for piece in item.get("content") or ():
             if piece.get("refusal"):
                 self._refused = True
             texts.append(piece.get("text") or piece.get("refusal") or "")
             annotations += piece.get("annotations") or ()
+            self.reply.cited += responses_citations(piece.get("annotations"), part, offset)
+            offset += len(texts[-1])
         self._complete(part, "".join(texts))
         part.native = without_none(id=item.get("id"), phase=item.get("phase"), annotations=annotations or None)
 

@@ -1,6 +1,7 @@
 """Messages, streamed chunks, and the functions that convert, trim and store them."""
 
 from .chunks import AIMessageChunk, ToolCallChunk
+from .citations import Citation
 from .convert import convert_to_messages
 from .serialize import dumps, loads
 from .trim import count_tokens_approximately, safe_cuts, trim_messages
@@ -25,6 +26,7 @@ __all__ = [
     "AIMessageChunk",
     "AnyMessage",
     "BaseMessage",
+    "Citation",
     "HumanMessage",
     "InvalidToolCall",
     "RemoveMessage",

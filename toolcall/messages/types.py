@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NotRequired, TypedDict, cast
 
 from .._internal.json import JSON
 from .blocks import reasoning_block
+from .citations import CITATIONS, Citation
 from .content import Block, Content, as_blocks, normalize, text_of
 
 FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "other"]
@@ -156,6 +157,14 @@ class AIMessage(BaseMessage):
         if isinstance(self.content, str):
             return ""
         return "".join(block.get("reasoning", "") for block in self.content if block["type"] == "reasoning")
+
+    @property
+    def citations(self) -> list[Citation]:
+        """The sources that the provider gave for the text. They are kept in `response_metadata`."""
+        citations = self.response_metadata.get(CITATIONS)
+        if not isinstance(citations, list):
+            return []
+        return [cast(Citation, citation) for citation in citations if isinstance(citation, dict)]
 
     def _lines(self) -> list[str]:
         lines = BaseMessage._lines(self)

@@ -9,9 +9,11 @@ from ..errors import ProviderError
 from ..messages import AIMessage, AIMessageChunk, UsageMetadata
 from ..messages.arguments import TOO_LARGE, parse_arguments
 from ..messages.chunks import make_chunk
+from ..messages.citations import CITATIONS
 from ..messages.content import Block
 from ..messages.deltas import add_counts
 from ..messages.types import Fault, FinishReason
+from .citations import Cited, place_citations
 from .endings import BAD_CALL, Ending, Failure, Meaning, ending_for, meaning_of, severity
 from .names import digest, id_in_place_of
 from .part import Part
@@ -34,6 +36,7 @@ class Reply:
         finish: The finish reason, in our words.
         ended: The wire's end marker has arrived.
         continuation: The fields to add to the request to get the rest of the reply, if the provider offers it.
+        cited: The sources that the provider gave for the text.
         chunks: The chunks that have not been taken yet.
         source: The raw reply, if the request is unknown. It tells apart the ids made for replies that have none.
     """
@@ -47,6 +50,7 @@ class Reply:
         self.usage: UsageMetadata | None = None
         self.parts: list[Part] = []
         self.calls: list[Part] = []
+        self.cited: list[Cited] = []
         self.chunks: list[AIMessageChunk] = []
         self.source: Any = None
         self.toolset = toolset
@@ -237,6 +241,8 @@ class Reply:
             usage = add_counts(self._earlier_usage, usage)
         if self._ending.discards:
             self.metadata["discarded"] = True
+        if self.cited and (citations := place_citations(self.cited, self.parts)):
+            self.metadata[CITATIONS] = citations
         message = AIMessage(self._content(), id=self.id, usage_metadata=usage, response_metadata=self.metadata)
         accepted: dict[tuple[str, str], list[JSON]] = {}
         for call, (args, fault, error) in zip(self.calls, self._verdicts_of_calls(), strict=True):

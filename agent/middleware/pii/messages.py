@@ -11,10 +11,12 @@ from toolcall import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from toolcall._internal.json import omit
 from toolcall.messages import InvalidToolCall, ToolCall
 from toolcall.messages.blocks import MEDIA, Block, text_block
+from toolcall.messages.citations import CITATIONS
 from toolcall.messages.content import Content
 from toolcall.messages.types import all_calls
 
 from ...hooks.texts import Skip, rewrite, with_classes_of
+from .citations import moved_citations
 from .streams import JsonStream
 from .text import Scrubber
 
@@ -76,6 +78,9 @@ class MessageScrubber:
             scrubbed.tool_calls = [self._scrub_call(call) for call in message.tool_calls]
             scrubbed.invalid_tool_calls = [self._scrub_invalid_call(call) for call in message.invalid_tool_calls]
             scrubbed.response_metadata = self._scrub_value(message.response_metadata, _NON_CONTENT_KEYS)
+            if any("start" in citation for citation in message.citations):
+                citations = moved_citations(message, scrubbed, self._scrubber)
+                scrubbed.response_metadata = {**scrubbed.response_metadata, CITATIONS: citations}
             if _changes_signed_data(message, scrubbed):
                 _drop_provider_data(scrubbed)
         return scrubbed
