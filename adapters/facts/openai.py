@@ -145,7 +145,7 @@ CHAT_FACTS = Facts(
     system_anywhere=True,
     media="image/(png|jpeg|gif|webp)|application/pdf|audio/(x-)?(wav|mpeg|mp3)",
     settings={"max_tokens": "max_completion_tokens"},
-    wire=ChatFacts(file_ids=FILE_ID),
+    wire=ChatFacts(file_ids=FILE_ID, custom_tools=True),
 )
 
 RESPONSES_PROVIDER = Provider(

@@ -22,6 +22,7 @@ class ChatFacts(CommonFacts, total=False):
         no_tools_with_effort: It refuses them only if a level of reasoning is asked for.
         thinking_switch: Reasoning is turned on and off by `thinking.type`, `alone` or `beside_effort` for the level.
         reasoning_required: The field that every turn with calls must have, even if it has no reasoning.
+        custom_tools: The host takes OpenAI's custom tools, whose input is free text.
         body: Fields to add to every request.
     """
 
@@ -31,6 +32,7 @@ class ChatFacts(CommonFacts, total=False):
     no_tools_with_effort: bool
     thinking_switch: Literal["alone", "beside_effort"] | None
     reasoning_required: str | None
+    custom_tools: bool
     body: Mapping[str, Any]
 
 
@@ -44,6 +46,7 @@ def chat_facts(profile: Profile) -> ChatFacts:
         no_tools_with_effort=False,
         thinking_switch=None,
         reasoning_required=None,
+        custom_tools=False,
         body={},
     )
     return cast(ChatFacts, {**defaults, **profile.wire})

@@ -1,6 +1,6 @@
 """The pieces of a request that other wires build as Chat Completions does."""
 
-from toolcall._internal.json import JSON, dumps
+from toolcall._internal.json import JSON, dumps, omit
 from toolcall.messages.content import Block
 from toolcall.wire import WireTool
 
@@ -18,7 +18,7 @@ def is_all_text(blocks: list[Block]) -> bool:
 def chat_call(block: Block) -> JSON:
     """Return a call in the form that Chat Completions, Mistral and Cohere share."""
     function = {"name": block["name"], "arguments": dumps(block["args"])}
-    return {"id": block["id"], "type": "function", "function": function, **block.get("native", {})}
+    return {"id": block["id"], "type": "function", "function": function, **omit(block.get("native", {}), "type")}
 
 
 def result_text(result: Block) -> str:

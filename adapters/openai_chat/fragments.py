@@ -11,7 +11,8 @@ from toolcall._internal.json import JSON
 from toolcall.messages.arguments import parse_value
 from toolcall.wire import Part, Reply
 
-from .reply import extra_content
+from .custom_tools import CUSTOM_CALL
+from .reply import extra_content, takes_free_text
 
 
 class CallAssembler:
@@ -26,11 +27,11 @@ class CallAssembler:
 
     def add(self, fragment: JSON) -> None:
         """Read one fragment."""
-        function = fragment.get("function") or {}
+        function = fragment.get("function") or fragment.get("custom") or {}
         index = fragment.get("index")
         call_id = fragment.get("id")
         name = function.get("name")
-        arguments = function.get("arguments")
+        arguments = function.get("arguments", function.get("input"))
 
         # Nearly every fragment is only more arguments for the call at its index, and needs no routing.
         call = self._by_index.get(index)
@@ -45,7 +46,12 @@ class CallAssembler:
 
         if "extra_content" in fragment:
             call.native = extra_content(fragment) or call.native
-        self._reply.write_arguments(call, arguments)
+        if call.native is None and fragment.get("custom") and takes_free_text(self._reply, call.name):
+            call.native = dict(CUSTOM_CALL)
+        if call.native == CUSTOM_CALL:
+            self._reply.write_free_text(call, arguments or "")
+        else:
+            self._reply.write_arguments(call, arguments)
 
     def _route(self, index: int | None, call_id: str | None, name: str | None, arguments: Any) -> Part | None:
         """Return the call that a fragment continues or starts, or `None` if the fragment adds nothing."""

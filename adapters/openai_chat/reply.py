@@ -8,6 +8,7 @@ from toolcall.wire.endings import meaning_of, severity
 
 from ..citations.openai import ChatSources
 from ..finish_reasons import FINISH_REASONS
+from .custom_tools import CUSTOM_CALL
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
@@ -45,7 +46,7 @@ class ChatParser(Decoder):
         message = _message_of(choice)
         self._read_content(message)
         for given in calls_in(message):
-            call = self.reply.add_call(*whole_call(given))
+            call = self._add_whole_call(whole_call(given))
             call.closed = True
         self._read_finish(choice)
 
@@ -54,6 +55,15 @@ class ChatParser(Decoder):
         self.reply.cited = list(self._sources.citations())
         if self._refused:
             self.reply.finish = "content_filter"
+
+    def _add_whole_call(self, given: WholeCall) -> Part:
+        if given.native != CUSTOM_CALL:
+            return self.reply.add_call(*given)
+        if not takes_free_text(self.reply, given.name) or not isinstance(given.arguments, str):
+            return self.reply.add_call(given.id, given.name, given.arguments)
+        call = self.reply.add_call(given.id, given.name, native=dict(CUSTOM_CALL))
+        self.reply.end_free_text(call, given.arguments)
+        return call
 
     def _read_header(self, body: JSON) -> None:
         if not self.reply.id:
@@ -178,7 +188,13 @@ def whole_call(call: JSON) -> WholeCall:
     function = call.get("function") or call.get("custom") or {}
     arguments = function.get("arguments", function.get("input"))
     name = function.get("name") or ""
-    return WholeCall(call.get("id"), name, arguments, extra_content(call))
+    native = CUSTOM_CALL if function is call.get("custom") else extra_content(call)
+    return WholeCall(call.get("id"), name, arguments, native)
+
+
+def takes_free_text(reply: Reply, name: str) -> bool:
+    """Return whether a custom call's input is free text. That of a tool which was sent as a function is its JSON."""
+    return name not in reply.toolset.tools or name in reply.toolset.declared
 
 
 def extra_content(call: JSON) -> JSON | None:

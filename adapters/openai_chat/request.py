@@ -4,10 +4,12 @@ from typing import ClassVar
 
 from toolcall._internal.json import JSON, omit, without_none
 from toolcall.messages.content import Block, as_url
-from toolcall.wire import Adapter, Decoder, Profile, Prompt, WireTool
+from toolcall.tools.declarations import kind_of, name_of
+from toolcall.wire import Adapter, ClientTool, Decoder, Profile, Prompt, WireTool
 
 from ..facts import openai
 from ..facts.wires import ChatFacts, chat_facts
+from .custom_tools import custom_call, nested_declaration
 from .formats import chat_call, is_all_text, joined_text, json_schema_format, result_text
 from .stream import ChatDecoder
 
@@ -33,6 +35,13 @@ class ChatAdapter(Adapter):
         },
         wire=ChatFacts(stream_options=True),
     )
+
+    def client_tool(self, declaration: JSON, profile: Profile) -> ClientTool | None:
+        """Describe a custom tool, on a host that takes them."""
+        if kind_of(declaration) != "custom" or not chat_facts(profile)["custom_tools"]:
+            return None
+        names = (name_of(declaration),)
+        return ClientTool(nested_declaration(declaration), names, free_text=names)
 
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body."""
@@ -86,7 +95,7 @@ class ChatAdapter(Adapter):
                 text_so_far = message["content"] or ""
                 message["content"] = text_so_far + block["text"]
             elif block["type"] == "tool_call":
-                message.setdefault("tool_calls", []).append(chat_call(block))
+                message.setdefault("tool_calls", []).append(custom_call(block) or chat_call(block))
             elif block["native"].get("field") == "content":
                 thinking_chunks.append(_thinking_chunk(block))
             else:
@@ -172,7 +181,8 @@ def _tool_choice(prompt: Prompt) -> str | JSON | None:
     if tools.choice == "any":
         return "required"
     if tools.choice == "named":
-        return {"type": "function", "function": {"name": tools.chosen}}
+        kind = "custom" if tools.chosen in tools.declared else "function"
+        return {"type": kind, kind: {"name": tools.chosen}}
     return tools.choice
 
 

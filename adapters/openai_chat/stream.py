@@ -5,6 +5,7 @@ from toolcall.wire import Part, Reply, failure
 from toolcall.wire.part import NO_ARGUMENTS
 
 from ..citations.openai import SOURCE_LISTS
+from .custom_tools import CUSTOM_CALL
 from .fragments import CallAssembler
 from .reply import ChatParser, WholeCall, calls_in, whole_call
 
@@ -63,11 +64,20 @@ class ChatDecoder(ChatParser):
     def close(self) -> None:
         """Add what only a restated message has, and refuse an empty call that no end marker followed."""
         late_calls = self.reply.calls[self._calls_before_end :]
+        self._end_free_text()
         if self._restated:
             self._add_restated_calls()
         for call in late_calls:
-            call.cut_off = not call.pieces and not call.closed
+            call.cut_off = call.cut_off or (not call.pieces and not call.closed)
         super().close()
+
+    def _end_free_text(self) -> None:
+        """End the custom calls. Free text has no closing brace, so only a finish reason shows that it is whole."""
+        if self.reply.finish in (None, "other"):
+            return
+        for call in self.reply.calls[: self._calls_before_end]:
+            if call.native == CUSTOM_CALL and call.cut_off:
+                self.reply.end_free_text(call)
 
     def _keep_restated(self, choice: JSON) -> None:
         if choice.get("message"):
@@ -81,10 +91,14 @@ class ChatDecoder(ChatParser):
         for restated in restated_calls:
             call = _streamed_form(restated, unmatched, restated_ids)
             if call is None:
-                self.reply.add_call(*restated)
+                self._add_whole_call(restated)
                 continue
             unmatched.remove(call)
-            if call.bare and call.name == restated.name and restated.arguments not in NO_ARGUMENTS:
+            if call.name != restated.name or restated.arguments in NO_ARGUMENTS:
+                continue
+            if call.native == CUSTOM_CALL:
+                self.reply.rewrite(call, {self.reply.toolset.free_text_parameter(call.name): restated.arguments})
+            elif call.bare:
                 self.reply.rewrite(call, restated.arguments)
 
 

@@ -9,6 +9,8 @@ from toolcall.wire.part import NO_ARGUMENTS
 
 from ..citations.openai import responses_citations
 from ..finish_reasons import FINISH_REASONS
+from .kind_reader import KindReader, call_id_of
+from .kinds import KINDS_WITH_ID
 
 # Our own key in a stored reasoning item: the id of the item after it. It is never sent.
 FOLLOWED_BY = "toolcall_followed_by"
@@ -21,6 +23,7 @@ class ResponsesParser(Decoder):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
         self._refused = False
+        self._kinds = KindReader(reply)
         # Arguments from a call's announcement or from the closing response, used if the call gets no others.
         self._fallback_arguments: dict[Part, Any] = {}
 
@@ -40,6 +43,10 @@ class ResponsesParser(Decoder):
                 self.reply.rewrite(call, arguments)
         if self._refused:
             self.reply.finish = "content_filter"
+        self._kinds.close()
+        if self.reply.finish in ("stop", None) and not self.reply.calls and _ends_in_a_program(self.reply.parts):
+            self.reply.finish = "other"
+            self.reply.metadata["paused"] = True
         if any(part.kind == "reasoning" for part in self.reply.parts):
             self._link_reasoning()
         else:
@@ -75,9 +82,9 @@ class ResponsesParser(Decoder):
 
     def _read_output(self, items: list[JSON]) -> None:
         unmatched = self.reply.parts.copy()
-        listed_ids = {item.get("call_id") for item in items} - {""}
+        listed_ids = {call_id_of(item) for item in items} - {""}
         for item in items:
-            part = _streamed_form(item, unmatched, listed_ids)
+            part = _streamed_form(item, self._part_kind(item), unmatched, listed_ids)
             if part is None:
                 part = self._start_item(item)
             else:
@@ -95,8 +102,16 @@ class ResponsesParser(Decoder):
         if item.get("arguments") not in NO_ARGUMENTS:
             self._fallback_arguments[call] = item["arguments"]
 
+    def _part_kind(self, item: JSON) -> str:
+        """Return the kind of `Part` that an output item becomes."""
+        if self._kinds.reads(item):
+            return "tool_call"
+        return _PART_KINDS.get(item.get("type"), "native")
+
     def _start_item(self, item: JSON) -> Part:
-        kind = part_kind(item)
+        if self._kinds.reads(item):
+            return self._kinds.start(item)
+        kind = self._part_kind(item)
         if kind == "tool_call":
             return self.reply.add_call(item.get("call_id"), item.get("name"))
         return self.reply.add(kind)
@@ -104,6 +119,8 @@ class ResponsesParser(Decoder):
     def _finish_item(self, part: Part, item: JSON) -> None:
         part.closed = True
         match part.kind:
+            case "tool_call" if self._kinds.reads(item):
+                self._kinds.finish(part, item)
             case "tool_call":
                 self._finish_call(part, item)
             case "text":
@@ -170,22 +187,26 @@ class ResponsesParser(Decoder):
 
     def _drop_item_ids(self) -> None:
         for part in self.reply.parts:
-            if part.kind != "native":
-                remaining = omit(part.native or {}, "id")
-                part.native = remaining or None
+            native = part.native or {}
+            if part.kind != "native" and native.get("type") not in KINDS_WITH_ID:
+                part.native = omit(native, "id") or None
 
 
-def part_kind(item: JSON) -> str:
-    """Return the kind of `Part` that an output item becomes."""
-    return _PART_KINDS.get(item.get("type"), "native")
+def _ends_in_a_program(parts: list[Part]) -> bool:
+    """Return whether the model has yet to say anything about a program that it began."""
+    for part in reversed(parts):
+        if part.kind == "text" and part.text.strip():
+            return False
+        if part.native and part.native.get("type") in ("program", "program_output"):
+            return True
+    return False
 
 
-def _streamed_form(item: JSON, streamed: list[Part], listed_ids: set[object]) -> Part | None:
+def _streamed_form(item: JSON, kind: str, streamed: list[Part], listed_ids: set[str | None]) -> Part | None:
     """Find an item of the closing response by its id, or else by position, since some hosts make up new ids there."""
-    kind = part_kind(item)
     same_kind = [part for part in streamed if part.kind == kind]
     for part in same_kind:
-        if part.given_id == item.get("call_id"):
+        if part.given_id == call_id_of(item):
             return part
     for part in same_kind:
         if part.given_id not in listed_ids:

@@ -3,7 +3,9 @@
 from toolcall._internal.json import JSON
 from toolcall.wire import Part, Reply, failure
 
-from .reply import ResponsesParser, part_kind
+from .kind_reader import call_id_of
+from .kinds import CUSTOM, PATCH, SHELL
+from .reply import ResponsesParser
 
 # The kind of part that each delta adds to.
 _DELTAS = {
@@ -12,6 +14,13 @@ _DELTAS = {
     "response.function_call_arguments.delta": "tool_call",
     "response.reasoning_summary_text.delta": "reasoning",
     "response.reasoning_text.delta": "reasoning",
+}
+# The kind of call that each of these events gives a preview of.
+_PREVIEWS = {
+    "response.custom_tool_call_input.delta": CUSTOM,
+    "response.shell_call_command.added": SHELL,
+    "response.shell_call_command.delta": SHELL,
+    "response.apply_patch_call_operation_diff.delta": PATCH,
 }
 
 # An item's `output_index` and id. Some hosts send no index, some no id, and some change the id between events.
@@ -48,6 +57,8 @@ class ResponsesDecoder(ResponsesParser):
                 self._read_end(event_type.removeprefix("response."), event["response"])
             case "error":
                 raise failure(event)
+            case _ if event_type in _PREVIEWS:
+                self._read_preview(_PREVIEWS[event_type], event)
 
     def close(self) -> None:
         """Refuse a call that was announced and then got neither arguments nor an end."""
@@ -74,10 +85,15 @@ class ResponsesDecoder(ResponsesParser):
             part = self.reply.add(kind)
         self.reply.write(part, event["delta"])
 
+    def _read_preview(self, kind: str, event: JSON) -> None:
+        call = self._part_for_event(event, "tool_call")
+        if call is not None and self._kinds.kind_of(call) == kind:
+            self._kinds.preview(call, event)
+
     def _read_item_added(self, index: int | None, item: JSON) -> None:
         item_id = item.get("id")
         part = self._parts.get((index, item_id))
-        if part is None or not part.just_began(item.get("call_id")):
+        if part is None or not part.just_began(call_id_of(item)):
             part = self._start_item(item)
             self._parts[index, item_id] = part
             self._parts[index] = part
@@ -117,12 +133,12 @@ class ResponsesDecoder(ResponsesParser):
 
     def _part_for_item(self, address: _Address, item: JSON) -> Part | None:
         """Return the part that a finished item completes."""
-        kind = part_kind(item)
+        kind = self._part_kind(item)
         for key in (address, *address):
             part = self._open_part_at(key, kind)
             if part is None:
                 continue
-            if not part.given_id or part.given_id == item.get("call_id"):
+            if not part.given_id or part.given_id == call_id_of(item):
                 return part
             # The host may have changed the call's id, which only the whole address and the name can show.
             is_whole_address = key == address and address != _NO_ADDRESS
@@ -134,7 +150,7 @@ class ResponsesDecoder(ResponsesParser):
 
     def _call_with_same_id(self, item: JSON) -> Part | None:
         """Return the open call with this item's id, or else a call that the item only repeats."""
-        call_id = item.get("call_id")
+        call_id = call_id_of(item)
         for call in self.reply.calls:
             if not call.closed and call.given_id == (call_id or ""):
                 return call

@@ -242,6 +242,8 @@ class ProviderChatModel(BaseChatModel):
             dropped_after_the_end = error.kind == "connection" and reply.ended
             if not dropped_after_the_end:
                 _add_context(error, response, was_continued=continuations.count > 0)
+                if prompt.has_effect and error.kind != "rate_limit":
+                    error.retryable = False  # The provider may have made the call before it failed.
                 raise
             message = decoder.message()
         yield closing_chunks(reply.take(), message, has_yielded)

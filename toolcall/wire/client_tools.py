@@ -24,6 +24,8 @@ from ..tools import BaseTool
 
 # The parameter that free text fills when no tool is paired with its declaration.
 FREE_TEXT_PARAMETER = "input"
+# The argument under which a history sends the text of a call that is not a JSON object.
+UNPARSED = "unparsed_arguments"
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def free_text_parameter(tool: BaseTool) -> str | None:
 def free_text_in(args: JSON) -> str | None:
     """Return the input of an earlier free-text call, or `None` if its arguments are no longer just that."""
     match list(args.values()):
-        case [str(text)]:
+        case [str(text)] if UNPARSED not in args:
             return text
     return None
 

@@ -15,6 +15,7 @@ from ..messages.content import Block, text_block
 from .adjustments import Adjustments
 from .assistant_content import arrange, check_no_hidden_calls, with_phase
 from .call_ids import CallIds
+from .client_tools import UNPARSED
 from .content import fit_content, mime_type_of
 from .pairing import Call, Pairing, calls_of
 from .profile import Profile
@@ -243,7 +244,7 @@ def _as_object(arguments: str) -> JSON:
     try:
         return parse_arguments(arguments)
     except ValueError:
-        return {"unparsed_arguments": arguments}
+        return {UNPARSED: arguments}
 
 
 def _missing_result(call: Call) -> str:

@@ -44,6 +44,7 @@ class Prompt:
         notes: Where to record anything else that has to change.
         headers: Headers to add to the request.
         metadata: Entries for the reply's `response_metadata`.
+        has_effect: The request makes the provider carry out an approved call, so a failure is not simply retried.
     """
 
     model: str
@@ -59,6 +60,7 @@ class Prompt:
     origin: str
     headers: dict[str, str] = field(default_factory=dict)
     metadata: JSON = field(default_factory=dict)
+    has_effect: bool = False
 
     @property
     def reasoning_effort(self) -> str | None:

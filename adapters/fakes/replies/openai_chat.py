@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from toolcall._internal.json import JSON
 
-from .reply import CREATED, Reply, chat_call, pieces
+from .openai_kinds import free_text
+from .reply import CREATED, Call, Reply, chat_call, pieces
 
 OVERFLOW = "Your input exceeds the context window of this model: it is over the maximum context length."
 ERROR_CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}
@@ -23,7 +24,7 @@ def whole(reply: Reply) -> JSON:
     if reply.reasoning:
         message[_reasoning_field(reply)] = reply.reasoning
     if reply.calls:
-        message["tool_calls"] = [chat_call(call) for call in reply.calls]
+        message["tool_calls"] = [_whole_call(reply, call) for call in reply.calls]
     return completion(reply, message)
 
 
@@ -35,9 +36,8 @@ def events(reply: Reply) -> Iterator[JSON]:
     for piece in pieces(reply.text):
         yield chunk(reply, {"content": piece})
     for index, call in enumerate(reply.calls):
-        yield call_chunk(reply, index, chat_call(call.without_arguments()))
-        for piece in pieces(call.text):
-            yield call_chunk(reply, index, {"function": {"arguments": piece}})
+        for fragment in _fragments(reply, call):
+            yield call_chunk(reply, index, fragment)
     yield chunk(reply, {}, reply.finish)
     if _wants_usage(reply.request.body):
         yield chunk(reply, {}) | {"choices": [], "usage": usage(reply)}
@@ -93,6 +93,25 @@ def usage(reply: Reply) -> JSON:
         "prompt_tokens_details": {"cached_tokens": counts.cache_read, "cache_write_tokens": counts.cache_write},
         "completion_tokens_details": {"reasoning_tokens": counts.reasoning},
     }
+
+
+def _whole_call(reply: Reply, call: Call) -> JSON:
+    if _is_custom(reply, call):
+        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": free_text(call)}}
+    return chat_call(call)
+
+
+def _fragments(reply: Reply, call: Call) -> Iterator[JSON]:
+    yield _whole_call(reply, call.without_arguments())
+    if _is_custom(reply, call):
+        yield from ({"custom": {"input": piece}} for piece in pieces(free_text(call)))
+    else:
+        yield from ({"function": {"arguments": piece}} for piece in pieces(call.text))
+
+
+def _is_custom(reply: Reply, call: Call) -> bool:
+    tools = reply.request.body.get("tools") or []
+    return any(tool["custom"]["name"] == call.name for tool in tools if "custom" in tool)
 
 
 def _envelope(reply: Reply, kind: str, choice: JSON) -> JSON:

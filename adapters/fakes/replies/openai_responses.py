@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from toolcall._internal.json import JSON
 
 from ..signatures import sign
-from . import openai_chat
+from . import openai_chat, openai_kinds
 from .reply import CREATED, Reply, pieces
 
 OVERFLOW = openai_chat.OVERFLOW
@@ -79,17 +79,8 @@ def _output(reply: Reply, last_status: str) -> list[JSON]:
             }
         )
     for index, call in enumerate(reply.calls):
-        items.append(
-            {
-                "type": "function_call",
-                "id": f"fc_{id_stem}{index}",
-                "call_id": call.id,
-                "name": call.name,
-                "arguments": call.text,
-                "status": "completed",
-            }
-        )
-    if items:
+        items.append(openai_kinds.call_item(call, reply.request.body, f"{id_stem}{index}"))
+    if items and "status" in items[-1]:
         items[-1]["status"] = last_status
     if reply.reasoning:
         items.insert(0, _reasoning_item(reply))
@@ -124,10 +115,12 @@ def _item_steps(item: JSON) -> Iterator[Step]:
             yield "output_item.added", {"item": item | {"summary": [], "encrypted_content": None}}
             place = {"item_id": item["id"], "summary_index": 0}
             yield from _text_steps(item["summary"][0], place, "reasoning_summary_part", "reasoning_summary_text")
-        case _:
+        case "message":
             yield "output_item.added", {"item": item | {"content": [], "status": "in_progress"}}
             place = {"item_id": item["id"], "content_index": 0, "logprobs": []}
             yield from _text_steps(item["content"][0], place, "content_part", "output_text")
+        case _:
+            yield from openai_kinds.opening_steps(item)
     yield "output_item.done", {"item": item}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from toolcall._internal.json import JSON
 
 from ..request import Request
-from . import common, openai
+from . import common, openai, openai_kinds
 from .common import list_at, words
 from .models import gpt
 
@@ -27,7 +27,7 @@ STORED_HISTORY_FIELDS = ("previous_response_id", "conversation", "prompt")
 INPUT_PARTS = ("input_text", "input_image", "input_file", "input_audio")
 OUTPUT_PARTS = ("output_text", "refusal")
 # The real service remembers which items followed reasoning. Our ids say so themselves.
-AFTER_REASONING = re.compile(r"(?:fc|msg)_(?P<reply_key>[0-9a-f]{40})r\d+")
+AFTER_REASONING = re.compile(r"(?:fc|msg|ctc|sh|lsh|apc|cu|mcpr)_(?P<reply_key>[0-9a-f]{40})r\d+")
 
 
 def tool_names(body: JSON) -> list[str]:
@@ -56,11 +56,18 @@ def violations(request: Request) -> Iterator[str]:
     item_ids = [item["id"] for item in items if item.get("id")]
     yield from common.unique("the item id", item_ids)
     yield from _pairing(items, has_stored_history)
+    yield from openai_kinds.pairing(items, has_stored_history)
+    yield from openai_kinds.callers(items)
     yield from _reasoning(items, request)
 
 
 def _functions(body: JSON) -> list[JSON]:
     return [tool for tool in list_at(body, "tools") if tool["type"] == "function"]
+
+
+def _in_namespaces(body: JSON) -> list[JSON]:
+    namespaces = [tool for tool in list_at(body, "tools") if tool["type"] == "namespace"]
+    return [member for namespace in namespaces for member in namespace["tools"]]
 
 
 def _items(body: JSON) -> list[JSON]:
@@ -85,19 +92,23 @@ def _item(where: str, item: JSON, request: Request) -> Iterator[str]:
     kind = item["type"]
     if kind in ITEM_FIELDS and openai.maybe_openai(request):
         yield from common.known_fields(where, item, ITEM_FIELDS[kind])
+    yield from openai_kinds.item(where, item)
     match kind:
         case "function_call":
             yield from _function_call(where, item, request)
         case "message":
             yield from common.one_of(f"{where}.role", item["role"], ("system", "developer", "user", "assistant"))
             yield from _content(where, item["content"], item["role"])
-        case "function_call_output":
+        case "function_call_output" | "custom_tool_call_output":
             yield from _content(where, item["output"], item.get("role"))
 
 
 def _function_call(where: str, item: JSON, request: Request) -> Iterator[str]:
     yield from common.matches("the call id", [item["call_id"]], ".{1,64}")
     yield from common.matches(f"{where}: the tool name", [item["name"]], "[a-zA-Z0-9_-]+")
+    in_namespace = [tool["name"] for tool in _in_namespaces(request.body)]
+    if item["name"] in in_namespace and item["name"] not in tool_names(request.body):
+        yield from common.required(where, item, "namespace")
     if item.get("id") and openai.surely_openai(request):
         yield from common.matches(f"{where}: the item id", [item["id"]], "fc.*")
     if not isinstance(item["arguments"], str):
