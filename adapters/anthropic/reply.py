@@ -5,9 +5,12 @@ from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.counts import sum_of_counts
 
 from ..finish_reasons import FINISH_REASONS
+from .client_tools import is_taken_for_another_tool
+from .server_calls import SERVER_CALLS
 
 # The turn goes on when the conversation is sent back as it is.
 _PAUSES = ("pause_turn", "compaction")
+_SERVER_CALL_IDS = ("srvtoolu_", "mcptoolu_")
 
 
 class AnthropicParser(Decoder):
@@ -31,6 +34,17 @@ class AnthropicParser(Decoder):
         self._read_stop(body)
         self._read_usage(body.get("usage"))
 
+    def close(self) -> None:
+        """Make an invalid call of each unknown block that waits for the client."""
+        if self.reply.metadata.get("paused"):
+            return  # The server will carry on by itself.
+        blocks = {part: part.native for part in self.reply.parts if part.kind == "native" and part.native}
+        answered = {block.get("tool_use_id") for block in blocks.values()}
+        for part, block in blocks.items():
+            if _may_be_a_clients_call(block) and block.get("id") not in answered - {None}:
+                self.reply.parts.remove(part)  # It goes back as an ordinary call, which a result can answer.
+                self.reply.refuse_unknown(block.get("id"), block["type"], omit(block, "type", "id"))
+
     def _start_block(self, block: JSON) -> Part:
         """Add a block to the reply. A call is added without its input, which a stream has yet to send."""
         match block.get("type"):
@@ -39,12 +53,20 @@ class AnthropicParser(Decoder):
             case "thinking" | "redacted_thinking":
                 return self.reply.add("reasoning", block.get("thinking"), omit(block, "thinking"))
             case "tool_use":
-                return self.reply.add_call(block.get("id"), block.get("name"), native=_caller_of(block))
+                return self._start_call(block)
             case "fallback":  # The model that wrote the blocks so far has refused, and another takes over.
                 self.reply.discard_calls()
                 return self.reply.add("native", native=dict(block))
             case _:
                 return self.reply.add("native", native=dict(block))
+
+    def _start_call(self, block: JSON) -> Part:
+        toolset_name = block.get("toolset_name")
+        native = without_none(caller=_caller_of(block), toolset_name=toolset_name)
+        call = self.reply.add_call(block.get("id"), block.get("name"), native=native or None)
+        if toolset_name and is_taken_for_another_tool(call.name, toolset_name, self.reply.toolset):
+            self.reply.refuse(call, "not_allowed", f"The {toolset_name} toolset's {call.name} is not available.")
+        return call
 
     def _read_stop(self, fields: JSON) -> None:
         reason = fields.get("stop_reason")
@@ -85,7 +107,14 @@ def _citations_of(text: JSON) -> JSON | None:
 
 def _caller_of(call: JSON) -> JSON | None:
     """Return who made a call, unless it was the model itself."""
-    caller = call.get("caller")
+    caller: JSON | None = call.get("caller")
     if not caller or caller == {"type": "direct"}:
         return None
-    return {"caller": caller}
+    return caller
+
+
+def _may_be_a_clients_call(block: JSON) -> bool:
+    kind = block.get("type")
+    if not isinstance(kind, str) or kind in SERVER_CALLS or str(block.get("id")).startswith(_SERVER_CALL_IDS):
+        return False
+    return kind.endswith(("_use", "_call")) or {"id", "input"} <= block.keys()

@@ -4,12 +4,14 @@ from toolcall._internal.json import JSON, without_none
 from toolcall.errors import ProviderError
 from toolcall.messages import AIMessage
 from toolcall.messages.content import Block
-from toolcall.wire import Adapter, Profile, Prompt, WireTool
+from toolcall.wire import Adapter, ClientTool, Profile, Prompt, WireTool
 
 from ..facts import anthropic
 from ..facts.common import NEVER_FORCED
 from ..facts.wires import AnthropicFacts, anthropic_facts
-from .server_calls import close_abandoned_calls, container_to_resume
+from .betas import with_betas
+from .client_tools import betas_for, call_fields, read_declaration, toolset_result
+from .server_calls import close_abandoned_calls, container_to_resume, keep_text_for_programs
 from .stream import AnthropicDecoder
 from .thinking import thinking_fields, thinks_on_a_budget
 from .turns import add_turn
@@ -44,6 +46,10 @@ class AnthropicAdapter(Adapter):
         while_reasoning=NEVER_FORCED,
         wire=AnthropicFacts(file_ids="file_.*", cache_marks=True, output_must_be_strict=True),
     )
+
+    def client_tool(self, declaration: JSON, profile: Profile) -> ClientTool | None:
+        """Describe bash, the editor, memory, a computer or a browser."""
+        return read_declaration(declaration)
 
     def reasoning_is_on(self, options: JSON, profile: Profile) -> bool:
         """Return whether manual thinking is on. Only that kind changes what the model accepts."""
@@ -83,8 +89,12 @@ class AnthropicAdapter(Adapter):
         container = container_to_resume(messages, replies)
         if container:
             body["container"] = container
+        betas = betas_for(prompt)
         if _has_unbound_thinking(prompt, replies):
             _drop_unbound_thinking(body, prompt)
+            betas.append(BINDING_BETA)
+        if betas:
+            prompt.headers |= with_betas(prompt.options.get("extra_headers", {}), betas)
         return body
 
 
@@ -101,8 +111,6 @@ def _drop_unbound_thinking(body: JSON, prompt: Prompt) -> None:
     # The reply is marked too, so that the rest of this conversation is not refused first.
     prompt.metadata[_DROPS_UNBOUND] = True
     body["thinking"] = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-    callers_betas = prompt.options.get("extra_headers", {}).get("anthropic-beta")
-    prompt.headers["anthropic-beta"] = f"{callers_betas},{BINDING_BETA}" if callers_betas else BINDING_BETA
     prompt.notes.note("reasoning", "The server drops thinking that is tied to an earlier form of the prompt.")
 
 
@@ -131,6 +139,7 @@ def _messages(prompt: Prompt) -> list[JSON]:
         content = _content(blocks, prompt)
         add_turn(messages, role, content)
     close_abandoned_calls(messages, prompt)
+    keep_text_for_programs(messages, prompt)
     return messages
 
 
@@ -150,7 +159,8 @@ def _block(block: Block, prompt: Prompt) -> JSON | None:
         case "text":
             return _with_cache_mark({"type": "text", "text": block["text"], **native}, block)
         case "tool_call":
-            return {"type": "tool_use", "id": block["id"], "name": block["name"], "input": block["args"], **native}
+            call = {"type": "tool_use", "id": block["id"], "name": block["name"], "input": block["args"]}
+            return call | call_fields(block, prompt)
         case "tool_result":
             return _tool_result(block, prompt)
         case _ if native.get("type") == "thinking":
@@ -171,7 +181,7 @@ def _tool_result(block: Block, prompt: Prompt) -> JSON:
     result = {"type": "tool_result", "tool_use_id": block["id"], "content": _content(block["content"], prompt)}
     if block["is_error"]:
         result["is_error"] = True
-    return result
+    return toolset_result(result, block.get("call", {}), prompt)
 
 
 def _thinking(block: Block, prompt: Prompt) -> JSON | None:

@@ -25,6 +25,24 @@ def close_abandoned_calls(messages: list[JSON], prompt: Prompt) -> None:
     prompt.notes.note("paused_turn", "The unfinished provider-side call of a paused turn is sent as text.")
 
 
+def keep_text_for_programs(messages: list[JSON], prompt: Prompt) -> None:
+    """Put a few words in place of each attachment in a result that a program gets, since it takes only text."""
+    from_programs = {block.get("id") for block in _assistant_blocks(messages) if _is_from_a_program(block)}
+    if not from_programs:
+        return
+    results = [block for message in messages for block in message["content"] if block.get("type") == "tool_result"]
+    for result in results:
+        if result["tool_use_id"] in from_programs:
+            result["content"] = [_as_text(block, prompt) for block in result["content"]]
+
+
+def _as_text(block: JSON, prompt: Prompt) -> JSON:
+    if block["type"] == "text":
+        return block
+    prompt.notes.note("media", "A result for the provider's code holds only text.", lossy=True)
+    return {"type": "text", "text": f"[The {block['type']} could not be included.]"}
+
+
 def container_to_resume(messages: list[JSON], replies: list[AIMessage]) -> str | None:
     """Return the id of the container in which the conversation's code is waiting, if any is."""
     if not replies:

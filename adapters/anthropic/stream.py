@@ -53,6 +53,7 @@ class AnthropicDecoder(AnthropicParser):
                     part.native["input"] = parse_arguments(part.text)
         self.reply.require_ends()
         self.reply.cited = list(anthropic_citations(self.reply.parts))
+        super().close()
 
     def _read_message_start(self, event: JSON) -> None:
         if self.reply.parts:

@@ -64,6 +64,16 @@ GEMINI = Lineage(
     ],
 )
 
+_COMPUTER_SOURCE = "Google's guide to computer use, and its reference agent"
+_COMPUTER_USE = [
+    Family(r"gemini-(3-flash|3(\.1)?-pro)", Facts(wire=GeminiFacts(first_actions=True)), _COMPUTER_SOURCE),
+    Family(
+        r"gemini-2\.5-computer-use",
+        Facts(result_media="image/png", wire=GeminiFacts(first_actions=True, mixes_tools=True)),
+        _COMPUTER_SOURCE,
+    ),
+]
+
 GEMINI_PROVIDER = Provider(
     "gemini",
     _ADAPTER,
@@ -74,6 +84,7 @@ GEMINI_PROVIDER = Provider(
     facts=Facts(wire=GeminiFacts(server_calls_switch=True)),
     models=[
         GEMINI,
+        *_COMPUTER_USE,
         # Vertex AI takes the other levels for these.
         Family(r"gemini-3\.1-flash-image", _MINIMAL_OR_HIGH, _SOURCE),
         Family(r"gemini-nano-banana-2", _WITHOUT_LOW, _SOURCE),
@@ -90,6 +101,7 @@ VERTEX_PROVIDER = Provider(
     needs_key=False,
     models=[
         GEMINI,
+        *_COMPUTER_USE,
         Family(r"gemini-[3-9]", Facts(wire=GeminiFacts(stream_arguments=True)), "google/genai/types.py"),
     ],
     aliases=("google_vertexai",),

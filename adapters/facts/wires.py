@@ -97,6 +97,7 @@ class GeminiFacts(CommonFacts, total=False):
         mixes_tools: Provider-side tools may be bound beside functions.
         server_calls_switch: They may only if the request sets `includeServerSideToolInvocations`.
         stream_arguments: A call's arguments can be streamed in pieces.
+        first_actions: Computer use has its first set of actions, such as `click_at`.
     """
 
     signatures: bool
@@ -104,12 +105,18 @@ class GeminiFacts(CommonFacts, total=False):
     mixes_tools: bool
     server_calls_switch: bool
     stream_arguments: bool
+    first_actions: bool
 
 
 def gemini_facts(profile: Profile) -> GeminiFacts:
     """Return a model's facts for Gemini."""
     defaults = GeminiFacts(
-        signatures=False, thinking_budget=False, mixes_tools=True, server_calls_switch=False, stream_arguments=False
+        signatures=False,
+        thinking_budget=False,
+        mixes_tools=True,
+        server_calls_switch=False,
+        stream_arguments=False,
+        first_actions=False,
     )
     return cast(GeminiFacts, {**defaults, **profile.wire})
 

@@ -8,6 +8,7 @@ from toolcall.wire.counts import sum_of_counts
 
 from ..citations.gemini import Grounding
 from ..finish_reasons import FINISH_REASONS
+from .computer import heed_safety_decisions
 from .partial_args import PartialArguments
 
 _RESPONSE_FIELDS = frozenset({"candidates", "promptFeedback", "usageMetadata"})
@@ -64,8 +65,9 @@ class GeminiDecoder(Decoder):
             self._read_usage(usage)
 
     def close(self) -> None:
-        """Add the citations, whose sources and passages may have come in different events."""
+        """Read the citations and the safety decisions, whose parts may have come in different events."""
         self.reply.cited += self._grounding.citations()
+        heed_safety_decisions(self.reply)
 
     def _read_feedback(self, feedback: JSON) -> None:
         reason = feedback.get("blockReason")
@@ -116,6 +118,9 @@ class GeminiDecoder(Decoder):
             self._read_call(part["functionCall"] or {}, signature)
         elif "text" in part:
             self._read_text(part, signature)
+        elif kind := _unknown_call_in(part):
+            fields = part[kind]
+            self.reply.refuse_unknown(fields.get("id"), kind, omit(fields, "id"))
         elif part:
             block = self.reply.add("native", native=part)
             # A signature alone is not a block that the model wrote, so it does not show that the model went on.
@@ -181,6 +186,14 @@ class GeminiDecoder(Decoder):
         if not piece.get("name"):
             return False
         return not _only_restates(piece, self._open.call)
+
+
+def _unknown_call_in(part: JSON) -> str | None:
+    """Return the field that holds a new kind of call, if there is one. A `toolCall` is the server's to run."""
+    for key, value in part.items():
+        if key.endswith("Call") and key != "toolCall" and isinstance(value, dict):
+            return key
+    return None
 
 
 def _only_restates(piece: JSON, call: Part) -> bool:

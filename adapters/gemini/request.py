@@ -4,10 +4,12 @@ import base64
 
 from toolcall._internal.json import JSON, omit, without_none
 from toolcall.messages.content import Block
-from toolcall.wire import Adapter, Profile, Prompt, Turn
+from toolcall.tools.actions import gemini_computer
+from toolcall.wire import Adapter, ClientTool, Profile, Prompt, Turn
 
 from ..facts import google
 from ..facts.wires import GeminiFacts, gemini_facts
+from .computer import complete_results, read_declaration
 from .reply import GeminiDecoder
 
 THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192}
@@ -52,11 +54,17 @@ class GeminiAdapter(Adapter):
         wire=GeminiFacts(signatures=True),
     )
 
+    def client_tool(self, declaration: JSON, profile: Profile) -> ClientTool | None:
+        """Describe computer use."""
+        return read_declaration(declaration, profile)
+
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body. The model's name goes in the URL."""
+        contents = [_content(turn, prompt) for turn in prompt.turns]
+        complete_results(contents, prompt)
         return without_none(
             systemInstruction=_system_instruction(prompt),
-            contents=[_content(turn, prompt) for turn in prompt.turns],
+            contents=contents,
             tools=_tools(prompt) or None,
             toolConfig=_tool_config(prompt) or None,
             generationConfig=_generation_config(prompt) or None,
@@ -127,7 +135,7 @@ def _must_ask_for_server_calls(prompt: Prompt) -> bool:
     facts = gemini_facts(prompt.profile)
     if not facts["mixes_tools"] or not facts["server_calls_switch"]:
         return False
-    return any(tool.keys().isdisjoint({"computerUse", "computer_use"}) for tool in prompt.tools.provider_tools)
+    return any(gemini_computer(tool) is None for tool in prompt.tools.provider_tools)
 
 
 def _calling_config(prompt: Prompt) -> JSON:
@@ -149,7 +157,7 @@ def _calling_mode(prompt: Prompt) -> str | None:
     if tools.functions[0].strict:  # Strictness is one switch for all tools.
         return "VALIDATED"
     if tools.choice == "auto":
-        return "AUTO"
+        return "VALIDATED" if _must_ask_for_server_calls(prompt) else "AUTO"  # That switch rules out AUTO.
     return None
 
 

@@ -1,9 +1,11 @@
 """The `anthropic` SDK."""
 
+from dataclasses import replace
 from typing import Any
 
 from toolcall.wire import Exchange, Request
 
+from ..anthropic.betas import betas_in, with_betas
 from .stainless import StainlessTransport
 
 
@@ -29,4 +31,7 @@ class AnthropicTransport(StainlessTransport):
         is_bedrock = type(client).__name__.endswith("AnthropicBedrock")
         if request.stream and is_bedrock:
             raise ValueError(f'An AnthropicBedrock client cannot stream here. Use "bedrock:{request.model}".')
+        if betas_in(request.headers):
+            # The request's header would replace the client's own.
+            request = replace(request, headers=with_betas(request.headers, betas_in(client.default_headers)))
         return super().send(client, request, blocking)

@@ -8,6 +8,7 @@ from typing import Any
 from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
 from toolcall.messages.arguments import parse_arguments
+from toolcall.wire.client_tools import EARLIER_ACTION_FAILED
 
 from ..errors import InvalidToolCallsError, InvalidUpdateError
 from ..hooks.pauses import Pause
@@ -16,6 +17,7 @@ from ..hooks.scope import RunHandle
 from ..hooks.stack import Stack
 from ..threads.events import CallFinished, CallOutput, StepEnded
 from ..threads.steps import TOOLS, Phase
+from .action_order import ActionOrder
 from .admission import Admission
 from .approval.batch import Batches
 from .approval.questions import Questions
@@ -57,6 +59,7 @@ class ToolsStep:
             if runnable := _as_runnable(call):
                 self._runnable[call["id"]] = runnable
         self._batch = list(self._runnable.values())
+        self._order = ActionOrder(run.log.state)
         self._has_failed = False
 
         resolver = Resolver(run, {call["id"]: call["args"] for call in self._batch})
@@ -79,11 +82,12 @@ class ToolsStep:
         return self._result()
 
     def _concurrent_groups(self) -> Iterator[list[Any]]:
-        """Split the calls, in order, so that a `sequential` tool runs alone."""
+        """Split the calls, in order, so that a `sequential` tool or an ordered action runs alone."""
         group: list[Any] = []
         for call in self._calls:
             tool = self._tools.get(call["name"])
-            if tool is None or not tool.sequential:
+            is_sequential = tool is not None and tool.sequential
+            if not is_sequential and not self._order.includes(call):
                 group.append(call)
                 continue
             if group:
@@ -111,9 +115,14 @@ class ToolsStep:
         runnable = self._runnable.get(call["id"])
         if runnable is None:
             reason = call.get("error", "The call was cut off.")
-            update = await self._admit.update({"messages": [error_result(call, f"Error: {reason}")]})
-            return CallFinished(call["id"], CallOutput(update), refused=True)
+            return await self._without_running(call, f"Error: {reason}", refused=True)
+        if self._order.must_skip(call):
+            return await self._without_running(call, EARLIER_ACTION_FAILED, refused=False)
         return await CallRunner(runnable, self._services).run(self._batch)
+
+    async def _without_running(self, call: Any, error: str, refused: bool) -> CallFinished:
+        update = await self._admit.update({"messages": [error_result(call, error)]})
+        return CallFinished(call["id"], CallOutput(update), refused=refused)
 
     def _report(self, finished: CallFinished) -> None:
         update = finished.output.update

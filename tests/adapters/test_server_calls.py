@@ -110,3 +110,16 @@ def test_every_built_in_tool_of_geminis_sdk_is_sent():
             for spelling in (name, field.alias):
                 body, _ = build("vertex:gemini-4-argon", tools=[{spelling: {}}])
                 assert body["tools"] == [{spelling: {}}]
+
+
+def test_auto_is_sent_as_validated_beside_built_in_tools():
+    body, _ = build("gemini:gemini-4-argon", tools=[PAY, {"googleSearch": {}}], tool_choice="auto")
+    assert body["toolConfig"]["functionCallingConfig"] == {"mode": "VALIDATED"}
+
+
+def test_a_program_gets_only_text():
+    image = {"type": "image", "base64": "iVBORw0KGgo=", "mime_type": "image/png"}
+    receipt = ToolMessage([{"type": "text", "text": "paid"}, image], tool_call_id="toolu_1")
+    body, notes = build("anthropic", [*waiting_program()[:2], receipt], [PAY])
+    assert "image" not in block_types(body)
+    assert (body["container"], notes) == ("container_1", {"media": True})

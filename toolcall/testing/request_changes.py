@@ -219,6 +219,13 @@ CHANGES = (
         old="",
         new=r'"\[A call to \S+ was not finished\.\]"',
     ),
+    RequestChange(
+        why="Anthropic needs the toolset's name on its calls and results, and it was left out.",
+        wire="anthropic",
+        path=r"request\.messages.*\.toolset_name",
+        old="",
+        when=lambda recorded: "_toolset_" in str(recorded.request.get("tools")),
+    ),
 )
 
 

@@ -26,6 +26,9 @@ from ..tools import BaseTool
 FREE_TEXT_PARAMETER = "input"
 # The argument under which a history sends the text of a call that is not a JSON object.
 UNPARSED = "unparsed_arguments"
+# The key in `response_metadata` that lists the `in_order` tools of a reply with several such calls.
+ORDERED_TOOLS = "ordered_tools"
+EARLIER_ACTION_FAILED = "Not executed: an earlier computer action in this turn failed."
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class ClientTool:
             paired tool takes it, since an argument that a tool lacks would otherwise be left out.
         can_be_named: The wire's `tool_choice` can name it. Otherwise it is forced by being the only tool sent.
         hints: Arguments that are simply left out if the paired tool does not take them, such as a limit on output.
+        in_order: Its calls in one reply build on each other, so they run one at a time and stop at a failure.
     """
 
     definition: JSON
@@ -48,6 +52,7 @@ class ClientTool:
     warnings: tuple[str, ...] = ()
     can_be_named: bool = True
     hints: tuple[str, ...] = ()
+    in_order: bool = False
 
 
 DeclarationReader = Callable[[JSON], ClientTool | None]

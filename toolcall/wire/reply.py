@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Container, Mapping
+from itertools import pairwise
 from typing import Any
 
 from .._internal.json import JSON, MAX_ARGUMENT_BYTES, MAX_CALLS, well_formed, without_none
@@ -14,6 +15,7 @@ from ..messages.content import Block
 from ..messages.deltas import add_counts
 from ..messages.types import Fault, FinishReason
 from .citations import Cited, place_citations
+from .client_tools import EARLIER_ACTION_FAILED, ORDERED_TOOLS
 from .endings import BAD_CALL, Ending, Failure, Meaning, ending_for, meaning_of, severity
 from .names import digest, id_in_place_of
 from .part import Part
@@ -135,6 +137,11 @@ class Reply:
         """Make a call invalid, whatever its arguments are."""
         self._refusals[call] = Verdict({}, fault, error)
 
+    def refuse_unknown(self, call_id: Any, kind: str, fields: JSON) -> None:
+        """Add an invalid call for an item that the client has to run, but whose `kind` the wire does not know."""
+        call = self.add_call(call_id, kind, fields)
+        self.refuse(call, "not_allowed", f"This client cannot run a {kind}, so it did not. Use another tool.")
+
     def write(self, part: Part, text: str | None) -> None:
         """Add text to a block."""
         # This runs for every piece of a stream, so it builds each chunk's tuple in place.
@@ -243,6 +250,9 @@ class Reply:
             self.metadata["discarded"] = True
         if self.cited and (citations := place_citations(self.cited, self.parts)):
             self.metadata[CITATIONS] = citations
+        actions = self._ordered_calls()
+        if len(actions) > 1:
+            self.metadata[ORDERED_TOOLS] = sorted({action.name for action in actions})
         message = AIMessage(self._content(), id=self.id, usage_metadata=usage, response_metadata=self.metadata)
         accepted: dict[tuple[str, str], list[JSON]] = {}
         for call, (args, fault, error) in zip(self.calls, self._verdicts_of_calls(), strict=True):
@@ -293,7 +303,15 @@ class Reply:
         for call in self.calls:
             if ending.discards or call in self._discarded:
                 verdicts[call.index] = _forbidden(verdicts[call.index], DISCARDED)
+        for earlier, call in pairwise(self._ordered_calls()):
+            if verdicts[earlier.index].fault and not ending.discards:
+                verdicts[call.index] = Verdict({}, "not_allowed", EARLIER_ACTION_FAILED)
         return verdicts
+
+    def _ordered_calls(self) -> list[Part]:
+        declared = self.toolset.declared
+        calls = [call for call in self.calls if call.name in declared and declared[call.name].in_order]
+        return [call for call in calls if call not in self._discarded]
 
     def _after_rejected_call(self, verdicts: list[Verdict]) -> list[Verdict]:
         """The provider does not say which call it rejects. Unless an unknown tool explains it, it may be any."""

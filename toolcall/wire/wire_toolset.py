@@ -8,6 +8,7 @@ from typing import Any
 
 from .._internal.json import JSON, omit
 from ..tools import BaseTool
+from ..tools.actions import actions_of
 from ..tools.declarations import MCP_APPROVAL, kind_of, name_of, names_in
 from ..tools.execution import schema_of
 from .adjustments import Adjustments
@@ -116,7 +117,7 @@ class WireToolset(Toolset):
             self._add_client_tool(client_tool)
         elif re.fullmatch(self._profile.provider_tools, kind):
             self._add_server_tool(declaration)
-        elif all(name in self.tools and self._is_function(name) for name in names_in(declaration)):
+        elif self._has_functions_for(declaration):
             self._notes.note("provider_tool", f"The tool {kind!r} is not this provider's, so it is sent as a function.")
         else:
             self._notes.note("provider_tool", f"The provider-side tool {kind!r} is not this provider's.", lossy=True)
@@ -125,6 +126,11 @@ class WireToolset(Toolset):
         if name == MCP_APPROVAL and self.leaves_unpaired(name):
             return False  # A model that called it would take the approval for the deed.
         return name not in self.declared
+
+    def _has_functions_for(self, declaration: JSON) -> bool:
+        if any(name in self.tools for name in actions_of(declaration)):
+            return True  # The actions that have no tool could not have run anywhere.
+        return all(name in self.tools and self._is_function(name) for name in names_in(declaration))
 
     def _add_server_tool(self, declaration: JSON) -> None:
         name = declaration.get("name")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from toolcall._internal.json import JSON
 
 from ..rules.anthropic import merged_turns, prefix_digest
+from ..rules.anthropic_toolsets import toolset_of
 from ..rules.models.claude import BINDS_THINKING
 from ..signatures import sign
 from .reply import Call, Reply, error_name, pieces
@@ -42,7 +43,7 @@ def whole(reply: Reply) -> JSON:
     if reply.text:
         content.append({"type": "text", "text": reply.text})
     for call in reply.calls:
-        content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.value})
+        content.append(_tool_use(call, reply.request.body))
     return {
         "id": f"msg_{reply.key[:24]}",
         "type": "message",
@@ -96,6 +97,14 @@ def error(status: int, message: str) -> JSON:
 
 
 stream_error = error
+
+
+def _tool_use(call: Call, request: JSON) -> JSON:
+    block = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.value}
+    toolset_name = toolset_of(call.name, request)
+    if toolset_name:
+        block["toolset_name"] = toolset_name
+    return block
 
 
 def _signature(reply: Reply) -> str:

@@ -24,6 +24,11 @@ PART_FIELDS = PART_DATA + words(
 )
 DECLARATION_FIELDS = words("name description parameters parametersJsonSchema response responseJsonSchema behavior")
 BUILT_IN_TOOLS = words("googleSearch googleMaps urlContext codeExecution fileSearch")
+BROWSER_ACTIONS = words(
+    "click click_at double_click drag_and_drop go_back go_forward hotkey hover_at key_combination key_down key_up "
+    "middle_click mouse_down mouse_up move navigate open_web_browser press_key right_click scroll scroll_at "
+    "scroll_document take_screenshot triple_click type type_text_at wait wait_5_seconds"
+)
 OPENAPI_KEYWORDS = words(
     "additionalProperties defs ref anyOf default description enum example format items maxItems maxLength "
     "maxProperties maximum minItems minLength minProperties minimum nullable pattern properties propertyOrdering "
@@ -31,7 +36,7 @@ OPENAPI_KEYWORDS = words(
 )
 
 # Patterns for model names.
-BEFORE_3 = r"gemini-[12]\b"
+BEFORE_3 = r"gemini-[12]\b(?!\.5-computer-use)"
 FROM_3 = r"gemini-[3-9]"
 
 
@@ -68,6 +73,9 @@ def violations(request: Request) -> Iterator[str]:
     for where, content in common.numbered("contents", contents):
         yield from _content(where, content, request)
     yield from _pairing(contents)
+    for tool in _objects(body.get("tools")):
+        if "computerUse" in tool:
+            yield from _computer_results(_normalized(tool["computerUse"]), contents, tool_names(body))
     if request.model_is(FROM_3):
         yield from _thought_signatures(contents)
 
@@ -153,6 +161,31 @@ def _functions_beside_built_in_tools(body: JSON) -> Iterator[str]:
             "Please enable tool_config.include_server_side_tool_invocations to use Built-in tools "
             "with Function calling."
         )
+    config = _normalized(tool_config.get("functionCallingConfig", {}))
+    if tool_config.get("includeServerSideToolInvocations") and config.get("mode", "").upper() == "AUTO":
+        yield "the mode AUTO is not supported with include_server_side_tool_invocations"
+
+
+def _computer_results(settings: JSON, contents: list[Content], functions: list[str]) -> Iterator[str]:
+    """Only the latest results are checked."""
+    if len(contents) < 2:
+        return
+    calls = [part["functionCall"] for part in contents[-2].parts if "functionCall" in part]
+    results = [part["functionResponse"] for part in contents[-1].parts if "functionResponse" in part]
+    in_browser = settings.get("environment", "").upper() not in ("ENVIRONMENT_DESKTOP", "ENVIRONMENT_MOBILE")
+    for call, result in zip(calls, results, strict=False):
+        response = result["response"]
+        if call.get("args", {}).get("safety_decision") and not response.get("safety_acknowledgement"):
+            yield (
+                f"The safety decision from function call {call['name']} must be acknowledged in the corresponding "
+                "function response."
+            )
+        is_action = call["name"] not in functions and call["name"] in BROWSER_ACTIONS
+        if in_browser and is_action and response.keys().isdisjoint({"url", "current_url"}):
+            yield (
+                "Computer Use Model requires function response to contain the URL of the web page in field 'url' or "
+                "'current_url'."
+            )
 
 
 def _content(where: str, content: Content, request: Request) -> Iterator[str]:
