@@ -5,12 +5,14 @@ from toolcall.errors import ProviderError
 from toolcall.messages import AIMessage
 from toolcall.messages.content import Block
 from toolcall.wire import Adapter, ClientTool, Profile, Prompt, WireTool
+from toolcall.wire.deferred import deferred_tools
 
 from ..facts import anthropic
 from ..facts.common import NEVER_FORCED
 from ..facts.wires import AnthropicFacts, anthropic_facts
 from .betas import with_betas
 from .client_tools import betas_for, call_fields, read_declaration, toolset_result
+from .deferred import functions_to_send, refer_to_added_tools
 from .server_calls import close_abandoned_calls, container_to_resume, keep_text_for_programs
 from .stream import AnthropicDecoder
 from .thinking import thinking_fields, thinks_on_a_budget
@@ -67,8 +69,10 @@ class AnthropicAdapter(Adapter):
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body."""
         messages = _messages(prompt)
+        deferred = deferred_tools(prompt)
+        refer_to_added_tools(messages, deferred)
         system = [_block(block, prompt) for block in prompt.system]
-        definitions = [_function_tool(tool) for tool in prompt.tools.functions]
+        definitions = [_function_tool(tool) for tool in functions_to_send(deferred)]
         definitions += prompt.tools.provider_tools
         ttl = prompt.options.get("prompt_cache")
         body = without_none(

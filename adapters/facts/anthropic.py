@@ -57,6 +57,13 @@ CLAUDE = Lineage(
     ],
 )
 
+# From 4.5 on. It is not among the families, as Bedrock Converse and OpenRouter have no form for it.
+_DEFERS_TOOLS = Family(
+    rf"claude-(mythos-preview|[a-z]+-(4[.-][5-9]{_END}|[5-9]|\d\d(?!\d)))",
+    Facts(wire=AnthropicFacts(defers_tools=True)),
+    "anthropic/types/tool_reference_block_param.py; Anthropic's guide to tool search",
+)
+
 PROVIDER = Provider(
     "anthropic",
     "toolcall.adapters.anthropic:AnthropicAdapter",
@@ -65,6 +72,6 @@ PROVIDER = Provider(
     base_url_env="ANTHROPIC_BASE_URL",
     key_env=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     facts=Facts(wire=AnthropicFacts(binds=True)),
-    models=[CLAUDE],
+    models=[CLAUDE, _DEFERS_TOOLS],
     bare_names="claude",
 )

@@ -148,13 +148,20 @@ CHAT_FACTS = Facts(
     wire=ChatFacts(file_ids=FILE_ID, custom_tools=True),
 )
 
+# From GPT-5.4 on. Azure is left out, as nothing shows that it takes the item.
+_DEFERS_TOOLS = Family(
+    rf"^(gpt-5\.[456](?!\d|-nano)|{_NEWER})",
+    Facts(wire=ResponsesFacts(defers_tools=True)),
+    "AdditionalTools in openai/types/responses/; OpenAI's guide to tool search",
+)
+
 RESPONSES_PROVIDER = Provider(
     "openai",
     RESPONSES_ADAPTER,
     base_url="https://api.openai.com/v1",
     base_url_env="OPENAI_BASE_URL",
     key_env=("OPENAI_API_KEY",),
-    models=RESPONSES_MODELS,
+    models=[*RESPONSES_MODELS, _DEFERS_TOOLS],
     bare_names=r"gpt-(?!oss)|o\d(-|$)|chatgpt|ft:gpt",
 )
 

@@ -26,6 +26,7 @@ PROVIDER = compatible_host(
         openai.GPT.only("max_input_tokens").after("^openai/"),
         google.GEMINI.only("max_input_tokens"),
         xai.GROK.only("max_input_tokens").after("^x-ai/"),
+        xai.RESERVED_NAME,
         deepseek.DEEPSEEK.after("^deepseek/"),
         moonshot.KIMI.only("max_input_tokens").after("^moonshotai/"),
         zai.GLM.only("max_input_tokens").after("^z-ai/"),

@@ -4,7 +4,7 @@ from toolcall.wire.families import Family, Lineage
 
 from .common import NO_REASONING, NO_STOP, Facts, levels
 from .compatible import compatible_host
-from .sources import PROBES_AND_SIZES
+from .sources import PROBES_AND_SIZES, REPORTS
 
 _SOURCE = f"xAI's guide to reasoning; {PROBES_AND_SIZES}"
 
@@ -35,10 +35,12 @@ GROK = Lineage(
     ],
 )
 
+RESERVED_NAME = Family("grok", Facts(tool_name="(?!tool_search$)[A-Za-z0-9_-]{1,64}"), REPORTS)
+
 PROVIDER = compatible_host(
     "xai",
     "https://api.x.ai/v1",
     facts=Facts(media="image/(jpeg|png|webp|x-icon|vnd.microsoft.icon)"),
-    models=[GROK],
+    models=[GROK, RESERVED_NAME],
     bare_names="grok-",
 )

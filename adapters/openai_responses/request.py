@@ -2,12 +2,14 @@
 
 from toolcall._internal.json import JSON, without_none
 from toolcall.wire import Adapter, ClientTool, Profile, Prompt, WireTool
+from toolcall.wire.deferred import deferred_tools
 
 from ..facts import openai
 from ..facts.wires import ResponsesFacts
 from ..openai_chat.formats import json_schema_format
 from . import kinds
 from .conversation import InputItems
+from .deferred import with_added_tools
 from .stream import ResponsesDecoder
 
 
@@ -45,11 +47,12 @@ class ResponsesAdapter(Adapter):
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body."""
         tools = prompt.tools
-        definitions = [_function_tool(tool) for tool in tools.functions]
+        deferred = deferred_tools(prompt)
+        definitions = [_function_tool(tool) for tool in deferred.up_front]
         definitions += [kinds.completed(declaration, tools) for declaration in tools.provider_tools]
         return without_none(
             model=prompt.model,
-            input=InputItems(prompt).build(),
+            input=with_added_tools(InputItems(prompt).build(), deferred, _function_tool),
             tools=definitions or None,
             tool_choice=_tool_choice(prompt),
             parallel_tool_calls=tools.parallel,

@@ -38,6 +38,7 @@ from .token_limit import TokenLimitMiddleware
 from .tool_call_limit import ToolCallLimitMiddleware
 from .tool_error import ToolErrorMiddleware
 from .tool_retry import ToolRetryMiddleware
+from .tool_search.middleware import ToolSearchMiddleware
 from .tool_selector import LLMToolSelectorMiddleware
 
 __all__ = [
@@ -73,6 +74,7 @@ __all__ = [
     "ToolCallRequest",
     "ToolErrorMiddleware",
     "ToolRetryMiddleware",
+    "ToolSearchMiddleware",
     "after_agent",
     "after_model",
     "before_agent",

@@ -11,6 +11,7 @@ from toolcall.tools.declarations import MCP_APPROVAL, names_in
 from ..hooks.middleware import AgentMiddleware, inline, require_tools
 from ..hooks.requests import ModelRequest, as_model
 from ._settings import one_of, optional_whole, tool_names, whole
+from ._tool_choice import chosen_name
 
 _PROMPT = "Choose the tools that will be needed to deal with the user's request, including those for its later steps."
 # No enum of the names: an invented one is ignored, and must not spoil the rest of the answer.
@@ -128,11 +129,7 @@ def _last_user_message(request: ModelRequest) -> HumanMessage | None:
 
 def _without_tools(request: ModelRequest, names: list[str]) -> ModelRequest:
     """Return the request without the named tools, except for any that its `tool_choice` needs."""
-    choice = request.tool_choice
-    if isinstance(choice, dict):
-        function = choice.get("function", choice)
-        choice = function.get("name")
-
+    choice = chosen_name(request.tool_choice)
     left_out = set(names) - {choice}
     kept = [tool for tool in request.tools if not _is_left_out(tool, left_out)]
     if not kept and choice in ("any", "required", True):

@@ -12,6 +12,7 @@ from .._internal.json import JSON, dumps
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from ..messages.arguments import parse_arguments
 from ..messages.content import Block, text_block
+from ..tools.deferred import ADDS_TOOLS, names_under
 from .adjustments import Adjustments
 from .assistant_content import arrange, check_no_hidden_calls, with_phase
 from .call_ids import CallIds
@@ -33,7 +34,7 @@ class Turn(NamedTuple):
     An assistant's blocks are `text`, `tool_call` (`id`, `name`, `args`), `reasoning` and `native`. Any of them has
     the provider's own data under `native` if this provider made it. A tool turn has one `tool_result` (`id`, `name`,
     `content`, `is_error`) for each call of the turn before, in order, with `call` and `artifact` too if that call has
-    `native`. Other turns hold text and media.
+    `native`, and perhaps `adds_tools` (see `deferred.py`). Other turns hold text and media.
     """
 
     role: Role
@@ -215,6 +216,9 @@ class History:
         if "native" in sent:
             result["call"] = sent
             result["artifact"] = answer.artifact if answer else None
+        if answer is not None and answer.additional_kwargs and not failed:
+            added = [name for name in names_under(ADDS_TOOLS, answer) if name in self._toolset.tools]
+            result["adds_tools"] = [self._toolset.wire_name(name) for name in added]
         return result
 
     def _fit_in_result(self, block: Block, call: Block, failed: bool, attachments: list[Block]) -> Block:

@@ -133,11 +133,13 @@ class CommonFacts(TypedDict, total=False):
         file_ids: The pattern that the id of an uploaded file must match. By default, no file id is sent.
         cache_marks: The request can mark what to cache, so `prompt_cache` is obeyed.
         output_must_be_strict: The answer's schema is accepted only in strict mode.
+        defers_tools: A tool that a search finds can be defined at that point of the conversation.
     """
 
     file_ids: str
     cache_marks: bool
     output_must_be_strict: bool
+    defers_tools: bool
 
 
 def common_facts(profile: Profile) -> CommonFacts:

@@ -155,7 +155,7 @@ class WireToolset(Toolset):
         if limit is not None and count > limit:
             raise ValueError(
                 f"This provider takes at most {limit} tools, and {count} are bound, the last being "
-                f"{list(self.tools)[-1:]}. Bind fewer, or narrow them with LLMToolSelectorMiddleware."
+                f"{list(self.tools)[-1:]}. Bind fewer, or use ToolSearchMiddleware or LLMToolSelectorMiddleware."
             )
 
     def _functions(self, strict_by_default: bool | None) -> list[WireTool]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from toolcall._internal.json import JSON
 
+from ..rules.deferred import added_functions
 from ..signatures import sign
 from . import openai_chat, openai_kinds
 from .reply import CREATED, Reply, pieces
@@ -80,6 +81,10 @@ def _output(reply: Reply, last_status: str) -> list[JSON]:
         )
     for index, call in enumerate(reply.calls):
         items.append(openai_kinds.call_item(call, reply.request.body, f"{id_stem}{index}"))
+    added = {tool["name"] for tool in added_functions(reply.request.body)}
+    for item in items:
+        if item.get("name") in added:
+            item["namespace"] = item["name"]
     if items and "status" in items[-1]:
         items[-1]["status"] = last_status
     if reply.reasoning:

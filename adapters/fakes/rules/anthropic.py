@@ -8,7 +8,7 @@ from toolcall._internal.json import JSON, omit
 
 from ..request import Request
 from ..signatures import check_signed, digest, read_signature
-from . import anthropic_toolsets, common, schemas
+from . import anthropic_toolsets, common, deferred, schemas
 from .common import Turn, list_at, object_at, words
 from .models import claude
 
@@ -76,8 +76,9 @@ def violations(request: Request) -> Iterator[str]:
     turns = merged_turns(body)
     yield from _turn_order(turns, request)
     yield from _pairing(turns)
-    yield from anthropic_toolsets.results([block for turn in turns for block in turn.content])
+    yield from anthropic_toolsets.results(_blocks(turns))
     yield from _server_tools(turns, body)
+    yield from deferred.on_anthropic(request, _blocks(turns))
     yield from _binding(turns, request)
     yield from _cache_marks(turns, body)
 
@@ -103,13 +104,17 @@ def merged_turns(body: JSON) -> list[MergedTurn]:
 def prefix_digest(body: JSON, turns: list[MergedTurn]) -> str:
     """Return a digest of what a thinking block is bound to. Cache marks and other thinking may come and go."""
     system = MergedTurn("system", _system(body))
-    tools = MergedTurn("tools", list_at(body, "tools"))
+    tools = MergedTurn("tools", deferred.tools_in_prompt(body, _blocks(turns)))
     bound = []
     for turn in [system, tools, *turns]:
         for block in turn.content:
             if block.get("type") not in THINKING_BLOCKS:
                 bound.append((turn.role, omit(block, "cache_control")))
     return digest(bound)
+
+
+def _blocks(turns: list[MergedTurn]) -> list[JSON]:
+    return [block for turn in turns for block in turn.content]
 
 
 def _system(body: JSON) -> list[JSON]:

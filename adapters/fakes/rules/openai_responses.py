@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from toolcall._internal.json import JSON
 
 from ..request import Request
-from . import common, openai, openai_kinds
+from . import common, deferred, openai, openai_kinds
 from .common import list_at, words
 from .models import gpt
 
@@ -59,10 +59,12 @@ def violations(request: Request) -> Iterator[str]:
     yield from openai_kinds.pairing(items, has_stored_history)
     yield from openai_kinds.callers(items)
     yield from _reasoning(items, request)
+    yield from deferred.on_responses(body)
 
 
 def _functions(body: JSON) -> list[JSON]:
-    return [tool for tool in list_at(body, "tools") if tool["type"] == "function"]
+    up_front = [tool for tool in list_at(body, "tools") if tool["type"] == "function"]
+    return up_front + deferred.added_functions(body)
 
 
 def _in_namespaces(body: JSON) -> list[JSON]:

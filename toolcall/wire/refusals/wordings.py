@@ -36,6 +36,7 @@ NOT_BOTH_SAMPLERS = NewFacts(refused="top_p beside temperature", facts={"exclude
 NO_FORCING = WithoutChoices(refused="a forced tool choice", choices=("any", "named"))
 NO_PARALLEL_SWITCH = NewFacts(refused="parallel_tool_calls", facts={"parallel_switch": False})
 NO_STRICT_TOOLS = NewFacts(refused="strict tools", facts={"strict_tools": False})
+NO_DEFERRED_TOOLS = NewFacts(refused="deferred tools", facts={"wire": {"defers_tools": False}})
 NO_OUTPUT_SCHEMA = NewFacts(refused="a schema for the answer", facts={"structured_output": False})
 NO_OUTPUT_SCHEMA_WITH_TOOLS = NewFacts(
     refused="a schema for the answer beside tools", facts={"structured_output_with_tools": False}
@@ -104,6 +105,8 @@ WORDINGS: tuple[tuple[str, *tuple[Meaning, ...]], ...] = (
     (rf"{_LACKS} output format", NO_OUTPUT_SCHEMA),  # Unconfirmed
     (r"function calling with a response mime type", NO_OUTPUT_SCHEMA_WITH_TOOLS),  # Gemini
     (r"json mode cannot be combined with tool", NO_OUTPUT_SCHEMA_WITH_TOOLS),  # Groq
+    # Deferred tools.
+    (rf"input tag tool_reference found|{_LACKS} tool_reference", NO_DEFERRED_TOOLS),  # Claude's gateways, Anthropic
     # Roles.
     (rf"role {_LACKS} (?:system|developer)", NO_SYSTEM_ROLE),  # OpenAI
     (r"developer instruction is not enabled", NO_SYSTEM_ROLE),  # Gemini
@@ -155,6 +158,7 @@ FIELDS: tuple[tuple[str, Meaning], ...] = (
     (r"(toolconfig\.)?toolchoice(\.(any|tool))?", Topic.CHOICE),
     (r"paralleltoolcalls|(toolchoice\.(\w+\.)?)?disableparalleltooluse", NO_PARALLEL_SWITCH),
     (r"((toolconfig\.)?tools\.(\w+\.)*)?strict", NO_STRICT_TOOLS),
+    (r"(tools\.(\w+\.)*)?deferloading", NO_DEFERRED_TOOLS),
     (r"responseformat|text\.format|outputconfig(\.(text)?format)?", NO_OUTPUT_SCHEMA),
     (r"streamoptions(\.includeusage)?", NO_STREAM_OPTIONS),
 )

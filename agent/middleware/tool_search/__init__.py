@@ -1,0 +1,1 @@
+"""Offers a model a search tool in place of many definitions, and then what it finds."""
