@@ -36,9 +36,16 @@ class KindReader:
         """Return the type of a call's item, or `None` if it is not one of this reader's."""
         return self._items.get(call, {}).get("type")
 
+    def tool_name(self, item: JSON) -> str | None:
+        """Return the name of the tool that any call's item is for."""
+        if item.get("type") != COMPUTER:
+            return _TOOL_NAMES.get(item.get("type", ""), item.get("name"))
+        # Both declarations make the same item.
+        return "computer_use_preview" if "computer_use_preview" in self._reply.toolset.declared else "computer"
+
     def start(self, item: JSON) -> Part:
         """Start a call."""
-        call = self._reply.add_call(call_id_of(item), self._tool_name(item), native=_kept_fields(item))
+        call = self._reply.add_call(call_id_of(item), self.tool_name(item), native=_kept_fields(item))
         call.cut_off = True
         self._items[call] = item
         return call
@@ -64,7 +71,7 @@ class KindReader:
         self._items[call] = item
         call.native = _kept_fields(item)
         if not call.name or not call.given_id:
-            self._reply.identify(call, call_id_of(item), self._tool_name(item))
+            self._reply.identify(call, call_id_of(item), self.tool_name(item))
         try:
             self._write_arguments(call, item)
         except ValueError as error:
@@ -85,12 +92,6 @@ class KindReader:
             item = part.native or {}
             if _asks_the_client(item) and item.get("call_id") not in answered:
                 self._refuse_unknown(part, item)
-
-    def _tool_name(self, item: JSON) -> str | None:
-        if item["type"] != COMPUTER:
-            return _TOOL_NAMES.get(item["type"], item.get("name"))
-        # Both declarations make the same item.
-        return "computer_use_preview" if "computer_use_preview" in self._reply.toolset.declared else "computer"
 
     def _begin_command(self, call: Part, index: int) -> None:
         if not call.pieces:

@@ -4,7 +4,7 @@ from toolcall._internal.json import JSON
 from toolcall.wire import Part, Reply, failure
 
 from .kind_reader import call_id_of
-from .kinds import CUSTOM, PATCH, SHELL
+from .kinds import APPROVAL, CUSTOM, PATCH, SHELL
 from .reply import ResponsesParser
 
 # The kind of part that each delta adds to.
@@ -141,8 +141,9 @@ class ResponsesDecoder(ResponsesParser):
             if not part.given_id or part.given_id == call_id_of(item):
                 return part
             # The host may have changed the call's id, which only the whole address and the name can show.
-            is_whole_address = key == address and address != _NO_ADDRESS
-            if is_whole_address and part.name == item.get("name"):
+            # An approval request has no other id than its item's, which leaves only the index.
+            is_whole_address = (key == address and address != _NO_ADDRESS) or item.get("type") == APPROVAL
+            if is_whole_address and part.name == self._kinds.tool_name(item):
                 return part
         if kind == "tool_call":
             return self._call_with_same_id(item)

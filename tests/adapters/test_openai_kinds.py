@@ -195,6 +195,15 @@ def test_no_call_runs_without_its_finished_item(kind):
         assert "unparsed_arguments" not in sent(reply)[0].get("input", "")
 
 
+@each_kind
+def test_a_call_whose_id_changes_in_the_stream_is_one_call(kind):
+    request, _ = build(RESPONSES, tools=tools_of(kind))
+    events = fakes.render(RESPONSES, scripted(kind), stream=True, request=request)
+    key = "id" if kind == "mcp" else "call_id"
+    events[-2]["item"] = {**events[-2]["item"], key: "call_other"}
+    assert len(adapter(RESPONSES)[0].parse_stream(events, tools_of(kind)).tool_calls) == 1
+
+
 @pytest.mark.parametrize(
     ("target", "kind"), [(CHAT, "custom"), *(("openai", kind) for kind in ("custom", "shell", "patch"))]
 )
