@@ -22,6 +22,7 @@ class MistralAdapter(ChatAdapter):
             structured_output_with_tools=False,
             provider_tools="image_generation|document_library|connector|code_interpreter|web_search_premium",
             user_after_results=False,
+            text_tool_calls="off",
             media="image/.*|application/pdf",
             media_urls=".*",
             settings={"seed": "random_seed", "top_k": "top_k"},

@@ -47,6 +47,8 @@ class Facts(TypedDict, total=False):
     reasons_by_default: bool
     while_reasoning: "Facts"
     wire: WireFacts
+    text_tool_calls: Literal["report", "run", "emulate", "off"]
+    template_opens_reasoning: bool
 
 
 NO_SAMPLING = Facts(settings={"temperature": None, "top_p": None, "top_k": None})

@@ -138,7 +138,11 @@ TOOLS_NEED_RESPONSES = Lineage(
     ],
 )
 
+# The hosts whose models write no calls in their text. `openai-chat:` with any other URL is a compatible server.
+OWN_HOSTS = r"(.+\.)?(openai\.com|azure\.(com|us|cn)|azure-api\.net)"
+
 CHAT_FACTS = Facts(
+    text_tool_calls="off",
     max_tools=128,
     strict=STRICT,
     strict_turns=False,

@@ -1,5 +1,6 @@
 """Builds a Chat Completions request."""
 
+import re
 from typing import ClassVar
 
 from toolcall._internal.json import JSON, omit, without_none
@@ -34,6 +35,7 @@ class ChatAdapter(Adapter):
             "reasoning_effort": "reasoning_effort",
         },
         wire=ChatFacts(stream_options=True),
+        text_tool_calls="report",
     )
 
     def client_tool(self, declaration: JSON, profile: Profile) -> ClientTool | None:
@@ -42,6 +44,12 @@ class ChatAdapter(Adapter):
             return None
         names = (name_of(declaration),)
         return ClientTool(nested_declaration(declaration), names, free_text=names)
+
+    def facts_at(self, hostname: str) -> JSON:
+        """Return the default of a compatible server for `openai-chat:` with a URL that is not OpenAI's."""
+        if self.provider.name == openai.CHAT_PROVIDER.name and not re.fullmatch(openai.OWN_HOSTS, hostname):
+            return {"text_tool_calls": self.profile.text_tool_calls}
+        return {}
 
     def build(self, prompt: Prompt) -> JSON:
         """Return the request body."""

@@ -19,6 +19,8 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
             - `client`: your own SDK client. `client_options`: arguments for the one that is made otherwise.
             - `temperature`, `top_p`, `top_k`, `max_tokens`, `stop`, `seed`, `reasoning_effort`: the same everywhere.
             - `prompt_cache`: `"5m"` or `"1h"` sets cache marks on the providers that need them.
+            - `text_tool_calls`: `"report"`, `"run"`, `"emulate"` or `"off"`, for calls that a model writes in its text.
+              `text_formats`: the formats to read, as names or as `toolcall.wire.TextFormat`s. By default, all.
             - `extra_body`, `extra_headers`: passed to the provider as they are.
             - `profile`: corrections to the facts in `toolcall.wire.Profile`.
             - `learn_from_refusals` (true): when the provider says what it does not accept, send a request without it.

@@ -18,6 +18,7 @@ from ..wire import Adapter, Exchange, Profile, Prompt, Provider, Request, Respon
 from ..wire.failures import raise_for_status, should_retry
 from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
+from ..wire.text_calls import TextSettings
 from ..wire.timeouts import DEFAULT_TIMEOUT
 from ..wire.transport import Interceptor, Recording, active_recording, check_still_active, innermost_interceptor
 from .base import BaseChatModel, Batches
@@ -66,13 +67,14 @@ class ProviderChatModel(BaseChatModel):
         self._profile_overrides = dict(profile or ())
         # What has been learned on each wire that the model uses. Bound copies share it.
         self._memories: dict[str, Memory] = {}
-        self._use(adapter_for(provider))
+        adapter = adapter_for(provider)
 
         transport_class = load(provider.transport)
         self._transport: Transport = transport_class(
             provider, api_key=api_key, base_url=base_url, timeout=timeout, client=client, client_options=client_options
         )
         self._host = self._transport.host
+        self._use(adapter)
         # The warnings that have been issued already. Bound copies share it.
         self._warned: dict[str, None] = {}
         self._options = self._merged_options(options)
@@ -110,6 +112,8 @@ class ProviderChatModel(BaseChatModel):
         self._adapter = adapter
         self._memory = self._memories.setdefault(adapter.wire, Memory())
         known_profile = adapter.provider.profile(adapter.profile, self.model_name)
+        if hostname := self._transport.hostname:
+            known_profile = known_profile.but(adapter.facts_at(hostname))
         self.profile = known_profile.but(self._profile_overrides)
 
     def _routed(self, options: JSON) -> Self:
@@ -133,6 +137,7 @@ class ProviderChatModel(BaseChatModel):
 
     def _merged_options(self, overrides: JSON) -> JSON:
         check_options(overrides)
+        TextSettings.of(overrides, self.profile)  # So that a wrong value is refused where it is set.
         headers = overrides.get("extra_headers") or {}
         for name, value in headers.items():
             if not _is_header_value(value):

@@ -12,7 +12,7 @@ from .citations import CITATIONS, Citation
 from .content import Block, Content, as_blocks, normalize, text_of
 
 FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "other"]
-Fault = Literal["cut_off", "malformed", "unknown_tool", "schema", "not_allowed"]
+Fault = Literal["cut_off", "malformed", "unknown_tool", "schema", "not_allowed", "leaked"]
 ContentLike = str | Sequence[str | Block] | None
 REMOVE_ALL_MESSAGES = "__remove_all__"
 

@@ -11,6 +11,7 @@ from .profile import Profile, Provider, StrictRules
 from .prompt import Prompt
 from .registry import get_provider, register_provider
 from .reply import Reply
+from .text_calls import TextFormat
 from .transport import Transport
 from .wire_toolset import WireTool
 
@@ -27,6 +28,7 @@ __all__ = [
     "Request",
     "Response",
     "StrictRules",
+    "TextFormat",
     "Transport",
     "Turn",
     "WireTool",

@@ -17,10 +17,11 @@ from .decoder import Decoder
 from .history import History
 from .profile import Profile, Provider, common_facts
 from .prompt import Prompt, check_options, effort_to_send, fit_output
-from .reply import Reply
 from .saved import read_saved, saved_events
 from .sdk_objects import to_wire_json
 from .settings import place_settings
+from .text_calls import TextSettings, emulation
+from .text_reply import start_reply
 from .toolset import Toolset
 from .wire_toolset import WireToolset
 
@@ -59,6 +60,10 @@ class Adapter(ABC):
         if effort is None:
             return profile.reasons_by_default
         return bool(effort != "none")
+
+    def facts_at(self, hostname: str) -> JSON:
+        """Return the facts that differ when the caller sends this provider's requests to `hostname`."""
+        return {}
 
     def route(self, options: JSON, profile: Profile) -> "Adapter":
         """Return the adapter for a call: this one, unless the call needs another wire of the same host."""
@@ -134,6 +139,9 @@ class Adapter(ABC):
         """Repair a conversation and fit its tools to `profile`."""
         check_options(options)
         profile = self.profile_for(options, profile)
+        emulates = TextSettings.of(options, profile).mode == "emulate"
+        if emulates:
+            profile = emulation.without_tool_support(profile)
         notes = Adjustments()
         origin = self.origin(model, host)
         tools = self._toolset(options, profile, notes)
@@ -148,6 +156,9 @@ class Adapter(ABC):
         output = fit_output(options.get("response_format"), profile, tools, notes)
         if options.get("prompt_cache") and not common_facts(profile).get("cache_marks"):
             notes.note("setting", "This model takes no cache marks, so prompt_cache is left out.")
+        if emulates:
+            emulation.put_tools_in_words(tools, notes)
+            history.turns = emulation.with_calls_as_text(history.turns)
         history.instruct([text_block(sentence) for sentence in tools.instructions])
         return Prompt(
             model=model,
@@ -180,7 +191,9 @@ class Adapter(ABC):
 
     def start(self, prompt: Prompt, taken: Container[str]) -> Decoder:
         """Return a decoder for the reply to `prompt`, whose calls will avoid the ids in `taken`."""
-        reply = Reply(prompt.tools, prompt.origin, taken, seed=str(len(prompt.messages)))
+        settings = TextSettings.of(prompt.options, prompt.profile)
+        seed = str(len(prompt.messages))
+        reply = start_reply(settings, prompt.tools, prompt.origin, taken, seed, prompt.stream)
         reply.metadata = {
             "provider": self.provider.name,
             "origin": prompt.origin,
@@ -202,7 +215,14 @@ class Adapter(ABC):
         return origin
 
     def _toolset(self, options: JSON, profile: Profile, notes: Adjustments) -> WireToolset:
-        return WireToolset(options, profile, notes, lambda declaration: self.client_tool(declaration, profile))
+        settings = TextSettings.of(options, profile)
+        if settings.mode == "emulate":
+            tools = WireToolset(options, emulation.without_tool_support(profile), notes)
+        else:
+            tools = WireToolset(options, profile, notes, lambda declaration: self.client_tool(declaration, profile))
+        if settings.runs_calls:
+            emulation.enforce_switches(tools, options)
+        return tools
 
     def _profile_of(self, model: str, overrides: JSON | None) -> Profile:
         profile = self.provider.profile(self.profile, model)
@@ -216,6 +236,6 @@ class Adapter(ABC):
         if options["tools"]:
             toolset = self._toolset(options, profile, Adjustments())
         origin = self.origin(model)
-        reply = Reply(toolset, origin)
+        reply = start_reply(TextSettings.of(options, profile), toolset, origin)
         reply.metadata = {"provider": self.provider.name, "origin": origin}
         return self.decoder(reply)

@@ -4,9 +4,12 @@ from collections.abc import Container
 
 from .._internal.json import omit
 from ..messages import AIMessage
-from ..messages.content import Block
+from ..messages.content import Block, text_block
 from .adjustments import Adjustments
 from .content import BLANK_TEXT, REASONING_TYPES
+
+# In the native data of reasoning that stood in the reply's text: what was before it, and what was after it.
+WRITTEN_BETWEEN = "written_between"
 
 _MISPLACED = "An assistant's message has a call in {} but not in its tool_calls, so it would be lost. Put it there."
 
@@ -43,6 +46,9 @@ def arrange(
             blocks.append(call)
         elif kind == "text" and not block["text"].strip():
             _add_blank_text(blocks, block["text"], notes)
+        elif is_own and WRITTEN_BETWEEN in block["native"]:
+            before, after = block["native"][WRITTEN_BETWEEN]
+            blocks.append(text_block(before + block["reasoning"] + after))
         elif is_own:
             blocks.append(block)
         elif kind == "text":

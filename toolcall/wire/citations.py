@@ -54,6 +54,19 @@ def place_citations(cited: Iterable[Cited], parts: Iterable[Part]) -> list[Citat
     return citations
 
 
+def by_their_words(cited: Iterable[Cited], parts: Iterable[Part], shift: int) -> list[Cited]:
+    """Describe each passage so that it is still found once markup, `shift` characters of it leading, is taken out."""
+    parts = list(parts)
+    text = _ReplyText(parts)
+    whole = "".join(part.text for part in parts if part.kind == "text")
+    described = []
+    for source, passage in cited:
+        start, end = (text.find(passage) if passage else None) or (0, 0)
+        is_kept = shift <= start < end
+        described.append(Cited(source, Passage(start - shift, text=whole[start:end]) if is_kept else None))
+    return described
+
+
 class _ReplyText:
     """The visible text of a reply, and where each of its blocks lies in it."""
 

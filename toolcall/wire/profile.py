@@ -73,6 +73,8 @@ class Profile:
         while_reasoning: Facts that replace these while the model reasons.
         wire: Facts that only one wire's adapter reads. `toolcall.adapters.facts.wires` lists the built-in wires'.
         kimi_call_id: The pattern of the further ids that are kept for a model with "kimi" in its name.
+        text_tool_calls: The default for the setting of that name.
+        template_opens_reasoning: The chat template writes `<think>`, so a reply's text is reasoning until `</think>`.
     """
 
     max_input_tokens: int | None = None
@@ -107,6 +109,8 @@ class Profile:
     kimi_call_id: str = r"\S+:[0-9]+"
     keyword_values: Mapping[str, str] = field(default_factory=dict)
     excluded_by: Mapping[str, str | None] = field(default_factory=dict)
+    text_tool_calls: str = "off"
+    template_opens_reasoning: bool = False
 
     def but(self, facts: Mapping[str, Any]) -> "Profile":
         """Return this profile with some facts changed. A mapping is changed key by key."""

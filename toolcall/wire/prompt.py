@@ -26,6 +26,8 @@ OPTIONS = {
     "strict",
     "response_format",
     "prompt_cache",
+    "text_tool_calls",
+    "text_formats",
     "extra_body",
     "extra_headers",
 }

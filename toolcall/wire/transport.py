@@ -164,6 +164,11 @@ class Transport(ABC):
         return self._given_key
 
     @property
+    def hostname(self) -> str | None:
+        """The host in the caller's `base_url` or client, if either names one."""
+        return _hostname(self.base_url or str(getattr(self._given_client, "base_url", "")))
+
+    @property
     def host(self) -> str:
         """The host that replaces the provider's own, if any. Loopback is where fakes and local proxies stand in."""
         name = _hostname(self.base_url) or ""
