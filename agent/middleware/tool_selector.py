@@ -6,6 +6,7 @@ from typing import Any, Literal
 from toolcall import BaseChatModel, BaseTool, HumanMessage, ProviderError, SystemMessage
 from toolcall._internal.json import JSON
 from toolcall.errors import StructuredOutputValidationError
+from toolcall.tools.actions import declared_actions
 from toolcall.tools.declarations import MCP_APPROVAL, names_in
 
 from ..hooks.middleware import AgentMiddleware, inline, require_tools
@@ -81,7 +82,7 @@ class LLMToolSelectorMiddleware(AgentMiddleware[Any, Any]):
     def _candidates(self, request: ModelRequest) -> dict[str, BaseTool]:
         """Return the tools that may be left out, by name."""
         local_tools = [tool for tool in request.tools if isinstance(tool, BaseTool)]
-        always_kept = {*self.always_include, MCP_APPROVAL}
+        always_kept = {*self.always_include, MCP_APPROVAL, *declared_actions(request.tools)}
         return {tool.name: tool for tool in local_tools if tool.name not in always_kept}
 
     async def _choose(

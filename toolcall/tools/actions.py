@@ -5,6 +5,7 @@ the member names in Anthropic's SDK, and Google's guide to computer use.
 """
 
 import re
+from collections.abc import Iterable
 
 from .._internal.json import JSON
 from .declarations import kind_of
@@ -57,6 +58,11 @@ def actions_of(declaration: JSON) -> tuple[str, ...]:
     if settings is not None:
         return not_excluded(_GEMINI_ENVIRONMENTS.get(environment_of(settings), _GEMINI_BROWSER), settings)
     return ()
+
+
+def declared_actions(tools: Iterable[object]) -> list[str]:
+    """Return the actions of all the declarations among `tools`. A model may call them whatever else is hidden."""
+    return [name for tool in tools if isinstance(tool, dict) for name in actions_of(tool)]
 
 
 def claude_toolset(declaration: JSON) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolcall import AIMessage, BaseMessage, BaseTool, ToolMessage
+from toolcall.tools.actions import declared_actions
 from toolcall.tools.declarations import MCP_APPROVAL, names_in
 from toolcall.tools.deferred import names_under
 from toolcall.tools.forms import as_tools
@@ -90,7 +91,7 @@ class ToolSearchMiddleware(AgentMiddleware[Any, Any]):
         declared = [name for tool in tools if isinstance(tool, dict) for name in names_in(tool)]
         by_name = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
         names = set(by_name if self.searchable_tools is None else self.searchable_tools)
-        names.difference_update(self.always_include, declared, [MCP_APPROVAL])
+        names.difference_update(self.always_include, declared, declared_actions(tools), [MCP_APPROVAL])
         return {name: tool for name, tool in by_name.items() if name in names}
 
     def _load(self, request: ModelRequest, searchable: Container[str]) -> list[str]:

@@ -9,7 +9,12 @@ from tests.adapters.wires import call
 from toolcall import AIMessage, ToolMessage, init_chat_model, tool
 from toolcall.adapters import fakes
 from toolcall.agent import Command, InMemorySaver, create_agent
-from toolcall.agent.middleware import HumanInTheLoopMiddleware, ToolCallLimitMiddleware
+from toolcall.agent.middleware import (
+    HumanInTheLoopMiddleware,
+    LLMToolSelectorMiddleware,
+    ToolCallLimitMiddleware,
+    ToolSearchMiddleware,
+)
 from toolcall.testing import FakeProvider, recording
 from toolcall.testing.canned_server import CannedResponse, canned_server
 from toolcall.tools import ToolException
@@ -101,6 +106,15 @@ def test_actions_stop_at_one_that_a_limit_blocks():
         state = create_agent(fake.model("anthropic"), tools, middleware=[limit]).invoke({"messages": "Go"})
     assert typed == []
     assert SKIPPED in results(state)
+
+
+@pytest.mark.parametrize("narrowing", [ToolSearchMiddleware, LLMToolSelectorMiddleware])
+def test_actions_are_never_hidden(narrowing):
+    typed = []
+    tools = [keyboard(typed), COMPUTERS["anthropic"]]
+    with FakeProvider([types("a"), "Done."]) as fake:
+        create_agent(fake.model("anthropic"), tools, middleware=[narrowing()]).invoke({"messages": "Go"})
+    assert (typed, len(fake.requests)) == (["a"], 2)
 
 
 @each_computer
