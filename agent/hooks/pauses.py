@@ -24,6 +24,13 @@ class Pause(BaseException):
         self.interrupts = interrupts
 
 
+class Stop(Pause):
+    """Unwinds a tool from a place where nothing was asked, so the tool may have had effects by then.
+
+    A sub-agent raises it when it is stopped for another's sake. Its interrupts are those others' questions.
+    """
+
+
 def interrupt(value: Any, *, key: str | None = None, reviews: Sequence[Review] = ()) -> Any:
     """Pause the run with the question `value`, or return the answer once there is one.
 
@@ -114,7 +121,9 @@ def entered(scope: Scope) -> Iterator[None]:
         _, others = group.split(Pause)
         if others is not None:
             raise
-        raise Pause(*_interrupts_in(group)) from None
+        _, asking = group.split(Stop)
+        kind = Stop if asking is None else Pause
+        raise kind(*_interrupts_in(group)) from None
     finally:
         current_wrapper.reset(wrapper_token)
         current_scope.reset(token)

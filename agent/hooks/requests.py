@@ -136,10 +136,18 @@ class ToolCallRequest:
 
     @property
     def has_returned(self) -> bool:
-        """Whether a tool has already run to its end for this call, whatever a wrapper has raised since."""
+        """Whether the latest attempt for this call has run to its end, whatever a wrapper has raised since."""
         progress = require_scope("has_returned").run.log.state.progress
         attempts = progress.attempts_at(self.runtime.tool_call_id or "")
         return attempts.outcome is Outcome.RETURNED
+
+    @property
+    def effect_count(self) -> int:
+        """How many results of tools that are not idempotent this call's wrappers have been given so far.
+
+        If it rose while your handler ran, calling the handler again would repeat an effect.
+        """
+        return require_scope("effect_count").effect_count
 
     def override(self, **fields: Any) -> Self:
         """Return a changed copy. If the call is renamed and no `tool` is passed, the agent's of that name is used."""

@@ -1,7 +1,7 @@
 """One attempt at a tool: log its start, run the function, and log its outcome."""
 
 import asyncio
-from collections import Counter
+from itertools import chain
 from typing import Any
 
 from toolcall import BaseTool, ToolMessage
@@ -11,8 +11,9 @@ from toolcall.tools.base import BadReturnError, OutcomeUnknownError
 from toolcall.tools.execution import PreparedCall
 
 from ..errors import ToolTimeoutError
-from ..hooks.pauses import Pause, entered
+from ..hooks.pauses import Pause, Stop, entered
 from ..hooks.scope import RunHandle, Scope
+from ..threads.attempts import Attempts
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
 from .admission import Admission
@@ -22,15 +23,12 @@ from .recovery import Request
 from .reporter import Reporter
 from .spans import traced_attempt
 from .strays import tool_is_running
+from .subagent_effects import describe_effects
 
 
 def keeps_own_log(tool: BaseTool) -> bool:
     """Return whether `tool` is an agent, which carries on from its own log when it is run again."""
     return getattr(tool, "keeps_own_log", False)
-
-
-class _CaughtPause(Pause):
-    """A sub-agent's pause that its tool has caught, as `gather(return_exceptions=True)` does. It is still asked."""
 
 
 class AttemptRunner:
@@ -73,6 +71,7 @@ class AttemptRunner:
         with self._log.lock:
             if self._is_overtaken(tool, attempts_seen):
                 return error_result(self._call, f"Error: {tool.name} was not run, since another attempt had started.")
+            position = self._attempts.started
             self._log.record(ToolStarted(self._call_id, tool.name, request.args, request.digests))
         await self._log.flush()
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
@@ -85,39 +84,40 @@ class AttemptRunner:
             self.bad_return = error
             output = self._withheld_result(tool)
         except OutcomeUnknownError as error:
-            await self._log.save(ToolEnded(self._call_id, Outcome.UNKNOWN))
+            await self._log_end(position, Outcome.UNKNOWN)
             if tool.idempotent:
                 raise
             return error_result(self._call, f"Error: {error}")
-        except _CaughtPause:
-            # The function has run on past the pause, so starting it again may repeat an effect.
-            await self._log.save(ToolEnded(self._call_id, Outcome.RAISED))
-            raise
-        except Pause:
-            await self._log.save(ToolEnded(self._call_id, Outcome.PAUSED))
+        except Pause as pause:
+            # An ordinary function that is stopped has no outcome, as after a crash: nobody knows how far it got.
+            if keeps_own_log(tool) or not isinstance(pause, Stop):
+                await self._log_end(position, Outcome.PAUSED)
             raise
         except Exception as error:
-            await self._log.save(ToolEnded(self._call_id, Outcome.RAISED, error_class=class_name(type(error))))
+            await self._log_end(position, Outcome.RAISED, error_class=class_name(type(error)))
             if self._reporter.wants("tools"):
                 self._reporter.tool_raised(self._call_id, await self._admit.describe_error(error))
             raise
 
-        await self._log_return(tool, output)
+        await self._log_return(position, tool, output)
         return require_output(output, f"The tool {tool.name}")
+
+    def path_in(self, tool_name: str) -> TaskPath:
+        """Return the path of a tool's unfinished work for this call, under which its sub-agents are logged."""
+        rerouted_to = None if tool_name == self._call["name"] else tool_name
+        return self._path.in_tool(self._attempts.returns_before(tool_name), rerouted_to)
 
     def effects_of_failed_subagents(self) -> str:
         """Return a sentence on what sub-agents did in attempts that then failed, or nothing if they did nothing."""
-        counts: Counter[str] = Counter()
-        for names in self._started_in_failed_subagents.values():
-            counts.update(names)
-        if not counts:
-            return ""
-        tools = ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
-        return f"Before it stopped, its agent ran: {tools}. That may have taken effect. Check before you repeat any."
+        return describe_effects(chain.from_iterable(self._started_in_failed_subagents.values()))
+
+    @property
+    def _attempts(self) -> Attempts:
+        return self._log.state.progress.attempts_at(self._call_id)
 
     def _is_overtaken(self, tool: BaseTool, attempts_seen: int) -> bool:
-        """Whether a concurrent request of the wrappers has started since. The log could not tell their ends apart."""
-        since = self._log.state.progress.attempts_at(self._call_id).in_order[attempts_seen:]
+        """Whether a concurrent request of the wrappers has started since, so that the decision is out of date."""
+        since = self._attempts.in_order[attempts_seen:]
         return any(attempt.tool_name != tool.name or not tool.idempotent for attempt in since)
 
     def _stop_if_told_to(self) -> None:
@@ -125,12 +125,10 @@ class AttemptRunner:
             raise Pause
 
     def _scope_for(self, tool: BaseTool) -> Scope:
-        rerouted_to = None if tool.name == self._call["name"] else tool.name
-        attempts = self._log.state.progress.attempts_at(self._call_id)
-        previous = attempts.last_of(tool.name)
+        previous = self._attempts.last_of(tool.name)
         return Scope(
             self._run,
-            self._path.in_tool(attempts.returns_before(tool.name), rerouted_to),
+            self.path_in(tool.name),
             tool_name=tool.name,
             is_agent=keeps_own_log(tool),
             retry_is_chosen=self._run.retry_is_chosen and tool.name not in self._attempted_tools,
@@ -156,8 +154,8 @@ class AttemptRunner:
             subruns.is_closed = True
             raise
 
-        if subruns.questions:
-            raise _CaughtPause(*subruns.questions.values())
+        if subruns.questions:  # The function has caught a pause, as `gather(return_exceptions=True)` does.
+            raise Stop(*subruns.questions.values())
         for key in list(subruns.claims):  # These have carried on, and their result speaks for them.
             self._started_in_failed_subagents.pop((scope.path, key), None)
         return output
@@ -168,18 +166,27 @@ class AttemptRunner:
             return await prepared.run(self._call_id, mode)
         return await mode.wait(_run_with_timeout(prepared, self._call_id))
 
-    async def _log_return(self, tool: BaseTool, output: Any) -> None:
+    async def _log_return(self, position: int, tool: BaseTool, output: Any) -> None:
         """Log that the tool returned, whatever is wrong with what it returned."""
         try:
             logged = await to_logged(output, self._call, self._admit, self._log.state)
-            self._log.record(ToolEnded(self._call_id, Outcome.RETURNED, tool.name, logged))
+            self._record_end(position, Outcome.RETURNED, tool_name=tool.name, output=logged)
             self.last_output = FilteredOutput(output, logged)
         except Exception:
             # A retrying wrapper would take an exception from here, or an error result, for a failure of the tool.
             # The same error is raised again outside the wrappers, when the call's final result is logged.
             withheld = CallOutput({"messages": [self._withheld_result(tool)]})
-            self._log.record(ToolEnded(self._call_id, Outcome.RETURNED, tool.name, withheld))
+            self._record_end(position, Outcome.RETURNED, tool_name=tool.name, output=withheld)
         await self._log.flush()
+
+    async def _log_end(self, position: int, outcome: Outcome, **details: Any) -> None:
+        self._record_end(position, outcome, **details)
+        await self._log.flush()
+
+    def _record_end(self, position: int, outcome: Outcome, **details: Any) -> None:
+        with self._log.lock:
+            is_latest = position == self._attempts.started - 1
+            self._log.record(ToolEnded(self._call_id, outcome, position=None if is_latest else position, **details))
 
     def _withheld_result(self, tool: BaseTool) -> ToolMessage:
         text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."

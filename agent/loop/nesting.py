@@ -14,7 +14,6 @@ from ..hooks.subruns import Claim, Ending, SubRunId
 from ..threads.access import Threads
 from ..threads.events import AgentId, ChildLogged, Paused, ToolStarted
 from ..threads.log import ThreadLog, stored_kind
-from ..threads.tasks import TaskPath, is_within
 from .definition import Definition
 from .log_matching import KEYED, EarlierLog, choose_key
 
@@ -56,16 +55,6 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
             if not parent.is_stored and log.state.call_owners:  # Otherwise there is nothing that could be repeated.
                 parent.unstored_children.setdefault(path, {})[key] = (run_id.agent, log)
         claim.end(ending)
-
-
-def has_abandoned_effects(log: ThreadLog, call: TaskPath) -> bool:
-    """Return whether a sub-agent started a tool before `call` was edited, and none has run for it since."""
-    with log.lock:
-        children = dict(log.state.progress.children)
-    if any(path.startswith(f"{call}/") for path in children):
-        return False
-    earlier = [logs for path, logs in children.items() if is_within(path, call.task)]
-    return any(stored_kind(text) is ToolStarted for logs in earlier for texts in logs.values() for text in texts)
 
 
 def _earlier_logs(parent: ThreadLog, path: str) -> Mapping[str, EarlierLog]:

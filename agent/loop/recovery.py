@@ -10,7 +10,7 @@ worker, the log shows one of these for the last attempt:
     returned          it has taken effect, and its result is in the log
     raised            it failed, perhaps after an effect
     unknown           it timed out or lost its answer, and may still take effect
-    no outcome        the worker died, and nobody knows how far it got
+    no outcome        the worker died or the function was stopped, and nobody knows how far it got
 
 After a pause or a crash, a call's wrappers start again from the top, so they ask again for attempts that have been
 made already. They are handed the stored outcomes, failures included, so that they take the same way as before and
@@ -84,7 +84,7 @@ class History(NamedTuple):
         inherited: Those that were in the log when the wrappers started this time.
         current: Those and the ones made since.
         replayed: The inherited attempts whose outcome the wrappers have been handed again.
-        abandons_subagents: The call has been edited since a sub-agent acted for it, and a new one would start afresh.
+        abandons_subagents: A sub-agent has acted for the call, and this request would not carry on from its log.
         request_count: How often the wrappers have made this request since they started, counting this time.
         approved: The attempts that were made on a person's word.
     """
@@ -156,7 +156,8 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
     last = history.current.last
     if last is None:
         return Run()
-    if history.abandons_subagents and history.last_is_inherited and not policy.idempotent:
+    is_harmless_repeat = policy.idempotent and history.inherited.last_of(request.tool_name) is not None
+    if history.abandons_subagents and history.last_is_inherited and not is_harmless_repeat:
         return Ask(last)
     if last.outcome in (Outcome.UNKNOWN, None):
         return _after_doubt(last, request, history, policy)

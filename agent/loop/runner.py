@@ -11,7 +11,7 @@ from toolcall._internal.runnable import Config
 from toolcall._internal.thread_pool import reusing_threads
 
 from ..hooks.channel import Channel
-from ..hooks.pauses import Pause, entered
+from ..hooks.pauses import Pause, Stop, entered
 from ..hooks.placeholders import reveal
 from ..hooks.requests import Command
 from ..hooks.runtime import Runtime
@@ -91,7 +91,8 @@ class Runner:
 
                 pending = list(log.state.progress.pending.values())
                 if pending or (run.handle.must_stop and log.state.next_step is not None):
-                    raise Pause(*await outer.subruns.pause_together(claim, pending, mode))
+                    questions = await outer.subruns.pause_together(claim, pending, mode)
+                    raise Pause(*questions) if pending else Stop(*questions)
         if outer.is_agent:
             return run.result()
         # The tool's own code reads this result, and a tool has real values.

@@ -47,11 +47,11 @@ from .attempt import AttemptRunner, keeps_own_log
 from .direct_calls import DirectCalls, NoValue, has_value
 from .doubt import Doubt
 from .exceptions import stand_in_for
-from .nesting import has_abandoned_effects
 from .offered import Tools
 from .outputs import Output, error_result, from_logged, require_output, results_for, to_logged, with_text
 from .reporter import Reporter
 from .resolution import InvalidCall, ResolvedCall, Resolver
+from .subagent_effects import describe_effects, has_effects_before_edit, tools_started_in
 
 Stage = Callable[[ToolCallRequest], Awaitable[Output]]
 
@@ -227,7 +227,7 @@ class CallRunner:
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
             output = self._replay(decision.attempt)
             if output is not None and (has_value(output) or not wants_value):
-                return output
+                return self._counted(tool, output)
             is_harmless = tool.idempotent and output is not None
             decision = recovery.Run() if is_harmless else recovery.Ask(decision.attempt)
 
@@ -238,14 +238,19 @@ class CallRunner:
 
         if result := self._doubt.settle(decision, wanted):
             self._has_accounted_for_attempts = True
-            return result
+            return self._counted(tool, result)
         await self._pause_if_unanswered(reviewed)
         if self._review.is_vetoed():
             return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
 
         prepared = arguments.bind(request.runtime, self._mode)
         self._has_accounted_for_attempts = True
-        return await self._runner.attempt(prepared, wanted, attempts_seen)
+        return self._counted(tool, await self._runner.attempt(prepared, wanted, attempts_seen))
+
+    def _counted(self, tool: BaseTool, output: Output) -> Output:
+        if not tool.idempotent:
+            self._scope.effect_count += 1
+        return output
 
     def _arguments(self, tool: BaseTool, reviewed: Reviewed) -> ResolvedArguments | InvalidCall:
         """Return the very arguments that the gates have compared, if any gate has a rule for the tool."""
@@ -283,7 +288,7 @@ class CallRunner:
             inherited=self._inherited,
             current=self._attempts,
             replayed=self._replayed,
-            abandons_subagents=self._abandons_subagents(),
+            abandons_subagents=self._abandons_subagents(tool),
             request_count=sum(map(request.is_like, self._requests)),
             approved=self._doubt.approved(self._attempts),
         )
@@ -296,9 +301,19 @@ class CallRunner:
         )
         return recovery.decide(request, history, policy)
 
-    def _abandons_subagents(self) -> bool:
-        path = self._scope.path
-        return path.revision > 0 and has_abandoned_effects(self._step.run.log, path)
+    def _abandons_subagents(self, tool: BaseTool) -> bool:
+        if has_effects_before_edit(self._step.run.log, self._scope.path):
+            return True
+        last = self._inherited.last
+        is_rerouted = last is not None and last.tool_name != tool.name and last not in self._replayed
+        return is_rerouted and bool(self._inherited_subagent_effects())
+
+    def _inherited_subagent_effects(self) -> list[str]:
+        """Return the tools that sub-agents have started in an attempt that was cut short and not taken up again."""
+        last = self._inherited.last
+        if last is None or last in self._inherited.returned or last is not self._attempts.last_of(last.tool_name):
+            return []
+        return tools_started_in(self._step.run.log, self._runner.path_in(last.tool_name))
 
     def _replay(self, attempt: Attempt) -> Output | None:
         """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
@@ -317,6 +332,11 @@ class CallRunner:
     def _with_earlier_effects(self, output: Output) -> Output:
         """A call that is refused this time, or whose sub-agent failed, must not read as if nothing had happened."""
         if remark := self._runner.effects_of_failed_subagents():
+            return self._with_remark(output, remark)
+
+        if self._has_accounted_for_attempts and self._attempts.started == self._inherited.started:
+            return output  # It is a stored result, or a person's word.
+        if remark := describe_effects(self._inherited_subagent_effects()):
             return self._with_remark(output, remark)
 
         has_started = self._inherited.may_have_taken_effect or bool(self._inherited.raised)

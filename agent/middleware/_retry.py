@@ -60,6 +60,7 @@ class Retrying(AgentMiddleware[Any, Any]):
         attempts = 0
         while True:
             attempts += 1
+            effects_before = self._effect_count(request)
             try:
                 return await handler(request)
             except NOT_FAILURES:
@@ -67,11 +68,12 @@ class Retrying(AgentMiddleware[Any, Any]):
             except Exception as error:
                 retryable = await self._retryable_failures(error, runtime)
                 minimum_delay = self._minimum_delay(retryable)
-                if attempts > self.max_retries or minimum_delay is None or not self._is_repeatable(request, error):
+                is_repeatable = self._effect_count(request) == effects_before and self._is_repeatable(request, error)
+                if attempts > self.max_retries or minimum_delay is None or not is_repeatable:
                     if self.on_failure == "error" or is_recoverable(error) or error not in retryable:
                         raise
                     text = await self._on_failure_text(error, runtime)
-                    return self._failure_result(request, error, attempts, text)
+                    return self._failure_result(request, error, attempts, text, is_repeatable)
 
             delay = max(self._backoff_delay(backoff), minimum_delay)
             if delay:
@@ -115,11 +117,17 @@ class Retrying(AgentMiddleware[Any, Any]):
         """Return every failure that `error` stands for. A retry is worthwhile if it could fix any of them."""
         return [error]
 
+    def _effect_count(self, request: Any) -> int:
+        """Return a number that rises whenever a part of the call takes effect."""
+        return 0
+
     def _is_repeatable(self, request: Any, error: Exception) -> bool:
         """Return whether it is safe to make the call again."""
         return True
 
-    def _failure_result(self, request: Any, error: Exception, attempts: int, text: str | None) -> Any:
+    def _failure_result(
+        self, request: Any, error: Exception, attempts: int, text: str | None, is_repeatable: bool
+    ) -> Any:
         """Return the result to use when no retries are left. `text` comes from an `on_failure` function."""
         raise NotImplementedError
 

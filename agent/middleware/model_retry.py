@@ -34,7 +34,7 @@ class ModelRetryMiddleware(Retrying):
         return model_errors(error)
 
     def _failure_result(
-        self, request: ModelRequest, error: Exception, attempts: int, text: str | None
+        self, request: ModelRequest, error: Exception, attempts: int, text: str | None, is_repeatable: bool
     ) -> ModelResponse:
         if text is None:
             text = failure_text("Model call", error, attempts)

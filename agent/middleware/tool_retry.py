@@ -21,7 +21,7 @@ class ToolRetryMiddleware(Retrying, ForSomeTools):
 
     A tool that timed out may still take effect, so it is retried only if it is idempotent. The same applies to a
     timeout that the tool raises itself, unless you pass a `retry_on` that accepts it, and to a tool that has
-    already returned when a wrapper around it raises.
+    already returned when a wrapper around it, or another part of the call, raises.
 
     Args:
         tools: The tools to retry, or their names. By default all.
@@ -39,6 +39,9 @@ class ToolRetryMiddleware(Retrying, ForSomeTools):
             return await handler(request)
         return await self._call_with_retries(request, handler)
 
+    def _effect_count(self, request: ToolCallRequest) -> int:
+        return request.effect_count
+
     def _is_repeatable(self, request: ToolCallRequest, error: Exception) -> bool:
         # The loop lets this error reach a wrapper only if the tool is idempotent.
         if isinstance(error, OutcomeUnknownError):
@@ -50,12 +53,12 @@ class ToolRetryMiddleware(Retrying, ForSomeTools):
         return self.retry_on is not None or not _is_timeout(error)
 
     def _failure_result(
-        self, request: ToolCallRequest, error: Exception, attempts: int, text: str | None
+        self, request: ToolCallRequest, error: Exception, attempts: int, text: str | None, is_repeatable: bool
     ) -> ToolMessage:
         if text is None:
             name = request.tool_call["name"]
             text = failure_text(f"Tool {name!r}", error, attempts)
-            if not self._is_repeatable(request, error):
+            if not is_repeatable:
                 text += "\nIt may have taken effect. Check before a repeat."
         return error_result(request, text)
 

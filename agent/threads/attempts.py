@@ -1,6 +1,6 @@
 """What the log says about the attempts at one tool call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from toolcall._internal.json import JSON
@@ -100,12 +100,19 @@ class Attempts(NamedTuple):
         return Attempts((*self.in_order, attempt))
 
     def after_end(self, event: ToolEnded) -> "Attempts":
-        """Return these attempts with an outcome for the last."""
-        if self.last is None:
+        """Return these attempts with an outcome for the one that has ended."""
+        position = self.started - 1 if event.position is None else event.position
+        if not 0 <= position < self.started:
             raise ValueError(f"the call {event.call_id!r} ended without a start")
-        tool_name = event.tool_name or self.last.tool_name
-        attempt = Attempt(tool_name, self.last.args, event.outcome, event.output, event.error_class, self.last.digests)
-        return Attempts((*self.in_order[:-1], attempt), self.questioned)
+        attempts = list(self.in_order)
+        attempts[position] = replace(
+            attempts[position],
+            tool_name=event.tool_name or attempts[position].tool_name,
+            outcome=event.outcome,
+            output=event.output,
+            error_class=event.error_class,
+        )
+        return Attempts(tuple(attempts), self.questioned)
 
 
 NO_ATTEMPTS = Attempts()

@@ -233,13 +233,18 @@ class ToolStarted(Event, kind="tool_started"):
 
 @dataclass
 class ToolEnded(Event, kind="tool_ended"):
-    """An attempt has ended. A return also has the tool's name and its output, and a raise the exception's class."""
+    """An attempt has ended. A return also has the tool's name and its output, and a raise the exception's class.
+
+    Attributes:
+        position: Which of the call's attempts, unless it is the latest. Those of an idempotent tool may overlap.
+    """
 
     call_id: str
     outcome: Outcome
     tool_name: str | None = None
     output: CallOutput | None = None
     error_class: str | None = None
+    position: int | None = None
 
     def to_json(self) -> JSON:
         """Return the stored fields, leaving out those that have their defaults."""
@@ -249,15 +254,18 @@ class ToolEnded(Event, kind="tool_ended"):
             fields |= self.output.to_json()
         if self.error_class is not None:
             fields["error"] = self.error_class
+        if self.position is not None:
+            fields["attempt"] = self.position
         return fields
 
     @classmethod
     def from_json(cls, fields: JSON) -> Self:
         """Build the event from its stored fields."""
         outcome = Outcome(fields["outcome"])
+        position = fields.get("attempt")
         if outcome is not Outcome.RETURNED:
-            return cls(fields["call"], outcome, error_class=fields.get("error"))
-        return cls(fields["call"], outcome, fields["name"], CallOutput.from_json(fields))
+            return cls(fields["call"], outcome, error_class=fields.get("error"), position=position)
+        return cls(fields["call"], outcome, fields["name"], CallOutput.from_json(fields), position=position)
 
 
 @dataclass

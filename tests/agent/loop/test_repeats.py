@@ -1,12 +1,13 @@
 """What must not make a tool with a side effect run a second time."""
 
+import asyncio
 import itertools
 import subprocess
 
 import httpx2
 import pytest
 
-from toolcall import tool
+from toolcall import ToolMessage, tool
 from toolcall.agent import interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 
@@ -115,3 +116,72 @@ def test_the_result_of_a_preview_is_not_taken_for_the_payments(invoke):
     state = invoke(agent, answer(invoke(agent, GO), True))
     assert results(invoke(agent, answer(state, {"type": "approve"}))) == ["paid 1"]
     assert bank.paid == [0, 1]
+
+
+def in_parts(*amounts):
+    @wrap_tool_call
+    def split(request, handler):
+        return [handler(with_args(request, amount=amount)) for amount in amounts][-1]
+
+    return split
+
+
+@pytest.mark.parametrize("parts", [(6, 4), (5, 5)])
+def test_a_retry_does_not_go_round_a_part_that_has_returned(invoke, parts):
+    bank = Bank(None, OSError())
+    agent = build(bank.tools, [call("a", 10)], middleware=[RETRY, in_parts(*parts)])
+    (text,) = results(invoke(agent, GO))
+    assert bank.paid == list(parts)
+    assert "may have taken effect" in text
+
+
+def test_a_retry_inside_a_split_repeats_only_the_part_that_failed(invoke):
+    bank = Bank(None, OSError())
+    agent = build(bank.tools, [call("a", 10)], middleware=[in_parts(6, 4), RETRY])
+    assert results(invoke(agent, GO)) == ["paid 4"]
+    assert bank.paid == [6, 4, 4]
+
+
+def test_an_idempotent_tool_is_not_retried_together_with_one_that_is_not(invoke):
+    bank = Bank(OSError(), idempotent=True)
+
+    @wrap_tool_call
+    def noting(request, handler):
+        handler(request.override(tool=bank.note))
+        return handler(request)
+
+    invoke(build(bank.tools, [call("a")], middleware=[RETRY, noting]), GO)
+    assert bank.paid == ["note 1", 1]
+
+
+async def test_overlapping_attempts_each_keep_their_own_outcome(saver):
+    second_has_started = asyncio.Event()
+    first_has_ended = asyncio.Event()
+    paid = []
+
+    @tool(idempotent=True)
+    async def pay(amount: int) -> str:
+        """Pay."""
+        if amount == 6:
+            await second_has_started.wait()
+        elif not second_has_started.is_set():
+            second_has_started.set()
+            await asyncio.Future()
+        paid.append(amount)
+        return f"paid {amount}"
+
+    @wrap_tool_call
+    async def split(request, handler):
+        first = asyncio.ensure_future(handler(with_args(request, amount=6)))
+        first.add_done_callback(lambda _: first_has_ended.set())
+        outputs = await asyncio.gather(first, handler(with_args(request, amount=4)))
+        return ToolMessage(", ".join(output.text for output in outputs), tool_call_id="a")
+
+    agent = build([pay], [call("a", 10)], middleware=[split], saver=saver)
+    run = asyncio.ensure_future(agent.ainvoke(GO, CONFIG))
+    await first_has_ended.wait()
+    run.cancel()
+    await asyncio.wait([run])
+
+    assert results(await agent.ainvoke(None, CONFIG)) == ["paid 6, paid 4"]
+    assert paid == [6, 4]

@@ -8,7 +8,8 @@ import pytest
 
 from toolcall import AIMessage, tool
 from toolcall._internal.concurrency import start_thread
-from toolcall.agent import Command, interrupt
+from toolcall.agent import Command, InMemorySaver, interrupt
+from toolcall.agent.middleware import wrap_tool_call
 
 from ..driving import PATIENCE
 from ..kit import CONFIG, GO, Bank, answer, approve, asked, build, call, delegate, gate, results, subagent
@@ -143,3 +144,112 @@ def test_an_agent_that_has_not_acted_just_starts_on_its_new_task(invoke):
     give_new_task(agent)
     state = invoke(agent, None)
     assert shown(state) == [("pay", {"amount": 1})]
+
+
+# A tool that is stopped where it has asked nothing
+
+
+def doubts(state):
+    return [each.value["name"] for each in state["__interrupt__"] if each.value.get("type") == "tool_in_doubt"]
+
+
+async def in_task_group(work):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(work)
+
+
+@pytest.mark.parametrize("run", [lambda work: work, in_task_group], ids=["awaited", "in a task group"])
+def test_a_caught_pause_is_not_forgotten_when_another_agent_runs(invoke, run):
+    bank = Bank()
+    charged = []
+
+    @tool
+    async def inner(task: str) -> str:
+        """Run an agent, charge, and word a receipt."""
+        first = subagent(bank.tools, [call("a")]).ainvoke(GO, {"run_key": "first"})
+        await asyncio.gather(first, return_exceptions=True)
+        charged.append(task)
+        await run(subagent([], name="writer").ainvoke(GO, {"run_key": "receipt"}))
+        return "charged"
+
+    agent = build([inner, bank.pay], [delegate()], middleware=[gate()], strict_approval=True)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert doubts(state) == ["inner"]
+    assert charged == ["Pay"]
+
+
+async def test_a_tool_that_is_stopped_for_a_siblings_failure_is_in_doubt():
+    refunded = []
+    has_refunded = asyncio.Event()
+    has_failed = asyncio.Event()
+
+    @tool
+    async def refund(amount: int) -> str:
+        """Refund, and word a receipt."""
+        refunded.append(amount)
+        has_refunded.set()
+        await has_failed.wait()
+        for _ in range(20):  # Lets the failure leave the tool that runs this agent.
+            await asyncio.sleep(0)
+        await subagent([], name="writer").ainvoke(GO)
+        return "refunded"
+
+    async def fail_once():
+        await has_refunded.wait()
+        if not has_failed.is_set():
+            has_failed.set()
+            raise ConnectionError
+
+    @tool
+    async def inner(task: str) -> str:
+        """Run an agent beside something that fails."""
+        await asyncio.gather(subagent([refund], [call("a", name="refund")]).ainvoke(GO), fail_once())
+        return "done"
+
+    agent = build([inner], [delegate()])
+    with pytest.raises(ConnectionError):
+        await agent.ainvoke(GO, CONFIG)
+    assert doubts(await agent.ainvoke(None, CONFIG)) == ["refund"]
+    assert refunded == [1]
+
+
+# A call that takes another way after its agent has acted
+
+
+def paying_twice(bank, name):
+    """An agent that notes something unasked, and then pauses at a payment."""
+    return subagent(bank.tools, [call("a", name="note")], [call("b")], name=name).as_tool()
+
+
+@strict_or_not
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_another_tool_does_not_take_over_unasked(invoke, strict, idempotent):
+    bank = Bank()
+    backup = paying_twice(bank, "backup")
+    backup.idempotent = idempotent
+    reroutes = []
+
+    @wrap_tool_call
+    def circuit_breaker(request, handler):
+        return handler(request.override(tool=backup) if reroutes else request)
+
+    middleware = [gate(), circuit_breaker]
+    agent = build([paying_twice(bank, "inner")], [delegate()], middleware=middleware, strict_approval=strict)
+    state = invoke(agent, GO)
+    reroutes.append(True)
+    state = invoke(agent, approve(state))
+
+    assert doubts(state) == ["inner"]
+    assert asked(state).value["would_run"]["name"] == "backup"
+    assert bank.paid == ["note 1"]
+
+
+def test_the_model_hears_what_an_agent_did_before_a_deploy_removed_it(invoke):
+    bank = Bank()
+    saver = InMemorySaver()
+    state = invoke(build([paying_twice(bank, "inner")], [delegate()], middleware=[gate()], saver=saver), GO)
+    deployed = build([paying_twice(bank, "renamed")], [delegate()], middleware=[gate()], saver=saver)
+
+    (text,) = results(invoke(deployed, approve(state)))
+    assert "no tool named 'inner'" in text
+    assert "its agent ran: note. That may have taken effect" in text

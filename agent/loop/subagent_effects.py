@@ -1,0 +1,43 @@
+"""What the sub-agents of an unfinished call have done, according to their logs."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+from ..threads.events import ToolStarted
+from ..threads.log import ThreadLog, stored_kind
+from ..threads.tasks import TaskPath, is_within
+
+
+def tools_started_in(log: ThreadLog, tool: TaskPath) -> list[str]:
+    """Return the name of each tool that a sub-agent has started inside `tool`."""
+    with log.lock:
+        logs = list(log.state.progress.children.get(str(tool), {}).values())
+    return [name for texts in logs for name in _started_tools(texts)]
+
+
+def has_effects_before_edit(log: ThreadLog, call: TaskPath) -> bool:
+    """Return whether a sub-agent started a tool before `call` was edited, and none has run for it since."""
+    if call.revision == 0:
+        return False
+    with log.lock:
+        children = dict(log.state.progress.children)
+    if any(path.startswith(f"{call}/") for path in children):
+        return False
+    earlier = [logs for path, logs in children.items() if is_within(path, call.task)]
+    return any(_started_tools(texts) for logs in earlier for texts in logs.values())
+
+
+def describe_effects(tool_names: Iterable[str]) -> str:
+    """Return a sentence for the model on the tools that a sub-agent has started, or nothing if there are none."""
+    counts = Counter(tool_names)
+    if not counts:
+        return ""
+    tools = ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
+    return f"Before it stopped, its agent ran: {tools}. That may have taken effect. Check before you repeat any."
+
+
+def _started_tools(texts: list[str]) -> list[str]:
+    """Return one name for each call, however many attempts it took."""
+    starts = [ToolStarted.from_json(json.loads(text)) for text in texts if stored_kind(text) is ToolStarted]
+    return list({start.call_id: start.tool_name for start in starts}.values())
