@@ -21,7 +21,7 @@ from typing import Any
 from toolcall import BaseTool, ToolMessage
 from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
-from toolcall.tools.base import UNKNOWN, OutcomeUnknownError
+from toolcall.tools.base import OutcomeUnknownError
 from toolcall.tools.execution import ResolvedArguments, can_run
 from toolcall.tools.resolved import for_comparison, to_plain
 from toolcall.tools.supervision import supervising, unsupervised
@@ -34,7 +34,6 @@ from ..hooks.requests import ToolCallRequest
 from ..hooks.runtime import CallRuntime, Runtime
 from ..hooks.scope import RunHandle, Scope
 from ..hooks.stack import Stack, wrap
-from ..threads.attempts import Attempt, Attempts
 from ..threads.events import CallFinished
 from ..threads.schema import detached
 from ..threads.tasks import TaskPath
@@ -43,15 +42,14 @@ from .admission import Admission
 from .approval.batch import Batches
 from .approval.questions import Questions
 from .approval.review import CallReview, Declined, Reviewed, Unanswered
-from .attempt import AttemptRunner, keeps_own_log
+from .attempt import AttemptRunner
+from .call_history import CallHistory
 from .direct_calls import DirectCalls, NoValue, has_value
 from .doubt import Doubt
-from .exceptions import stand_in_for
 from .offered import Tools
-from .outputs import Output, error_result, from_logged, require_output, results_for, to_logged, with_text
+from .outputs import Output, error_result, require_output, results_for, to_logged, with_text
 from .reporter import Reporter
 from .resolution import InvalidCall, ResolvedCall, Resolver
-from .subagent_effects import describe_effects, has_effects_before_edit, tools_started_in
 
 Stage = Callable[[ToolCallRequest], Awaitable[Output]]
 
@@ -88,17 +86,10 @@ class CallRunner:
         self._runner = AttemptRunner(call, path, step.run, step.admit, step.reporter)
         self._doubt = Doubt(call, self._scope)
         self._direct_calls: DirectCalls | None = None
-        self._inherited = self._attempts
-        self._requests: list[recovery.Request] = []
-        self._replayed: tuple[Attempt, ...] = ()
+        confirms_retries = bool(step.runtime.config.get("confirm_retries"))
+        self._history = CallHistory(self._scope, self._runner, self._doubt, confirms_retries)
         # Whether the latest request named a tool and had valid arguments.
         self._last_request_was_valid: bool | None = None
-        # Whether the wrappers have been given a result that accounts for the inherited attempts.
-        self._has_accounted_for_attempts = False
-
-    @property
-    def _attempts(self) -> Attempts:
-        return self._state.progress.attempts_at(self._call_id)
 
     async def run(self, batch: Sequence[ToolCall]) -> CallFinished:
         """Take the call through its stages, and return the event that holds its result."""
@@ -112,7 +103,9 @@ class CallRunner:
             output = stopped.output
         if self._runner.bad_return is not None:
             raise self._runner.bad_return
-        return await self._finish(self._with_earlier_effects(output))
+        if remark := self._history.remark_on(output):
+            output = with_text(output, self._call_id, after=f"\n{remark}")
+        return await self._finish(output)
 
     def _request(self, batch: Sequence[ToolCall]) -> ToolCallRequest:
         values = detached(self._state.values)
@@ -148,7 +141,7 @@ class CallRunner:
             if isinstance(reviewed.verdict, Declined):
                 return self._with_notices(reviewed.verdict.result, reviewed)
             # Once a tool has started, only the last stage knows whether anything is still to run.
-            if not self._inherited.started:
+            if not self._history.inherited.started:
                 await self._pause_if_unanswered(reviewed)
         return self._with_notices(await next_stage(reviewed.request), reviewed)
 
@@ -221,11 +214,12 @@ class CallRunner:
             return self._refuse(f"The tool {name} cannot be run here.")
 
         wanted = await self._as_logged(tool, request.tool_call["args"])
-        attempts_seen = self._attempts.started
-        decision = self._decide(tool, wanted)
+        attempts_seen = self._history.attempts.started
+        decision = self._history.decide(tool, wanted)
         if isinstance(decision, recovery.Replay):
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
-            output = self._replay(decision.attempt)
+            self._last_request_was_valid = True
+            output = self._history.replay(decision.attempt)
             if output is not None and (has_value(output) or not wants_value):
                 return self._counted(tool, output)
             is_harmless = tool.idempotent and output is not None
@@ -237,14 +231,14 @@ class CallRunner:
         self._last_request_was_valid = True
 
         if result := self._doubt.settle(decision, wanted):
-            self._has_accounted_for_attempts = True
+            self._history.is_accounted_for = True
             return self._counted(tool, result)
         await self._pause_if_unanswered(reviewed)
         if self._review.is_vetoed():
             return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
 
         prepared = arguments.bind(request.runtime, self._mode)
-        self._has_accounted_for_attempts = True
+        self._history.is_accounted_for = True
         return self._counted(tool, await self._runner.attempt(prepared, wanted, attempts_seen))
 
     def _counted(self, tool: BaseTool, output: Output) -> Output:
@@ -282,72 +276,7 @@ class CallRunner:
                 digests[name] = self._state.derive("argument", text)
         return recovery.Request(tool.name, filtered, added, digests or None)
 
-    def _decide(self, tool: BaseTool, request: recovery.Request) -> recovery.Action:
-        self._requests.append(request)
-        history = recovery.History(
-            inherited=self._inherited,
-            current=self._attempts,
-            replayed=self._replayed,
-            abandons_subagents=self._abandons_subagents(tool),
-            request_count=sum(map(request.is_like, self._requests)),
-            approved=self._doubt.approved(self._attempts),
-        )
-        wants_confirmation = bool(self._step.runtime.config.get("confirm_retries"))
-        policy = recovery.Policy(
-            idempotent=tool.idempotent,
-            keeps_own_log=keeps_own_log(tool),
-            confirm_retries=wants_confirmation or not self._step.run.retry_is_chosen,
-            is_strict=self._step.run.is_strict,
-        )
-        return recovery.decide(request, history, policy)
-
-    def _abandons_subagents(self, tool: BaseTool) -> bool:
-        if has_effects_before_edit(self._step.run.log, self._scope.path):
-            return True
-        last = self._inherited.last
-        is_rerouted = last is not None and last.tool_name != tool.name and last not in self._replayed
-        return is_rerouted and bool(self._inherited_subagent_effects())
-
-    def _inherited_subagent_effects(self) -> list[str]:
-        """Return the tools that sub-agents have started in an attempt that was cut short and not taken up again."""
-        last = self._inherited.last
-        if last is None or last in self._inherited.returned or last is not self._attempts.last_of(last.tool_name):
-            return []
-        return tools_started_in(self._step.run.log, self._runner.path_in(last.tool_name))
-
-    def _replay(self, attempt: Attempt) -> Output | None:
-        """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
-        self._last_request_was_valid = True
-        self._has_accounted_for_attempts = True
-        self._replayed += (attempt,)
-        if attempt.output is not None:
-            return from_logged(attempt.output)
-        error = stand_in_for(attempt.error_class or "", attempt.tool_name)
-        if error is not None:
-            raise error
-        return None
-
     # After the stages
-
-    def _with_earlier_effects(self, output: Output) -> Output:
-        """A call that is refused this time, or whose sub-agent failed, must not read as if nothing had happened."""
-        if remark := self._runner.effects_of_failed_subagents():
-            return self._with_remark(output, remark)
-
-        if self._has_accounted_for_attempts and self._attempts.started == self._inherited.started:
-            return output  # It is a stored result, or a person's word.
-        if remark := describe_effects(self._inherited_subagent_effects()):
-            return self._with_remark(output, remark)
-
-        has_started = self._inherited.may_have_taken_effect or bool(self._inherited.raised)
-        is_error = isinstance(output, ToolMessage) and output.status == "error"
-        if has_started and is_error and not self._has_accounted_for_attempts:
-            return self._with_remark(output, f"This call was started once before. {UNKNOWN}")
-        return output
-
-    def _with_remark(self, output: Output, remark: str) -> Output:
-        remarked: Output = with_text(output, self._call_id, after=f"\n{remark}")
-        return remarked
 
     async def _finish(self, output: Output) -> CallFinished:
         filtered = self._runner.last_output
@@ -369,6 +298,6 @@ class CallRunner:
     def _returns_directly(self) -> bool:
         tools = self._step.tools
         tool = tools.get(self._call["name"])
-        if last := self._attempts.last:
+        if last := self._history.attempts.last:
             tool = tools.get(last.tool_name, tool)  # A wrapper may have rerouted the call.
         return tool is not None and tool.return_direct

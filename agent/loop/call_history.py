@@ -1,0 +1,97 @@
+"""A call's earlier attempts, and which of them its wrappers have been told of since they started."""
+
+from toolcall import BaseTool, ToolMessage
+from toolcall.tools.base import UNKNOWN
+
+from ..hooks.scope import Scope
+from ..threads.attempts import Attempt, Attempts
+from . import recovery
+from .attempt import AttemptRunner, keeps_own_log
+from .doubt import Doubt
+from .exceptions import stand_in_for
+from .outputs import Output, from_logged
+from .subagent_effects import describe_effects, has_effects_before_edit, tools_started_in
+
+
+class CallHistory:
+    """Gathers what `recovery.decide` needs to know of one call.
+
+    Attributes:
+        inherited: The attempts that were in the log when the wrappers started.
+        is_accounted_for: The wrappers have been given a result that speaks for those.
+    """
+
+    def __init__(self, scope: Scope, runner: AttemptRunner, doubt: Doubt, confirms_retries: bool) -> None:
+        self._scope = scope
+        self._run = scope.run
+        self._runner = runner
+        self._doubt = doubt
+        self._confirms_retries = confirms_retries
+        self._requests: list[recovery.Request] = []
+        self._replayed: tuple[Attempt, ...] = ()
+        self.inherited = self.attempts
+        self.is_accounted_for = False
+
+    @property
+    def attempts(self) -> Attempts:
+        """All the attempts so far."""
+        return self._run.log.state.progress.attempts_at(self._scope.path.task)
+
+    def decide(self, tool: BaseTool, request: recovery.Request) -> recovery.Action:
+        """Note the wrappers' request for an attempt, and return what to do about it."""
+        self._requests.append(request)
+        history = recovery.History(
+            inherited=self.inherited,
+            current=self.attempts,
+            replayed=self._replayed,
+            abandons_subagents=self._abandons_subagents(tool),
+            request_count=sum(map(request.is_like, self._requests)),
+            approved=self._doubt.approved(self.attempts),
+        )
+        policy = recovery.Policy(
+            idempotent=tool.idempotent,
+            keeps_own_log=keeps_own_log(tool),
+            confirm_retries=self._confirms_retries or not self._run.retry_is_chosen,
+            is_strict=self._run.is_strict,
+        )
+        return recovery.decide(request, history, policy)
+
+    def replay(self, attempt: Attempt) -> Output | None:
+        """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
+        self.is_accounted_for = True
+        self._replayed += (attempt,)
+        if attempt.output is not None:
+            return from_logged(attempt.output)
+        error = stand_in_for(attempt.error_class or "", attempt.tool_name)
+        if error is not None:
+            raise error
+        return None
+
+    def remark_on(self, output: Output) -> str:
+        """Return what the model must also be told, so that `output` does not read as if nothing had happened."""
+        if remark := self._runner.effects_of_failed_subagents():
+            return remark
+        if self.is_accounted_for and self.attempts.started == self.inherited.started:
+            return ""  # It is a stored result, or a person's word.
+        if remark := describe_effects(self._inherited_subagent_effects()):
+            return remark
+
+        has_started = self.inherited.may_have_taken_effect or bool(self.inherited.raised)
+        is_error = isinstance(output, ToolMessage) and output.status == "error"
+        if has_started and is_error and not self.is_accounted_for:
+            return f"This call was started once before. {UNKNOWN}"
+        return ""
+
+    def _abandons_subagents(self, tool: BaseTool) -> bool:
+        if has_effects_before_edit(self._run.log, self._scope.path):
+            return True
+        last = self.inherited.last
+        is_rerouted = last is not None and last.tool_name != tool.name and last not in self._replayed
+        return is_rerouted and bool(self._inherited_subagent_effects())
+
+    def _inherited_subagent_effects(self) -> list[str]:
+        """Return the tools that sub-agents have started in an attempt that was cut short and not taken up again."""
+        last = self.inherited.last
+        if last is None or last in self.inherited.returned or last is not self.attempts.last_of(last.tool_name):
+            return []
+        return tools_started_in(self._run.log, self._runner.path_in(last.tool_name))
