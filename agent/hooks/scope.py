@@ -114,7 +114,7 @@ class Scope:
     Attributes:
         tool_name: Inside a tool's function, the tool.
         is_agent: The tool is an agent, and so has just one run inside it.
-        follows_failure: The attempt before this one raised.
+        follows_failure: The attempt before this one raised, and the wrappers have seen that.
         retry_is_chosen: The caller asked for this attempt, and so for a retry of what failed inside the last.
         has_returned: The code has returned. Tasks that it left running are no longer part of it.
         question_count: How often it has called `interrupt` without a key.

@@ -23,12 +23,14 @@ class SubRunId(NamedTuple):
     Attributes:
         identity: A digest of the run's `run_key`, or else of its input.
         settings: Tells apart agents that `agent` does not. It is not stored, since a deploy may change it.
+        variant: A digest of those and of the context that the run was given. It is stored, to break ties.
     """
 
     identity: str
     input_digest: str
     agent: AgentId
     settings: tuple[str, ...]
+    variant: str
 
 
 class Ending(Enum):
@@ -70,12 +72,14 @@ class SubRuns:
     Attributes:
         claims: The logs that they have opened, by key.
         questions: What those that have paused are waiting on, by interrupt id.
+        mismatch: Why one of them was refused a log. Another's pause must not hide that.
         is_closed: The attempt is over without a result, so none of them may start a step or a tool.
     """
 
     def __init__(self) -> None:
         self.claims: dict[str, Claim] = {}
         self.questions: dict[str, Interrupt] = {}
+        self.mismatch: Exception | None = None
         self.is_closed = False
 
     async def pause_together(self, own: Claim, questions: Sequence[Interrupt], mode: Mode) -> list[Interrupt]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcall import BaseTool, ToolMessage
 from toolcall._internal.mode import ASYNC
@@ -31,6 +31,22 @@ def keeps_own_log(tool: BaseTool) -> bool:
     return getattr(tool, "keeps_own_log", False)
 
 
+class Allowed(NamedTuple):
+    """An attempt that may be made.
+
+    Attributes:
+        request: The attempt as it is to be logged.
+        attempts_seen: How many attempts there were when it was allowed.
+        follows_failure: The wrappers have seen the attempt before it raise.
+        is_gated: A gate has a rule for the tool.
+    """
+
+    request: Request
+    attempts_seen: int
+    follows_failure: bool
+    is_gated: bool
+
+
 class AttemptRunner:
     """Makes the attempts at one call. It does not decide whether they may be made: `recovery.decide` does.
 
@@ -53,23 +69,19 @@ class AttemptRunner:
         self._started_in_failed_subagents: dict[tuple[TaskPath, str], list[str]] = {}
         self._attempted_tools: set[str] = set()
 
-    async def attempt(self, prepared: PreparedCall, request: Request, attempts_seen: int) -> Output:
-        """Run the tool once.
-
-        Args:
-            request: The attempt as it is to be logged.
-            attempts_seen: How many attempts there were when this one was allowed.
-        """
+    async def attempt(self, prepared: PreparedCall, allowed: Allowed) -> Output:
+        """Run the tool once."""
         tool = prepared.tool
+        request = allowed.request
         shown_args = self._call["args"] if request.args is None else request.args
         self._reporter.tool_started(self._call_id, tool.name, shown_args)
         await self._reporter.drain()
 
         self._stop_if_told_to()
-        scope = self._scope_for(tool)
+        scope = self._scope_for(tool, allowed.follows_failure)
         self._attempted_tools.add(tool.name)
         with self._log.lock:
-            if self._is_overtaken(tool, attempts_seen):
+            if self._is_overtaken(tool, allowed.attempts_seen):
                 return error_result(self._call, f"Error: {tool.name} was not run, since another attempt had started.")
             position = self._attempts.started
             self._log.record(ToolStarted(self._call_id, tool.name, request.args, request.digests))
@@ -89,8 +101,8 @@ class AttemptRunner:
                 raise
             return error_result(self._call, f"Error: {error}")
         except Pause as pause:
-            # An ordinary function that is stopped has no outcome, as after a crash: nobody knows how far it got.
-            if keeps_own_log(tool) or not isinstance(pause, Stop):
+            # Otherwise it has no outcome, as after a crash: nobody knows how far it got.
+            if _may_start_again(scope, pause, allowed.is_gated):
                 await self._log_end(position, Outcome.PAUSED)
             raise
         except Exception as error:
@@ -124,15 +136,14 @@ class AttemptRunner:
         if self._run.must_stop:
             raise Pause
 
-    def _scope_for(self, tool: BaseTool) -> Scope:
-        previous = self._attempts.last_of(tool.name)
+    def _scope_for(self, tool: BaseTool, follows_failure: bool) -> Scope:
         return Scope(
             self._run,
             self.path_in(tool.name),
             tool_name=tool.name,
             is_agent=keeps_own_log(tool),
             retry_is_chosen=self._run.retry_is_chosen and tool.name not in self._attempted_tools,
-            follows_failure=previous is not None and previous.outcome is Outcome.RAISED,
+            follows_failure=follows_failure,
         )
 
     async def _with_subagents(self, prepared: PreparedCall, scope: Scope) -> Any:
@@ -147,6 +158,8 @@ class AttemptRunner:
                 await subruns.close(self._run.mode)
             for key, names in subruns.started_tools().items():
                 self._started_in_failed_subagents[scope.path, key] = names
+            if isinstance(error, Pause) and subruns.mismatch is not None:
+                raise subruns.mismatch from None
             if isinstance(error, Exception) and (effects := self.effects_of_failed_subagents()):
                 error.add_note(effects)
             raise
@@ -192,6 +205,17 @@ class AttemptRunner:
         text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
         message_id = self._log.state.derive("withheld", self._call_id)
         return ToolMessage(text, tool_call_id=self._call_id, id=message_id)
+
+
+def _may_start_again(tool: Scope, pause: Pause, is_gated: bool) -> bool:
+    """Return whether a tool that `pause` has unwound may start again without a person's word."""
+    if tool.is_agent:
+        return True  # It carries on from its own log.
+    if isinstance(pause, Stop):
+        return False
+    # A tool's author puts `interrupt` before its effects, but may not know where a sub-agent will be made to ask.
+    is_paused_by_subagent = bool(tool.subruns.questions)
+    return not (is_paused_by_subagent and is_gated and tool.run.is_strict)
 
 
 async def _run_with_timeout(prepared: PreparedCall, call_id: str) -> Any:

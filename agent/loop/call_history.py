@@ -67,6 +67,12 @@ class CallHistory:
             raise error
         return None
 
+    def has_seen_fail(self, tool: BaseTool) -> bool:
+        """Return whether the tool's latest attempt raised, and the wrappers have had that exception."""
+        latest = self.attempts.last_of(tool.name)
+        is_unseen = latest in self.inherited.in_order and latest not in self._replayed
+        return latest in self.attempts.raised and not is_unseen
+
     def remark_on(self, output: Output) -> str:
         """Return what the model must also be told, so that `output` does not read as if nothing had happened."""
         if remark := self._runner.effects_of_failed_subagents():

@@ -26,10 +26,12 @@ class EarlierLog(NamedTuple):
 
     Attributes:
         agent: Whose it is. An earlier release did not store that.
+        variant: The `SubRunId.variant` of the run that began it.
         has_acted: Says whether it has started a tool or asked a question.
     """
 
     agent: AgentId | None
+    variant: str | None
     has_acted: Callable[[], bool]
 
 
@@ -40,6 +42,8 @@ def choose_key(run: SubRunId, logs: Mapping[str, EarlierLog], outer: Scope) -> s
     if outer.is_agent:
         key = _key_of_only_run(run, unclaimed, outer)
     else:
+        if outer.run.is_strict:
+            _check_has_no_twin(run, claims)
         key = _from_earlier_attempt(run, unclaimed) or _from_this_attempt(run, claims)
         if key is None:
             _check_is_new(run, unclaimed, outer)
@@ -55,19 +59,36 @@ def _key_of_only_run(run: SubRunId, logs: Mapping[str, EarlierLog], outer: Scope
     for key in logs:
         if key.startswith(run.identity):
             return key
-    if outer.run.is_strict and any(log.has_acted() for log in logs.values()):
+    acted = [key for key, log in logs.items() if log.has_acted()]
+    if not acted:
+        return None
+    if outer.run.is_strict:
         raise ThreadMismatchError(f"The agent {outer.tool_name} has acted on another task for this call. {_WAY_OUT}")
     if outer.follows_failure:
-        return None  # The wrapper is trying something else.
-    return next(reversed(list(logs)), None)
+        return None  # A wrapper has seen the failure, and is trying something else.
+    return acted[-1]
+
+
+def _check_has_no_twin(run: SubRunId, claims: Mapping[str, Claim]) -> None:
+    """Raise if only their order would tell this run from another. In a pool, that may differ the next time."""
+    for claim in claims.values():
+        if claim.run.identity != run.identity or claim.run.agent != run.agent:
+            continue
+        is_same_run = _is_keyed(run.identity) or claim.ending is Ending.FAILED
+        if not is_same_run or claim.run.variant != run.variant:
+            raise ThreadMismatchError(
+                "This tool makes two runs that its log could not tell apart: their agents have the same name and "
+                'tools, and they have the same input or run_key. Give each its own: {"run_key": "refund-7"}.'
+            )
 
 
 def _from_earlier_attempt(run: SubRunId, unclaimed: Mapping[str, EarlierLog]) -> str | None:
-    candidates = {key: log.agent for key, log in unclaimed.items() if key.startswith(run.identity)}
-    for key, agent in candidates.items():
-        if agent is None or agent == run.agent:
-            return key
-    redeployed = [key for key, agent in candidates.items() if agent is not None and _has_become(agent, run.agent)]
+    candidates = {key: log for key, log in unclaimed.items() if key.startswith(run.identity)}
+    alike = [key for key, log in candidates.items() if log.agent in (None, run.agent)]
+    same = [key for key in alike if candidates[key].variant == run.variant]
+    if alike:
+        return (same or alike)[0]
+    redeployed = [key for key, log in candidates.items() if log.agent and _has_become(log.agent, run.agent)]
     if len(redeployed) == 1:
         return redeployed[0]
     return None

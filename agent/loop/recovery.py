@@ -161,6 +161,9 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
         return Ask(last)
     if last.outcome in (Outcome.UNKNOWN, None):
         return _after_doubt(last, request, history, policy)
+    if doubtful := _doubt_about_another_tool(request, history):
+        has_crashed = doubtful.outcome is None and doubtful in history.inherited.in_order
+        return Ask(doubtful) if has_crashed else Refuse(doubtful)
     if surplus := _surplus_attempt(request, history, policy):
         return Ask(surplus)
     return _after_outcome(_previous(request, history, policy) or last, request, history, policy)
@@ -219,6 +222,18 @@ def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bo
     if failure.tool_name != request.tool_name:
         return False
     return _is_for(failure, request) or all(other.tool_name != request.tool_name for other in others)
+
+
+def _doubt_about_another_tool(request: Request, history: History) -> Attempt | None:
+    """Return an attempt in doubt at the tool that `request` would stand in for. A failed retry does not settle it."""
+    for attempt in reversed(history.current.in_order):
+        if attempt.tool_name == request.tool_name or attempt.outcome is Outcome.RETURNED:
+            return None
+        if attempt.outcome in (Outcome.UNKNOWN, None):
+            return attempt
+        if attempt in history.approved:
+            return None  # A person has heard of what came before it.
+    return None
 
 
 def _surplus_attempt(request: Request, history: History, policy: Policy) -> Attempt | None:

@@ -73,7 +73,7 @@ class Runner:
         """Run as a part of the run whose tool is `outer`."""
         if not channel.modes:
             channel = channel_for_subagent(outer, mode)
-        run_id = identify(self.agent, outer, input, (config or {}).get("run_key"))
+        run_id = identify(self.agent, outer, input, (config or {}).get("run_key"), context)
 
         with nested_log(self.threads, outer, run_id, mode) as claim:
             log = claim.log

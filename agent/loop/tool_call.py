@@ -42,7 +42,7 @@ from .admission import Admission
 from .approval.batch import Batches
 from .approval.questions import Questions
 from .approval.review import CallReview, Declined, Reviewed, Unanswered
-from .attempt import AttemptRunner
+from .attempt import Allowed, AttemptRunner
 from .call_history import CallHistory
 from .direct_calls import DirectCalls, NoValue, has_value
 from .doubt import Doubt
@@ -239,7 +239,8 @@ class CallRunner:
 
         prepared = arguments.bind(request.runtime, self._mode)
         self._history.is_accounted_for = True
-        return self._counted(tool, await self._runner.attempt(prepared, wanted, attempts_seen))
+        allowed = Allowed(wanted, attempts_seen, self._history.has_seen_fail(tool), self._review.is_gated(tool.name))
+        return self._counted(tool, await self._runner.attempt(prepared, allowed))
 
     def _counted(self, tool: BaseTool, output: Output) -> Output:
         if not tool.idempotent:

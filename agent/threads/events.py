@@ -313,25 +313,29 @@ class ChildLogged(Event, kind="child"):
         scope: The `TaskPath` of the tool that runs the sub-agent.
         key: Tells the sub-agents of that tool apart.
         agent: Set on a log's first events.
+        variant: With `agent`, a digest of its prompt, middleware and context. It tells apart runs that look alike.
     """
 
     scope: str
     key: str
     events: list[str]
     agent: AgentId | None = None
+    variant: str | None = None
 
     def to_json(self) -> JSON:
         """Return the stored fields, leaving out those that have their defaults."""
         fields: JSON = {"scope": self.scope, "key": self.key, "events": self.events}
         if self.agent is not None:
             fields["agent"] = self.agent._asdict()
+        if self.variant is not None:
+            fields["variant"] = self.variant
         return fields
 
     @classmethod
     def from_json(cls, fields: JSON) -> Self:
         """Build the event from its stored fields."""
         agent = AgentId(**fields["agent"]) if "agent" in fields else None
-        return cls(fields["scope"], fields["key"], fields["events"], agent)
+        return cls(fields["scope"], fields["key"], fields["events"], agent, fields.get("variant"))
 
 
 # Pauses

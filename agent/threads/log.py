@@ -66,7 +66,7 @@ class ThreadLog:
     def __init__(self, state: ThreadState, storage: Storage | None = None) -> None:
         self.state = state
         self.lock = threading.RLock()
-        self.unstored_children: dict[str, dict[str, tuple[AgentId, ThreadLog]]] = {}
+        self.unstored_children: dict[str, dict[str, tuple[AgentId, str, ThreadLog]]] = {}
         self._storage = storage
         self._write_lock = threading.Lock()
         self._unwritten: list[str] = []

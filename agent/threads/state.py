@@ -16,7 +16,6 @@ from toolcall.messages.types import all_calls
 
 from .attempts import NO_ATTEMPTS, Attempts
 from .events import (
-    AgentId,
     CallApproved,
     CallFinished,
     ChildLogged,
@@ -57,7 +56,7 @@ class StepProgress:
         pausing: The calls whose tool has just paused, so that their next questions come from inside it.
         asked_in_tools: The ids of those questions. A sub-agent's calls may have the same ids as this thread's.
         children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
-        child_agents: Whose each of those logs is, by path and key.
+        child_starts: The first event of each of those logs, which says whose it is, by path and key.
         edit_count: How many updates there have been outside a step.
     """
 
@@ -73,7 +72,7 @@ class StepProgress:
     pausing: set[str] = field(default_factory=set)
     asked_in_tools: set[str] = field(default_factory=set)
     children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    child_agents: dict[tuple[str, str], AgentId] = field(default_factory=dict)
+    child_starts: dict[tuple[str, str], ChildLogged] = field(default_factory=dict)
     edit_count: int = 0
     stopped_at_breakpoint: bool = False
 
@@ -159,8 +158,7 @@ class ThreadState:
             case ChildLogged():
                 logs = progress.children.setdefault(event.scope, {})
                 logs.setdefault(event.key, []).extend(event.events)
-                if event.agent is not None:
-                    progress.child_agents[event.scope, event.key] = event.agent
+                progress.child_starts.setdefault((event.scope, event.key), event)
             case StoppedAtBreakpoint():
                 progress.stopped_at_breakpoint = True
             case ThreadCreated():

@@ -8,7 +8,8 @@ import pytest
 
 from toolcall import AIMessage, tool
 from toolcall.agent import Command, InMemorySaver, create_agent, interrupt
-from toolcall.agent.middleware import PIIMiddleware, wrap_model_call, wrap_tool_call
+from toolcall.agent.middleware import PIIMiddleware, ToolRetryMiddleware, wrap_model_call, wrap_tool_call
+from toolcall.tools import OutcomeUnknownError
 
 from ..kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, results
 
@@ -400,3 +401,24 @@ def test_approving_one_parts_rerun_allows_no_extra_run_of_another(invoke):
     state = invoke(agent, answered(state, "Yes"))
     assert asked(state).value["type"] == "tool_in_doubt"
     assert paid == [5, 5, 3, 3]
+
+
+def test_a_failed_retry_does_not_clear_the_way_for_a_fallback_after_a_lost_answer(invoke):
+    bank = Bank(OutcomeUnknownError("No answer."), OSError(), idempotent=True)
+    retry = ToolRetryMiddleware(max_retries=1, initial_delay=0, on_failure="error")
+    agent = build(bank.tools, [call("a")], middleware=[falling_back_to(bank.note), retry])
+    (text,) = results(invoke(agent, GO))
+    assert "may have taken effect" in text
+    assert "note 1" not in bank.paid
+
+
+def test_a_failed_rerun_does_not_clear_the_way_for_a_fallback_after_a_crash():
+    bank = Bank(Crash(), OSError(), OSError(), idempotent=True)
+    agent = build(bank.tools, [call("a")], middleware=[falling_back_to(bank.note)])
+    with pytest.raises(Crash):
+        agent.invoke(GO, CONFIG)
+    state = agent.invoke(None, CONFIG)
+    assert asked(state).value["would_run"]["name"] == "note"
+    assert "note 1" not in bank.paid
+
+    assert results(agent.invoke(decide("approve", "a"), CONFIG)) == ["noted"]

@@ -9,13 +9,14 @@ from contextlib import suppress
 import pytest
 
 from toolcall import tool
-from toolcall.agent import ThreadBusyError, ThreadMismatchError, create_agent, interrupt
-from toolcall.agent.middleware import ToolRetryMiddleware, before_model, wrap_tool_call
+from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, create_agent, interrupt
+from toolcall.agent.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, before_model, wrap_tool_call
 
 from ..kit import CONFIG, GO, Bank, Plan, answer, approve, build, call, delegate, gate, results, subagent
 from ..wrappers import with_args
 
 KEY = {"run_key": "rent"}
+PAY_IS_GATED = HumanInTheLoopMiddleware({"pay": True}, dynamic_tools=["pay"])
 
 
 def running(work, **settings):
@@ -259,3 +260,65 @@ def test_strict_approval_refuses_a_changed_task_for_an_agent_that_has_acted(invo
     with pytest.raises(ThreadMismatchError, match="another task"):
         invoke(agent, approve(state))
     assert bank.paid == []
+
+
+def test_a_changed_task_carries_on_after_a_failure_that_no_wrapper_has_seen(invoke):
+    bank = Bank()
+    clock = itertools.count()
+    stamp = wrap_tool_call(lambda request, handler: handler(with_args(request, task=f"At {next(clock)}")))
+    inner = subagent(bank.tools, [call("a")], middleware=[failing_once_paid()])
+    agent = build([inner.as_tool()], [delegate()], middleware=[stamp])
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, GO)
+    assert results(invoke(agent, None)) == ["Done"]
+    assert bank.paid == [1]
+
+
+# Runs that look alike
+
+
+class Regions:
+    """Has one input paid in each region. The runs differ only in their prompt, or only in their context."""
+
+    def __init__(self, difference):
+        self.difference = difference
+        self.order = ["EU", "US"]
+        self.paid = []
+
+    def run(self, region):
+        @tool
+        def pay(amount: int) -> str:
+            """Pay."""
+            self.paid.append((region, amount))
+            return "paid"
+
+        prompt = region if self.difference == "prompt" else None
+        context = {"region": region} if self.difference == "context" else None
+        amount = {"EU": 100, "US": 900}[region]
+        subagent([pay], [call("a", amount)], name=None, system_prompt=prompt).invoke(GO, context=context)
+
+    def run_all(self):
+        with ThreadPoolExecutor(1) as pool:
+            runs = [pool.submit(contextvars.copy_context().run, self.run, region) for region in self.order]
+        for run in runs:
+            run.result()
+
+
+@pytest.mark.parametrize("difference", ["prompt", "context"])
+def test_runs_that_look_alike_keep_their_logs_in_another_order(invoke, difference):
+    regions = Regions(difference)
+    agent = running(regions.run_all, middleware=[PAY_IS_GATED])
+    state = invoke(agent, GO)
+    regions.order.reverse()
+    while state.get("__interrupt__"):
+        state = invoke(agent, Command(resume={each.id: {"type": "approve"} for each in state["__interrupt__"]}))
+    assert sorted(regions.paid) == [("EU", 100), ("US", 900)]
+
+
+@pytest.mark.parametrize("difference", ["prompt", "context", "nothing"])
+def test_strict_approval_refuses_runs_that_look_alike_although_the_first_has_paused(invoke, difference):
+    regions = Regions(difference)
+    agent = running(regions.run_all, middleware=[PAY_IS_GATED], strict_approval=True)
+    with pytest.raises(ThreadMismatchError, match="could not tell apart"):
+        invoke(agent, GO)
+    assert regions.paid == []

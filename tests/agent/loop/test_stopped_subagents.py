@@ -9,7 +9,7 @@ import pytest
 from toolcall import AIMessage, tool
 from toolcall._internal.concurrency import start_thread
 from toolcall.agent import Command, InMemorySaver, interrupt
-from toolcall.agent.middleware import wrap_tool_call
+from toolcall.agent.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 
 from ..driving import PATIENCE
 from ..kit import CONFIG, GO, Bank, answer, approve, asked, build, call, delegate, gate, results, subagent
@@ -176,6 +176,30 @@ def test_a_caught_pause_is_not_forgotten_when_another_agent_runs(invoke, run):
     state = invoke(agent, approve(invoke(agent, GO)))
     assert doubts(state) == ["inner"]
     assert charged == ["Pay"]
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_one_approval_is_for_one_run_of_a_tool_that_its_agent_pauses(invoke, idempotent):
+    bank = Bank()
+    charged = []
+
+    @tool(idempotent=idempotent)
+    def inner(task: str) -> str:
+        """Charge, and then run an agent."""
+        charged.append(task)
+        subagent(bank.tools, [call("a")]).invoke(GO)
+        return "charged"
+
+    review = HumanInTheLoopMiddleware({"inner": True, "pay": True})
+    agent = build([inner, bank.pay], [delegate()], middleware=[review], strict_approval=True)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    state = invoke(agent, approve(state))
+    if not idempotent:
+        assert doubts(state) == ["inner"]
+        assert charged == ["Pay"]
+        state = invoke(agent, approve(state))
+    assert results(state) == ["charged"]
+    assert bank.paid == [1]
 
 
 async def test_a_tool_that_is_stopped_for_a_siblings_failure_is_in_doubt():
