@@ -1,6 +1,7 @@
 """Reads a whole Anthropic message. A stream starts with one too, so `stream.py` builds on this."""
 
 from toolcall._internal.json import JSON, omit, without_none
+from toolcall.messages.references import id_in
 from toolcall.wire import Decoder, Part, Reply, failure
 from toolcall.wire.counts import sum_of_counts
 
@@ -39,9 +40,9 @@ class AnthropicParser(Decoder):
         if self.reply.metadata.get("paused"):
             return  # The server will carry on by itself.
         blocks = {part: part.native for part in self.reply.parts if part.kind == "native" and part.native}
-        answered = {block.get("tool_use_id") for block in blocks.values()}
+        answered = {id_in(block, "tool_use_id") for block in blocks.values()}
         for part, block in blocks.items():
-            if _may_be_a_clients_call(block) and block.get("id") not in answered - {None}:
+            if _may_be_a_clients_call(block) and id_in(block, "id") not in answered - {None}:
                 self.reply.parts.remove(part)  # It goes back as an ordinary call, which a result can answer.
                 self.reply.refuse_unknown(block.get("id"), block["type"], omit(block, "type", "id"))
 

@@ -13,7 +13,7 @@ from ..facts.wires import AnthropicFacts, anthropic_facts
 from .betas import with_betas
 from .client_tools import betas_for, call_fields, read_declaration, toolset_result
 from .deferred import functions_to_send, refer_to_added_tools
-from .server_calls import close_abandoned_calls, container_to_resume, keep_text_for_programs
+from .server_calls import close_abandoned_calls, container_to_resume, drop_lost_references, keep_text_for_programs
 from .stream import AnthropicDecoder
 from .thinking import thinking_fields, thinks_on_a_budget
 from .turns import add_turn
@@ -142,6 +142,7 @@ def _messages(prompt: Prompt) -> list[JSON]:
     for role, blocks in prompt.turns:
         content = _content(blocks, prompt)
         add_turn(messages, role, content)
+    drop_lost_references(messages, prompt)
     close_abandoned_calls(messages, prompt)
     keep_text_for_programs(messages, prompt)
     return messages

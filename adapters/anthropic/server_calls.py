@@ -6,6 +6,7 @@ that waits for a client's tool. The server carries on with it only if nothing bu
 
 from toolcall._internal.json import JSON, omit
 from toolcall.messages import AIMessage
+from toolcall.messages.references import id_in, program_of
 from toolcall.wire import Prompt
 
 SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
@@ -25,9 +26,31 @@ def close_abandoned_calls(messages: list[JSON], prompt: Prompt) -> None:
     prompt.notes.note("paused_turn", "The unfinished provider-side call of a paused turn is sent as text.")
 
 
+def drop_lost_references(messages: list[JSON], prompt: Prompt) -> None:
+    """Mend what refers to a server call that the history no longer has, as after a cut through a program."""
+    known = _server_call_ids(messages)
+    for message in messages:
+        if message["role"] != "assistant":
+            continue
+        mended = [_without_unknown_calls(known, block) for block in message["content"]]
+        if mended != message["content"]:
+            message["content"] = mended
+            note = "What refers to a provider-side call that is missing is left out."
+            prompt.notes.note("provider_tool", note, lossy=True)
+
+
+def _without_unknown_calls(known: set[str | None], block: JSON) -> JSON:
+    call_id = id_in(block, "tool_use_id")
+    if "tool_use_id" in block and (call_id is None or call_id not in known):
+        return {"type": "text", "text": "[The result of an earlier call is left out.]"}
+    if _is_from_a_program(block) and program_of(block) not in known:
+        return omit(block, "caller")
+    return block
+
+
 def keep_text_for_programs(messages: list[JSON], prompt: Prompt) -> None:
     """Put a few words in place of each attachment in a result that a program gets, since it takes only text."""
-    from_programs = {block.get("id") for block in _assistant_blocks(messages) if _is_from_a_program(block)}
+    from_programs = {id_in(block, "id") for block in _assistant_blocks(messages) if _is_from_a_program(block)}
     if not from_programs:
         return
     results = [block for message in messages for block in message["content"] if block.get("type") == "tool_result"]
@@ -47,17 +70,15 @@ def container_to_resume(messages: list[JSON], replies: list[AIMessage]) -> str |
     """Return the id of the container in which the conversation's code is waiting, if any is."""
     if not replies:
         return None
-    latest = replies[-1].response_metadata
-    if latest.get("paused") and latest.get("container"):
-        return str(latest["container"]["id"])
-
-    containers = [reply.response_metadata.get("container") for reply in replies]
+    containers = [id_in(reply.response_metadata.get("container"), "id") for reply in replies]
+    if replies[-1].response_metadata.get("paused") and containers[-1]:
+        return containers[-1]
     if not any(containers):
         return None
     running_turn = messages[_start_of_running_turn(messages) :]
     if not _open_calls(running_turn) and not _answers_a_program(running_turn):
         return None
-    return next(str(container["id"]) for container in reversed(containers) if container)
+    return next(container for container in reversed(containers) if container)
 
 
 def _start_of_running_turn(messages: list[JSON]) -> int:
@@ -81,17 +102,11 @@ def _answers_a_program(messages: list[JSON]) -> bool:
 
 
 def _is_from_a_program(block: JSON) -> bool:
-    return _program_of(block) is not None
-
-
-def _program_of(block: JSON) -> str | None:
-    """Return the id of the server call whose code made this block."""
-    caller = block.get("caller") or {}
-    return caller.get("tool_id")
+    return program_of(block) is not None
 
 
 def _server_call_ids(messages: list[JSON]) -> set[str | None]:
-    return {block.get("id") for block in _assistant_blocks(messages) if block.get("type") in SERVER_CALLS}
+    return {id_in(block, "id") for block in _assistant_blocks(messages) if block.get("type") in SERVER_CALLS}
 
 
 def _open_calls(messages: list[JSON]) -> set[str | None]:
@@ -99,7 +114,8 @@ def _open_calls(messages: list[JSON]) -> set[str | None]:
     started = _server_call_ids(messages)
     if not started:
         return started
-    return started - {block.get("tool_use_id") for block in _assistant_blocks(messages)}
+    results = [block for block in _assistant_blocks(messages) if "tool_use_id" in block]
+    return started - {id_in(result, "tool_use_id") for result in results}
 
 
 def _assistant_blocks(messages: list[JSON]) -> list[JSON]:
@@ -108,8 +124,8 @@ def _assistant_blocks(messages: list[JSON]) -> list[JSON]:
 
 def _without_calls(abandoned: set[str | None], block: JSON) -> JSON:
     """Return `block` as it is sent once the `abandoned` calls are gone."""
-    if block.get("type") in SERVER_CALLS and block.get("id") in abandoned:
+    if block.get("type") in SERVER_CALLS and id_in(block, "id") in abandoned:
         return {"type": "text", "text": f"[A call to {block.get('name')} was not finished.]"}
-    if _is_from_a_program(block) and _program_of(block) in abandoned:
+    if _is_from_a_program(block) and program_of(block) in abandoned:
         return omit(block, "caller")  # It has run, so it stays, as a call of the model's own.
     return block

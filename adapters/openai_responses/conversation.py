@@ -2,6 +2,7 @@
 
 from toolcall._internal.json import JSON, omit
 from toolcall.messages.content import Block
+from toolcall.messages.references import id_in, program_of
 from toolcall.wire import Prompt
 
 from ..facts.wires import responses_facts
@@ -22,7 +23,8 @@ class InputItems:
         self._prompt = prompt
         self._items: list[JSON] = []
         self._seen_ids: set[str] = set()
-        self._lost_programs: set[str] = set()  # The `call_id` of each program whose item is left out.
+        self._programs: set[str] = set()  # The `call_id` of each program whose item is sent.
+        self._spent_approvals: set[str | None] = set()  # The ids of the requests whose answers have been sent before.
 
     def build(self) -> list[JSON]:
         """Return the items."""
@@ -30,15 +32,13 @@ class InputItems:
         if prompt.system:
             # As an item, since some models do not cache `instructions`.
             self._items.append({"role": "system", "content": joined_text(prompt.system)})
-        latest_reply = 0
         for position, (role, blocks) in enumerate(prompt.turns):
             if role == "assistant":
-                latest_reply = len(self._items)
                 has_calls = any(block["type"] == "tool_call" for block in blocks)
                 self._add_reply(blocks, prompt.turns[position + 1].blocks if has_calls else [])
             elif role != "tool":  # Results are added with their calls.
                 self._items.append({"role": role, "content": input_content(blocks)})
-        self._guard_approvals(latest_reply)
+        self._guard_approvals()
         return self._items
 
     def _add_reply(self, blocks: list[Block], results: list[Block]) -> None:
@@ -55,11 +55,11 @@ class InputItems:
         blocks = [block if _fits_its_item(block, result_of) else self._as_function(block) for block in blocks]
         keeps_opaque_items = not is_repeated and self._is_intact(blocks)
         keeps_ids = keeps_opaque_items and any(block["type"] == "reasoning" for block in blocks)
-        if not keeps_opaque_items:
+        if keeps_opaque_items:
+            self._programs.update(_call_ids_of("program", blocks))
+        else:
             message = "The opaque items of a turn that is edited, repeated or unsigned are left out."
             self._prompt.notes.note("reasoning", message)
-            if not is_repeated:
-                self._lost_programs.update(_call_ids_of("program", blocks))
 
         calls = []
         for block in blocks:
@@ -72,9 +72,12 @@ class InputItems:
             elif keeps_opaque_items:
                 self._items.append(omit(block.get("native", {}), FOLLOWED_BY))
         self._items += ResultItems(self._prompt.notes).build(calls, results)
+        spent = [result["call"] for result in results if result.get("is_spent") and "call" in result]
+        self._spent_approvals.update(id_in(call["native"], "id") for call in spent)
 
     def _is_intact(self, blocks: list[Block]) -> bool:
-        ends_lost_program = not self._lost_programs.isdisjoint(_call_ids_of("program_output", blocks))
+        ended_from_earlier = _call_ids_of("program_output", blocks) - _call_ids_of("program", blocks)
+        ends_lost_program = not ended_from_earlier <= self._programs
         return not ends_lost_program and _reasoning_is_intact(blocks, self._prompt)
 
     def _as_function(self, call: Block) -> Block:
@@ -88,9 +91,9 @@ class InputItems:
         """Return a call in a form that needs none of the items that are left out."""
         if kind_of_call(call) in KINDS_WITH_ID and not may_have_id:
             call = self._as_function(call)
-        match call.get("native"):
-            case {"caller": {"caller_id": str(program)}} if program in self._lost_programs:
-                return {**call, "native": omit(call["native"], "caller")}
+        program = program_of(call.get("native", {}))
+        if program and program not in self._programs:
+            return {**call, "native": omit(call["native"], "caller")}
         return call
 
     def _call_item(self, call: Block, with_id: bool) -> JSON:
@@ -101,14 +104,14 @@ class InputItems:
             item["namespace"] = namespace
         return item | _own_fields(call, with_id or kind_of_call(call) in KINDS_WITH_ID)
 
-    def _guard_approvals(self, latest_reply: int) -> None:
+    def _guard_approvals(self) -> None:
         """Keep an approval from being used twice: the provider runs each approved call whose outcome it is not sent."""
-        used = {item.get("approval_request_id") for item in self._items if item.get("type") == "mcp_call"}
-        for position, item in enumerate(self._items):
+        used = {id_in(item, "approval_request_id") for item in self._items if item.get("type") == "mcp_call"}
+        for item in self._items:
             is_approval = item.get("type") == APPROVAL_RESPONSE and item.get("approve")
             if not is_approval or item["approval_request_id"] in used:
                 continue
-            if position < latest_reply:
+            if item["approval_request_id"] in self._spent_approvals:
                 item.update(approve=False, reason=_LAPSED)
                 self._prompt.notes.note("approval", "An earlier MCP approval whose outcome is missing is withdrawn.")
             else:
@@ -119,19 +122,20 @@ def _fits_its_item(block: Block, result_of: dict[str, Block]) -> bool:
     """Return whether a block is anything but a call that, or whose result, its own kind of item cannot hold."""
     if block["type"] != "tool_call" or kind_of_call(block) is None:
         return True
-    if kind_of_call(block) == APPROVAL and "id" not in block["native"]:
+    if kind_of_call(block) == APPROVAL and not id_in(block["native"], "id"):
         return False
     return call_fields(block) is not None and not declines_safety_check(block, result_of[block["id"]])
 
 
-def _call_ids_of(item_type: str, blocks: list[Block]) -> list[str]:
+def _call_ids_of(item_type: str, blocks: list[Block]) -> set[str]:
     natives = [block.get("native", {}) for block in blocks]
-    return [native.get("call_id") for native in natives if native.get("type") == item_type]
+    call_ids = [id_in(native, "call_id") for native in natives if native.get("type") == item_type]
+    return set(filter(None, call_ids))
 
 
-def _item_ids(blocks: list[Block]) -> list[str]:
-    natives = [block["native"] for block in blocks if "native" in block]
-    return [native["id"] for native in natives if native.get("id")]
+def _item_ids(blocks: list[Block]) -> set[str]:
+    item_ids = [id_in(block.get("native"), "id") for block in blocks]
+    return set(filter(None, item_ids))
 
 
 def _reasoning_is_intact(blocks: list[Block], prompt: Prompt) -> bool:
@@ -141,7 +145,7 @@ def _reasoning_is_intact(blocks: list[Block], prompt: Prompt) -> bool:
             continue
         item = block["native"]
         follower = blocks[position + 1].get("native", {})
-        if not _can_be_restored(item, prompt) or item.get(FOLLOWED_BY) != follower.get("id"):
+        if not _can_be_restored(item, prompt) or item.get(FOLLOWED_BY) != id_in(follower, "id"):
             return False
     return True
 
@@ -157,7 +161,7 @@ def _can_be_restored(reasoning: JSON, prompt: Prompt) -> bool:
 def _own_fields(block: Block, with_id: bool) -> JSON:
     """Return the provider's own fields that go at the top level of a call's or a message's item."""
     fields = omit(block.get("native", {}), "annotations")
-    if not with_id:
+    if not with_id or not id_in(fields, "id"):
         fields.pop("id", None)
     return fields
 

@@ -6,6 +6,7 @@ from toolcall._internal.json import JSON, without_none
 from toolcall.messages.arguments import parse_value
 from toolcall.messages.content import Block, text_block
 from toolcall.wire.adjustments import Adjustments
+from toolcall.wire.approvals import approves
 
 from ..openai_chat.formats import result_text
 from .call_items import kind_of_call
@@ -109,9 +110,8 @@ def _acknowledged_checks(call: Block, result: Block) -> list[JSON]:
 
 
 def _approval_response(call: Block, answer: str) -> JSON:
-    """Only an answer that repeats the request approves it. The provider would run the original, whatever was edited."""
     response = {"type": APPROVAL_RESPONSE, "approval_request_id": call["native"]["id"]}
-    if _json_in(answer) == {"approve": call["args"]}:
+    if approves(answer, call["args"]):
         return {**response, "approve": True}
     return {**response, "approve": False, "reason": answer}
 

@@ -1,6 +1,7 @@
 """Reads a stream of OpenAI Responses."""
 
 from toolcall._internal.json import JSON
+from toolcall.messages.references import id_in
 from toolcall.wire import Part, Reply, failure
 
 from .kind_reader import call_id_of
@@ -91,7 +92,7 @@ class ResponsesDecoder(ResponsesParser):
             self._kinds.preview(call, event)
 
     def _read_item_added(self, index: int | None, item: JSON) -> None:
-        item_id = item.get("id")
+        item_id = id_in(item, "id")
         part = self._parts.get((index, item_id))
         if part is None or not part.just_began(call_id_of(item)):
             part = self._start_item(item)
@@ -109,7 +110,7 @@ class ResponsesDecoder(ResponsesParser):
             self._complete(call, event.get("arguments"))
 
     def _read_item_done(self, index: int | None, item: JSON) -> None:
-        address = (index, item.get("id"))
+        address = (index, id_in(item, "id"))
         part = self._part_for_item(address, item)
         if part is None:
             came_twice = address != _NO_ADDRESS and self._finished_items.get(address) == item
@@ -122,7 +123,7 @@ class ResponsesDecoder(ResponsesParser):
     def _part_for_event(self, event: JSON, kind: str) -> Part | None:
         """Return the open part that a delta, or the end of a call's arguments, belongs to."""
         index = event.get("output_index")
-        item_id = event.get("item_id")
+        item_id = id_in(event, "item_id")
         for key in ((index, item_id), index, item_id):
             part = self._open_part_at(key, kind)
             if part is not None:

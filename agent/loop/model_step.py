@@ -28,6 +28,7 @@ from .model_request import as_response, build_request
 from .offered import OfferedTools, Tools, by_name
 from .reply_stream import ReplyStream
 from .reporter import Reporter
+from .sent_approvals import spending_approvals
 from .step_result import StepResult
 
 
@@ -55,6 +56,7 @@ class ModelStep:
         offered: OfferedTools,
     ) -> None:
         self._agent = agent
+        self._log = run.log
         self._state = run.log.state
         self._mode = run.mode
         self._report_usage = run.report_usage
@@ -133,7 +135,8 @@ class ModelStep:
         if slot and (reply := slot.get()):
             reply.id = self._unused_id(reply.id)
         else:
-            reply = await self._live_reply(model, messages)
+            async with spending_approvals(self._log, messages) as to_send:
+                reply = await self._live_reply(model, to_send)
             is_usable = not reply.invalid_tool_calls and not is_empty_at_limit(reply)
             if slot and is_usable and "cached" not in reply.response_metadata:
                 slot.put(reply)

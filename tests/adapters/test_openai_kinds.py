@@ -14,7 +14,7 @@ from toolcall.adapters import fakes
 from toolcall.agent import Command, InMemorySaver, create_agent
 from toolcall.agent.middleware import HumanInTheLoopMiddleware, LLMToolSelectorMiddleware
 from toolcall.errors import ProviderError
-from toolcall.messages import dumps, loads
+from toolcall.messages import dumps, loads, safe_cuts
 from toolcall.testing import CutStream, FakeProvider, HttpError, recording
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolcall.errors.AdjustmentWarning")
@@ -540,6 +540,31 @@ CALLER = {"type": "program", "caller_id": "call_p"}
 def test_a_programs_call_and_its_result_have_the_caller(item):
     reply = parse(PROGRAM, {**item, "call_id": "call_1", "caller": CALLER})
     assert [item.get("caller") for item in sent(reply, answer(reply, "ok"))] == [None, CALLER, CALLER]
+
+
+def long_program():
+    first = parse(PROGRAM, {**LS, "caller": CALLER})
+    second = parse({**LS, "call_id": "call_2", "caller": CALLER})
+    return [first, answer(first, "ok"), second, answer(second, "ok"), parse(PROGRAM_OUTPUT, SAID)]
+
+
+def test_a_history_is_not_cut_inside_a_program():
+    assert safe_cuts(long_program()) == [0, 5]
+
+
+def test_nothing_refers_to_a_program_that_was_cut_off_by_hand():
+    items = sent(*long_program()[2:])
+    assert types(items) == ["shell_call", "shell_call_output", "message"]
+    assert "call_p" not in json.dumps(items)
+
+
+@both_ways
+@pytest.mark.parametrize("odd", [["x"], {"x": 1}])
+def test_an_id_that_is_not_text_does_not_stop_the_next_request(odd, stream):
+    reply = parse(THOUGHT, {**LS, "id": odd}, {**SAID, "id": odd}, stream=stream)
+    items = sent(reply, answer(reply, "ok"))
+    assert types(items)[-3:] == ["shell_call", "message", "shell_call_output"]
+    assert odd not in [item.get("id") for item in items]
 
 
 def test_nothing_refers_to_a_program_that_is_left_out():

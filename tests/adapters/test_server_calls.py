@@ -3,7 +3,8 @@
 import pytest
 
 from tests.adapters.wires import adapter, build, definition, objects
-from toolcall import AIMessage, ToolMessage
+from toolcall import AIMessage, ToolMessage, convert_to_messages
+from toolcall.messages import safe_cuts
 
 PAY = definition({"type": "object", "properties": {"amount": {"type": "integer"}}})
 PROGRAM = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "code_execution", "input": {"code": "..."}}
@@ -63,6 +64,27 @@ def test_an_abandoned_program_becomes_text_and_its_calls_stay(sequel):
     assert body["messages"][1]["content"] == [unfinished, use(1)]
     assert "container" not in body
     assert "paused_turn" in notes
+
+
+def long_program():
+    return [*waiting_program(), claude(use(2, caller=CALLER)), result(2), claude(OUTPUT, stop="end_turn"), "Thanks."]
+
+
+def test_a_history_is_not_cut_inside_a_program():
+    assert safe_cuts(convert_to_messages(long_program())) == [0, 1, 6, 7]
+
+
+def test_nothing_refers_to_a_program_that_was_cut_off_by_hand():
+    body, _ = build("anthropic", ["Summary.", *long_program()[3:]], [PAY])
+    assert body["messages"][1]["content"] == [use(2)]
+    assert body["messages"][3]["content"] == [{"type": "text", "text": "[The result of an earlier call is left out.]"}]
+
+
+@pytest.mark.parametrize("odd", [["x"], {"x": 1}])
+def test_an_id_that_is_not_text_does_not_stop_the_next_request(odd):
+    content = [{**PROGRAM, "id": odd}, use(1), {**OUTPUT, "tool_use_id": odd}]
+    body, _ = build("anthropic", ["Go", claude(*content, container=odd), result(1), "Thanks."], [PAY])
+    assert block_types(body) == ["text", "text", "tool_use", "text", "tool_result", "text", "text"]
 
 
 def test_repairing_a_program_leaves_the_callers_messages_alone():

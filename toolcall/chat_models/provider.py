@@ -15,6 +15,7 @@ from ..messages import AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
 from ..messages.convert import MessagesLike
 from ..wire import Adapter, Exchange, Profile, Prompt, Provider, Request, Response, Transport
+from ..wire.approvals import was_turned_away
 from ..wire.failures import raise_for_status, should_retry
 from ..wire.prompt import check_options
 from ..wire.registry import adapter_for, load
@@ -173,6 +174,10 @@ class ProviderChatModel(BaseChatModel):
                 return
             except ProviderError as error:
                 redact_error(error, self._secrets(prompt))
+                if prompt.has_effect and not was_turned_away(error):
+                    error.retryable = False
+                    error.add_note("The request approved a call, which may have been made. It was not sent again.")
+                    raise
                 if has_yielded:
                     # The caller has seen part of a reply, so starting another would splice two together.
                     raise
@@ -247,8 +252,6 @@ class ProviderChatModel(BaseChatModel):
             dropped_after_the_end = error.kind == "connection" and reply.ended
             if not dropped_after_the_end:
                 _add_context(error, response, was_continued=continuations.count > 0)
-                if prompt.has_effect and error.kind != "rate_limit":
-                    error.retryable = False  # The provider may have made the call before it failed.
                 raise
             message = decoder.message()
         yield closing_chunks(reply.take(), message, has_yielded)

@@ -5,9 +5,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from .._internal.json import dumps
+from .._internal.json import JSON, dumps
 from .blocks import is_media
 from .convert import ROLES, MessagesLike, convert_to_messages
+from .references import work_begun_by, work_continued_by
 from .text_size import SIZE_OF_TOKEN, text_size
 from .types import AIMessage, BaseMessage, SystemMessage, ToolMessage, all_calls
 
@@ -47,19 +48,40 @@ def _count_attachments(message: BaseMessage) -> int:
 
 
 def safe_cuts(messages: Sequence[BaseMessage]) -> list[int]:
-    """Return the positions, 0 and the end included, that split a history without parting a call from its result."""
-    call_positions: dict[str, int] = {}
+    """Return the positions, 0 and the end included, that split a history without parting a call from its result.
+
+    The provider's own work, such as a program that calls tools, is not split either.
+    """
+    began_at: dict[str, int] = {}
     cuts = [0]
     for position, message in enumerate(messages):
-        if isinstance(message, AIMessage):
-            for call in all_calls(message):
-                call_positions[call["id"]] = position
-        elif isinstance(message, ToolMessage) and message.tool_call_id in call_positions:
-            # Every cut after the call would part it from this result.
-            first_unsafe = bisect_right(cuts, call_positions[message.tool_call_id])
-            del cuts[first_unsafe:]
+        began_at.update(dict.fromkeys(_ids_begun_in(message), position))
+        for earlier in _ids_continued_in(message):
+            if earlier in began_at:
+                # Every cut after its beginning would part that from this message.
+                first_unsafe = bisect_right(cuts, began_at[earlier])
+                del cuts[first_unsafe:]
         cuts.append(position + 1)
     return cuts
+
+
+def _ids_begun_in(message: BaseMessage) -> list[str]:
+    if not isinstance(message, AIMessage):
+        return []
+    call_ids = [call["id"] for call in all_calls(message)]
+    return [*call_ids, *filter(None, map(work_begun_by, _native_data(message)))]
+
+
+def _ids_continued_in(message: BaseMessage) -> list[str]:
+    if isinstance(message, ToolMessage):
+        return [message.tool_call_id]
+    return list(filter(None, map(work_continued_by, _native_data(message))))
+
+
+def _native_data(message: BaseMessage) -> list[JSON]:
+    if isinstance(message.content, str):
+        return []
+    return [block["native"] for block in message.content if isinstance(block.get("native"), dict)]
 
 
 def trim_messages(

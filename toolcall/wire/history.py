@@ -12,8 +12,10 @@ from .._internal.json import JSON, dumps
 from ..messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from ..messages.arguments import parse_arguments
 from ..messages.content import Block, text_block
+from ..tools.declarations import MCP_APPROVAL
 from ..tools.deferred import ADDS_TOOLS, names_under
 from .adjustments import Adjustments
+from .approvals import APPROVAL_SENT, ONLY_APPROVED, approves, waiting_answers
 from .assistant_content import arrange, check_no_hidden_calls, with_phase
 from .call_ids import CallIds
 from .client_tools import UNPARSED
@@ -34,7 +36,8 @@ class Turn(NamedTuple):
     An assistant's blocks are `text`, `tool_call` (`id`, `name`, `args`), `reasoning` and `native`. Any of them has
     the provider's own data under `native` if this provider made it. A tool turn has one `tool_result` (`id`, `name`,
     `content`, `is_error`) for each call of the turn before, in order, with `call` and `artifact` too if that call has
-    `native`, and perhaps `adds_tools` (see `deferred.py`). Other turns hold text and media.
+    `native`, and perhaps `adds_tools` (see `deferred.py`) or `is_spent` (see `approvals.py`). Other turns hold text and
+    media.
     """
 
     role: Role
@@ -55,12 +58,14 @@ class History:
         self._notes = notes
         self._call_ids = CallIds(model, profile, notes)
         self._paused = False  # The provider paused the latest assistant turn, and expects it back to continue.
+        self._waiting_answers: list[ToolMessage] = []
 
     def read(self, messages: Sequence[BaseMessage]) -> None:
         """Fill `system` and `turns`."""
         if not messages:
             raise ValueError("There is nothing to send: pass a prompt or at least one message.")
         pairing = Pairing(messages, self._notes)
+        self._waiting_answers = waiting_answers(messages)
         for position, message in enumerate(messages):
             if isinstance(message, ToolMessage):
                 if position in pairing.strays:  # Any other result is added with its call.
@@ -219,7 +224,15 @@ class History:
         if answer is not None and answer.additional_kwargs and not failed:
             added = [name for name in names_under(ADDS_TOOLS, answer) if name in self._toolset.tools]
             result["adds_tools"] = [self._toolset.wire_name(name) for name in added]
+        if call["name"] == MCP_APPROVAL and answer is not None:
+            result["is_spent"] = self._is_spent(answer)
+            if "native" not in sent and approves(answer.text, sent["args"]):
+                content.append(text_block(ONLY_APPROVED))  # Another provider's model would take it for the deed.
         return result
+
+    def _is_spent(self, answer: ToolMessage) -> bool:
+        is_waiting = any(answer is waiting for waiting in self._waiting_answers)
+        return not is_waiting or bool(answer.additional_kwargs.get(APPROVAL_SENT))
 
     def _fit_in_result(self, block: Block, call: Block, failed: bool, attachments: list[Block]) -> Block:
         if block["type"] == "text":
