@@ -3,7 +3,6 @@
 Most are called like any function. A toolset has a tool for each action, whose calls and results name the toolset.
 """
 
-import json
 import re
 
 from toolcall._internal.json import JSON
@@ -11,6 +10,7 @@ from toolcall.messages.content import Block
 from toolcall.tools.actions import actions_of, claude_toolset
 from toolcall.tools.declarations import kind_of, name_of
 from toolcall.wire import ClientTool, Prompt
+from toolcall.wire.client_tools import json_in
 from toolcall.wire.toolset import Toolset
 
 _SINGLE_TOOLS = r"(bash|text_editor|memory|computer|wait)_\d{8}"
@@ -76,11 +76,8 @@ def _is_sent(toolset_name: str, prompt: Prompt) -> bool:
 
 
 def _browser_state(block: JSON) -> JSON | None:
-    """Return the `browser_state` block that a tool returned, which has become JSON text on its way here."""
-    try:
-        value = json.loads(block.get("text", ""))
-    except (ValueError, RecursionError):
-        return None
+    """Return the `browser_state` block that a tool returned, if it did."""
+    value = json_in(block.get("text", ""))
     if isinstance(value, dict) and value.get("type") == "browser_state":
         return value
     return None

@@ -11,7 +11,7 @@ from toolcall.messages.arguments import parse_arguments
 from toolcall.messages.content import Block
 from toolcall.tools.actions import GEMINI_FIRST_ACTIONS, actions_of, environment_of, gemini_computer, not_excluded
 from toolcall.wire import ClientTool, Profile, Prompt, Reply
-from toolcall.wire.client_tools import takes
+from toolcall.wire.client_tools import json_in, takes
 from toolcall.wire.wire_toolset import WireToolset
 
 from ..facts.wires import gemini_facts
@@ -107,7 +107,7 @@ def _address_in(result: Block) -> str | None:
     for text in texts:
         if _ADDRESS.fullmatch(text):
             return text
-        match _object_in(text):
+        match json_in(text):
             case {"url": str(address)} | {"current_url": str(address)}:
                 return address
     return None

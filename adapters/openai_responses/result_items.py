@@ -1,12 +1,10 @@
 """Builds the items that answer a turn's calls, each in the kind that its call needs."""
 
-from typing import Any
-
 from toolcall._internal.json import JSON, without_none
-from toolcall.messages.arguments import parse_value
 from toolcall.messages.content import Block, text_block
 from toolcall.wire.adjustments import Adjustments
 from toolcall.wire.approvals import approves
+from toolcall.wire.client_tools import json_in
 
 from ..openai_chat.formats import result_text
 from .call_items import kind_of_call
@@ -120,7 +118,7 @@ def _shell_output(text: str, failed: bool) -> list[JSON]:
     """Return an entry for each command if the tool wrote them in the provider's form, or else one for all."""
     if failed:
         return [{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]
-    entries = _json_in(text)
+    entries = json_in(text)
     if isinstance(entries, list) and entries and all(_is_shell_entry(entry) for entry in entries):
         return entries
     return [{"stdout": text, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
@@ -133,10 +131,3 @@ def _is_shell_entry(entry: object) -> bool:
                 case {"type": "timeout"} | {"type": "exit", "exit_code": int()}:
                     return True
     return False
-
-
-def _json_in(text: str) -> Any:
-    try:
-        return parse_value(text)
-    except ValueError:
-        return None

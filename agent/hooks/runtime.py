@@ -5,13 +5,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
+from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, convert_to_messages
 from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall.chat_models.structured import StructuredModel
 from toolcall.messages.convert import MessagesLike
 from toolcall.tools.runtime import ContextT, ToolRuntime
+from toolcall.wire.approvals import without_approvals
 
 from .notes import Lifetime, Named, Notes, open_notes
 from .placeholders import Placeholders
@@ -80,6 +81,9 @@ class Runtime(Generic[ContextT]):
         run = _current_run()
         mode = run.mode_here()
         invoke = model.invoke if mode.blocking else model.ainvoke
+        if isinstance(model, BaseChatModel):
+            # Only the call whose reply is stored may use an approval.
+            messages = without_approvals(convert_to_messages(messages))
         reply = await resolve(invoke(messages, **options))
         await run.report_usage(reply, mode)
         return reply

@@ -1,11 +1,10 @@
 """Keeps a retry, a fallback or a resumed run from sending an approval again. See `toolcall.wire.approvals`."""
 
-import copy
 from collections.abc import AsyncIterator, Container
 from contextlib import asynccontextmanager
 
 from toolcall import BaseMessage, ProviderError, ToolMessage
-from toolcall.wire.approvals import APPROVAL_SENT, waiting_answers, was_turned_away
+from toolcall.wire.approvals import APPROVAL_SENT, marked_as_sent, waiting_answers, was_turned_away
 
 from ..threads.events import StateEdited
 from ..threads.log import ThreadLog
@@ -26,13 +25,13 @@ async def spending_approvals(log: ThreadLog, messages: list[BaseMessage]) -> Asy
         stored = [message for message in log.state.values["messages"] if _answers(message, call_ids)]
         unsent = [message for message in stored if not message.additional_kwargs.get(APPROVAL_SENT)]
         if unsent:
-            log.record(StateEdited({"messages": [_marked(message) for message in unsent]}))
+            log.record(StateEdited({"messages": [marked_as_sent(message) for message in unsent]}))
     await log.flush()
 
     # A wrapper that retries still holds the messages as they were before the mark.
     spent = {message.tool_call_id for message in stored if message not in unsent}
     try:
-        yield [_marked(message) if _answers(message, spent) else message for message in messages]
+        yield [marked_as_sent(message) if _answers(message, spent) else message for message in messages]
     except ProviderError as error:
         if unsent and was_turned_away(error):
             await log.save(StateEdited({"messages": unsent}))
@@ -41,9 +40,3 @@ async def spending_approvals(log: ThreadLog, messages: list[BaseMessage]) -> Asy
 
 def _answers(message: BaseMessage, call_ids: Container[str]) -> bool:
     return isinstance(message, ToolMessage) and message.tool_call_id in call_ids
-
-
-def _marked(message: BaseMessage) -> BaseMessage:
-    marked = copy.copy(message)
-    marked.additional_kwargs = {**message.additional_kwargs, APPROVAL_SENT: True}
-    return marked

@@ -4,13 +4,14 @@ The provider makes the call during each request that carries the approval withou
 once: it is spent when a later reply follows it, or when an agent has marked it as sent.
 """
 
+import copy
 from collections.abc import Sequence
 
 from .._internal.json import JSON
 from ..errors import ProviderError
 from ..messages import AIMessage, BaseMessage, ToolMessage
-from ..messages.arguments import parse_value
 from ..tools.declarations import MCP_APPROVAL
+from .client_tools import json_in
 
 # The key in a result's `additional_kwargs` which says that a request has carried it. Stored threads hold it.
 APPROVAL_SENT = "approval_sent"
@@ -19,10 +20,7 @@ ONLY_APPROVED = "[This only approved the call. It does not show that the call wa
 
 def approves(answer: str, request: JSON) -> bool:
     """Return whether `answer` repeats the request. Nothing else approves, as the provider would run the original."""
-    try:
-        return bool(parse_value(answer) == {"approve": request})
-    except ValueError:
-        return False
+    return bool(json_in(answer) == {"approve": request})
 
 
 def waiting_answers(messages: Sequence[BaseMessage]) -> list[ToolMessage]:
@@ -35,6 +33,19 @@ def waiting_answers(messages: Sequence[BaseMessage]) -> list[ToolMessage]:
             asked = {call["id"] for call in message.tool_calls if call["name"] == MCP_APPROVAL}
             return [result for result in results if result.tool_call_id in asked]
     return []
+
+
+def marked_as_sent(answer: BaseMessage) -> BaseMessage:
+    """Return a copy of an answer that no longer approves anything."""
+    marked = copy.copy(answer)
+    marked.additional_kwargs = {**answer.additional_kwargs, APPROVAL_SENT: True}
+    return marked
+
+
+def without_approvals(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Return a history in a form that makes the provider run nothing."""
+    waiting = waiting_answers(messages)
+    return [marked_as_sent(message) if message in waiting else message for message in messages]
 
 
 def was_turned_away(error: ProviderError) -> bool:

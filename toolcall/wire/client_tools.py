@@ -18,8 +18,10 @@ A caller binds the provider's declaration beside a tool of the same name. A wire
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from .._internal.json import JSON
+from ..messages.arguments import parse_value
 from ..tools import BaseTool
 
 # The parameter that free text fills when no tool is paired with its declaration.
@@ -79,6 +81,14 @@ def free_text_in(args: JSON) -> str | None:
         case [str(text)] if UNPARSED not in args:
             return text
     return None
+
+
+def json_in(text: str) -> Any:
+    """Return the value that a tool returned, which has become text on its way here, or `None` if it is not JSON."""
+    try:
+        return parse_value(text)
+    except ValueError:
+        return None
 
 
 def _takes_a_string(schema: JSON) -> bool:

@@ -59,6 +59,18 @@ def test_middleware_sends_it_again_only_if_it_was_turned_away(again, fault, expe
     assert [message.type for message in state["messages"]] == ["human", "ai", "tool", "ai"]
 
 
+def test_a_call_on_the_side_does_not_use_it():
+    @wrap_model_call
+    async def guard(request, handler):
+        if len(request.messages) > 1:
+            await request.runtime.ask(request.model.bind_tools(TOOLS), request.messages)
+        return await handler(request)
+
+    with FakeProvider([ASKS, "It is safe.", "Done."]) as fake:
+        asyncio.run(agent_on(fake, guard).ainvoke(GO))
+    assert approvals(fake) == [False, True]
+
+
 def test_a_wrapper_that_asks_twice_approves_once():
     @wrap_model_call
     def second_opinion(request, handler):
