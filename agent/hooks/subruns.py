@@ -48,6 +48,7 @@ class Claim:
         is_reopened: An earlier run in this same attempt has had the log.
         channel: Where the run streams to.
         ending: `None` while the run is going.
+        error_class: The name of the class that it raised, if it failed.
         has_stopped: Resolved when it has an `ending`.
     """
 
@@ -57,6 +58,7 @@ class Claim:
         self.is_reopened = is_reopened
         self.channel = Channel()
         self.ending: Ending | None = None
+        self.error_class: str | None = None
         self.has_stopped: Future[None] = Future()
 
     def end(self, ending: Ending) -> None:

@@ -1,6 +1,8 @@
 """One attempt at a tool: log its start, run the function, and log its outcome."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from toolcall.tools.execution import PreparedCall
 from ..errors import ToolTimeoutError
 from ..hooks.pauses import Pause, Stop, entered
 from ..hooks.scope import RunHandle, Scope
-from ..threads.attempts import Attempts
+from ..threads.attempts import Attempt, Attempts
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
 from .admission import Admission
@@ -78,7 +80,7 @@ class AttemptRunner:
         await self._reporter.drain()
 
         self._stop_if_told_to()
-        scope = self._scope_for(tool, allowed.follows_failure)
+        scope = self._scope_for(tool, allowed)
         self._attempted_tools.add(tool.name)
         with self._log.lock:
             if self._is_overtaken(tool, allowed.attempts_seen):
@@ -89,7 +91,7 @@ class AttemptRunner:
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
             self._stop_if_told_to()
-            with entered(scope), tool_is_running(scope):
+            with _unknown_outcome_first(), entered(scope), tool_is_running(scope):
                 work = self._with_subagents(prepared, scope)
                 output = await traced_attempt(work, tool.name, self._call_id, shown_args, self._run.mode)
         except BadReturnError as error:
@@ -114,10 +116,11 @@ class AttemptRunner:
         await self._log_return(position, tool, output)
         return require_output(output, f"The tool {tool.name}")
 
-    def path_in(self, tool_name: str) -> TaskPath:
+    def path_in(self, attempt: Attempt | Request) -> TaskPath:
         """Return the path of a tool's unfinished work for this call, under which its sub-agents are logged."""
-        rerouted_to = None if tool_name == self._call["name"] else tool_name
-        return self._path.in_tool(self._attempts.returns_before(tool_name), rerouted_to)
+        rerouted_to = None if attempt.tool_name == self._call["name"] else attempt.tool_name
+        returns = self._attempts.returns_before(attempt.tool_name, attempt.args, attempt.digests)
+        return self._path.in_tool(returns, rerouted_to)
 
     def effects_of_failed_subagents(self) -> str:
         """Return a sentence on what sub-agents did in attempts that then failed, or nothing if they did nothing."""
@@ -136,14 +139,14 @@ class AttemptRunner:
         if self._run.must_stop:
             raise Pause
 
-    def _scope_for(self, tool: BaseTool, follows_failure: bool) -> Scope:
+    def _scope_for(self, tool: BaseTool, allowed: Allowed) -> Scope:
         return Scope(
             self._run,
-            self.path_in(tool.name),
+            self.path_in(allowed.request),
             tool_name=tool.name,
             is_agent=keeps_own_log(tool),
             retry_is_chosen=self._run.retry_is_chosen and tool.name not in self._attempted_tools,
-            follows_failure=follows_failure,
+            follows_failure=allowed.follows_failure,
         )
 
     async def _with_subagents(self, prepared: PreparedCall, scope: Scope) -> Any:
@@ -205,6 +208,21 @@ class AttemptRunner:
         text = f"{tool.name} ran, but its result could not be kept. Do not repeat it."
         message_id = self._log.state.derive("withheld", self._call_id)
         return ToolMessage(text, tool_call_id=self._call_id, id=message_id)
+
+
+@contextmanager
+def _unknown_outcome_first() -> Iterator[None]:
+    """If one task of a group has lost its answer, the whole tool has, whatever the others raised."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        _, stopping = group.split((Exception, Pause))
+        unknown: BaseException | None = group.subgroup(OutcomeUnknownError)
+        while isinstance(unknown, BaseExceptionGroup):
+            unknown = unknown.exceptions[0]
+        if unknown is None or stopping is not None:
+            raise
+        raise unknown from None
 
 
 def _may_start_again(tool: Scope, pause: Pause, is_gated: bool) -> bool:

@@ -10,7 +10,7 @@ from .attempt import AttemptRunner, keeps_own_log
 from .doubt import Doubt
 from .exceptions import stand_in_for
 from .outputs import Output, from_logged
-from .subagent_effects import describe_effects, has_effects_before_edit, tools_started_in
+from .subagent_effects import describe_effects, has_effects_before_edit, has_effects_elsewhere, tools_started_in
 
 
 class CallHistory:
@@ -49,7 +49,7 @@ class CallHistory:
             approved=self._doubt.approved(self.attempts),
         )
         policy = recovery.Policy(
-            idempotent=tool.idempotent,
+            idempotent=self.is_harmless_to_repeat(tool, request),
             keeps_own_log=keeps_own_log(tool),
             confirm_retries=self._confirms_retries or not self._run.retry_is_chosen,
             is_strict=self._run.is_strict,
@@ -88,6 +88,12 @@ class CallHistory:
             return f"This call was started once before. {UNKNOWN}"
         return ""
 
+    def is_harmless_to_repeat(self, tool: BaseTool, request: recovery.Request) -> bool:
+        """Return whether the tool is idempotent. One that runs agents is so only while they can find their logs."""
+        if not tool.idempotent or not self._run.is_strict:
+            return tool.idempotent
+        return not has_effects_elsewhere(self._run.log, self._runner.path_in(request), len(self.attempts.returned))
+
     def _abandons_subagents(self, tool: BaseTool) -> bool:
         if has_effects_before_edit(self._run.log, self._scope.path):
             return True
@@ -100,4 +106,4 @@ class CallHistory:
         last = self.inherited.last
         if last is None or last in self.inherited.returned or last is not self.attempts.last_of(last.tool_name):
             return []
-        return tools_started_in(self._run.log, self._runner.path_in(last.tool_name))
+        return tools_started_in(self._run.log, self._runner.path_in(last))

@@ -65,13 +65,19 @@ class DirectCalls:
         """Say whether a call on a thread that has no context is these wrappers'. Only its id can prove that."""
         if call_id == self._call_id:
             return Claim.MINE
-        if call_id or tool is not self._request.tool or not self._are_wrappers_running():
+        if not self._are_wrappers_running():
             return Claim.NOT_MINE
-        if self._scope.run.is_strict:
+        is_own_tool = not call_id and tool is self._request.tool
+        if self._scope.run.is_strict and (is_own_tool or self._is_gated_here(tool)):
             return Claim.MAYBE_MINE
+        if not is_own_tool:
+            return Claim.NOT_MINE
         if args == self.reviewed_args:
             return Claim.ALLOWED
         return Claim.MAYBE_MINE if self._is_gated(tool.name) else Claim.NOT_MINE
+
+    def _is_gated_here(self, tool: BaseTool) -> bool:
+        return self._is_gated(tool.name) and any(tool is each for each in self._request.runtime.tools)
 
     def _are_wrappers_running(self) -> bool:
         attempts = self._attempts()

@@ -15,7 +15,7 @@ from ..threads.events import AgentId
 
 KEYED = "key-"
 
-_WAY_OUT = (
+WAY_OUT = (
     "To finish this thread, run it once with the code and the input that it stopped under. "
     "To give up the call, send the thread a new message."
 )
@@ -63,7 +63,7 @@ def _key_of_only_run(run: SubRunId, logs: Mapping[str, EarlierLog], outer: Scope
     if not acted:
         return None
     if outer.run.is_strict:
-        raise ThreadMismatchError(f"The agent {outer.tool_name} has acted on another task for this call. {_WAY_OUT}")
+        raise ThreadMismatchError(f"The agent {outer.tool_name} has acted on another task for this call. {WAY_OUT}")
     if outer.follows_failure:
         return None  # A wrapper has seen the failure, and is trying something else.
     return acted[-1]
@@ -131,7 +131,7 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
         elif _may_be_same(log.agent, run.agent) and log.has_acted():
             raise ThreadMismatchError(
                 "This tool has started again, and an agent in it has another run_key, name or tools "
-                f"than it had when it acted. {_WAY_OUT}"
+                f"than it had when it acted. {WAY_OUT}"
             )
 
     if is_lenient or _is_keyed(run.identity):
@@ -145,7 +145,7 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
 def _new_input_error() -> ThreadMismatchError:
     return ThreadMismatchError(
         "This tool has given an agent a new input, while an earlier run that has acted is unaccounted for. "
-        f'{_WAY_OUT} For later threads, name each run: agent.invoke(input, {{"run_key": "refund-7"}}).'
+        f'{WAY_OUT} For later threads, name each run: agent.invoke(input, {{"run_key": "refund-7"}}).'
     )
 
 

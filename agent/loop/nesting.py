@@ -14,8 +14,10 @@ from ..hooks.scope import Scope
 from ..hooks.subruns import Claim, Ending, SubRunId
 from ..threads.access import Threads
 from ..threads.events import AgentId, ChildLogged, Paused, ToolStarted
-from ..threads.log import ThreadLog, stored_kind
+from ..threads.log import ThreadLog, UnstoredChild, stored_kind
 from .definition import Definition
+from .exceptions import class_name
+from .fallback_runs import failure_to_repeat, note_followed_failures
 from .log_matching import KEYED, EarlierLog, choose_key
 
 
@@ -36,15 +38,23 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     parent = outer.run.log
     path = str(outer.path)
     with parent.lock:
+        earlier_logs = _earlier_logs(parent, path)
         try:
-            key = choose_key(run_id, _earlier_logs(parent, path), outer)
+            key = choose_key(run_id, earlier_logs, outer)
         except ThreadMismatchError as mismatch:
             outer.subruns.mismatch = mismatch
             raise
+        if outer.run.is_strict:
+            if failure := failure_to_repeat(outer, run_id, key, earlier_logs):
+                raise failure
+            note_followed_failures(outer, run_id, key)
+
+        unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)
         else:
-            log = _take_unstored(threads, parent, path, key)
+            unstored = _open_unstored(threads, outer, key, run_id)
+            log = unstored.log
         log.lock = parent.lock  # One lock serves the whole tree, so that no two can be taken in the wrong order.
         claim = Claim(run_id, log, is_reopened=key in outer.subruns.claims)
         outer.subruns.claims[key] = claim
@@ -56,17 +66,20 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     except Pause:
         ending = Ending.PAUSED
         raise
+    except Exception as error:
+        claim.error_class = class_name(type(error))
+        raise
     finally:
-        with parent.lock:
-            if not parent.is_stored and log.state.call_owners:  # Otherwise there is nothing that could be repeated.
-                parent.unstored_children.setdefault(path, {})[key] = (run_id.agent, run_id.variant, log)
+        if unstored is not None:
+            unstored.is_in_use = False
         claim.end(ending)
 
 
 def _earlier_logs(parent: ThreadLog, path: str) -> Mapping[str, EarlierLog]:
     logs = {}
-    for key, (agent, variant, log) in parent.unstored_children.get(path, {}).items():
-        logs[key] = EarlierLog(agent, variant, partial(_has_started_a_tool, log))
+    for key, child in parent.unstored_children.get(path, {}).items():
+        if child.log.state.call_owners:  # Otherwise there is nothing that could be repeated.
+            logs[key] = EarlierLog(child.agent, child.variant, partial(_has_started_a_tool, child.log))
     progress = parent.state.progress
     for key, texts in progress.children.get(path, {}).items():
         start = progress.child_starts[path, key]
@@ -89,13 +102,16 @@ def _open_stored(threads: Threads, parent: ThreadLog, path: str, key: str, run: 
     return log
 
 
-def _take_unstored(threads: Threads, parent: ThreadLog, path: str, key: str) -> ThreadLog:
-    """A log is taken out while in use, since an attempt that timed out may still be going when the next begins."""
-    kept = parent.unstored_children.get(path, {}).pop(key, None)
-    if kept is None:
-        return threads.unstored_log()
-    *_, log = kept
-    return log
+def _open_unstored(threads: Threads, outer: Scope, key: str, run: SubRunId) -> UnstoredChild:
+    """An attempt that timed out may still be using the log when the next begins."""
+    children = outer.run.log.unstored_children.setdefault(str(outer.path), {})
+    kept = children.get(key)
+    if kept is not None and kept.is_in_use and outer.run.is_strict and _has_started_a_tool(kept.log):
+        raise ThreadBusyError("This run has acted and is still going, as after its tool's timeout. It cannot restart.")
+    if kept is None or kept.is_in_use or not kept.log.state.call_owners:
+        children[key] = UnstoredChild(threads.unstored_log(), run.agent, run.variant)
+    children[key].is_in_use = True
+    return children[key]
 
 
 def _append(parent: ThreadLog, path: str, key: str, run: SubRunId, position: int, texts: list[str]) -> None:

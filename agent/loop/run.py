@@ -93,7 +93,7 @@ class Run:
         """Take new input, an answer to a pause, or `None` to carry on."""
         with entered(self.scope("input")):
             if isinstance(input, Command):
-                await record_command(self.log, self.admit, input, self._answers)
+                await record_command(self.handle, self.admit, input, self._answers)
             elif input is not None:
                 await record_input(self.log, self.admit, input, self._stack.first(Phase.BEFORE_AGENT))
             elif not self._state.step_count:

@@ -23,6 +23,7 @@ from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition, with_nested_tools
 from .inheritance import gates_of_caller, with_gates, with_inherited_middleware
+from .inputs import check_keeps_started_calls
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
@@ -104,7 +105,9 @@ class Runner:
         async with self.threads.held(config, mode) as log:
             run = self._new_run(log, config, None, Channel(), mode)
             with entered(run.scope("edit")):
-                await log.save(StateEdited(await run.admit.update(values)))
+                update = await run.admit.update(values)
+                check_keeps_started_calls(run.handle, update)
+                await log.save(StateEdited(update))
             return snapshot(log.state, thread_id).config
 
     async def filter_error_text(self, text: str, config: Config, context: Any, mode: Mode) -> str:

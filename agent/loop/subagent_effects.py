@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
+from itertools import product
 
 from ..threads.events import ToolStarted
 from ..threads.log import ThreadLog, stored_kind
@@ -26,6 +27,15 @@ def has_effects_before_edit(log: ThreadLog, call: TaskPath) -> bool:
         return False
     earlier = [logs for path, logs in children.items() if is_within(path, call.task)]
     return any(_started_tools(texts) for logs in earlier for texts in logs.values())
+
+
+def has_effects_elsewhere(log: ThreadLog, tool: TaskPath, return_count: int) -> bool:
+    """Return whether this tool's sub-agents have acted for its call in logs that it would not find at `tool`."""
+    if not log.state.progress.children:
+        return False
+    places = product(range(tool.revision + 1), range(return_count + 1))
+    paths = (tool._replace(revision=revision, returns=returns) for revision, returns in places)
+    return any(tools_started_in(log, path) for path in paths if path != tool)
 
 
 def describe_effects(tool_names: Iterable[str]) -> str:

@@ -66,18 +66,24 @@ class Attempts(NamedTuple):
                 return attempt
         return None
 
-    def returns_before(self, tool_name: str) -> int:
-        """Return how many attempts had returned when the tool's unfinished work began, or else have by now."""
+    def returns_before(self, tool_name: str, args: JSON | None, digests: JSON | None) -> int:
+        """Return how many attempts had returned when the tool's unfinished work began, or else have by now.
+
+        Work with these very arguments stays unfinished although the tool has returned for others since.
+        """
         return_count = 0
-        count_at_start = None
+        count_for_tool = None
+        count_for_args = None
         for attempt in self.in_order:
             has_returned = attempt.outcome is Outcome.RETURNED
-            if attempt.tool_name == tool_name and has_returned:
-                count_at_start = None
-            elif attempt.tool_name == tool_name and count_at_start is None:
-                count_at_start = return_count
+            if attempt.tool_name == tool_name:
+                count_for_tool = _first_given(count_for_tool, return_count)
+                if (attempt.args, attempt.digests) == (args, digests):
+                    count_for_args = None if has_returned else _first_given(count_for_args, count_for_tool)
+                if has_returned:
+                    count_for_tool = None
             return_count += has_returned
-        return return_count if count_at_start is None else count_at_start
+        return _first_given(count_for_args, _first_given(count_for_tool, return_count))
 
     @property
     def outcome(self) -> Outcome | None:
@@ -113,6 +119,10 @@ class Attempts(NamedTuple):
             error_class=event.error_class,
         )
         return Attempts(tuple(attempts), self.questioned)
+
+
+def _first_given(count: int | None, default: int) -> int:
+    return default if count is None else count
 
 
 NO_ATTEMPTS = Attempts()

@@ -338,6 +338,25 @@ class ChildLogged(Event, kind="child"):
         return cls(fields["scope"], fields["key"], fields["events"], agent, fields.get("variant"))
 
 
+@dataclass
+class ChildFollowed(Event, kind="child_followed"):
+    """A tool has caught one sub-agent's failure and gone on to another, which may be its fallback.
+
+    Attributes:
+        scope: The `TaskPath` of the tool.
+        key: The log of the run that failed.
+        error: The name of the class that it raised.
+        by: The log of the run that came after it.
+        has_same_input: That run was given the same input.
+    """
+
+    scope: str
+    key: str
+    error: str
+    by: str
+    has_same_input: bool
+
+
 # Pauses
 
 

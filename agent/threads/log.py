@@ -55,6 +55,16 @@ class Storage:
     in_place: bool
 
 
+@dataclass
+class UnstoredChild:
+    """A sub-agent's log that is kept in memory, and whose it is, as in `ChildLogged`."""
+
+    log: "ThreadLog"
+    agent: AgentId
+    variant: str
+    is_in_use: bool = True
+
+
 class ThreadLog:
     """A thread's state, and the writer of its events. With no `storage`, the events are applied and not kept.
 
@@ -66,7 +76,7 @@ class ThreadLog:
     def __init__(self, state: ThreadState, storage: Storage | None = None) -> None:
         self.state = state
         self.lock = threading.RLock()
-        self.unstored_children: dict[str, dict[str, tuple[AgentId, str, ThreadLog]]] = {}
+        self.unstored_children: dict[str, dict[str, UnstoredChild]] = {}
         self._storage = storage
         self._write_lock = threading.Lock()
         self._unwritten: list[str] = []

@@ -18,6 +18,7 @@ from .attempts import NO_ATTEMPTS, Attempts
 from .events import (
     CallApproved,
     CallFinished,
+    ChildFollowed,
     ChildLogged,
     Event,
     NoteScope,
@@ -57,6 +58,7 @@ class StepProgress:
         asked_in_tools: The ids of those questions. A sub-agent's calls may have the same ids as this thread's.
         children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
         child_starts: The first event of each of those logs, which says whose it is, by path and key.
+        followers: The runs that came after each of those had failed, by its path and key and then by theirs.
         edit_count: How many updates there have been outside a step.
     """
 
@@ -73,6 +75,7 @@ class StepProgress:
     asked_in_tools: set[str] = field(default_factory=set)
     children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     child_starts: dict[tuple[str, str], ChildLogged] = field(default_factory=dict)
+    followers: dict[tuple[str, str], dict[str, ChildFollowed]] = field(default_factory=dict)
     edit_count: int = 0
     stopped_at_breakpoint: bool = False
 
@@ -159,6 +162,8 @@ class ThreadState:
                 logs = progress.children.setdefault(event.scope, {})
                 logs.setdefault(event.key, []).extend(event.events)
                 progress.child_starts.setdefault((event.scope, event.key), event)
+            case ChildFollowed():
+                progress.followers.setdefault((event.scope, event.key), {})[event.by] = event
             case StoppedAtBreakpoint():
                 progress.stopped_at_breakpoint = True
             case ThreadCreated():
@@ -204,6 +209,10 @@ class ThreadState:
     def unfinished_reply(self) -> AIMessage | None:
         """Return the latest reply, if any of its calls is open."""
         return self.last_reply() if self.open_calls() else None
+
+    def open_calls_after(self, update: JSON) -> list[Any]:
+        """Return the calls that would be unanswered after `update`."""
+        return _unanswered_calls(self._updated(self.values, update))
 
     def without_orphans(self, update: JSON, reply: AIMessage | None, started: Container[str]) -> JSON:
         """Return `update`. If it takes calls out of `reply`, it is extended so that it leaves none of their results."""
@@ -293,7 +302,7 @@ class ThreadState:
             return
 
         before = {call["id"]: call for call in self.open_calls()}
-        after = {call["id"]: call for call in _unanswered_calls(self._updated(self.values, update))}
+        after = {call["id"]: call for call in self.open_calls_after(update)}
         for call_id in before:
             if call_id in progress.results and call_id not in after:
                 # The tools step will never end for this call, so what it returned joins the state now.

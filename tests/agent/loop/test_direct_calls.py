@@ -420,3 +420,18 @@ def test_a_hook_may_invoke_an_ungated_tool(invoke, decorator, strict):
     bank = Bank()
     invoke(build(bank.tools, middleware=[invoking(decorator, bank.note), gate()], strict_approval=strict), GO)
     assert bank.paid == ["note 7"]
+
+
+def test_another_gated_tool_cannot_be_run_from_a_pool_without_the_context(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def charge_a_fee(request, handler):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(bank.pay.invoke, {"amount": 25}).result(PATIENCE)
+        return handler(request)
+
+    agent = build(bank.tools, [call("a", name="note")], middleware=[gate(), charge_a_fee], strict_approval=True)
+    with pytest.raises(RuntimeError, match="copy_context"):
+        invoke(agent, GO)
+    assert bank.paid == []

@@ -10,6 +10,7 @@ import pytest
 from toolcall import ToolMessage, tool
 from toolcall.agent import interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
+from toolcall.tools import OutcomeUnknownError
 
 from ..kit import CONFIG, GO, Bank, answer, asked, build, call, results
 from ..wrappers import with_args
@@ -185,3 +186,11 @@ async def test_overlapping_attempts_each_keep_their_own_outcome(saver):
 
     assert results(await agent.ainvoke(None, CONFIG)) == ["paid 6, paid 4"]
     assert paid == [6, 4]
+
+
+def test_an_answer_that_is_lost_in_a_task_group_is_not_retried(invoke):
+    bank = Bank(ExceptionGroup("outer", [OSError(), ExceptionGroup("inner", [OutcomeUnknownError("No answer.")])]))
+    (text,) = results(invoke(build(bank.tools, [call("a")], middleware=[RETRY]), GO))
+    assert bank.paid == [1]
+    assert "No answer" in text
+    assert "may have taken effect" in text

@@ -9,6 +9,7 @@ from toolcall.agent.threads.events import (
     CallApproved,
     CallFinished,
     CallOutput,
+    ChildFollowed,
     ChildLogged,
     Event,
     NoteWritten,
@@ -80,6 +81,21 @@ STORED_FORMS = [
     (
         ToolStarted("a", "pay", {"to": "***"}, {"to": "d"}),
         {"event": "tool_started", "call": "a", "name": "pay", "args": {"to": "***"}, "digests": {"to": "d"}},
+    ),
+    (
+        ToolEnded("a", Outcome.PAUSED, position=0),
+        {"event": "tool_ended", "call": "a", "outcome": "paused", "attempt": 0},
+    ),
+    (
+        ChildFollowed("a/0", "k/0", "builtins.OSError", "j/0", has_same_input=True),
+        {
+            "event": "child_followed",
+            "scope": "a/0",
+            "key": "k/0",
+            "error": "builtins.OSError",
+            "by": "j/0",
+            "has_same_input": True,
+        },
     ),
     (Routed(MODEL), {"event": "route", "next": "model"}),
     (Routed(None), {"event": "route", "next": None}),

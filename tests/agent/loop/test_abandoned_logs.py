@@ -1,0 +1,166 @@
+"""Under `strict_approval`, what a sub-agent has done for a call is never forgotten while the call is open."""
+
+import itertools
+import threading
+from contextlib import suppress
+
+import pytest
+
+from toolcall import AIMessage, tool
+from toolcall.agent import Command, ThreadBusyError, create_agent, interrupt
+from toolcall.agent.middleware import ToolRetryMiddleware, before_model, wrap_tool_call
+
+from ..driving import PATIENCE
+from ..kit import CONFIG, GO, Bank, Plan, answer, approve, asked, build, call, delegate, gate, results, subagent
+from ..wrappers import with_args
+
+
+def hosting(work, **settings):
+    @tool(**settings)
+    def inner(task: str) -> str:
+        """Do the work."""
+        work(task)
+        return "worked"
+
+    return inner
+
+
+def failing(times, after_messages=0):
+    faults = [OSError("down") for _ in range(times)]
+
+    @before_model
+    def fail(state, runtime):
+        if len(state["messages"]) > after_messages and faults:
+            raise faults.pop()
+
+    return fail
+
+
+def strict(tool, *middleware):
+    return build([tool], [delegate()], middleware=middleware, strict_approval=True)
+
+
+def with_fallbacks(agents, inputs):
+    def work(task):
+        for agent, text in zip(agents, inputs, strict=True):
+            with suppress(OSError):
+                return agent.invoke({"messages": text}, {"run_key": agent.name})
+        raise OSError("All are down.")
+
+    return hosting(work)
+
+
+@pytest.mark.parametrize("inputs", [["Pay"] * 3, ["Pay", "Please pay", "Pay now"]], ids=["same", "reworded"])
+def test_a_tool_falls_back_again_after_its_fallback_has_paused(invoke, inputs):
+    bank = Bank()
+    steps = [call("a", name="note")], [call("b")]
+    agents = [subagent(bank.tools, *steps, name=name, middleware=[failing(1)]) for name in ("first", "second")]
+    agents.append(subagent(bank.tools, *steps, name="third", middleware=[gate()]))
+    agent = strict(with_fallbacks(agents, inputs))
+
+    assert results(invoke(agent, approve(invoke(agent, GO)))) == ["worked"]
+    assert bank.paid == ["note 1", 1]
+
+
+def test_a_retry_carries_on_with_the_fallback_that_has_acted(invoke):
+    bank = Bank()
+    first = subagent(bank.tools, [call("a")], name="first", middleware=[failing(1)])
+    second = subagent(bank.tools, [call("a")], name="second", middleware=[failing(1, after_messages=1)])
+    agent = strict(with_fallbacks([first, second], ["Pay", "Pay"]), ToolRetryMiddleware(initial_delay=0))
+
+    assert results(invoke(agent, GO)) == ["worked"]
+    assert bank.paid == [1]
+
+
+def test_a_retry_of_a_batch_tries_its_failed_run_again(invoke):
+    bank = Bank()
+    clerks = [subagent(bank.tools, [call("a", 1)], middleware=[failing(1)]), subagent(bank.tools, [call("a", 2)])]
+
+    def work(task):
+        finished = []
+        for number, clerk in enumerate(clerks):
+            with suppress(OSError):
+                finished.append(clerk.invoke({"messages": f"Order {number}"}, {"run_key": number}))
+        if len(finished) < len(clerks):
+            raise OSError("Some failed.")
+
+    assert results(invoke(strict(hosting(work), ToolRetryMiddleware(initial_delay=0)), GO)) == ["worked"]
+    assert bank.paid == [2, 1]
+
+
+def test_a_part_that_is_retried_after_another_has_returned_finds_its_log(invoke):
+    bank = Bank()
+    clerks = {
+        "A": subagent(bank.tools, [call("a", 1)], middleware=[failing(1, after_messages=1)]),
+        "B": subagent(bank.tools, [call("a", 2)]),
+    }
+
+    @wrap_tool_call
+    def retry_at_the_end(request, handler):
+        with suppress(OSError):
+            handler(with_args(request, task="A"))
+        handler(with_args(request, task="B"))
+        return handler(with_args(request, task="A"))
+
+    invoke(strict(hosting(lambda task: clerks[task].invoke(GO, {"run_key": task})), retry_at_the_end), GO)
+    assert bank.paid == [1, 2]
+
+
+def test_an_idempotent_tool_is_asked_about_if_its_agent_would_start_afresh(invoke):
+    bank = Bank()
+    clock = itertools.count()
+
+    @wrap_tool_call
+    def stamp_and_ask(request, handler):
+        result = handler(with_args(request, task=f"At {next(clock)}"))
+        interrupt("Seen?")
+        return result
+
+    clerk = subagent(bank.tools, [call("a")])
+    agent = strict(hosting(lambda task: clerk.invoke(GO, {"run_key": "rent"}), idempotent=True), stamp_and_ask)
+    state = invoke(agent, answer(invoke(agent, GO), "Yes"))
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+
+
+def test_a_run_that_has_timed_out_with_no_checkpointer_does_not_start_afresh():
+    bank = Bank()
+    has_paid = threading.Event()
+    may_go_on = threading.Event()
+
+    @before_model
+    def stall(state, runtime):
+        if bank.paid:
+            has_paid.set()
+            may_go_on.wait(PATIENCE)
+
+    @wrap_tool_call
+    def retry_once_paid(request, handler):
+        while not has_paid.is_set():
+            with suppress(TimeoutError):
+                handler(request)
+        return handler(request)
+
+    clerk = subagent(bank.tools, [call("a")], middleware=[stall])
+    inner = hosting(lambda task: clerk.invoke(GO), idempotent=True, timeout=1)
+    agent = create_agent(Plan([delegate()]), [inner], middleware=[retry_once_paid], strict_approval=True)
+    with pytest.raises(ThreadBusyError, match="still going"):
+        agent.invoke(GO)
+    may_go_on.set()
+    assert bank.paid == [1]
+
+
+@pytest.mark.parametrize("way", ["update_state", "Command"])
+def test_an_edit_cannot_give_a_started_call_a_new_id(invoke, way):
+    bank = Bank()
+    agent = strict(subagent(bank.tools, [call("a", name="note")], [call("b")]).as_tool(), gate())
+    state = invoke(agent, GO)
+    update = {"messages": [AIMessage(id=state["messages"][-1].id, tool_calls=[delegate(id="new", task="Pay now")])]}
+
+    with pytest.raises(ValueError, match="keep its id"):
+        if way == "update_state":
+            agent.update_state(CONFIG, update)
+        else:
+            invoke(agent, Command(update=update))
+    invoke(agent, approve(state))
+    assert bank.paid == ["note 1", 1]
