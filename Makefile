@@ -3,7 +3,7 @@ BIN := .venv/bin
 MINUTES ?= 20
 SEED ?= 0
 
-.PHONY: demo test lint docs fixtures bench soak machine
+.PHONY: demo test lint docs fixtures bench soak machine fuzz
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/toolcall demo
@@ -33,6 +33,9 @@ soak: .venv/.ready
 
 machine: .venv/.ready
 	TOOLCALL_MACHINE_MINUTES=$(MINUTES) TOOLCALL_MACHINE_SEED=$(SEED) $(BIN)/pytest -s tests/agent/machine/test_machine.py
+
+fuzz: .venv/.ready
+	$(BIN)/python -m tests.core.wire.text_calls.fuzz $(MINUTES) $(SEED)
 
 # The demo has an environment of its own because it needs no extras.
 .venv-demo/.ready: pyproject.toml constraints.txt
