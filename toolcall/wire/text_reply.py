@@ -6,6 +6,7 @@ from contextlib import suppress
 from .._internal.json import JSON, MAX_CALLS
 from ..messages import AIMessage, AIMessageChunk
 from ..messages.arguments import parse_arguments
+from ..messages.chunks import make_chunk
 from .assistant_content import WRITTEN_BETWEEN
 from .citations import by_their_words
 from .part import Part
@@ -89,8 +90,11 @@ class TextReply(Reply):
             scanner.cursor.feed(text)
             scanner.cursor.end(self._ending.early)
             self._rewrite_text(text_parts, text, scanner.findings)
+            first_added = len(self.calls)
             if self.toolset.checked:
                 self._add_calls(scanner.findings)
+            if not self._takes_calls_out:
+                chunks += [self._announcement(call) for call in self.calls[first_added:]]
         self.chunks = chunks
         return super().settle()
 
@@ -179,6 +183,10 @@ class TextReply(Reply):
                 self.refuse(call, "leaked", LEAKED)
             elif passage.refusal:
                 self.refuse(call, *passage.refusal)
+
+    def _announcement(self, call: Part) -> AIMessageChunk:
+        """Return the chunk for a call that had no preview, as a front end must see a call before its result."""
+        return make_chunk(("", "", None, False, call.index, call.id, self._own_name(call), call.text), self.id)
 
 
 def _part(kind: str, text: str) -> Part:

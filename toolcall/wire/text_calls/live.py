@@ -63,7 +63,7 @@ class LiveView:
     def end(self, was_cut: bool, message_id: str | None) -> list[AIMessageChunk]:
         """Return the chunks for what was still held back."""
         self._cursor.end(was_cut)
-        return [make_chunk(delta, message_id) for delta in self._new_deltas()]
+        return [make_chunk(delta, message_id) for delta in self._new_deltas(has_ended=True)]
 
     def _renumbered(self, chunk: AIMessageChunk) -> AIMessageChunk:
         """Keep a call that the server parsed from sharing an index with one from the text."""
@@ -73,15 +73,16 @@ class LiveView:
                 return make_chunk(("", "", None, False, index, piece["id"], piece["name"], piece["args"]), chunk.id)
         return chunk
 
-    def _new_deltas(self) -> list[Delta]:
+    def _new_deltas(self, has_ended: bool = False) -> list[Delta]:
         deltas = []
         for place in range(self._place, len(self._passages)):
             if place > self._place:
                 self._place = place
                 self._shown_count = 0
             passage = self._passages[place]
-            if passage.kind == "call" and not passage.name:
-                continue
+            may_grow = passage is self._passages[-1] and not has_ended
+            if passage.kind == "call" and not passage.name and may_grow:
+                break  # Its name may follow its arguments.
             text = "".join(passage.pieces[self._shown_count :])
             self._shown_count = len(passage.pieces)
             if passage.kind == "call":

@@ -65,7 +65,8 @@ def damaged(rng, text):
         start = rng.randrange(len(tokens) + 1)
         unit = "".join(tokens[start : start + rng.randrange(7)] + rng.choices(spare, k=rng.randrange(3))) or " "
         tokens.insert(start, unit * (FLOOD_SIZE // len(unit)))
-    return "".join(tokens)
+    # Half a surrogate pair at the very end of a reply is in no chunk, whatever reads the text.
+    return "".join(tokens).rstrip("\ud83c")
 
 
 def some_split(rng, text):

@@ -106,6 +106,15 @@ def test_the_switches_hold_for_calls_in_text(switch, allowed, mode):
     assert (calls(message), set(kinds(message))) == (allowed, {"not_allowed"})
 
 
+@pytest.mark.parametrize("mode", ["run", "report"])
+@pytest.mark.parametrize("text", [CALL, "<tool_call>\npay\n</tool_call>" * 2 + CALL + "<tool_call>"])
+def test_a_stream_announces_every_call_that_will_get_a_result(text, mode):
+    chunks = streamed(text, text_tool_calls=mode)
+    message = sum(chunks)
+    ids = [call["id"] for call in message.tool_calls + message.invalid_tool_calls]
+    assert sorted(piece["id"] for piece in shown(chunks)[2]) == sorted(ids)
+
+
 def test_a_filtered_reply_runs_nothing():
     assert calls(read(CALL, "content_filter")) == []
 
