@@ -24,6 +24,7 @@ class SubRunId(NamedTuple):
         identity: A digest of the run's `run_key`, or else of its input.
         settings: Tells apart agents that `agent` does not. It is not stored, since a deploy may change it.
         variant: A digest of those and of the context that the run was given. It is stored, to break ties.
+        definition: The agent itself. It can be compared only within one attempt.
     """
 
     identity: str
@@ -31,6 +32,7 @@ class SubRunId(NamedTuple):
     agent: AgentId
     settings: tuple[str, ...]
     variant: str
+    definition: object
 
 
 class Ending(Enum):
@@ -74,7 +76,7 @@ class SubRuns:
     Attributes:
         claims: The logs that they have opened, by key.
         questions: What those that have paused are waiting on, by interrupt id.
-        mismatch: Why one of them was refused a log. Another's pause must not hide that.
+        mismatch: Why one of them was refused a log. The tool cannot catch that, or hide it behind a pause.
         is_closed: The attempt is over without a result, so none of them may start a step or a tool.
     """
 

@@ -154,6 +154,8 @@ class AttemptRunner:
         subruns = scope.subruns
         try:
             output = await self._within_timeout(prepared)
+            if subruns.mismatch is not None:
+                raise subruns.mismatch
         except (Exception, Pause) as error:
             if isinstance(error, ToolTimeoutError):
                 subruns.is_closed = True

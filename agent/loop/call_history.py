@@ -79,7 +79,7 @@ class CallHistory:
             return remark
         if self.is_accounted_for and self.attempts.started == self.inherited.started:
             return ""  # It is a stored result, or a person's word.
-        if remark := describe_effects(self._inherited_subagent_effects()):
+        if remark := describe_effects(self._subagent_effects(self.inherited.last)):
             return remark
 
         has_started = self.inherited.may_have_taken_effect or bool(self.inherited.raised)
@@ -95,15 +95,20 @@ class CallHistory:
         return not has_effects_elsewhere(self._run.log, self._runner.path_in(request), len(self.attempts.returned))
 
     def _abandons_subagents(self, tool: BaseTool) -> bool:
-        if has_effects_before_edit(self._run.log, self._scope.path):
+        last = self.attempts.last
+        if last is None:
+            return False
+        is_inherited = last is self.inherited.last
+        if is_inherited and has_effects_before_edit(self._run.log, self._scope.path):
             return True
-        last = self.inherited.last
-        is_rerouted = last is not None and last.tool_name != tool.name and last not in self._replayed
-        return is_rerouted and bool(self._inherited_subagent_effects())
+        if last.tool_name == tool.name or last in self._replayed:
+            return False
+        # A wrapper that has just seen the failure may choose a fallback, but a retry must not go back past one.
+        goes_back = self._run.is_strict and self.attempts.last_of(tool.name) is not None
+        return (is_inherited or goes_back) and bool(self._subagent_effects(last))
 
-    def _inherited_subagent_effects(self) -> list[str]:
-        """Return the tools that sub-agents have started in an attempt that was cut short and not taken up again."""
-        last = self.inherited.last
-        if last is None or last in self.inherited.returned or last is not self.attempts.last_of(last.tool_name):
+    def _subagent_effects(self, last: Attempt | None) -> list[str]:
+        """Return the tools that sub-agents have started in an attempt, if it was cut short and not taken up again."""
+        if last is None or last in self.attempts.returned or last is not self.attempts.last_of(last.tool_name):
             return []
         return tools_started_in(self._run.log, self._runner.path_in(last))

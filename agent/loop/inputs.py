@@ -16,6 +16,7 @@ from ..threads.steps import INPUT, TOOLS, Step
 from .admission import Admission
 from .answers import Answers
 from .outputs import error_result, results_for
+from .state_edits import accounting_for_started_calls
 
 
 async def record_input(log: ThreadLog, admit: Admission, input: Mapping[str, Any], first_step: Step | None) -> None:
@@ -33,23 +34,6 @@ async def record_input(log: ThreadLog, admit: Admission, input: Mapping[str, Any
     log.record(StepEnded(INPUT, log.state.without_orphans(update, reply, started), first_step))
 
 
-def check_keeps_started_calls(run: RunHandle, update: JSON) -> None:
-    """Raise if an edit swaps a call that may have acted for a new one, which would run as if it had not."""
-    state = run.log.state
-    if not run.is_strict or not state.progress.attempts:
-        return
-    before = {call["id"] for call in state.open_calls()}
-    after = {call["id"] for call in state.open_calls_after(update)}
-    if after <= before:
-        return
-    for call_id in before - after:
-        if call_id in state.progress.attempts:
-            raise ValueError(
-                f"The call {call_id!r} has been started, so a new call in its place might repeat what it did. "
-                "To change it, keep its id. To give it up, send the thread a new message."
-            )
-
-
 async def record_command(run: RunHandle, admit: Admission, command: Command, checks: Answers) -> None:
     """Record a command's update and answers: both, or neither."""
     if command.goto:
@@ -63,7 +47,7 @@ async def record_command(run: RunHandle, admit: Admission, command: Command, che
     update = await admit.update(command.update)
 
     log.check(update, answers=answers)
-    check_keeps_started_calls(run, update)
+    update = accounting_for_started_calls(run, update)
     if update:
         log.record(StateEdited(update))
     if answers:

@@ -15,10 +15,8 @@ from ..threads.events import AgentId
 
 KEYED = "key-"
 
-WAY_OUT = (
-    "To finish this thread, run it once with the code and the input that it stopped under. "
-    "To give up the call, send the thread a new message."
-)
+GIVING_UP = "To give up the call, send the thread a new message."
+_WAY_OUT = f"To finish this thread, run it once with the code and the input that it stopped under. {GIVING_UP}"
 
 
 class EarlierLog(NamedTuple):
@@ -27,11 +25,13 @@ class EarlierLog(NamedTuple):
     Attributes:
         agent: Whose it is. An earlier release did not store that.
         variant: The `SubRunId.variant` of the run that began it.
+        input_digest: That run's too.
         has_acted: Says whether it has started a tool or asked a question.
     """
 
     agent: AgentId | None
     variant: str | None
+    input_digest: str | None
     has_acted: Callable[[], bool]
 
 
@@ -63,7 +63,7 @@ def _key_of_only_run(run: SubRunId, logs: Mapping[str, EarlierLog], outer: Scope
     if not acted:
         return None
     if outer.run.is_strict:
-        raise ThreadMismatchError(f"The agent {outer.tool_name} has acted on another task for this call. {WAY_OUT}")
+        raise ThreadMismatchError(f"The agent {outer.tool_name} has acted on another task for this call. {_WAY_OUT}")
     if outer.follows_failure:
         return None  # A wrapper has seen the failure, and is trying something else.
     return acted[-1]
@@ -123,6 +123,11 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
     """Raise if a log that has acted, and that no run accounts for, may be this run's."""
     is_lenient = not outer.run.is_strict
     for key, log in unclaimed.items():
+        if not is_lenient and _may_be_same_job(run, key, log) and log.has_acted():
+            raise ThreadMismatchError(
+                "This tool has started again, and gives an agent the run_key or the input on which another, "
+                f"with some of the same tools, has acted. {_WAY_OUT}"
+            )
         if not _is_keyed(key) and not _is_keyed(run.identity):
             if (outer.run.log.is_stored or not is_lenient) and log.has_acted():
                 raise _new_input_error()
@@ -131,7 +136,7 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
         elif _may_be_same(log.agent, run.agent) and log.has_acted():
             raise ThreadMismatchError(
                 "This tool has started again, and an agent in it has another run_key, name or tools "
-                f"than it had when it acted. {WAY_OUT}"
+                f"than it had when it acted. {_WAY_OUT}"
             )
 
     if is_lenient or _is_keyed(run.identity):
@@ -145,8 +150,15 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
 def _new_input_error() -> ThreadMismatchError:
     return ThreadMismatchError(
         "This tool has given an agent a new input, while an earlier run that has acted is unaccounted for. "
-        f'{WAY_OUT} For later threads, name each run: agent.invoke(input, {{"run_key": "refund-7"}}).'
+        f'{_WAY_OUT} For later threads, name each run: agent.invoke(input, {{"run_key": "refund-7"}}).'
     )
+
+
+def _may_be_same_job(run: SubRunId, key: str, log: EarlierLog) -> bool:
+    """Two keys of one agent name two jobs. Another agent's key may name only the way in which the job is done."""
+    if log.agent is None or log.agent == run.agent or set(log.agent.tools).isdisjoint(run.agent.tools):
+        return False
+    return key.startswith(run.identity) or log.input_digest == run.input_digest
 
 
 def _may_be_same(earlier: AgentId | None, now: AgentId) -> bool:

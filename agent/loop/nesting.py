@@ -1,5 +1,6 @@
 """The log of an agent that runs inside a tool. It is kept in the outer run, so the tool can start again safely."""
 
+from asyncio import CancelledError
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from ..threads.events import AgentId, ChildLogged, Paused, ToolStarted
 from ..threads.log import ThreadLog, UnstoredChild, stored_kind
 from .definition import Definition
 from .exceptions import class_name
-from .fallback_runs import failure_to_repeat, note_followed_failures
+from .fallback_runs import note_passed_over, retry_or_fail_again
 from .log_matching import KEYED, EarlierLog, choose_key
 
 
@@ -29,7 +30,8 @@ def identify(agent: Definition, outer: Scope, input: Any, run_key: Any, context:
     prompt = agent.system_message.text if agent.system_message else ""
     settings = (prompt, *(item.name for item in agent.stack.middleware))
     variant = state.derive("variant", settings, to_plain(context, for_comparison))[:12]
-    return SubRunId(identity, input_digest, AgentId(agent.name, sorted(agent.tools_by_name)), settings, variant)
+    agent_id = AgentId(agent.name, sorted(agent.tools_by_name))
+    return SubRunId(identity, input_digest, agent_id, settings, variant, agent)
 
 
 @contextmanager
@@ -38,17 +40,7 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     parent = outer.run.log
     path = str(outer.path)
     with parent.lock:
-        earlier_logs = _earlier_logs(parent, path)
-        try:
-            key = choose_key(run_id, earlier_logs, outer)
-        except ThreadMismatchError as mismatch:
-            outer.subruns.mismatch = mismatch
-            raise
-        if outer.run.is_strict:
-            if failure := failure_to_repeat(outer, run_id, key, earlier_logs):
-                raise failure
-            note_followed_failures(outer, run_id, key)
-
+        key = _key_for(run_id, outer)
         unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)
@@ -66,8 +58,9 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     except Pause:
         ending = Ending.PAUSED
         raise
-    except Exception as error:
-        claim.error_class = class_name(type(error))
+    except BaseException as error:
+        # A tool that outlives its agent's cancellation has given it a deadline, and sees a timeout.
+        claim.error_class = class_name(TimeoutError if isinstance(error, CancelledError) else type(error))
         raise
     finally:
         if unstored is not None:
@@ -75,15 +68,30 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
         claim.end(ending)
 
 
+def _key_for(run: SubRunId, outer: Scope) -> str:
+    """Return the key of the run's log, or raise if the run must not start."""
+    if outer.subruns.mismatch is not None:
+        raise outer.subruns.mismatch
+    logs = _earlier_logs(outer.run.log, str(outer.path))
+    try:
+        key = choose_key(run, logs, outer)
+    except ThreadMismatchError as mismatch:
+        outer.subruns.mismatch = mismatch
+        raise
+    if outer.run.is_strict:
+        retry_or_fail_again(outer, run, key, logs)
+        note_passed_over(outer, run, key, logs)
+    return key
+
+
 def _earlier_logs(parent: ThreadLog, path: str) -> Mapping[str, EarlierLog]:
     logs = {}
     for key, child in parent.unstored_children.get(path, {}).items():
-        if child.log.state.call_owners:  # Otherwise there is nothing that could be repeated.
-            logs[key] = EarlierLog(child.agent, child.variant, partial(_has_started_a_tool, child.log))
+        logs[key] = EarlierLog(child.agent, child.variant, child.input, partial(_has_started_a_tool, child.log))
     progress = parent.state.progress
     for key, texts in progress.children.get(path, {}).items():
         start = progress.child_starts[path, key]
-        logs[key] = EarlierLog(start.agent, start.variant, partial(_has_acted, texts))
+        logs[key] = EarlierLog(start.agent, start.variant, start.input, partial(_has_acted, texts))
     return logs
 
 
@@ -108,8 +116,9 @@ def _open_unstored(threads: Threads, outer: Scope, key: str, run: SubRunId) -> U
     kept = children.get(key)
     if kept is not None and kept.is_in_use and outer.run.is_strict and _has_started_a_tool(kept.log):
         raise ThreadBusyError("This run has acted and is still going, as after its tool's timeout. It cannot restart.")
+    # With no calls in it, there is nothing that could be repeated.
     if kept is None or kept.is_in_use or not kept.log.state.call_owners:
-        children[key] = UnstoredChild(threads.unstored_log(), run.agent, run.variant)
+        children[key] = UnstoredChild(threads.unstored_log(), run.agent, run.variant, run.input_digest)
     children[key].is_in_use = True
     return children[key]
 
@@ -120,7 +129,7 @@ def _append(parent: ThreadLog, path: str, key: str, run: SubRunId, position: int
         if len(stored) != position:
             raise ThreadBusyError("This run inside a tool has been overtaken, as after the tool's timeout.")
         if position == 0:
-            parent.record(ChildLogged(path, key, texts, run.agent, run.variant))
+            parent.record(ChildLogged(path, key, texts, run.agent, run.variant, run.input_digest))
         else:
             parent.record(ChildLogged(path, key, texts))
     parent.write()

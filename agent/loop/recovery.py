@@ -156,8 +156,8 @@ def decide(request: Request, history: History, policy: Policy) -> Action:
     last = history.current.last
     if last is None:
         return Run()
-    is_harmless_repeat = policy.idempotent and history.inherited.last_of(request.tool_name) is not None
-    if history.abandons_subagents and history.last_is_inherited and not is_harmless_repeat:
+    is_harmless_repeat = policy.idempotent and history.current.last_of(request.tool_name) is not None
+    if history.abandons_subagents and not is_harmless_repeat:
         return Ask(last)
     if last.outcome in (Outcome.UNKNOWN, None):
         return _after_doubt(last, request, history, policy)

@@ -23,10 +23,10 @@ from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition, with_nested_tools
 from .inheritance import gates_of_caller, with_gates, with_inherited_middleware
-from .inputs import check_keeps_started_calls
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
+from .state_edits import accounting_for_started_calls
 from .strays import check_not_stray
 from .subagent_stream import channel_for_subagent
 
@@ -106,8 +106,7 @@ class Runner:
             run = self._new_run(log, config, None, Channel(), mode)
             with entered(run.scope("edit")):
                 update = await run.admit.update(values)
-                check_keeps_started_calls(run.handle, update)
-                await log.save(StateEdited(update))
+                await log.save(StateEdited(accounting_for_started_calls(run.handle, update)))
             return snapshot(log.state, thread_id).config
 
     async def filter_error_text(self, text: str, config: Config, context: Any, mode: Mode) -> str:

@@ -314,6 +314,7 @@ class ChildLogged(Event, kind="child"):
         key: Tells the sub-agents of that tool apart.
         agent: Set on a log's first events.
         variant: With `agent`, a digest of its prompt, middleware and context. It tells apart runs that look alike.
+        input: With `agent`, a digest of the run's input.
     """
 
     scope: str
@@ -321,6 +322,7 @@ class ChildLogged(Event, kind="child"):
     events: list[str]
     agent: AgentId | None = None
     variant: str | None = None
+    input: str | None = None
 
     def to_json(self) -> JSON:
         """Return the stored fields, leaving out those that have their defaults."""
@@ -329,32 +331,40 @@ class ChildLogged(Event, kind="child"):
             fields["agent"] = self.agent._asdict()
         if self.variant is not None:
             fields["variant"] = self.variant
+        if self.input is not None:
+            fields["input"] = self.input
         return fields
 
     @classmethod
     def from_json(cls, fields: JSON) -> Self:
         """Build the event from its stored fields."""
         agent = AgentId(**fields["agent"]) if "agent" in fields else None
-        return cls(fields["scope"], fields["key"], fields["events"], agent, fields.get("variant"))
+        return cls(fields["scope"], fields["key"], fields["events"], agent, fields.get("variant"), fields.get("input"))
 
 
 @dataclass
-class ChildFollowed(Event, kind="child_followed"):
+class ChildPassedOver(Event, kind="child_passed_over"):
     """A tool has caught one sub-agent's failure and gone on to another, which may be its fallback.
 
     Attributes:
         scope: The `TaskPath` of the tool.
         key: The log of the run that failed.
         error: The name of the class that it raised.
-        by: The log of the run that came after it.
-        has_same_input: That run was given the same input.
+        successor: Where the other's log comes among the tool's. Those from there on may stand in for this one.
     """
 
     scope: str
     key: str
     error: str
-    by: str
-    has_same_input: bool
+    successor: int
+
+
+@dataclass
+class ChildRetried(Event, kind="child_retried"):
+    """A sub-agent that was passed over runs again, since no other has acted in its place."""
+
+    scope: str
+    key: str
 
 
 # Pauses

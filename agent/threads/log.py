@@ -62,6 +62,7 @@ class UnstoredChild:
     log: "ThreadLog"
     agent: AgentId
     variant: str
+    input: str
     is_in_use: bool = True
 
 

@@ -18,8 +18,9 @@ from .attempts import NO_ATTEMPTS, Attempts
 from .events import (
     CallApproved,
     CallFinished,
-    ChildFollowed,
     ChildLogged,
+    ChildPassedOver,
+    ChildRetried,
     Event,
     NoteScope,
     NoteWritten,
@@ -58,7 +59,7 @@ class StepProgress:
         asked_in_tools: The ids of those questions. A sub-agent's calls may have the same ids as this thread's.
         children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
         child_starts: The first event of each of those logs, which says whose it is, by path and key.
-        followers: The runs that came after each of those had failed, by its path and key and then by theirs.
+        passed_over: The failures among them that their tools have caught, by path and key.
         edit_count: How many updates there have been outside a step.
     """
 
@@ -75,7 +76,7 @@ class StepProgress:
     asked_in_tools: set[str] = field(default_factory=set)
     children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     child_starts: dict[tuple[str, str], ChildLogged] = field(default_factory=dict)
-    followers: dict[tuple[str, str], dict[str, ChildFollowed]] = field(default_factory=dict)
+    passed_over: dict[tuple[str, str], ChildPassedOver] = field(default_factory=dict)
     edit_count: int = 0
     stopped_at_breakpoint: bool = False
 
@@ -162,8 +163,10 @@ class ThreadState:
                 logs = progress.children.setdefault(event.scope, {})
                 logs.setdefault(event.key, []).extend(event.events)
                 progress.child_starts.setdefault((event.scope, event.key), event)
-            case ChildFollowed():
-                progress.followers.setdefault((event.scope, event.key), {})[event.by] = event
+            case ChildPassedOver():
+                progress.passed_over[event.scope, event.key] = event
+            case ChildRetried():
+                del progress.passed_over[event.scope, event.key]
             case StoppedAtBreakpoint():
                 progress.stopped_at_breakpoint = True
             case ThreadCreated():
@@ -213,6 +216,11 @@ class ThreadState:
     def open_calls_after(self, update: JSON) -> list[Any]:
         """Return the calls that would be unanswered after `update`."""
         return _unanswered_calls(self._updated(self.values, update))
+
+    def call_ids_after(self, update: JSON) -> set[str]:
+        """Return the ids of all the calls that the history would have after `update`."""
+        replies = [each for each in self._updated(self.values, update)["messages"] if isinstance(each, AIMessage)]
+        return {call["id"] for reply in replies for call in all_calls(reply)}
 
     def without_orphans(self, update: JSON, reply: AIMessage | None, started: Container[str]) -> JSON:
         """Return `update`. If it takes calls out of `reply`, it is extended so that it leaves none of their results."""

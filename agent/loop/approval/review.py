@@ -207,7 +207,9 @@ class CallReview:
         if self._is_covered(gate, call, is_edited=bool(reviewed.notices)):
             return Passed()
         subject = Subject(gate, rule, call)
-        if was_asked or await self._questions.is_needed(subject):
+        # `when` says which calls a person sees. It does not let a wrapper change one that they have seen.
+        is_changed = self._run.is_strict and any(approval.gate == gate.name for approval in self._approvals)
+        if was_asked or is_changed or await self._questions.is_needed(subject):
             return Unanswered(partial(self._questions.write, interrupt_id, [subject], may_edit))
         return Passed()
 

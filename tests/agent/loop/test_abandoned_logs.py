@@ -1,13 +1,14 @@
 """Under `strict_approval`, what a sub-agent has done for a call is never forgotten while the call is open."""
 
+import asyncio
 import itertools
 import threading
 from contextlib import suppress
 
 import pytest
 
-from toolcall import AIMessage, tool
-from toolcall.agent import Command, ThreadBusyError, create_agent, interrupt
+from toolcall import AIMessage, RemoveMessage, tool
+from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, create_agent, interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, before_model, wrap_tool_call
 
 from ..driving import PATIENCE
@@ -62,11 +63,12 @@ def test_a_tool_falls_back_again_after_its_fallback_has_paused(invoke, inputs):
     assert bank.paid == ["note 1", 1]
 
 
-def test_a_retry_carries_on_with_the_fallback_that_has_acted(invoke):
+@pytest.mark.parametrize("inputs", [["Pay", "Pay"], ["Pay", "Please pay"]], ids=["same", "reworded"])
+def test_a_retry_carries_on_with_the_fallback_that_has_acted(invoke, inputs):
     bank = Bank()
     first = subagent(bank.tools, [call("a")], name="first", middleware=[failing(1)])
     second = subagent(bank.tools, [call("a")], name="second", middleware=[failing(1, after_messages=1)])
-    agent = strict(with_fallbacks([first, second], ["Pay", "Pay"]), ToolRetryMiddleware(initial_delay=0))
+    agent = strict(with_fallbacks([first, second], inputs), ToolRetryMiddleware(initial_delay=0))
 
     assert results(invoke(agent, GO)) == ["worked"]
     assert bank.paid == [1]
@@ -74,18 +76,104 @@ def test_a_retry_carries_on_with_the_fallback_that_has_acted(invoke):
 
 def test_a_retry_of_a_batch_tries_its_failed_run_again(invoke):
     bank = Bank()
-    clerks = [subagent(bank.tools, [call("a", 1)], middleware=[failing(1)]), subagent(bank.tools, [call("a", 2)])]
+    clerk = subagent(bank.tools, [call("a")], middleware=[failing(1)])
 
     def work(task):
         finished = []
-        for number, clerk in enumerate(clerks):
+        for number in range(2):
             with suppress(OSError):
                 finished.append(clerk.invoke({"messages": f"Order {number}"}, {"run_key": number}))
-        if len(finished) < len(clerks):
+        if len(finished) < 2:
             raise OSError("Some failed.")
 
     assert results(invoke(strict(hosting(work), ToolRetryMiddleware(initial_delay=0)), GO)) == ["worked"]
-    assert bank.paid == [2, 1]
+    assert bank.paid == [1, 1]
+
+
+def test_an_agent_that_has_recovered_is_not_failed_again_for_one_that_runs_after_it(invoke):
+    bank = Bank()
+    first = subagent(bank.tools, [call("a", 1)], name="first", middleware=[failing(1)])
+    second = subagent(bank.tools, [call("a", 2)], name="second", middleware=[failing(1)])
+    last = subagent(bank.tools, [call("a", 3)], name="last", middleware=[gate()])
+
+    def work(task):
+        try:
+            first.invoke(GO, {"run_key": "first"})
+        except OSError:
+            second.invoke(GO, {"run_key": "second"})
+        last.invoke({"messages": "Then"}, {"run_key": "last"})
+
+    agent = strict(hosting(work), ToolRetryMiddleware(initial_delay=0))
+    assert results(invoke(agent, approve(invoke(agent, GO)))) == ["worked"]
+    assert bank.paid == [1, 3]
+
+
+async def test_a_tool_falls_back_again_after_a_deadline():
+    bank = Bank()
+    deadlines = []
+
+    @before_model
+    async def stall(state, runtime):
+        if not bank.paid:
+            deadlines[-1].reschedule(0)
+            await asyncio.Future()
+
+    steps = [call("a", name="note")], [call("b")]
+    first = subagent(bank.tools, *steps, name="first", middleware=[stall])
+    second = subagent(bank.tools, *steps, name="second", middleware=[gate()])
+
+    @tool
+    async def inner(task: str) -> str:
+        """Do the work."""
+        try:
+            async with asyncio.timeout(None) as deadline:
+                deadlines.append(deadline)
+                await first.ainvoke(GO, {"run_key": "first"})
+        except TimeoutError:
+            await second.ainvoke(GO, {"run_key": "second"})
+        return "worked"
+
+    agent = strict(inner)
+    await agent.ainvoke(approve(await agent.ainvoke(GO, CONFIG)), CONFIG)
+    assert bank.paid == ["note 1", 1]
+
+
+@pytest.mark.parametrize("keys", [("job", "job"), ("first", "second")], ids=["one key", "own keys"])
+@pytest.mark.parametrize("catches", [False, True])
+def test_a_tool_cannot_give_a_job_that_is_begun_to_another_agent(invoke, keys, catches):
+    bank = Bank()
+    first = subagent(bank.tools, [call("a", name="note")], [call("b")], name="first", middleware=[gate()])
+    second = subagent([bank.note], [call("a", name="note")], name="second")
+
+    def work(task):
+        if not bank.paid:
+            first.invoke(GO, {"run_key": keys[0]})
+        with suppress(Exception if catches else ()):
+            second.invoke(GO, {"run_key": keys[1]})
+        with suppress(Exception):
+            second.invoke({"messages": "Try this way"}, {"run_key": "third"})
+
+    agent = strict(hosting(work))
+    with pytest.raises(ThreadMismatchError, match="some of the same tools"):
+        invoke(agent, approve(invoke(agent, GO)))
+    assert bank.paid == ["note 1"]
+
+
+def test_a_retry_does_not_go_back_past_a_fallback_that_has_acted(invoke):
+    bank = Bank()
+    first = subagent(bank.tools, [call("a")], middleware=[failing(1)])
+    backup = subagent(bank.tools, [call("a")], name="backup", middleware=[failing(1, after_messages=1)]).as_tool()
+
+    @wrap_tool_call
+    def fall_back(request, handler):
+        try:
+            return handler(request)
+        except OSError:
+            return handler(request.override(tool=backup))
+
+    state = invoke(strict(first.as_tool(), ToolRetryMiddleware(initial_delay=0), fall_back), GO)
+    assert asked(state).value["name"] == "backup"
+    assert bank.paid == [1]
 
 
 def test_a_part_that_is_retried_after_another_has_returned_finds_its_log(invoke):
@@ -164,3 +252,14 @@ def test_an_edit_cannot_give_a_started_call_a_new_id(invoke, way):
             invoke(agent, Command(update=update))
     invoke(agent, approve(state))
     assert bank.paid == ["note 1", 1]
+
+
+def test_the_model_hears_of_a_started_call_that_an_edit_removes(invoke):
+    bank = Bank()
+    agent = strict(subagent(bank.tools, [call("a", name="note")], [call("b")]).as_tool(), gate())
+    reply = invoke(agent, GO)["messages"][-1]
+    agent.update_state(CONFIG, {"messages": [RemoveMessage(reply.id)]})
+
+    _, note = agent.get_state(CONFIG).values["messages"]
+    assert "call to inner did not finish" in note.text
+    assert "may have taken effect" in note.text

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import itertools
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -229,7 +229,8 @@ def test_a_new_input_after_a_failure_that_had_effects(invoke, strict, paid):
             with suppress(OSError, ThreadMismatchError):
                 inner.invoke({"messages": f"Attempt {attempt}"})
 
-    invoke(running(work, strict_approval=strict), GO)
+    with pytest.raises(ThreadMismatchError, match="new input") if strict else nullcontext():
+        invoke(running(work, strict_approval=strict), GO)
     assert bank.paid == paid
 
 
