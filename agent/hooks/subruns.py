@@ -24,7 +24,7 @@ class SubRunId(NamedTuple):
         identity: A digest of the run's `run_key`, or else of its input.
         settings: Tells apart agents that `agent` does not. It is not stored, since a deploy may change it.
         variant: A digest of those and of the context that the run was given. It is stored, to break ties.
-        definition: The agent itself. It can be compared only within one attempt.
+        batch: A digest of `agent` and its model, if the run has a `run_key`.
     """
 
     identity: str
@@ -32,7 +32,7 @@ class SubRunId(NamedTuple):
     agent: AgentId
     settings: tuple[str, ...]
     variant: str
-    definition: object
+    batch: str | None
 
 
 class Ending(Enum):
@@ -50,7 +50,6 @@ class Claim:
         is_reopened: An earlier run in this same attempt has had the log.
         channel: Where the run streams to.
         ending: `None` while the run is going.
-        error_class: The name of the class that it raised, if it failed.
         has_stopped: Resolved when it has an `ending`.
     """
 
@@ -60,8 +59,13 @@ class Claim:
         self.is_reopened = is_reopened
         self.channel = Channel()
         self.ending: Ending | None = None
-        self.error_class: str | None = None
         self.has_stopped: Future[None] = Future()
+        self._task = asyncio.current_task() if running_loop() else None
+
+    @property
+    def is_being_cancelled(self) -> bool:
+        """Whether its task has been told to stop, and has yet to."""
+        return self.ending is None and self._task is not None and self._task.cancelling() > 0
 
     def end(self, ending: Ending) -> None:
         """Say how the run has stopped, unless that has been said."""

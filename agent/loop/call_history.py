@@ -101,14 +101,20 @@ class CallHistory:
         is_inherited = last is self.inherited.last
         if is_inherited and has_effects_before_edit(self._run.log, self._scope.path):
             return True
-        if last.tool_name == tool.name or last in self._replayed:
-            return False
-        # A wrapper that has just seen the failure may choose a fallback, but a retry must not go back past one.
-        goes_back = self._run.is_strict and self.attempts.last_of(tool.name) is not None
-        return (is_inherited or goes_back) and bool(self._subagent_effects(last))
 
-    def _subagent_effects(self, last: Attempt | None) -> list[str]:
+        in_order = self.attempts.in_order
+        previous = self.attempts.last_of(tool.name)
+        left_behind = in_order if previous is None else in_order[in_order.index(previous) + 1 :]
+        # A wrapper that has just seen a failure may choose a fallback, but a retry must not go back past one.
+        goes_back = self._run.is_strict and previous is not None
+        if not is_inherited and not goes_back:
+            return False
+        return any(self._subagent_effects(attempt) for attempt in left_behind if attempt not in self._replayed)
+
+    def _subagent_effects(self, attempt: Attempt | None) -> list[str]:
         """Return the tools that sub-agents have started in an attempt, if it was cut short and not taken up again."""
-        if last is None or last in self.attempts.returned or last is not self.attempts.last_of(last.tool_name):
+        if attempt is None or attempt in self.attempts.returned:
             return []
-        return tools_started_in(self._run.log, self._runner.path_in(last))
+        if attempt is not self.attempts.last_of(attempt.tool_name):
+            return []
+        return tools_started_in(self._run.log, self._runner.path_in(attempt))

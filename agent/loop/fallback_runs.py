@@ -1,44 +1,74 @@
-"""A tool that falls back from one agent to another must do so again when it starts again.
+"""Code that has fallen back from one agent to another must do so again when it starts again.
 
-Otherwise the first agent, which may be well by now, would repeat what the second has done. So under `strict_approval`
-its failure is raised again, as a wrapper's failed attempt is.
+Otherwise the first agent, which may be well by now, would repeat what the second has done. Nothing says which run is a
+fallback, so under `strict_approval` any is taken for one that serves the same call, starts after the failure, and acts.
+The failure is then raised again, as a wrapper's failed attempt is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ..errors import ThreadMismatchError
+from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
 from ..hooks.subruns import SubRunId
-from ..threads.events import ChildPassedOver, ChildRetried
-from .exceptions import stand_in_for
-from .log_matching import GIVING_UP, EarlierLog
+from ..threads.events import ChildFailed, ChildOpened
+from ..threads.log import ThreadLog
+from ..threads.tasks import is_within
+from .earlier_logs import earlier_log
+from .exceptions import class_name, stand_in_for
+from .log_matching import GIVING_UP
 
 
-def retry_or_fail_again(outer: Scope, run: SubRunId, key: str, logs: Mapping[str, EarlierLog]) -> None:
-    """Raise what the run raised before, if it was passed over and another has acted since."""
-    log = outer.run.log
-    failure = log.state.progress.passed_over.get((str(outer.path), key))
-    if failure is None:
-        return
-    successors = [other for other in list(logs)[failure.successor :] if other != key]
-    if not any(logs[other].has_acted() for other in successors):
-        log.record(ChildRetried(failure.scope, key))
-        return
-
-    name = run.agent.name or "An agent"
-    error = stand_in_for(failure.error, name) or ThreadMismatchError(f"{name} raised {failure.error}.")
-    error.add_note(f"Another agent has acted since, perhaps in its place, so it is not tried again. {GIVING_UP}")
-    raise error
-
-
-def note_passed_over(outer: Scope, run: SubRunId, key: str, logs: Mapping[str, EarlierLog]) -> None:
-    """Log the failed runs that this one may stand in for."""
+def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
+    """Log that the run starts. Raises what it raised before, if another has acted in its place since."""
     log = outer.run.log
     path = str(outer.path)
-    position = list(logs).index(key) if key in logs else len(logs)
-    for failed_key, claim in outer.subruns.claims.items():
-        if claim.error_class is None or failed_key == key or (path, failed_key) in log.state.progress.passed_over:
-            continue
-        is_next_of_batch = claim.run.definition is run.definition and claim.run.input_digest != run.input_digest
-        if not is_next_of_batch:
-            log.record(ChildPassedOver(path, failed_key, claim.error_class, position))
+    order = log.state.progress.child_order
+    if failure := order.failures.get((path, key)):
+        later = [each for each in order.openings[failure.opening_count :] if is_within(each.scope, outer.path.task)]
+        if any(_has_stood_in(log, each, order.latest[path, key]) for each in later):
+            raise _stand_in(failure.error, run)
+
+    for other_key, claim in outer.subruns.claims.items():
+        if claim.is_being_cancelled:  # It would fail too late to count as before this run.
+            log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
+    earlier = earlier_log(log, path, key)
+    opening = ChildOpened(path, key, earlier.act_count() if earlier else 0, run.batch)
+    log.record(opening)
+    return opening
+
+
+@contextmanager
+def logging_failure(log: ThreadLog, opening: ChildOpened) -> Iterator[None]:
+    """Log it if the run that began with `opening` fails."""
+    try:
+        yield
+    except Pause:
+        raise
+    except BaseException as error:
+        # Code that outlives its agent's cancellation has given it a deadline, and sees a timeout.
+        error_class = type(error) if isinstance(error, Exception) else TimeoutError
+        # A log that refuses events has an error of its own to raise, and lets nothing more start.
+        with log.lock, suppress(Exception):
+            is_overtaken = log.state.progress.child_order.latest.get((opening.scope, opening.key)) is not opening
+            if not is_overtaken:
+                log.record(ChildFailed(opening.scope, opening.key, class_name(error_class)))
+        raise
+
+
+def _has_stood_in(log: ThreadLog, later: ChildOpened, failed: ChildOpened) -> bool:
+    later_log = earlier_log(log, later.scope, later.key)
+    if later_log is None:
+        return False
+    failed_log = earlier_log(log, failed.scope, failed.key)
+    has_other_input = failed_log is not None and failed_log.input_digest != later_log.input_digest
+    is_other_job_of_batch = later.batch is not None and later.batch == failed.batch and has_other_input
+    return not is_other_job_of_batch and later_log.act_count() > later.act_count
+
+
+def _stand_in(error_class: str, run: SubRunId) -> Exception:
+    name = run.agent.name or "An agent"
+    error = stand_in_for(error_class, name) or ThreadMismatchError(f"{name} raised {error_class}.")
+    error.add_note(f"Another agent has acted since, perhaps in its place, so it is not tried again. {GIVING_UP}")
+    return error

@@ -5,34 +5,18 @@ or `KEYED` and a digest of its `run_key`.
 """
 
 import itertools
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from ..errors import ThreadBusyError, ThreadMismatchError
 from ..hooks.scope import Scope
 from ..hooks.subruns import Claim, Ending, SubRunId
 from ..threads.events import AgentId
+from .earlier_logs import EarlierLog
 
 KEYED = "key-"
 
 GIVING_UP = "To give up the call, send the thread a new message."
 _WAY_OUT = f"To finish this thread, run it once with the code and the input that it stopped under. {GIVING_UP}"
-
-
-class EarlierLog(NamedTuple):
-    """A log that this tool's sub-agents have written.
-
-    Attributes:
-        agent: Whose it is. An earlier release did not store that.
-        variant: The `SubRunId.variant` of the run that began it.
-        input_digest: That run's too.
-        has_acted: Says whether it has started a tool or asked a question.
-    """
-
-    agent: AgentId | None
-    variant: str | None
-    input_digest: str | None
-    has_acted: Callable[[], bool]
 
 
 def choose_key(run: SubRunId, logs: Mapping[str, EarlierLog], outer: Scope) -> str:

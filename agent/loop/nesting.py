@@ -1,8 +1,7 @@
 """The log of an agent that runs inside a tool. It is kept in the outer run, so the tool can start again safely."""
 
-from asyncio import CancelledError
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,12 +13,12 @@ from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
 from ..hooks.subruns import Claim, Ending, SubRunId
 from ..threads.access import Threads
-from ..threads.events import AgentId, ChildLogged, Paused, ToolStarted
-from ..threads.log import ThreadLog, UnstoredChild, stored_kind
+from ..threads.events import AgentId, ChildLogged
+from ..threads.log import ThreadLog, UnstoredChild
 from .definition import Definition
-from .exceptions import class_name
-from .fallback_runs import note_passed_over, retry_or_fail_again
-from .log_matching import KEYED, EarlierLog, choose_key
+from .earlier_logs import earlier_logs
+from .fallback_runs import logging_failure, open_or_fail_again
+from .log_matching import KEYED, choose_key
 
 
 def identify(agent: Definition, outer: Scope, input: Any, run_key: Any, context: Any) -> SubRunId:
@@ -31,7 +30,9 @@ def identify(agent: Definition, outer: Scope, input: Any, run_key: Any, context:
     settings = (prompt, *(item.name for item in agent.stack.middleware))
     variant = state.derive("variant", settings, to_plain(context, for_comparison))[:12]
     agent_id = AgentId(agent.name, sorted(agent.tools_by_name))
-    return SubRunId(identity, input_digest, agent_id, settings, variant, agent)
+    model = (type(agent.model).__name__, str(getattr(agent.model, "model_name", "")))
+    batch = None if run_key is None else state.derive("batch", *agent_id, *model)[:12]
+    return SubRunId(identity, input_digest, agent_id, settings, variant, batch)
 
 
 @contextmanager
@@ -41,6 +42,7 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     path = str(outer.path)
     with parent.lock:
         key = _key_for(run_id, outer)
+        opening = open_or_fail_again(outer, run_id, key) if outer.run.is_strict else None
         unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)
@@ -53,14 +55,11 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
 
     ending = Ending.FAILED
     try:
-        yield claim
+        with logging_failure(parent, opening) if opening else nullcontext():
+            yield claim
         ending = Ending.FINISHED
     except Pause:
         ending = Ending.PAUSED
-        raise
-    except BaseException as error:
-        # A tool that outlives its agent's cancellation has given it a deadline, and sees a timeout.
-        claim.error_class = class_name(TimeoutError if isinstance(error, CancelledError) else type(error))
         raise
     finally:
         if unstored is not None:
@@ -72,35 +71,11 @@ def _key_for(run: SubRunId, outer: Scope) -> str:
     """Return the key of the run's log, or raise if the run must not start."""
     if outer.subruns.mismatch is not None:
         raise outer.subruns.mismatch
-    logs = _earlier_logs(outer.run.log, str(outer.path))
     try:
-        key = choose_key(run, logs, outer)
+        return choose_key(run, earlier_logs(outer.run.log, str(outer.path)), outer)
     except ThreadMismatchError as mismatch:
         outer.subruns.mismatch = mismatch
         raise
-    if outer.run.is_strict:
-        retry_or_fail_again(outer, run, key, logs)
-        note_passed_over(outer, run, key, logs)
-    return key
-
-
-def _earlier_logs(parent: ThreadLog, path: str) -> Mapping[str, EarlierLog]:
-    logs = {}
-    for key, child in parent.unstored_children.get(path, {}).items():
-        logs[key] = EarlierLog(child.agent, child.variant, child.input, partial(_has_started_a_tool, child.log))
-    progress = parent.state.progress
-    for key, texts in progress.children.get(path, {}).items():
-        start = progress.child_starts[path, key]
-        logs[key] = EarlierLog(start.agent, start.variant, start.input, partial(_has_acted, texts))
-    return logs
-
-
-def _has_started_a_tool(log: ThreadLog) -> bool:
-    return bool(log.state.started_calls)
-
-
-def _has_acted(texts: list[str]) -> bool:
-    return any(stored_kind(text) in (ToolStarted, Paused) for text in texts)
 
 
 def _open_stored(threads: Threads, parent: ThreadLog, path: str, key: str, run: SubRunId, mode: Mode) -> ThreadLog:
@@ -114,7 +89,7 @@ def _open_unstored(threads: Threads, outer: Scope, key: str, run: SubRunId) -> U
     """An attempt that timed out may still be using the log when the next begins."""
     children = outer.run.log.unstored_children.setdefault(str(outer.path), {})
     kept = children.get(key)
-    if kept is not None and kept.is_in_use and outer.run.is_strict and _has_started_a_tool(kept.log):
+    if kept is not None and kept.is_in_use and outer.run.is_strict and kept.log.state.started_calls:
         raise ThreadBusyError("This run has acted and is still going, as after its tool's timeout. It cannot restart.")
     # With no calls in it, there is nothing that could be repeated.
     if kept is None or kept.is_in_use or not kept.log.state.call_owners:

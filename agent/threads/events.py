@@ -343,28 +343,28 @@ class ChildLogged(Event, kind="child"):
 
 
 @dataclass
-class ChildPassedOver(Event, kind="child_passed_over"):
-    """A tool has caught one sub-agent's failure and gone on to another, which may be its fallback.
+class ChildOpened(Event, kind="child_opened"):
+    """A sub-agent of a strict run starts, or carries on.
 
     Attributes:
-        scope: The `TaskPath` of the tool.
-        key: The log of the run that failed.
-        error: The name of the class that it raised.
-        successor: Where the other's log comes among the tool's. Those from there on may stand in for this one.
+        scope: As in `ChildLogged`, and so is `key`.
+        act_count: How often it has started a tool or asked a question so far.
+        batch: The same for the keyed runs of agents with one name, model and set of tools. `None` if it has no key.
     """
 
     scope: str
     key: str
-    error: str
-    successor: int
+    act_count: int
+    batch: str | None
 
 
 @dataclass
-class ChildRetried(Event, kind="child_retried"):
-    """A sub-agent that was passed over runs again, since no other has acted in its place."""
+class ChildFailed(Event, kind="child_failed"):
+    """A sub-agent of a strict run has raised, or was cancelled. `error` is the name of the class."""
 
     scope: str
     key: str
+    error: str
 
 
 # Pauses

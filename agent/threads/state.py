@@ -15,12 +15,13 @@ from toolcall._internal.json import JSON, omit
 from toolcall.messages.types import all_calls
 
 from .attempts import NO_ATTEMPTS, Attempts
+from .child_order import ChildOrder
 from .events import (
     CallApproved,
     CallFinished,
+    ChildFailed,
     ChildLogged,
-    ChildPassedOver,
-    ChildRetried,
+    ChildOpened,
     Event,
     NoteScope,
     NoteWritten,
@@ -59,7 +60,7 @@ class StepProgress:
         asked_in_tools: The ids of those questions. A sub-agent's calls may have the same ids as this thread's.
         children: The stored events of sub-agents, by the tool's path and then by the sub-agent's key.
         child_starts: The first event of each of those logs, which says whose it is, by path and key.
-        passed_over: The failures among them that their tools have caught, by path and key.
+        child_order: In what order they have started and failed.
         edit_count: How many updates there have been outside a step.
     """
 
@@ -76,7 +77,7 @@ class StepProgress:
     asked_in_tools: set[str] = field(default_factory=set)
     children: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     child_starts: dict[tuple[str, str], ChildLogged] = field(default_factory=dict)
-    passed_over: dict[tuple[str, str], ChildPassedOver] = field(default_factory=dict)
+    child_order: ChildOrder = field(default_factory=ChildOrder)
     edit_count: int = 0
     stopped_at_breakpoint: bool = False
 
@@ -163,10 +164,8 @@ class ThreadState:
                 logs = progress.children.setdefault(event.scope, {})
                 logs.setdefault(event.key, []).extend(event.events)
                 progress.child_starts.setdefault((event.scope, event.key), event)
-            case ChildPassedOver():
-                progress.passed_over[event.scope, event.key] = event
-            case ChildRetried():
-                del progress.passed_over[event.scope, event.key]
+            case ChildOpened() | ChildFailed():
+                progress.child_order.apply(event)
             case StoppedAtBreakpoint():
                 progress.stopped_at_breakpoint = True
             case ThreadCreated():

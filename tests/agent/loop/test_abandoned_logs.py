@@ -108,6 +108,85 @@ def test_an_agent_that_has_recovered_is_not_failed_again_for_one_that_runs_after
     assert bank.paid == [1, 3]
 
 
+def test_a_failure_in_an_earlier_attempt_counts_too(invoke):
+    bank = Bank()
+    steps = [call("a", name="note")], [call("b")]
+    first = subagent(bank.tools, *steps, name="first", middleware=[failing(1)])
+    second = subagent(bank.tools, *steps, name="second", middleware=[gate()])
+    choices = iter([first, second, first])  # As a circuit breaker opens and closes.
+    agent = strict(hosting(lambda task: next(choices).invoke(GO, {"run_key": "job"})))
+
+    with pytest.raises(OSError, match="down"):
+        invoke(agent, GO)
+    with pytest.raises(OSError, match="first raised this before"):
+        invoke(agent, approve(invoke(agent, None)))
+    assert bank.paid == ["note 1"]
+
+
+def test_a_fallback_to_the_same_agent_with_another_input_is_taken_again(invoke):
+    bank = Bank()
+    clerk = subagent(bank.tools, [call("a", name="note")], [call("b")], middleware=[failing(1), gate()])
+
+    def work(task):
+        try:
+            clerk.invoke({"messages": "A long task"})
+        except OSError:
+            clerk.invoke({"messages": "A short one"})
+
+    agent = strict(hosting(work))
+    assert results(invoke(agent, approve(invoke(agent, GO)))) == ["worked"]
+    assert bank.paid == ["note 1", 1]
+
+
+def test_a_chain_of_fallbacks_does_not_start_again_past_one_that_has_acted(invoke):
+    bank = Bank()
+    faults = {"inner": failing(1), "second": failing(1, after_messages=1), "third": failing(1)}
+    chain = [subagent(bank.tools, [call("a")], name=name, middleware=[faults[name]]).as_tool() for name in faults]
+
+    @wrap_tool_call
+    def fall_back(request, handler):
+        for each in chain:
+            with suppress(OSError):
+                return handler(request.override(tool=each))
+        raise OSError("All are down.")
+
+    agent = strict(chain[0], fall_back)
+    with pytest.raises(OSError, match="All are down"):
+        invoke(agent, GO)
+    assert asked(invoke(agent, None)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+
+
+async def test_a_cancellation_that_is_not_awaited_counts_as_a_failure():
+    bank = Bank()
+    has_stalled = asyncio.Event()
+
+    @before_model
+    async def stall(state, runtime):
+        if not bank.paid:
+            has_stalled.set()
+            await asyncio.Future()
+
+    steps = [call("a", name="note")], [call("b")]
+    first = subagent(bank.tools, *steps, name="first", middleware=[stall])
+    second = subagent(bank.tools, *steps, name="second", middleware=[gate()])
+
+    @tool
+    async def inner(task: str) -> str:
+        """Do the work."""
+        has_stalled.clear()
+        run = asyncio.ensure_future(first.ainvoke(GO, {"run_key": "first"}))
+        run.add_done_callback(lambda _: has_stalled.set())
+        await has_stalled.wait()
+        if run.cancel() or run.exception():
+            await second.ainvoke(GO, {"run_key": "second"})
+        return "worked"
+
+    agent = strict(inner)
+    await agent.ainvoke(approve(await agent.ainvoke(GO, CONFIG)), CONFIG)
+    assert bank.paid == ["note 1", 1]
+
+
 async def test_a_tool_falls_back_again_after_a_deadline():
     bank = Bank()
     deadlines = []
@@ -178,10 +257,7 @@ def test_a_retry_does_not_go_back_past_a_fallback_that_has_acted(invoke):
 
 def test_a_part_that_is_retried_after_another_has_returned_finds_its_log(invoke):
     bank = Bank()
-    clerks = {
-        "A": subagent(bank.tools, [call("a", 1)], middleware=[failing(1, after_messages=1)]),
-        "B": subagent(bank.tools, [call("a", 2)]),
-    }
+    clerk = subagent(bank.tools, [call("a")], middleware=[failing(1, after_messages=1)])
 
     @wrap_tool_call
     def retry_at_the_end(request, handler):
@@ -190,8 +266,8 @@ def test_a_part_that_is_retried_after_another_has_returned_finds_its_log(invoke)
         handler(with_args(request, task="B"))
         return handler(with_args(request, task="A"))
 
-    invoke(strict(hosting(lambda task: clerks[task].invoke(GO, {"run_key": task})), retry_at_the_end), GO)
-    assert bank.paid == [1, 2]
+    invoke(strict(hosting(lambda task: clerk.invoke({"messages": task}, {"run_key": task})), retry_at_the_end), GO)
+    assert bank.paid == [1, 1]
 
 
 def test_an_idempotent_tool_is_asked_about_if_its_agent_would_start_afresh(invoke):

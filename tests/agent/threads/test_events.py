@@ -9,9 +9,9 @@ from toolcall.agent.threads.events import (
     CallApproved,
     CallFinished,
     CallOutput,
+    ChildFailed,
     ChildLogged,
-    ChildPassedOver,
-    ChildRetried,
+    ChildOpened,
     Event,
     NoteWritten,
     Outcome,
@@ -88,10 +88,13 @@ STORED_FORMS = [
         {"event": "tool_ended", "call": "a", "outcome": "paused", "attempt": 0},
     ),
     (
-        ChildPassedOver("a/0", "k/0", "builtins.OSError", successor=1),
-        {"event": "child_passed_over", "scope": "a/0", "key": "k/0", "error": "builtins.OSError", "successor": 1},
+        ChildOpened("a/0", "k/0", act_count=1, batch=None),
+        {"event": "child_opened", "scope": "a/0", "key": "k/0", "act_count": 1, "batch": None},
     ),
-    (ChildRetried("a/0", "k/0"), {"event": "child_retried", "scope": "a/0", "key": "k/0"}),
+    (
+        ChildFailed("a/0", "k/0", "builtins.OSError"),
+        {"event": "child_failed", "scope": "a/0", "key": "k/0", "error": "builtins.OSError"},
+    ),
     (
         ChildLogged("a/0", "k/0", [], variant="v", input="i"),
         {"event": "child", "scope": "a/0", "key": "k/0", "events": [], "variant": "v", "input": "i"},

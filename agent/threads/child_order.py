@@ -1,0 +1,40 @@
+"""In what order a step's sub-agents have started and failed."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .events import ChildFailed, ChildOpened
+
+# A sub-agent's log: its tool's path, and its key there.
+ChildId = tuple[str, str]
+
+
+class Failure(NamedTuple):
+    """A run that has failed, and has not been opened again.
+
+    Attributes:
+        error: The name of the class that it raised.
+        opening_count: How many openings there had been by then.
+    """
+
+    error: str
+    opening_count: int
+
+
+@dataclass(slots=True)
+class ChildOrder:
+    """What the `ChildOpened` and `ChildFailed` events of one step add up to."""
+
+    openings: list[ChildOpened] = field(default_factory=list)
+    latest: dict[ChildId, ChildOpened] = field(default_factory=dict)
+    failures: dict[ChildId, Failure] = field(default_factory=dict)
+
+    def apply(self, event: ChildOpened | ChildFailed) -> None:
+        """Add one event."""
+        child = (event.scope, event.key)
+        if isinstance(event, ChildFailed):
+            self.failures.setdefault(child, Failure(event.error, len(self.openings)))
+            return
+        self.openings.append(event)
+        self.latest[child] = event
+        self.failures.pop(child, None)
