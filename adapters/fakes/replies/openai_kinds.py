@@ -34,7 +34,8 @@ def call_item(call: Call, body: JSON, id_suffix: str) -> JSON:
         item["namespace"] = declaration["namespace"]
     if item["type"] == "mcp_approval_request":
         item = omit(item, "call_id", "status")
-    return {"id": f"{_ID_PREFIXES[item['type']]}_{id_suffix}", **item}
+    # Recorded fixtures keep the order of the keys.
+    return {"type": item["type"], "id": f"{_ID_PREFIXES[item['type']]}_{id_suffix}", **item}
 
 
 def opening_steps(item: JSON) -> Iterator[tuple[str, JSON]]:
