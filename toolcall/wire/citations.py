@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -54,17 +54,39 @@ def place_citations(cited: Iterable[Cited], parts: Iterable[Part]) -> list[Citat
     return citations
 
 
-def by_their_words(cited: Iterable[Cited], parts: Iterable[Part], shift: int) -> list[Cited]:
-    """Describe each passage so that it is still found once markup, `shift` characters of it leading, is taken out."""
-    parts = list(parts)
+def without_markup(
+    cited: Iterable[Cited], parts: Iterable[Part], markup: Sequence[tuple[int, int]], visible: str
+) -> list[Cited]:
+    """Move each passage to its place in `visible`. One that was all markup becomes a source of the reply as a whole.
+
+    `visible` is the text of `parts` less the stretches in `markup`, and perhaps less white space at its ends.
+    """
     text = _ReplyText(parts)
-    whole = "".join(part.text for part in parts if part.kind == "text")
-    described = []
+    shortened = _ShortenedText(text.whole, markup, visible)
+    moved = []
     for source, passage in cited:
-        start, end = (text.find(passage) if passage else None) or (0, 0)
-        is_kept = shift <= start < end
-        described.append(Cited(source, Passage(start - shift, text=whole[start:end]) if is_kept else None))
-    return described
+        span = text.find(passage) if passage else None
+        start, end = map(shortened.offset_of, span or (0, 0))
+        moved.append(Cited(source, Passage(start, end) if start < end else None))
+    return moved
+
+
+class _ShortenedText:
+    """Says where an offset in a text has gone, once the markup is out."""
+
+    def __init__(self, whole: str, markup: Sequence[tuple[int, int]], visible: str) -> None:
+        self._starts = [0, *(end for _, end in markup)]
+        ends = [*(start for start, _ in markup), len(whole)]
+        self._kept = [whole[start:end] for start, end in zip(self._starts, ends, strict=True)]
+        trimmed_length = "".join(self._kept).find(visible)
+        self._new_starts = list(accumulate(map(len, self._kept), initial=-trimmed_length))
+        self._length = len(visible)
+
+    def offset_of(self, old_offset: int) -> int:
+        """Return the new offset. One inside markup goes to where that markup stood."""
+        stretch = bisect_right(self._starts, old_offset) - 1
+        into_stretch = min(old_offset - self._starts[stretch], len(self._kept[stretch]))
+        return min(max(self._new_starts[stretch] + into_stretch, 0), self._length)
 
 
 class _ReplyText:
@@ -72,8 +94,8 @@ class _ReplyText:
 
     def __init__(self, parts: Iterable[Part]) -> None:
         texts = {part: part.text for part in parts if part.kind == "text"}
-        self._text = "".join(texts.values())
-        self._bounds: dict[Part | None, tuple[int, int]] = {None: (0, len(self._text))}
+        self.whole = "".join(texts.values())
+        self._bounds: dict[Part | None, tuple[int, int]] = {None: (0, len(self.whole))}
         offset = 0
         for part, text in texts.items():
             self._bounds[part] = (offset, offset + len(text))
@@ -93,19 +115,19 @@ class _ReplyText:
     @cached_property
     def _byte_ends(self) -> "array[int]":
         """For each character, the offset in UTF-8 of the byte after it."""
-        return array("L", accumulate(len(character.encode()) for character in self._text))
+        return array("L", accumulate(len(character.encode()) for character in self.whole))
 
     def _characters(self, offset: int, passage: Passage) -> int:
-        if not passage.in_bytes or self._text.isascii():
+        if not passage.in_bytes or self.whole.isascii():
             return offset
         is_inside = 0 <= offset <= self._byte_ends[-1]
         return bisect_right(self._byte_ends, offset) if is_inside else offset
 
     def _nearest(self, words: str, offset: int) -> tuple[int, int] | None:
-        offset = min(max(offset, 0), len(self._text))
+        offset = min(max(offset, 0), len(self.whole))
         end = offset + len(words)
-        after = self._text.find(words, offset, end + _SEARCH_RADIUS)
-        before = self._text.rfind(words, max(offset - _SEARCH_RADIUS, 0), end)
+        after = self.whole.find(words, offset, end + _SEARCH_RADIUS)
+        before = self.whole.rfind(words, max(offset - _SEARCH_RADIUS, 0), end)
         starts = [start for start in (after, before) if start >= 0]
         if not starts:
             return None

@@ -8,7 +8,7 @@ from ..messages import AIMessage, AIMessageChunk
 from ..messages.arguments import parse_arguments
 from ..messages.chunks import make_chunk
 from .assistant_content import WRITTEN_BETWEEN
-from .citations import by_their_words
+from .citations import without_markup
 from .part import Part
 from .reply import Reply
 from .text_calls.findings import Findings, Passage, ThinkBlock
@@ -24,6 +24,10 @@ LEAKED = (
 MAYBE_REPEATED = (
     "This call was written in the text, beside a real call of the same tool. Only the real one counts. "
     "Make this one again only if it is a different call."
+)
+MAYBE_A_DRAFT = (
+    "The reply was cut off, and this call may be only a draft in unfinished reasoning, so it did not run. "
+    "If you meant it, make it again, with fewer words around it."
 )
 
 
@@ -141,17 +145,21 @@ class TextReply(Reply):
     def _rewrite_text(self, text_parts: list[Part], text: str, findings: Findings) -> None:
         reasoning_parts = []
         visible = text
+        markup = []
         if findings.think:
             reasoning_parts.append(_think_part(text, findings.think))
             visible = text[findings.think.end :]
+            markup = [(0, findings.think.end)]
         if self._takes_calls_out:
             visible = "".join(passage.text for passage in findings.after_thinking("text"))
+            markup = findings.markup
             for passage in findings.after_thinking("reasoning"):
                 reasoning_parts.append(_part("reasoning", passage.text))
         if visible == text:
             return
 
-        self.cited = by_their_words(self.cited, self.parts, shift=findings.think.end if findings.think else 0)
+        if self.cited:
+            self.cited = without_markup(self.cited, self.parts, markup, visible)
         for part in text_parts:
             part.pieces = []
             part.held = ""
@@ -164,6 +172,7 @@ class TextReply(Reply):
     def _add_calls(self, findings: Findings) -> None:
         parsed_by_server = [(call.name, _arguments(call.text)) for call in self.calls]
         names_parsed = {name for name, _ in parsed_by_server}
+        may_be_drafts = self._may_be_unfinished_reasoning(findings)
         for place, passage in enumerate(findings.passages):
             if passage.kind != "call" or place < findings.think_passages:
                 continue
@@ -183,6 +192,17 @@ class TextReply(Reply):
                 self.refuse(call, "leaked", LEAKED)
             elif passage.refusal:
                 self.refuse(call, *passage.refusal)
+            elif may_be_drafts:
+                self.refuse(call, "cut_off", MAYBE_A_DRAFT)
+
+    def _may_be_unfinished_reasoning(self, findings: Findings) -> bool:
+        """Return whether the text may be a think block that the chat template opened and the token limit cut.
+
+        It is not, if the reply has reasoning elsewhere. Nor is a text of nothing but calls: reasoning has words.
+        """
+        has_reasoning = any(part.kind == "reasoning" for part in self.parts)
+        has_words = any(passage.text.strip() for passage in findings.after_thinking("text"))
+        return self._ending.early and has_words and not has_reasoning
 
     def _announcement(self, call: Part) -> AIMessageChunk:
         """Return the chunk for a call that had no preview, as a front end must see a call before its result."""

@@ -45,12 +45,14 @@ class Findings:
     Attributes:
         think: The think block, if the text starts with one.
         think_passages: How many of the passages are inside it. A stream has shown them before its end was found.
+        markup: The start and end of each stretch that is not visible text, in order. The think block is one.
     """
 
     def __init__(self) -> None:
         self.passages: list[Passage] = []
         self.think: ThinkBlock | None = None
         self.think_passages = 0
+        self.markup: list[tuple[int, int]] = []
         self._call_count = 0
         self._has_text = False
         self._follows_markup = False
@@ -87,13 +89,15 @@ class Findings:
         self.passages.append(call)
         return call
 
-    def add_markup(self) -> None:
-        """Note that markup has been left out here."""
+    def add_markup(self, start: int, end: int) -> None:
+        """Note that the markup between two positions has been left out here."""
+        self.markup.append((start, end))
         self._follows_markup = True
 
     def end_thinking(self, block: ThinkBlock) -> None:
         """Note that everything so far was reasoning."""
         self.think = block
+        self.markup = [(0, block.end)]
         self.think_passages = len(self.passages)
         self._has_text = False
         self._follows_markup = False

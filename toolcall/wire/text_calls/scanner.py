@@ -68,6 +68,7 @@ class Scanner:
         return False
 
     async def _read_markup(self, candidates: Candidates) -> bool:
+        start = self.cursor.position
         is_markup = (
             await self._read_call(candidates.calls)
             or await self._read_section(candidates.sections)
@@ -76,7 +77,7 @@ class Scanner:
             or await self._read_unknown_call(candidates.calls + candidates.sections)
         )
         if is_markup:
-            self.findings.add_markup()
+            self.findings.add_markup(start, self.cursor.position)
         return is_markup
 
     async def _is_mentioned(self, marker: str = "") -> bool:
@@ -101,7 +102,7 @@ class Scanner:
             cursor.rewind(start)
             if is_call:
                 await self._read_call([syntax])
-                self.findings.add_markup()
+                self.findings.add_markup(start, self.cursor.position)
                 return
 
     async def _is_whole_reply(self, syntax: Syntax) -> bool:

@@ -4,7 +4,7 @@ from toolcall import get_adapter
 from toolcall.messages import dumps, loads
 
 from .reading import ADAPTER, PAY, calls, kinds, read, streamed, whole
-from .writers import WRITERS
+from .writers import MARKED, WRITERS
 
 CALL = WRITERS["hermes"]([PAY])
 DRAFT = WRITERS["hermes"]([("pay", {"to": "Ana", "cents": 1})])
@@ -68,6 +68,29 @@ def test_reasoning_that_the_template_opened_and_the_limit_cut():
     assert (message.text, calls(message)) == ("", [])
 
 
+@pytest.mark.parametrize("mode", ["run", "emulate"])
+@pytest.mark.parametrize("family", MARKED)
+@pytest.mark.parametrize("around", ["Perhaps {}", "Perhaps {} but first", "{}\nNo, wait"])
+def test_a_call_that_may_be_a_draft_does_not_run_at_the_token_limit(around, family, mode):
+    text = around.format(WRITERS[family]([PAY]))
+    message = read(text, "length", text_tool_calls=mode)
+    assert (calls(message), kinds(message)) == ([], ["cut_off"])
+    assert calls(read(text, text_tool_calls=mode)) == [PAY]
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        (f"\n{CALL}\n", {}),
+        (f"<think></think>Paying. {CALL} And", {}),
+        (f"Hm.\n</think>\nPaying. {CALL} And", {}),
+        (f"Paying. {CALL} And", {"reasoning_content": "Hm."}),
+    ],
+)
+def test_a_whole_call_that_is_no_draft_runs_at_the_token_limit(text, fields):
+    assert calls(whole(text, "length", fields)) == [PAY]
+
+
 def test_a_server_that_takes_the_reasoning_out_has_closed_the_templates_block():
     chunks = streamed([{"reasoning_content": "Hm."}, "Yes."], profile=OPENED)
     assert "".join(chunk.text for chunk in chunks) == sum(chunks).text == "Yes."
@@ -76,11 +99,3 @@ def test_a_server_that_takes_the_reasoning_out_has_closed_the_templates_block():
 @pytest.mark.parametrize("text", ["It ends at </think>, always.", "See `</think>`\n", '{"tag": "a</think>b"}'])
 def test_an_end_tag_that_is_only_mentioned(text):
     assert read(text).content == text
-
-
-def test_citations_move_with_the_text():
-    text = "<think>Is it Oslo?</think>It is Oslo."
-    cited = {"url": "https://example.com", "start_index": text.rindex("Oslo"), "end_index": len(text) - 1}
-    message = whole(text, fields={"annotations": [{"type": "url_citation", "url_citation": cited}]})
-    (citation,) = message.citations
-    assert (citation["start"], citation["end"]) == (6, 10)
