@@ -99,6 +99,8 @@ class ParameterReader:
         cursor = self._cursor
         opening = self._syntax.opening
         padding = self._syntax.padding
+        if padding and await cursor.sees("\r\n"):
+            padding = "\r\n"
         stops = Stops([padding + end_tag, end_tag, opening.marker])
         open_count = 0
         await cursor.skip(padding)

@@ -6,7 +6,7 @@ from ...messages.types import Fault
 from ..toolset import Toolset
 from . import markdown
 from .calls import CallReader
-from .cursor import SPACE, Cursor, Stops, Unreadable
+from .cursor import SPACE, Cursor, Stops, Unreadable, discard
 from .findings import Findings, Passage
 from .format import Syntax
 from .formats import RESULT_MARKER, THINK_TAGS
@@ -21,6 +21,7 @@ AFTER_RESULT = "This call follows a result that you wrote yourself, so it did no
 # What follows a marker that a sentence only mentions: punctuation, or a space and the next word.
 _SENTENCE_GOES_ON = re.compile(r"""[.,;:!?)\]*/"'”’…]| [\w(]""")
 _BEFORE_A_MENTION = (" ", '"', "'", "(")
+_END_OF_PYTHON_LIST = ")]"
 
 
 class Scanner:
@@ -106,7 +107,7 @@ class Scanner:
                 return
 
     async def _is_whole_reply(self, syntax: Syntax) -> bool:
-        """Read on, and return whether the rest of the text is calls in this format, whole or cut off."""
+        """Read on, and return whether the rest of the text is calls in this format, whole, broken or cut off."""
         cursor = self.cursor
         trial = CallReader(cursor, syntax, self._toolset, Findings())
         if not await trial.begin():
@@ -114,8 +115,15 @@ class Scanner:
         try:
             await trial.finish()
         except Unreadable:
-            names_a_tool = bool(trial.calls and trial.calls[0].name)
-            return names_a_tool and not await cursor.peek()
+            if not (trial.calls and trial.calls[0].name):
+                return False
+            if syntax.body != "python_calls":
+                return not await cursor.peek()
+            # A call with a value such as `12 * 50` must not pass for an answer.
+            if await cursor.peek():
+                await cursor.copy_until(Stops([_END_OF_PYTHON_LIST]), discard)
+                if not await cursor.skip(_END_OF_PYTHON_LIST):
+                    return False
         await cursor.skip_space()
         for template in self._grammar.framing:
             await template.match(cursor)

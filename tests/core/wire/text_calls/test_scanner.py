@@ -201,3 +201,21 @@ def test_a_long_argument_is_shown_as_it_arrives(family):
     text = WRITERS[family]([("save", {"text": "Dear Ana, hello"})])
     chunks = chunks_for(start(True), text[: text.index("hello")])
     assert sum(chunks).tool_calls[0]["args"] == {"text": "Dear Ana, "}
+
+
+@pytest.mark.parametrize("text", ["[pay(cents=12 * 50)]", "[pay('Ana', 1250)]\n", "[ping(), save(labels=('a', 'b'))]"])
+def test_an_unreadable_python_list_does_not_pass_for_an_answer(text):
+    message = read(text)
+    assert (message.text, calls(message), set(kinds(message))) == ("", [], {"malformed"})
+
+
+@pytest.mark.parametrize("text", ["[pay(to, cents)] is its signature.", "[pay(to, cents) is one way", "[other(1 + 1)]"])
+def test_other_text_that_starts_like_a_python_list_stays_text(text):
+    message = read(text)
+    assert (message.text, kinds(message)) == (text, [])
+
+
+def test_a_windows_line_break_beside_a_value_is_not_part_of_it():
+    assert calls(read(WRITERS["qwen-xml"]([PAY]).replace("\n", "\r\n"))) == [PAY]
+    saved = ("save", {"text": "\r\none\r\ntwo\r"})
+    assert calls(read(WRITERS["qwen-xml"]([saved]))) == [saved]
