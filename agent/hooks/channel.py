@@ -1,5 +1,6 @@
 """Where a run sends the items of its stream."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ class Channel:
 
     Attributes:
         is_waiting_for_reader: The run cannot go on until its reader asks for more.
+        reader: The task that reads an async stream. Cancelling it cancels the run.
     """
 
     modes: Sequence[str] = ()
     is_waiting_for_reader = False
+    reader: asyncio.Task[Any] | None = None
 
     def send(self, mode: str, item: Any) -> None:
         """Offer `item`, from any thread."""

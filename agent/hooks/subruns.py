@@ -1,14 +1,16 @@
 """The sub-agents that one attempt at a tool is running, and how they stop together."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from enum import Enum, auto
 from typing import NamedTuple
 
 from toolcall._internal.concurrency import running_loop
 from toolcall._internal.mode import Mode
 
+from ..errors import ThreadMismatchError
 from ..threads.events import AgentId
 from ..threads.interrupts import Interrupt
 from ..threads.log import ThreadLog
@@ -65,7 +67,8 @@ class Claim:
     @property
     def is_being_cancelled(self) -> bool:
         """Whether its task has been told to stop, and has yet to."""
-        return self.ending is None and self._task is not None and self._task.cancelling() > 0
+        task = self.channel.reader or self._task
+        return self.ending is None and task is not None and task.cancelling() > 0
 
     def end(self, ending: Ending) -> None:
         """Say how the run has stopped, unless that has been said."""
@@ -89,6 +92,17 @@ class SubRuns:
         self.questions: dict[str, Interrupt] = {}
         self.mismatch: Exception | None = None
         self.is_closed = False
+
+    @contextmanager
+    def refusing_after_mismatch(self) -> Iterator[None]:
+        """Remember a mismatch that this block raises. Once there has been one, the block is not entered."""
+        if self.mismatch is not None:
+            raise self.mismatch
+        try:
+            yield
+        except ThreadMismatchError as mismatch:
+            self.mismatch = mismatch
+            raise
 
     async def pause_together(self, own: Claim, questions: Sequence[Interrupt], mode: Mode) -> list[Interrupt]:
         """Wait for the other runs to end or pause too, and return the questions of them all.

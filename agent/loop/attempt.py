@@ -25,7 +25,7 @@ from .recovery import Request
 from .reporter import Reporter
 from .spans import traced_attempt
 from .strays import tool_is_running
-from .subagent_effects import describe_effects
+from .subagent_effects import describe_effects, tools_started_by_run
 
 
 def keeps_own_log(tool: BaseTool) -> bool:
@@ -161,7 +161,8 @@ class AttemptRunner:
                 subruns.is_closed = True
             else:
                 await subruns.close(self._run.mode)
-            for key, names in subruns.started_tools().items():
+            # The function may have failed before it came to an agent that has acted in an earlier attempt.
+            for key, names in (tools_started_by_run(self._log, scope.path) | subruns.started_tools()).items():
                 self._started_in_failed_subagents[scope.path, key] = names
             if isinstance(error, Pause) and subruns.mismatch is not None:
                 raise subruns.mismatch from None
@@ -174,6 +175,8 @@ class AttemptRunner:
 
         if subruns.questions:  # The function has caught a pause, as `gather(return_exceptions=True)` does.
             raise Stop(*subruns.questions.values())
+        for key, names in tools_started_by_run(self._log, scope.path, only_unfinished=True).items():
+            self._started_in_failed_subagents[scope.path, key] = names
         for key in list(subruns.claims):  # These have carried on, and their result speaks for them.
             self._started_in_failed_subagents.pop((scope.path, key), None)
         return output

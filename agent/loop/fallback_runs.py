@@ -5,11 +5,11 @@ fallback, so under `strict_approval` any is taken for one that serves the same c
 The failure is then raised again, as a wrapper's failed attempt is.
 """
 
+from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..errors import ThreadMismatchError
-from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
 from ..hooks.subruns import SubRunId
 from ..threads.events import ChildFailed, ChildOpened
@@ -17,7 +17,7 @@ from ..threads.log import ThreadLog
 from ..threads.tasks import is_within
 from .earlier_logs import earlier_log
 from .exceptions import class_name, stand_in_for
-from .log_matching import GIVING_UP
+from .log_matching import GIVING_UP, may_be_same_job, same_job_error
 
 
 def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
@@ -30,11 +30,15 @@ def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
         if any(_has_stood_in(log, each, order.latest[path, key]) for each in later):
             raise _stand_in(failure.error, run)
 
+    attempt = log.state.progress.attempts_at(outer.path.task).started
+    if last_opening := order.latest.get((path, key)):
+        _check_was_not_replaced(log, run, last_opening, attempt)
+
     for other_key, claim in outer.subruns.claims.items():
         if claim.is_being_cancelled:  # It would fail too late to count as before this run.
             log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
     earlier = earlier_log(log, path, key)
-    opening = ChildOpened(path, key, earlier.act_count() if earlier else 0, run.batch)
+    opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0, run.batch)
     log.record(opening)
     return opening
 
@@ -44,9 +48,7 @@ def logging_failure(log: ThreadLog, opening: ChildOpened) -> Iterator[None]:
     """Log it if the run that began with `opening` fails."""
     try:
         yield
-    except Pause:
-        raise
-    except BaseException as error:
+    except (Exception, CancelledError) as error:
         # Code that outlives its agent's cancellation has given it a deadline, and sees a timeout.
         error_class = type(error) if isinstance(error, Exception) else TimeoutError
         # A log that refuses events has an error of its own to raise, and lets nothing more start.
@@ -55,6 +57,18 @@ def logging_failure(log: ThreadLog, opening: ChildOpened) -> Iterator[None]:
             if not is_overtaken:
                 log.record(ChildFailed(opening.scope, opening.key, class_name(error_class)))
         raise
+
+
+def _check_was_not_replaced(log: ThreadLog, run: SubRunId, last_opening: ChildOpened, attempt: int) -> None:
+    """Raise if an attempt has left this run out and given its job to another. A crash logs no failure to go by."""
+    if attempt - last_opening.attempt < 2:
+        return
+    for later in log.state.progress.child_order.openings:
+        if later.scope != last_opening.scope or not last_opening.attempt < later.attempt < attempt:
+            continue
+        other = earlier_log(log, later.scope, later.key)
+        if other is not None and may_be_same_job(run, later.key, other) and other.act_count() > later.act_count:
+            raise same_job_error()
 
 
 def _has_stood_in(log: ThreadLog, later: ChildOpened, failed: ChildOpened) -> bool:

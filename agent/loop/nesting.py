@@ -8,7 +8,7 @@ from typing import Any
 from toolcall._internal.mode import Mode
 from toolcall.tools.resolved import for_comparison, to_plain
 
-from ..errors import ThreadBusyError, ThreadMismatchError
+from ..errors import ThreadBusyError
 from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
 from ..hooks.subruns import Claim, Ending, SubRunId
@@ -41,8 +41,9 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     parent = outer.run.log
     path = str(outer.path)
     with parent.lock:
-        key = _key_for(run_id, outer)
-        opening = open_or_fail_again(outer, run_id, key) if outer.run.is_strict else None
+        with outer.subruns.refusing_after_mismatch():
+            key = choose_key(run_id, earlier_logs(parent, path), outer)
+            opening = open_or_fail_again(outer, run_id, key) if outer.run.is_strict else None
         unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)
@@ -65,17 +66,6 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
         if unstored is not None:
             unstored.is_in_use = False
         claim.end(ending)
-
-
-def _key_for(run: SubRunId, outer: Scope) -> str:
-    """Return the key of the run's log, or raise if the run must not start."""
-    if outer.subruns.mismatch is not None:
-        raise outer.subruns.mismatch
-    try:
-        return choose_key(run, earlier_logs(outer.run.log, str(outer.path)), outer)
-    except ThreadMismatchError as mismatch:
-        outer.subruns.mismatch = mismatch
-        raise
 
 
 def _open_stored(threads: Threads, parent: ThreadLog, path: str, key: str, run: SubRunId, mode: Mode) -> ThreadLog:

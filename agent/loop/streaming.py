@@ -163,6 +163,7 @@ class AsyncStream(_Stream):
     async def read(self, run: Callable[[], Awaitable[Any]]) -> AsyncGenerator[Any, None]:
         """Yield the items of `run`, which becomes a task."""
         self._loop = asyncio.get_running_loop()
+        self.reader = asyncio.current_task()
         task = asyncio.ensure_future(run())
         _running_tasks.add(task)
         task.add_done_callback(_running_tasks.discard)

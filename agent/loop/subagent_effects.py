@@ -5,16 +5,21 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import product
 
-from ..threads.events import ToolStarted
+from ..threads.events import Routed, StepEnded, ToolStarted
 from ..threads.log import ThreadLog, stored_kind
 from ..threads.tasks import TaskPath, is_within
 
 
 def tools_started_in(log: ThreadLog, tool: TaskPath) -> list[str]:
     """Return the name of each tool that a sub-agent has started inside `tool`."""
+    return [name for names in tools_started_by_run(log, tool).values() for name in names]
+
+
+def tools_started_by_run(log: ThreadLog, tool: TaskPath, only_unfinished: bool = False) -> dict[str, list[str]]:
+    """Return the tools that each sub-agent inside `tool` has started, by its log's key."""
     with log.lock:
-        logs = list(log.state.progress.children.get(str(tool), {}).values())
-    return [name for texts in logs for name in _started_tools(texts)]
+        logs = dict(log.state.progress.children.get(str(tool), {}))
+    return {key: _started_tools(texts) for key, texts in logs.items() if not (only_unfinished and _has_finished(texts))}
 
 
 def has_effects_before_edit(log: ThreadLog, call: TaskPath) -> bool:
@@ -51,3 +56,11 @@ def _started_tools(texts: list[str]) -> list[str]:
     """Return one name for each call, however many attempts it took."""
     starts = [ToolStarted.from_json(json.loads(text)) for text in texts if stored_kind(text) is ToolStarted]
     return list({start.call_id: start.tool_name for start in starts}.values())
+
+
+def _has_finished(texts: list[str]) -> bool:
+    """A run has ended when the last event that names a next step names none."""
+    for text in reversed(texts):
+        if stored_kind(text) in (StepEnded, Routed):
+            return json.loads(text)["next"] is None
+    return False

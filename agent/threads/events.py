@@ -348,12 +348,14 @@ class ChildOpened(Event, kind="child_opened"):
 
     Attributes:
         scope: As in `ChildLogged`, and so is `key`.
+        attempt: How many attempts its call has had, counting this one.
         act_count: How often it has started a tool or asked a question so far.
         batch: The same for the keyed runs of agents with one name, model and set of tools. `None` if it has no key.
     """
 
     scope: str
     key: str
+    attempt: int
     act_count: int
     batch: str | None
 

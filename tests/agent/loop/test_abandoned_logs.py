@@ -12,8 +12,8 @@ from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, create
 from toolcall.agent.middleware import ToolRetryMiddleware, before_model, wrap_tool_call
 
 from ..driving import PATIENCE
-from ..kit import CONFIG, GO, Bank, Plan, answer, approve, asked, build, call, delegate, gate, results, subagent
-from ..wrappers import with_args
+from ..kit import CONFIG, GO, Bank, Crash, Plan, answer, approve, asked, build, call, delegate, gate, results, subagent
+from ..wrappers import apologising, with_args
 
 
 def hosting(work, **settings):
@@ -157,7 +157,51 @@ def test_a_chain_of_fallbacks_does_not_start_again_past_one_that_has_acted(invok
     assert bank.paid == [1]
 
 
-async def test_a_cancellation_that_is_not_awaited_counts_as_a_failure():
+def test_an_agent_that_crashed_does_not_take_back_a_job_that_another_has_begun():
+    bank = Bank()
+
+    @before_model
+    def crash(state, runtime):
+        if not bank.paid:
+            raise Crash
+
+    steps = [call("a", name="note")], [call("b")]
+    first = subagent(bank.tools, *steps, name="first", middleware=[crash])
+    second = subagent(bank.tools, *steps, name="second", middleware=[gate()])
+    choices = iter([first, second, first])
+    agent = strict(hosting(lambda task: next(choices).invoke(GO, {"run_key": "job"})))
+
+    with pytest.raises(Crash):
+        agent.invoke(GO, CONFIG)
+    state = agent.invoke(approve(agent.invoke(None, CONFIG)), CONFIG)
+    with pytest.raises(ThreadMismatchError, match="some of the same tools"):
+        agent.invoke(approve(state), CONFIG)
+    assert bank.paid == ["note 1"]
+
+
+@pytest.mark.parametrize("way_out", ["raises", "returns"])
+def test_the_model_hears_of_an_agent_that_its_tool_did_not_come_back_to(invoke, way_out):
+    bank = Bank()
+    clerk = subagent(bank.tools, [call("a", name="note")], [call("b")], middleware=[gate()])
+
+    def work(task):
+        if not bank.paid:
+            clerk.invoke(GO)
+        elif way_out == "raises":
+            raise OSError("A look-up failed.")
+
+    agent = strict(hosting(work), apologising)
+    (text,) = results(invoke(agent, approve(invoke(agent, GO))))
+    assert "its agent ran: note" in text
+
+
+async def read_stream(agent, *args):
+    async for _ in agent.astream(*args):
+        pass
+
+
+@pytest.mark.parametrize("start", [lambda agent, *args: agent.ainvoke(*args), read_stream], ids=["invoke", "stream"])
+async def test_a_cancellation_that_is_not_awaited_counts_as_a_failure(start):
     bank = Bank()
     has_stalled = asyncio.Event()
 
@@ -175,7 +219,7 @@ async def test_a_cancellation_that_is_not_awaited_counts_as_a_failure():
     async def inner(task: str) -> str:
         """Do the work."""
         has_stalled.clear()
-        run = asyncio.ensure_future(first.ainvoke(GO, {"run_key": "first"}))
+        run = asyncio.ensure_future(start(first, GO, {"run_key": "first"}))
         run.add_done_callback(lambda _: has_stalled.set())
         await has_stalled.wait()
         if run.cancel() or run.exception():

@@ -88,8 +88,8 @@ STORED_FORMS = [
         {"event": "tool_ended", "call": "a", "outcome": "paused", "attempt": 0},
     ),
     (
-        ChildOpened("a/0", "k/0", act_count=1, batch=None),
-        {"event": "child_opened", "scope": "a/0", "key": "k/0", "act_count": 1, "batch": None},
+        ChildOpened("a/0", "k/0", attempt=2, act_count=1, batch=None),
+        {"event": "child_opened", "scope": "a/0", "key": "k/0", "attempt": 2, "act_count": 1, "batch": None},
     ),
     (
         ChildFailed("a/0", "k/0", "builtins.OSError"),
