@@ -26,6 +26,11 @@ DUMMY_AWS = {
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "MISTRAL_", "CO_", "GOOGLE_", "GEMINI_", "AZURE_", "AWS_", "OTEL_")
 network = {"open": False}
 
+# These would make langchain-core send traces. It reads them only once, so they go before any test is imported.
+for variable in list(os.environ):
+    if variable.startswith(("LANGCHAIN_", "LANGSMITH_")):
+        del os.environ[variable]
+
 
 class OffLoopback(BaseException):
     """Not an Exception, so that no SDK turns it into a retry."""
