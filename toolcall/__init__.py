@@ -8,6 +8,7 @@ import pkgutil
 # Lets a checkout's `toolcall/` find the installed `toolcall.adapters` and `toolcall.agent`.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
+from ._internal.config import RunConfig
 from .chat_models import BaseChatModel, ChatAnthropic, ChatCohere, ChatMistralAI, ChatOpenAI, init_chat_model
 from .errors import ProviderError
 from .messages import (
@@ -37,6 +38,7 @@ __all__ = [
     "HumanMessage",
     "ProviderError",
     "RemoveMessage",
+    "RunConfig",
     "SystemMessage",
     "ToolMessage",
     "convert_to_messages",

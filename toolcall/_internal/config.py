@@ -1,0 +1,34 @@
+"""The config of one call, as a type checker sees it."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from typing_extensions import TypedDict
+
+
+class RunConfig(TypedDict, total=False):
+    """The `config` of a call. It is a plain dict.
+
+    Attributes:
+        configurable: `thread_id`, `checkpoint_id`, and any values of your own for hooks and tools.
+        recursion_limit: The most steps that a run may take.
+        max_concurrency: How many inputs of a batch, or tools of a reply, run at once.
+        run_key: Names a run of an agent inside a tool, so that it is found again after a resume.
+        confirm_retries: Ask before running again a call that has raised.
+        reserved_call_ids: Ids that a new tool call must not have.
+        tags: For hooks and tools to read, as are `metadata` and `run_name`.
+    """
+
+    configurable: Mapping[str, Any]
+    recursion_limit: int | None
+    max_concurrency: int | None
+    run_key: str
+    confirm_retries: bool
+    reserved_call_ids: Collection[str]
+    tags: list[str]
+    metadata: Mapping[str, Any]
+    run_name: str
+
+
+# A variable that is set to `{"configurable": {...}}` without an annotation has the second type.
+ConfigLike = RunConfig | Mapping[str, Mapping[str, Any]] | None
