@@ -10,11 +10,13 @@ class Channel:
 
     Attributes:
         is_waiting_for_reader: The run cannot go on until its reader asks for more.
+        reader_is_away: The reader has been given an item, and has not come back for the next.
         reader: The task that reads an async stream. Cancelling it cancels the run.
     """
 
     modes: Sequence[str] = ()
     is_waiting_for_reader = False
+    reader_is_away = False
     reader: asyncio.Task[Any] | None = None
 
     def send(self, mode: str, item: Any) -> None:

@@ -65,10 +65,11 @@ class Claim:
         self._task = asyncio.current_task() if running_loop() else None
 
     @property
-    def is_being_cancelled(self) -> bool:
-        """Whether its task has been told to stop, and has yet to."""
+    def may_be_given_up(self) -> bool:
+        """Whether it is still going, although its task has been told to stop or its stream is not being read."""
         task = self.channel.reader or self._task
-        return self.ending is None and task is not None and task.cancelling() > 0
+        is_being_cancelled = task is not None and task.cancelling() > 0
+        return self.ending is None and (is_being_cancelled or self.channel.reader_is_away)
 
     def end(self, ending: Ending) -> None:
         """Say how the run has stopped, unless that has been said."""

@@ -15,6 +15,7 @@ from toolcall.tools.execution import PreparedCall
 from ..errors import ToolTimeoutError
 from ..hooks.pauses import Pause, Stop, entered
 from ..hooks.scope import RunHandle, Scope
+from ..hooks.subruns import Ending
 from ..threads.attempts import Attempt, Attempts
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
@@ -175,11 +176,17 @@ class AttemptRunner:
 
         if subruns.questions:  # The function has caught a pause, as `gather(return_exceptions=True)` does.
             raise Stop(*subruns.questions.values())
-        for key, names in tools_started_by_run(self._log, scope.path, only_unfinished=True).items():
-            self._started_in_failed_subagents[scope.path, key] = names
-        for key in list(subruns.claims):  # These have carried on, and their result speaks for them.
-            self._started_in_failed_subagents.pop((scope.path, key), None)
+        self._note_unreported_subagents(scope, is_error=isinstance(output, ToolMessage) and output.status == "error")
         return output
+
+    def _note_unreported_subagents(self, scope: Scope, is_error: bool) -> None:
+        """A result speaks only for the runs that the function has seen finish, and an error for none."""
+        only_unfinished = not is_error and not self._run.is_strict
+        started = tools_started_by_run(self._log, scope.path, only_unfinished) | scope.subruns.started_tools()
+        for key, names in started.items():
+            claim = scope.subruns.claims.get(key)
+            is_reported = not is_error and claim is not None and claim.ending is Ending.FINISHED
+            self._started_in_failed_subagents[scope.path, key] = [] if is_reported else names
 
     async def _within_timeout(self, prepared: PreparedCall) -> Any:
         mode = self._run.mode

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..errors import ThreadMismatchError
+from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
 from ..hooks.subruns import SubRunId
 from ..threads.events import ChildFailed, ChildOpened
@@ -35,7 +36,7 @@ def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
         _check_was_not_replaced(log, run, last_opening, attempt)
 
     for other_key, claim in outer.subruns.claims.items():
-        if claim.is_being_cancelled:  # It would fail too late to count as before this run.
+        if claim.may_be_given_up:  # It would fail too late to count as before this run.
             log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
     earlier = earlier_log(log, path, key)
     opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0, run.batch)
@@ -45,18 +46,31 @@ def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
 
 @contextmanager
 def logging_failure(log: ThreadLog, opening: ChildOpened) -> Iterator[None]:
-    """Log it if the run that began with `opening` fails."""
+    """Log it if the run that began with `opening` fails, or goes on although it was taken to have been given up."""
     try:
         yield
     except (Exception, CancelledError) as error:
         # Code that outlives its agent's cancellation has given it a deadline, and sees a timeout.
         error_class = type(error) if isinstance(error, Exception) else TimeoutError
-        # A log that refuses events has an error of its own to raise, and lets nothing more start.
-        with log.lock, suppress(Exception):
-            is_overtaken = log.state.progress.child_order.latest.get((opening.scope, opening.key)) is not opening
-            if not is_overtaken:
-                log.record(ChildFailed(opening.scope, opening.key, class_name(error_class)))
+        _log_ending(log, opening, class_name(error_class))
         raise
+    except Pause:
+        _log_ending(log, opening, None)
+        raise
+    _log_ending(log, opening, None)
+
+
+def _log_ending(log: ThreadLog, opening: ChildOpened, error_class: str | None) -> None:
+    child = (opening.scope, opening.key)
+    # A log that refuses events has an error of its own to raise, and lets nothing more start.
+    with log.lock, suppress(Exception):
+        order = log.state.progress.child_order
+        if order.latest.get(child) is not opening:
+            return  # It has been overtaken, as after its tool's timeout.
+        if error_class is not None:
+            log.record(ChildFailed(*child, error_class))
+        elif child in order.failures:
+            log.record(opening)
 
 
 def _check_was_not_replaced(log: ThreadLog, run: SubRunId, last_opening: ChildOpened, attempt: int) -> None:

@@ -131,8 +131,7 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
 def same_job_error() -> ThreadMismatchError:
     """Return the error for a run that `may_be_same_job` as another's."""
     return ThreadMismatchError(
-        "This tool has started again, and gives an agent the run_key or the input on which another, "
-        f"with some of the same tools, has acted. {_WAY_OUT}"
+        f"This tool has started again, and gives an agent a run_key or an input on which another has acted. {_WAY_OUT}"
     )
 
 
@@ -145,9 +144,10 @@ def _new_input_error() -> ThreadMismatchError:
 
 def may_be_same_job(run: SubRunId, key: str, log: EarlierLog) -> bool:
     """Two keys of one agent name two jobs. Another agent's key may name only the way in which the job is done."""
-    if log.agent is None or log.agent == run.agent or set(log.agent.tools).isdisjoint(run.agent.tools):
+    if log.agent is None or log.agent == run.agent:
         return False
-    return key.startswith(run.identity) or log.input_digest == run.input_digest
+    shares_a_tool = not set(log.agent.tools).isdisjoint(run.agent.tools)
+    return key.startswith(run.identity) or (shares_a_tool and log.input_digest == run.input_digest)
 
 
 def _may_be_same(earlier: AgentId | None, now: AgentId) -> bool:

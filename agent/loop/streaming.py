@@ -34,13 +34,13 @@ class _Stream(Channel):
             if mode not in STREAM_MODES:
                 raise ValueError(f"Unknown stream_mode {mode!r}. Use one or a list of: {', '.join(STREAM_MODES)}.")
         self._reader_has_left = False
-        self._reader_is_away = False
+        self.reader_is_away = False
         self._drains: set[Any] = set()
         self._interceptor = innermost_interceptor()
 
     @property
     def is_waiting_for_reader(self) -> bool:  # type: ignore[override]
-        return self._reader_is_away and any(not reached.done() for reached in self._drains.copy())
+        return self.reader_is_away and any(not reached.done() for reached in self._drains.copy())
 
     def _put_drain(self, reached: Any) -> None:
         self._drains.add(reached)
@@ -112,9 +112,9 @@ class SyncStream(_Stream):
         try:
             while (entry := self._queue.get()) is not _END:
                 if isinstance(entry, tuple):
-                    self._reader_is_away = True
+                    self.reader_is_away = True
                     yield entry[0]
-                    self._reader_is_away = False
+                    self.reader_is_away = False
                 else:
                     entry.set_result(None)
         except BaseException as error:
@@ -171,9 +171,9 @@ class AsyncStream(_Stream):
         try:
             while (entry := await self._queue.get()) is not _END:
                 if isinstance(entry, tuple):
-                    self._reader_is_away = True
+                    self.reader_is_away = True
                     yield entry[0]
-                    self._reader_is_away = False
+                    self.reader_is_away = False
                 elif not entry.done():
                     entry.set_result(None)
             task.result()

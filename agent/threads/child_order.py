@@ -33,7 +33,8 @@ class ChildOrder:
         """Add one event."""
         child = (event.scope, event.key)
         if isinstance(event, ChildFailed):
-            self.failures.setdefault(child, Failure(event.error, len(self.openings)))
+            earlier = self.failures.get(child)
+            self.failures[child] = Failure(event.error, earlier.opening_count if earlier else len(self.openings))
             return
         self.openings.append(event)
         self.latest[child] = event

@@ -10,6 +10,7 @@ import pytest
 from toolcall import AIMessage, RemoveMessage, tool
 from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, create_agent, interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, before_model, wrap_tool_call
+from toolcall.tools import ToolException
 
 from ..driving import PATIENCE
 from ..kit import CONFIG, GO, Bank, Crash, Plan, answer, approve, asked, build, call, delegate, gate, results, subagent
@@ -174,7 +175,7 @@ def test_an_agent_that_crashed_does_not_take_back_a_job_that_another_has_begun()
     with pytest.raises(Crash):
         agent.invoke(GO, CONFIG)
     state = agent.invoke(approve(agent.invoke(None, CONFIG)), CONFIG)
-    with pytest.raises(ThreadMismatchError, match="some of the same tools"):
+    with pytest.raises(ThreadMismatchError, match="on which another has acted"):
         agent.invoke(approve(state), CONFIG)
     assert bank.paid == ["note 1"]
 
@@ -193,6 +194,77 @@ def test_the_model_hears_of_an_agent_that_its_tool_did_not_come_back_to(invoke, 
     agent = strict(hosting(work), apologising)
     (text,) = results(invoke(agent, approve(invoke(agent, GO))))
     assert "its agent ran: note" in text
+
+
+def test_the_model_hears_of_a_finished_agent_that_its_tool_did_not_come_back_to(invoke):
+    bank = Bank()
+
+    def work(task):
+        if not bank.paid:
+            subagent(bank.tools, [call("a")]).invoke(GO)
+            interrupt("Go on?")
+
+    agent = strict(hosting(work))
+    (text,) = results(invoke(agent, answer(invoke(agent, GO), "Yes")))
+    assert "its agent ran: pay" in text
+
+
+def test_a_handled_error_does_not_hide_what_the_agent_did(invoke):
+    bank = Bank(ToolException("No mail."))
+    (text,) = results(invoke(strict(subagent(bank.tools, [call("a")]).as_tool(handle_tool_error=True)), GO))
+    assert text.startswith("No mail.")
+    assert "its agent ran: pay" in text
+
+
+def test_a_key_that_has_acted_is_not_given_to_an_agent_with_other_tools(invoke):
+    bank = Bank()
+    first = subagent([bank.pay], [call("a")], name="first", middleware=[gate()])
+    second = subagent([bank.note], [call("a", name="note")], name="second")
+    choices = iter([first, second])
+    agent = strict(hosting(lambda task: next(choices).invoke(GO, {"run_key": "job"})))
+    with pytest.raises(ThreadMismatchError, match="on which another has acted"):
+        invoke(agent, approve(invoke(agent, GO)))
+    assert bank.paid == []
+
+
+async def test_a_stream_that_is_left_unread_counts_as_a_failure():
+    bank = Bank()
+    steps = [call("a", name="note")], [call("b")]
+    first = subagent(bank.tools, *steps, name="first")
+    second = subagent(bank.tools, *steps, name="second", middleware=[gate()])
+
+    @tool
+    async def inner(task: str) -> str:
+        """Do the work."""
+        updates = first.astream(GO)
+        try:
+            async for _ in updates:
+                if not bank.paid:
+                    raise TimeoutError
+        except TimeoutError:
+            await second.ainvoke(GO)
+        return "worked"
+
+    agent = strict(inner)
+    await agent.ainvoke(approve(await agent.ainvoke(GO, CONFIG)), CONFIG)
+    assert bank.paid == ["note 1", 1]
+
+
+def test_a_stream_that_is_read_on_after_another_run_has_not_failed(invoke):
+    bank = Bank()
+    first = subagent(bank.tools, [call("a", 1)], name="first")
+    second = subagent(bank.tools, [call("a", 2)], name="second")
+
+    def work(task):
+        updates = first.stream(GO)
+        next(updates, None)
+        second.invoke({"messages": "Meanwhile"})
+        list(updates)
+        interrupt("Go on?")
+
+    agent = strict(hosting(work))
+    assert results(invoke(agent, answer(invoke(agent, GO), "Yes"))) == ["worked"]
+    assert sorted(bank.paid) == [1, 2]
 
 
 async def read_stream(agent, *args):
@@ -277,7 +349,7 @@ def test_a_tool_cannot_give_a_job_that_is_begun_to_another_agent(invoke, keys, c
             second.invoke({"messages": "Try this way"}, {"run_key": "third"})
 
     agent = strict(hosting(work))
-    with pytest.raises(ThreadMismatchError, match="some of the same tools"):
+    with pytest.raises(ThreadMismatchError, match="on which another has acted"):
         invoke(agent, approve(invoke(agent, GO)))
     assert bank.paid == ["note 1"]
 
