@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import NamedTuple
 
+from toolcall import ToolMessage
 from toolcall._internal.concurrency import running_loop
 from toolcall._internal.mode import Mode
 
@@ -70,6 +71,17 @@ class Claim:
         task = self.channel.reader or self._task
         is_being_cancelled = task is not None and task.cancelling() > 0
         return self.ending is None and (is_being_cancelled or self.channel.reader_is_away)
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether it has ended in an answer of its own, and not in a limit's or a failure's words."""
+        values = self.log.state.values
+        if self.ending is not Ending.FINISHED or not values["messages"]:
+            return False
+        last = values["messages"][-1]
+        if isinstance(last, ToolMessage):
+            return last.status != "error"
+        return "structured_response" in values or getattr(last, "finish_reason", None) == "stop"
 
     def end(self, ending: Ending) -> None:
         """Say how the run has stopped, unless that has been said."""

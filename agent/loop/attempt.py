@@ -15,7 +15,7 @@ from toolcall.tools.execution import PreparedCall
 from ..errors import ToolTimeoutError
 from ..hooks.pauses import Pause, Stop, entered
 from ..hooks.scope import RunHandle, Scope
-from ..hooks.subruns import Ending
+from ..hooks.subruns import Claim, Ending
 from ..threads.attempts import Attempt, Attempts
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
@@ -185,8 +185,11 @@ class AttemptRunner:
         started = tools_started_by_run(self._log, scope.path, only_unfinished) | scope.subruns.started_tools()
         for key, names in started.items():
             claim = scope.subruns.claims.get(key)
-            is_reported = not is_error and claim is not None and claim.ending is Ending.FINISHED
+            is_reported = not is_error and claim is not None and self._speaks_for_itself(claim)
             self._started_in_failed_subagents[scope.path, key] = [] if is_reported else names
+
+    def _speaks_for_itself(self, claim: Claim) -> bool:
+        return claim.has_answered if self._run.is_strict else claim.ending is Ending.FINISHED
 
     async def _within_timeout(self, prepared: PreparedCall) -> Any:
         mode = self._run.mode

@@ -9,8 +9,14 @@ from . import recovery
 from .attempt import AttemptRunner, keeps_own_log
 from .doubt import Doubt
 from .exceptions import stand_in_for
-from .outputs import Output, from_logged
-from .subagent_effects import describe_effects, has_effects_before_edit, has_effects_elsewhere, tools_started_in
+from .outputs import Output, from_logged, results_for
+from .subagent_effects import (
+    count_names,
+    describe_effects,
+    has_effects_before_edit,
+    has_effects_elsewhere,
+    tools_started_in,
+)
 
 
 class CallHistory:
@@ -28,6 +34,7 @@ class CallHistory:
         self._doubt = doubt
         self._confirms_retries = confirms_retries
         self._requests: list[recovery.Request] = []
+        self._idempotent_tools: set[str] = set()
         self._replayed: tuple[Attempt, ...] = ()
         self.inherited = self.attempts
         self.is_accounted_for = False
@@ -40,6 +47,8 @@ class CallHistory:
     def decide(self, tool: BaseTool, request: recovery.Request) -> recovery.Action:
         """Note the wrappers' request for an attempt, and return what to do about it."""
         self._requests.append(request)
+        if tool.idempotent:
+            self._idempotent_tools.add(tool.name)
         history = recovery.History(
             inherited=self.inherited,
             current=self.attempts,
@@ -75,6 +84,25 @@ class CallHistory:
 
     def remark_on(self, output: Output) -> str:
         """Return what the model must also be told, so that `output` does not read as if nothing had happened."""
+        is_error = isinstance(output, ToolMessage) and output.status == "error"
+        remarks = [self._on_unfinished_work(is_error)]
+        if is_error and self._run.is_strict:
+            remarks.append(self._on_successes())
+        return "\n".join(filter(None, remarks))
+
+    def _on_successes(self) -> str:
+        """An error from a wrapper, or from a later attempt, may be all that is left of an attempt that succeeded."""
+        successes = [attempt for attempt in self.attempts.returned if self._has_succeeded(attempt)]
+        names = [attempt.tool_name for attempt in successes if attempt.tool_name not in self._idempotent_tools]
+        if not names:
+            return ""
+        return f"Before this error, these ran: {count_names(names)}. That may have taken effect. Check before a repeat."
+
+    def _has_succeeded(self, attempt: Attempt) -> bool:
+        results = results_for(self._scope.path.task, attempt.output.update) if attempt.output else []
+        return all(result.status != "error" for result in results)
+
+    def _on_unfinished_work(self, is_error: bool) -> str:
         if remark := self._runner.effects_of_failed_subagents():
             return remark
         if self.is_accounted_for and self.attempts.started == self.inherited.started:
@@ -83,7 +111,6 @@ class CallHistory:
             return remark
 
         has_started = self.inherited.may_have_taken_effect or bool(self.inherited.raised)
-        is_error = isinstance(output, ToolMessage) and output.status == "error"
         if has_started and is_error and not self.is_accounted_for:
             return f"This call was started once before. {UNKNOWN}"
         return ""

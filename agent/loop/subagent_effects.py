@@ -45,11 +45,16 @@ def has_effects_elsewhere(log: ThreadLog, tool: TaskPath, return_count: int) -> 
 
 def describe_effects(tool_names: Iterable[str]) -> str:
     """Return a sentence for the model on the tools that a sub-agent has started, or nothing if there are none."""
-    counts = Counter(tool_names)
-    if not counts:
+    tools = count_names(tool_names)
+    if not tools:
         return ""
-    tools = ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
     return f"Before it stopped, its agent ran: {tools}. That may have taken effect. Check before you repeat any."
+
+
+def count_names(tool_names: Iterable[str]) -> str:
+    """Return a list such as "pay (2 times), email"."""
+    counts = Counter(tool_names)
+    return ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
 
 
 def _started_tools(texts: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ import pytest
 
 from toolcall import AIMessage, RemoveMessage, tool
 from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, create_agent, interrupt
-from toolcall.agent.middleware import ToolRetryMiddleware, before_model, wrap_tool_call
+from toolcall.agent.middleware import ModelCallLimitMiddleware, ToolRetryMiddleware, before_model, wrap_tool_call
 from toolcall.tools import ToolException
 
 from ..driving import PATIENCE
@@ -214,6 +214,14 @@ def test_a_handled_error_does_not_hide_what_the_agent_did(invoke):
     (text,) = results(invoke(strict(subagent(bank.tools, [call("a")]).as_tool(handle_tool_error=True)), GO))
     assert text.startswith("No mail.")
     assert "its agent ran: pay" in text
+
+
+@pytest.mark.parametrize(("limit", "is_reported"), [(1, True), (2, False)])
+def test_the_model_hears_what_an_agent_ran_if_a_limit_has_the_last_word(invoke, limit, is_reported):
+    bank = Bank()
+    clerk = subagent(bank.tools, [call("a")], middleware=[ModelCallLimitMiddleware(run_limit=limit)])
+    (text,) = results(invoke(strict(clerk.as_tool()), GO))
+    assert ("its agent ran: pay" in text) == is_reported
 
 
 def test_a_key_that_has_acted_is_not_given_to_an_agent_with_other_tools(invoke):

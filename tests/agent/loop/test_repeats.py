@@ -13,7 +13,7 @@ from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 from toolcall.tools import OutcomeUnknownError
 
 from ..kit import CONFIG, GO, Bank, answer, asked, build, call, results
-from ..wrappers import with_args
+from ..wrappers import apologising, with_args
 
 RETRY = ToolRetryMiddleware(initial_delay=0)
 
@@ -194,3 +194,11 @@ def test_an_answer_that_is_lost_in_a_task_group_is_not_retried(invoke):
     assert bank.paid == [1]
     assert "No answer" in text
     assert "may have taken effect" in text
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_an_error_does_not_hide_the_parts_that_succeeded(invoke, idempotent):
+    bank = Bank(None, None, OSError(), idempotent=idempotent)
+    agent = build(bank.tools, [call("a", 10)], middleware=[apologising, in_parts(5, 3, 2)], strict_approval=True)
+    (text,) = results(invoke(agent, GO))
+    assert ("these ran: pay (2 times)" in text) == (not idempotent)
