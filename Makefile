@@ -16,6 +16,7 @@ lint: .venv/.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/python .ci/lint_imports.py
+	$(BIN)/python .ci/check_types.py
 
 docs: .venv/.ready
 	$(BIN)/python docs/make_providers.py

@@ -19,9 +19,11 @@ from .errors import (
     ThreadStoreError,
     ToolTimeoutError,
 )
+from .hooks.decisions import Decision
 from .hooks.pauses import interrupt
 from .hooks.requests import Command
 from .hooks.runtime import Runtime, get_stream_writer
+from .loop.streaming import StreamMode
 from .store import InMemoryStore
 from .structured_output import AutoStrategy, MultipleStructuredOutputsError, ProviderStrategy, ToolStrategy
 from .threads.history import StateSnapshot
@@ -39,6 +41,7 @@ __all__ = [
     "AutoStrategy",
     "ChatPromptTemplate",
     "Command",
+    "Decision",
     "EmptyReplyError",
     "GraphRecursionError",
     "InMemoryCache",
@@ -56,6 +59,7 @@ __all__ = [
     "Runtime",
     "SqliteSaver",
     "StateSnapshot",
+    "StreamMode",
     "StructuredOutputValidationError",
     "ThreadBusyError",
     "ThreadMismatchError",

@@ -2,35 +2,46 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from types import UnionType
+from typing import TYPE_CHECKING, Any, Generic, Self, Unpack, overload
+
+from typing_extensions import TypeForm
 
 from toolcall import BaseChatModel, BaseTool, SystemMessage
 from toolcall._internal.concurrency import run_blocking
+from toolcall._internal.config import ConfigLike
 from toolcall._internal.json import JSON
 from toolcall._internal.mode import ASYNC, SYNC, Mode
-from toolcall._internal.runnable import Config, Runnable
+from toolcall._internal.runnable import Config
+from toolcall._internal.typed_runnable import RunnableOf
 from toolcall.tools.forms import ToolLike, as_tools
+from toolcall.tools.runtime import ContextT
+from toolcall.tools.typed import ToolSettings
 
 from .cache import InMemoryCache
 from .hooks.channel import Channel
 from .hooks.middleware import AgentMiddleware
-from .hooks.requests import as_model, as_system_message
+from .hooks.requests import Command, as_model, as_system_message
 from .hooks.stack import checked_stack
 from .loop.agent_tool import AgentTool
 from .loop.definition import with_nested_tools
 from .loop.graph import Graph
 from .loop.offered import by_name
 from .loop.runner import Runner
-from .loop.streaming import AsyncStream, SyncStream
-from .structured_output import as_strategy
+from .loop.streaming import AsyncStream, StreamMode, SyncStream
+from .result import AgentResult
+from .settings import AgentSettings
+from .structured_output import Strategy, as_strategy
 from .threads.access import Threads
 from .threads.codec import Classes, declared_classes
 from .threads.history import StateSnapshot, read_history, read_snapshot
 from .threads.savers.base import Saver
-from .threads.schema import StateSchema
+from .threads.schema import ResponseT, StateSchema
+
+AgentInput = Mapping[str, Any] | Command[str | None] | None
 
 
-class Agent(Runnable):
+class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], Generic[ContextT, ResponseT]):
     """A model, its tools and their middleware, in a loop. It keeps nothing of a run, so any number can share it.
 
     The input is a dict with `"messages"` and any declared keys, `Command(resume=...)` to answer a pause, or `None`
@@ -56,6 +67,27 @@ class Agent(Runnable):
             It also binds sub-agents. Use it wherever tools have effects.
     """
 
+    # mypy reads an expression such as `A | B` as a type only if `TypeForm` is the parameter's whole annotation.
+    @overload
+    def __init__(
+        self,
+        model: BaseChatModel | str,
+        tools: Iterable[ToolLike] | None = None,
+        *,
+        response_format: TypeForm[ResponseT],
+        context_schema: type[ContextT] | UnionType | None = None,
+        **settings: Unpack[AgentSettings],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        model: BaseChatModel | str,
+        tools: Iterable[ToolLike] | None = None,
+        *,
+        response_format: Strategy[ResponseT] | Mapping[str, Any] | None = None,
+        context_schema: type[ContextT] | UnionType | None = None,
+        **settings: Unpack[AgentSettings],
+    ) -> None: ...
     def __init__(
         self,
         model: BaseChatModel | str,
@@ -121,13 +153,25 @@ class Agent(Runnable):
             if self.checkpointer is None:
                 raise ValueError("interrupt_before and interrupt_after need a checkpointer, or no run could continue.")
 
+    if TYPE_CHECKING:  # An agent's only option is its context.
+
+        def invoke(  # type: ignore[override]
+            self, input: AgentInput, config: ConfigLike = None, *, context: ContextT | Mapping[str, Any] | None = None
+        ) -> AgentResult[ResponseT]:
+            """Run until the end or a pause, and return the state."""
+
+        async def ainvoke(  # type: ignore[override]
+            self, input: AgentInput, config: ConfigLike = None, *, context: ContextT | Mapping[str, Any] | None = None
+        ) -> AgentResult[ResponseT]:
+            """The async twin of `invoke`."""
+
     def stream(
         self,
-        input: Any,
-        config: Config = None,
+        input: AgentInput,
+        config: ConfigLike = None,
         *,
-        context: Any = None,
-        stream_mode: str | Sequence[str] = "updates",
+        context: ContextT | Mapping[str, Any] | None = None,
+        stream_mode: StreamMode | Sequence[StreamMode] = "updates",
         subgraphs: bool = False,
     ) -> Generator[Any, None, None]:
         """Yield what happens as it happens. Closing the stream stops the run.
@@ -140,54 +184,56 @@ class Agent(Runnable):
 
     def astream(
         self,
-        input: Any,
-        config: Config = None,
+        input: AgentInput,
+        config: ConfigLike = None,
         *,
-        context: Any = None,
-        stream_mode: str | Sequence[str] = "updates",
+        context: ContextT | Mapping[str, Any] | None = None,
+        stream_mode: StreamMode | Sequence[StreamMode] = "updates",
         subgraphs: bool = False,
     ) -> AsyncGenerator[Any, None]:
         """The async twin of `stream`."""
         stream = AsyncStream(stream_mode, subgraphs)
         return stream.read(partial(self._runner.run, input, config, context, stream, ASYNC))
 
-    def get_state(self, config: Config) -> StateSnapshot:
+    def get_state(self, config: ConfigLike) -> StateSnapshot:
         """Return a thread as it is now, or at the config's `checkpoint_id`. This works during a run."""
         return read_snapshot(self._threads, config)
 
-    async def aget_state(self, config: Config) -> StateSnapshot:
+    async def aget_state(self, config: ConfigLike) -> StateSnapshot:
         """The async twin of `get_state`."""
         state: StateSnapshot = await ASYNC.call(self.get_state, config)
         return state
 
-    def get_state_history(self, config: Config, *, limit: int | None = None) -> Iterator[StateSnapshot]:
+    def get_state_history(self, config: ConfigLike, *, limit: int | None = None) -> Iterator[StateSnapshot]:
         """Return a thread after each of its steps, the newest first."""
         return read_history(self._threads, config, limit)
 
-    async def aget_state_history(self, config: Config, *, limit: int | None = None) -> AsyncIterator[StateSnapshot]:
+    async def aget_state_history(self, config: ConfigLike, *, limit: int | None = None) -> AsyncIterator[StateSnapshot]:
         """The async twin of `get_state_history`."""
         for state in await ASYNC.call(read_history, self._threads, config, limit):
             yield state
 
-    def update_state(self, config: Config, values: Mapping[str, Any]) -> JSON:
+    def update_state(self, config: ConfigLike, values: Mapping[str, Any]) -> JSON:
         """Apply an update to a thread that no run holds, as a hook's would be. Returns the result's config."""
         return run_blocking(self._runner.update_state(config, values, SYNC))
 
-    async def aupdate_state(self, config: Config, values: Mapping[str, Any]) -> JSON:
+    async def aupdate_state(self, config: ConfigLike, values: Mapping[str, Any]) -> JSON:
         """The async twin of `update_state`."""
         return await self._runner.update_state(config, values, ASYNC)
 
-    def delete_thread(self, thread: Config | str) -> None:
+    def delete_thread(self, thread: ConfigLike | str) -> None:
         """Forget the thread that a config or an id names."""
         config = thread if isinstance(thread, Mapping) else {"configurable": {"thread_id": thread}}
         saver, thread_id = self._threads.locate(config)
         saver.delete_thread(thread_id)
 
-    async def adelete_thread(self, thread: Config | str) -> None:
+    async def adelete_thread(self, thread: ConfigLike | str) -> None:
         """The async twin of `delete_thread`."""
         await ASYNC.call(self.delete_thread, thread)
 
-    def as_tool(self, *, name: str | None = None, description: str | None = None, **settings: Any) -> BaseTool:
+    def as_tool(
+        self, *, name: str | None = None, description: str | None = None, **settings: Unpack[ToolSettings]
+    ) -> BaseTool:
         """Return a tool that runs this agent on a `task`. Its pauses become those of the agent that calls it."""
         return AgentTool(self._runner, name, description, **settings)
 

@@ -2,8 +2,10 @@
 
 import types
 import typing
-from collections.abc import Callable
-from typing import Any, Generic
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, overload
+
+from typing_extensions import TypeForm
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, ToolMessage
 from toolcall._internal.json import JSON
@@ -97,6 +99,14 @@ class ToolStrategy(Strategy[T]):
             sets the wording, exception types limit this to those errors, and `False` raises.
     """
 
+    @overload
+    def __init__(
+        self, schema: TypeForm[T], *, tool_message_content: str | None = None, handle_errors: ErrorHandling = True
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, schema: Mapping[str, Any], *, tool_message_content: str | None = None, handle_errors: ErrorHandling = True
+    ) -> None: ...
     def __init__(
         self, schema: Any, *, tool_message_content: str | None = None, handle_errors: ErrorHandling = True
     ) -> None:
@@ -141,6 +151,14 @@ class ToolStrategy(Strategy[T]):
 class ProviderStrategy(Strategy[T]):
     """The provider holds the model's text to the schema. `handle_errors` is as for `ToolStrategy`."""
 
+    @overload
+    def __init__(
+        self, schema: TypeForm[T], *, strict: bool | None = None, handle_errors: ErrorHandling = True
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, schema: Mapping[str, Any], *, strict: bool | None = None, handle_errors: ErrorHandling = True
+    ) -> None: ...
     def __init__(self, schema: Any, *, strict: bool | None = None, handle_errors: ErrorHandling = True) -> None:
         super().__init__(schema, handle_errors)
         self._format = AnswerFormat(schema, strict)
@@ -162,6 +180,10 @@ class ProviderStrategy(Strategy[T]):
 class AutoStrategy(Strategy[T]):
     """`ProviderStrategy` if the model that finally takes the call supports it, and otherwise `ToolStrategy`."""
 
+    @overload
+    def __init__(self, schema: TypeForm[T]) -> None: ...
+    @overload
+    def __init__(self, schema: Mapping[str, Any]) -> None: ...
     def __init__(self, schema: Any) -> None:
         super().__init__(schema, True)
         self._native = ProviderStrategy[T](schema)

@@ -45,6 +45,7 @@ outages += [ConnectionError("connection reset")] * 2
 state = agent.invoke(question)
 result, answer = state["messages"][-2:]
 print(answer.text)
+assert isinstance(result, ToolMessage)
 assert result.status == "success"
 assert result.text == "12"
 
@@ -53,5 +54,6 @@ outages += [ConnectionError("connection reset")] * TRIES
 state = asyncio.run(agent.ainvoke(question))
 result, answer = state["messages"][-2:]
 print(answer.text)
+assert isinstance(result, ToolMessage)
 assert result.status == "error"
 assert not outages

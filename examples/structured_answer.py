@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from toolcall import AIMessage
+from toolcall import AIMessage, ToolMessage
 from toolcall.agent import create_agent
 from toolcall.testing import ScriptedModel
 
@@ -34,5 +34,6 @@ for message in state["messages"]:
     message.pretty_print()
 
 feedback = state["messages"][4]
+assert isinstance(feedback, ToolMessage)
 assert feedback.status == "error"
 assert state["structured_response"] == Quote(product="tea", cents=450)

@@ -16,7 +16,7 @@ from toolcall.agent.middleware import (
 )
 from toolcall.testing import FakeProvider, HttpError
 
-refunds = []
+refunds: list[tuple[str, str]] = []
 
 
 @tool(idempotent=True)
@@ -54,7 +54,7 @@ def support_agent(model, fallback):
     )
 
 
-SCRIPT = [
+SCRIPT: list[AIMessage | HttpError | str] = [
     AIMessage(tool_calls=[{"name": "find_orders", "args": {"email": "<email_token:1>"}}]),
     # The first provider fails, so the next reply is the fallback's.
     HttpError(529, "Overloaded"),

@@ -1,32 +1,47 @@
 """What hooks and tools receive and return."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, Unpack, overload
 
-from typing_extensions import TypeVar
+from typing_extensions import TypedDict, TypeVar
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, HumanMessage, SystemMessage, init_chat_model
 from toolcall._internal.json import JSON
+from toolcall.chat_models.settings import ToolChoiceLike
 from toolcall.messages import ToolCall
-from toolcall.tools.forms import as_tools
+from toolcall.tools.forms import ToolLike, as_tools
 from toolcall.tools.runtime import ToolOutput
 
 from ..threads.events import Outcome
+from .decisions import Decisions, InvalidDecision, LookalikeDecisions
 from .runtime import CallRuntime, Runtime
 from .scope import require_scope
 
 T = TypeVar("T", default=Any)
+GotoT = TypeVar("GotoT", default=Any, covariant=True)
 NO_ANSWER: Any = object()
 
 
 @dataclass(kw_only=True)
-class Command(ToolOutput, Generic[T]):
+class Command(ToolOutput, Generic[GotoT]):
     """From a tool or hook, a state `update` and perhaps `goto="end"`. As an agent's input, the answer to a pause."""
 
     update: JSON | None = None
     resume: Any = field(default=NO_ANSWER, repr=False)
     goto: str | None = None
+
+    if TYPE_CHECKING:  # `decisions.py` explains these.
+
+        @overload
+        def __init__(self, *, resume: Decisions, update: JSON | None = None) -> None: ...
+        @overload
+        def __init__(
+            self: "Command[InvalidDecision]", *, resume: LookalikeDecisions, update: JSON | None = None
+        ) -> None: ...
+        @overload
+        def __init__(self, *, update: JSON | None = None, resume: Any = ..., goto: str | None = None) -> None: ...
+        def __init__(self, **fields: Any) -> None: ...
 
 
 def as_model(model: BaseChatModel | str | None) -> BaseChatModel:
@@ -45,6 +60,19 @@ def as_system_message(prompt: str | SystemMessage | None) -> SystemMessage | Non
     if not isinstance(prompt, SystemMessage | None):
         raise TypeError(f"A system prompt is a string or a SystemMessage, not {prompt!r:.80}.")
     return prompt
+
+
+class _ModelRequestChanges(TypedDict, total=False):
+    model: BaseChatModel | str
+    messages: Sequence[BaseMessage]
+    state: Mapping[str, Any]
+    runtime: Runtime[Any]
+    system_message: SystemMessage | str | None
+    system_prompt: SystemMessage | str | None
+    tools: Iterable[ToolLike]
+    tool_choice: ToolChoiceLike
+    response_format: Any
+    model_settings: Mapping[str, Any]
 
 
 @dataclass(kw_only=True)
@@ -70,8 +98,9 @@ class ModelRequest(Generic[T]):
     def system_prompt(self, prompt: str | None) -> None:
         self.system_message = as_system_message(prompt)
 
-    def override(self, **fields: Any) -> Self:
+    def override(self, **changes: Unpack[_ModelRequestChanges]) -> Self:
         """Return a changed copy, for this call only. `model` may be a string, and `tools` may be in any form."""
+        fields: JSON = dict(changes)
         if "system_prompt" in fields and "system_message" in fields:
             raise ValueError("Pass system_prompt or system_message, not both.")
         if "system_prompt" in fields:
@@ -119,6 +148,14 @@ class ExtendedModelResponse(Generic[T]):
     command: Command | None = None
 
 
+class _ToolCallRequestChanges(TypedDict, total=False):
+    tool_call: ToolCall
+    tool: ToolLike | None
+    state: Mapping[str, Any]
+    runtime: CallRuntime
+    batch: Sequence[ToolCall]
+
+
 @dataclass(kw_only=True)
 class ToolCallRequest:
     """One tool call, as `wrap_tool_call` sees it.
@@ -149,8 +186,9 @@ class ToolCallRequest:
         """
         return require_scope("effect_count").effect_count
 
-    def override(self, **fields: Any) -> Self:
+    def override(self, **changes: Unpack[_ToolCallRequestChanges]) -> Self:
         """Return a changed copy. If the call is renamed and no `tool` is passed, the agent's of that name is used."""
+        fields: JSON = dict(changes)
         name = fields.get("tool_call", self.tool_call)["name"]
         if "tool" not in fields and name != self.tool_call["name"]:
             fields["tool"] = self._tool_named(name)

@@ -6,14 +6,15 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequ
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, Literal, get_args
 
 from toolcall._internal.concurrency import run_blocking, running_loop, start_thread
 from toolcall.wire.transport import check_still_active, innermost_interceptor
 
 from ..hooks.channel import Channel
 
-STREAM_MODES = ("updates", "values", "messages", "custom", "tools")
+StreamMode = Literal["updates", "values", "messages", "custom", "tools"]
+STREAM_MODES: tuple[StreamMode, ...] = get_args(StreamMode)
 
 # A stream's queue holds items, each in a tuple of one; the futures of `drain`; and finally this.
 _END = object()

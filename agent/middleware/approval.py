@@ -54,7 +54,7 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
 
     def __init__(
         self,
-        interrupt_on: Mapping[str, bool | InterruptOnConfig | Mapping[str, Any]],
+        interrupt_on: Mapping[str, bool | InterruptOnConfig | Mapping[str, bool]],
         *,
         description_prefix: str = "Tool execution requires approval",
         edit_notice: str | None = "A reviewer edited this call.",

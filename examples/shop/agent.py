@@ -27,7 +27,7 @@ class ShopModel(BaseChatModel):
 
     def _generate(self, messages, **options):
         system_prompt = messages[0].text
-        name = re.search(r"You serve (\w+)", system_prompt)[1]
+        name = re.findall(r"You serve (\w+)", system_prompt)[0]
         last = messages[-1]
         if isinstance(last, ToolMessage):
             return AIMessage(f"{name}, that order is {last.text}.")

@@ -24,7 +24,7 @@ from starlette.staticfiles import StaticFiles
 from toolcall import init_chat_model, tool
 from toolcall.agent import SqliteSaver, create_agent
 from toolcall.agent.ag_ui import create_app
-from toolcall.agent.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from toolcall.agent.middleware import HumanInTheLoopMiddleware, InterruptOnConfig, wrap_model_call
 from toolcall.testing import ScriptedModel
 
 HERE = Path(__file__).parent
@@ -48,7 +48,7 @@ def make_tools(ledger):
     def find_invoice(vendor: str) -> dict:
         """Find a vendor's open invoice. Amounts are in euros."""
         for invoice in INVOICES:
-            if vendor.lower() in invoice["vendor"].lower():
+            if vendor.lower() in str(invoice["vendor"]).lower():
                 return invoice
         vendors = [invoice["vendor"] for invoice in INVOICES]
         return {"error": "No such vendor.", "vendors": vendors}
@@ -84,7 +84,7 @@ def make_agent(models, data, saver):
         return response
 
     first_model = next(iter(models.values()), None)
-    review = {"allowed_decisions": ["approve", "edit", "reject"], "description": "This sends money."}
+    review: InterruptOnConfig = {"allowed_decisions": ["approve", "edit", "reject"], "description": "This sends money."}
     return create_agent(
         first_model or ScriptedModel(),  # Replaced at each call by chosen_model.
         make_tools(data / "payments.db"),

@@ -22,7 +22,7 @@ class RunConfig(TypedDict, total=False):
     configurable: Mapping[str, Any]
     recursion_limit: int | None
     max_concurrency: int | None
-    run_key: str
+    run_key: Any
     confirm_retries: bool
     reserved_call_ids: Collection[str]
     tags: list[str]

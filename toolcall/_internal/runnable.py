@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from .concurrency import run_blocking
+from .config import ConfigLike
 from .json import JSON
 from .mode import ASYNC, SYNC, Mode
 
@@ -18,18 +19,18 @@ class Runnable:
     async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
         raise NotImplementedError
 
-    def invoke(self, input: Any, config: Config = None, **options: Any) -> Any:
+    def invoke(self, input: Any, config: ConfigLike = None, **options: Any) -> Any:
         """Run once."""
         return run_blocking(self._invoke(input, config, options, SYNC))
 
-    async def ainvoke(self, input: Any, config: Config = None, **options: Any) -> Any:
+    async def ainvoke(self, input: Any, config: ConfigLike = None, **options: Any) -> Any:
         """The async twin of `invoke`."""
         return await self._invoke(input, config, options, ASYNC)
 
     def batch(
         self,
         inputs: Iterable[Any],
-        config: Config | Sequence[Config] = None,
+        config: ConfigLike | Sequence[ConfigLike] = None,
         *,
         return_exceptions: bool = False,
         **options: Any,
@@ -40,7 +41,7 @@ class Runnable:
     async def abatch(
         self,
         inputs: Iterable[Any],
-        config: Config | Sequence[Config] = None,
+        config: ConfigLike | Sequence[ConfigLike] = None,
         *,
         return_exceptions: bool = False,
         **options: Any,

@@ -4,13 +4,17 @@ import copy
 from collections.abc import AsyncGenerator, Callable, Container, Generator, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, overload
+
+from typing_extensions import TypeForm
 
 from .._internal.concurrency import iterate_blocking
+from .._internal.config import ConfigLike
 from .._internal.generators import next_inner
 from .._internal.json import JSON
 from .._internal.mode import ASYNC, SYNC, Mode
-from .._internal.runnable import Config, Runnable
+from .._internal.runnable import Config
+from .._internal.typed_runnable import RunnableOf
 from ..messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
 from ..messages.chunks import as_message, closing_chunks, finished_reply
 from ..messages.convert import MessagesLike
@@ -19,13 +23,15 @@ from ..tracing import operations as tracing
 from ..wire.profile import Profile
 from ..wire.toolset import read_tool_choice
 from .custom import CustomReply
-from .structured import StructuredModel
+from .settings import ToolChoiceLike
+from .structured import AnswerMethod, AnswerWithRaw, StructuredModel
 
 # A reply as it arrives, in lists of chunks. The very last chunk holds the finished reply.
 Batches = AsyncGenerator[list[AIMessageChunk], None]
+AnswerT = TypeVar("AnswerT")
 
 
-class BaseChatModel(Runnable):
+class BaseChatModel(RunnableOf[MessagesLike, AIMessage]):
     """A chat model. Subclass it with `_generate`, and `_stream` if you can, and it inherits the rest.
 
     Either may be `async def`, or have a twin called `_agenerate` or `_astream`. They receive the bound tools as
@@ -39,14 +45,6 @@ class BaseChatModel(Runnable):
     _options: Mapping[str, Any] = {}
     # In a copy that `bind` made, the model that the user created.
     _unbound: "BaseChatModel | None" = None
-
-    if TYPE_CHECKING:  # These only narrow the types of the inherited methods.
-
-        def invoke(self, input: MessagesLike, config: Config = None, **options: Any) -> AIMessage:
-            """Send a string, or a list of messages, role dicts and `(role, text)` pairs, and return the reply."""
-
-        async def ainvoke(self, input: MessagesLike, config: Config = None, **options: Any) -> AIMessage:
-            """The async twin of `invoke`."""
 
     def _generate(self, messages: list[BaseMessage], **options: Any) -> Any:
         """Return the `AIMessage` that answers `messages`."""
@@ -64,7 +62,7 @@ class BaseChatModel(Runnable):
         self,
         tools: Iterable[ToolLike],
         *,
-        tool_choice: Any = None,
+        tool_choice: ToolChoiceLike = None,
         parallel_tool_calls: bool | None = None,
         strict: bool | None = None,
         **options: Any,
@@ -83,14 +81,36 @@ class BaseChatModel(Runnable):
             tools=tools, tool_choice=tool_choice, parallel_tool_calls=parallel_tool_calls, strict=strict, **options
         )
 
+    @overload
+    def with_structured_output(
+        self,
+        schema: TypeForm[AnswerT],
+        *,
+        method: AnswerMethod = "auto",
+        include_raw: Literal[False] = False,
+        strict: bool | None = None,
+    ) -> StructuredModel[Self, AnswerT]: ...
+    @overload
+    def with_structured_output(
+        self,
+        schema: TypeForm[AnswerT],
+        *,
+        method: AnswerMethod = "auto",
+        include_raw: Literal[True],
+        strict: bool | None = None,
+    ) -> StructuredModel[Self, AnswerWithRaw[AnswerT]]: ...
+    @overload
+    def with_structured_output(
+        self, schema: object, *, method: AnswerMethod = "auto", include_raw: bool = False, strict: bool | None = None
+    ) -> StructuredModel[Self, Any]: ...
     def with_structured_output(
         self,
         schema: Any,
         *,
-        method: Literal["auto", "json_schema", "function_calling"] = "auto",
+        method: AnswerMethod = "auto",
         include_raw: bool = False,
         strict: bool | None = None,
-    ) -> StructuredModel[Self]:
+    ) -> StructuredModel[Self, Any]:
         """Return a model whose `invoke` returns a validated value.
 
         `schema` is a Pydantic class, a dataclass, a `TypedDict` or a JSON Schema.
@@ -100,7 +120,7 @@ class BaseChatModel(Runnable):
         return StructuredModel(self, schema, method, include_raw, strict)
 
     def stream(
-        self, input: MessagesLike, config: Config = None, **options: Any
+        self, input: MessagesLike, config: ConfigLike = None, **options: Any
     ) -> Generator[AIMessageChunk, None, None]:
         """Yield the reply in chunks, which add up to what `invoke` returns. Leaving early closes the connection."""
         source = self._batches(input, config, options, stream=True, mode=SYNC)
@@ -112,7 +132,7 @@ class BaseChatModel(Runnable):
             batches.close()
 
     async def astream(
-        self, input: MessagesLike, config: Config = None, **options: Any
+        self, input: MessagesLike, config: ConfigLike = None, **options: Any
     ) -> AsyncGenerator[AIMessageChunk, None]:
         """The async twin of `stream`."""
         batches = self._batches(input, config, options, stream=True, mode=ASYNC)

@@ -1,12 +1,15 @@
 """Creating a model from a string such as `"anthropic:claude-sonnet-5-6"`."""
 
-from typing import Any
+from typing import Unpack
 
 from ..wire.registry import get_provider, split_model_string
 from .provider import ProviderChatModel
+from .settings import ModelSettings
 
 
-def init_chat_model(model: str, *, model_provider: str | None = None, **settings: Any) -> ProviderChatModel:
+def init_chat_model(
+    model: str, *, model_provider: str | None = None, **settings: Unpack[ModelSettings]
+) -> ProviderChatModel:
     """Return the model that `"provider:name"`, or a well-known bare name, refers to. It connects at its first call.
 
     Args:
@@ -38,7 +41,7 @@ def init_chat_model(model: str, *, model_provider: str | None = None, **settings
 class ChatOpenAI(ProviderChatModel):
     """The same as `init_chat_model("openai:...")`, or with `use_responses_api=False`, `"openai-chat:..."`."""
 
-    def __init__(self, model: str, *, use_responses_api: bool = True, **settings: Any) -> None:
+    def __init__(self, model: str, *, use_responses_api: bool = True, **settings: Unpack[ModelSettings]) -> None:
         prefix = "openai" if use_responses_api else "openai-chat"
         super().__init__(get_provider(prefix), model, **settings)
 
@@ -46,19 +49,19 @@ class ChatOpenAI(ProviderChatModel):
 class ChatAnthropic(ProviderChatModel):
     """The same as `init_chat_model("anthropic:...")`."""
 
-    def __init__(self, model: str, **settings: Any) -> None:
+    def __init__(self, model: str, **settings: Unpack[ModelSettings]) -> None:
         super().__init__(get_provider("anthropic"), model, **settings)
 
 
 class ChatMistralAI(ProviderChatModel):
     """The same as `init_chat_model("mistral:...")`."""
 
-    def __init__(self, model: str, **settings: Any) -> None:
+    def __init__(self, model: str, **settings: Unpack[ModelSettings]) -> None:
         super().__init__(get_provider("mistral"), model, **settings)
 
 
 class ChatCohere(ProviderChatModel):
     """The same as `init_chat_model("cohere:...")`."""
 
-    def __init__(self, model: str, **settings: Any) -> None:
+    def __init__(self, model: str, **settings: Unpack[ModelSettings]) -> None:
         super().__init__(get_provider("cohere"), model, **settings)

@@ -1,19 +1,20 @@
 """A model behind a provider's API: build, send, retry, decode."""
 
 import copy
-from collections.abc import AsyncGenerator, Container, Generator, Mapping
+from collections.abc import AsyncGenerator, Container, Generator, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from .._internal.concurrency import run_blocking
+from .._internal.config import ConfigLike
 from .._internal.json import JSON
 from .._internal.mode import Mode
-from .._internal.runnable import Config
 from ..errors import ProviderError
-from ..messages import AIMessageChunk, BaseMessage
+from ..messages import AIMessage, AIMessageChunk, BaseMessage
 from ..messages.chunks import closing_chunks
 from ..messages.convert import MessagesLike
+from ..tools.forms import ToolLike
 from ..wire import Adapter, Exchange, Profile, Prompt, Provider, Request, Response, Transport
 from ..wire.approvals import was_turned_away
 from ..wire.failures import raise_for_status, should_retry
@@ -28,6 +29,7 @@ from .fitting import Fitting, facts_learned
 from .memory import Memory
 from .redaction import redact_error, secrets_in_headers
 from .retries import retry_delay, wait_to_retry
+from .settings import CallSettings, RequestSettings, ToolChoiceLike
 
 
 class ProviderChatModel(BaseChatModel):
@@ -54,7 +56,7 @@ class ProviderChatModel(BaseChatModel):
         client_options: Mapping[str, Any] | None = None,
         profile: Mapping[str, Any] | None = None,
         learn_from_refusals: bool = True,
-        **options: Any,
+        **options: Unpack[CallSettings],
     ) -> None:
         _check_max_retries(max_retries)
         _check_timeout(timeout)
@@ -78,7 +80,33 @@ class ProviderChatModel(BaseChatModel):
         self._use(adapter)
         # The warnings that have been issued already. Bound copies share it.
         self._warned: dict[str, None] = {}
-        self._options = self._merged_options(options)
+        self._options = self._merged_options(dict(options))
+
+    if TYPE_CHECKING:  # A custom model takes any option, and a provider's only these.
+
+        def invoke(  # type: ignore[override]
+            self, input: MessagesLike, config: ConfigLike = None, **options: Unpack[CallSettings]
+        ) -> AIMessage:
+            """Send a string, or a list of messages, role dicts and `(role, text)` pairs, and return the reply."""
+
+        async def ainvoke(  # type: ignore[override]
+            self, input: MessagesLike, config: ConfigLike = None, **options: Unpack[CallSettings]
+        ) -> AIMessage:
+            """The async twin of `invoke`."""
+
+        def bind(self, **options: Unpack[CallSettings]) -> Self:  # type: ignore[override]
+            """Return a model that sends these options with every call. This one is not changed."""
+
+        def bind_tools(  # type: ignore[override]
+            self,
+            tools: Iterable[ToolLike],
+            *,
+            tool_choice: ToolChoiceLike = None,
+            parallel_tool_calls: bool | None = None,
+            strict: bool | None = None,
+            **options: Unpack[RequestSettings],
+        ) -> Self:
+            """Return a model that offers `tools`, in place of any that this one offers."""
 
     def __repr__(self) -> str:
         return f"<model {self.provider}:{self.model_name}>"
@@ -89,14 +117,14 @@ class ProviderChatModel(BaseChatModel):
         lessons = self._memory.recall(self._options, active_recording())
         return facts_learned(self.profile, lessons)
 
-    def stream(
-        self, input: MessagesLike, config: Config = None, **options: Any
+    def stream(  # type: ignore[override]
+        self, input: MessagesLike, config: ConfigLike = None, **options: Unpack[CallSettings]
     ) -> Generator[AIMessageChunk, None, None]:
         """Yield the reply in chunks, which add up to what `invoke` returns. Leaving early closes the connection."""
         return BaseChatModel.stream(self._for_stream(), input, config, **options)
 
-    def astream(
-        self, input: MessagesLike, config: Config = None, **options: Any
+    def astream(  # type: ignore[override]
+        self, input: MessagesLike, config: ConfigLike = None, **options: Unpack[CallSettings]
     ) -> AsyncGenerator[AIMessageChunk, None]:
         """The async twin of `stream`."""
         return BaseChatModel.astream(self._for_stream(), input, config, **options)

@@ -1,18 +1,26 @@
 """Answers that follow a schema."""
 
-from collections.abc import Iterable
-from typing import Any, Generic, Protocol, Self, TypeVar
+from collections.abc import AsyncGenerator, Generator, Iterable
+from contextlib import aclosing, closing
+from typing import Any, Generic, Literal, Protocol, Self
 
+from typing_extensions import TypedDict, TypeVar
+
+from .._internal.config import ConfigLike
+from .._internal.generators import next_inner
 from .._internal.json import JSON, omit
 from .._internal.mode import Mode
-from .._internal.runnable import Config, Runnable
+from .._internal.runnable import Config
+from .._internal.typed_runnable import RunnableOf
 from ..errors import StructuredOutputValidationError
-from ..messages import AIMessage
+from ..messages import AIMessage, AIMessageChunk
+from ..messages.convert import MessagesLike
 from ..tools.execution import tool_for_schema
 from ..tools.forms import ToolLike, schema_in
 from ..tools.schema import DEFS, AbsentNulls, Schema, map_children, target, types_of
 from ..wire.dialect import translate
 from ..wire.profile import Profile
+from .answer_previews import AnswerPreviews, PartialAnswer
 from .answer_text import parse_answer
 
 _FINISH_REASON_HINTS = {
@@ -32,10 +40,24 @@ class _ChatModel(Protocol):
 
     def bind_tools(self, tools: Iterable[ToolLike], *, tool_choice: Any = None) -> Self: ...
 
+    def stream(self, input: MessagesLike, config: ConfigLike = None) -> Generator[AIMessageChunk, None, None]: ...
+
+    def astream(self, input: MessagesLike, config: ConfigLike = None) -> AsyncGenerator[AIMessageChunk, None]: ...
+
     async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any: ...
 
 
 ModelT = TypeVar("ModelT", bound=_ChatModel)
+AnswerT = TypeVar("AnswerT", default=Any)
+AnswerMethod = Literal["auto", "json_schema", "function_calling"]
+
+
+class AnswerWithRaw(TypedDict, Generic[AnswerT]):
+    """The result with `include_raw`: the reply, and either its answer or why it has none."""
+
+    raw: AIMessage
+    parsed: AnswerT | None
+    parsing_error: StructuredOutputValidationError | None
 
 
 class AnswerFormat:
@@ -93,8 +115,8 @@ class AnswerFormat:
         return StructuredOutputValidationError(message, reply)
 
 
-class StructuredModel(Runnable, Generic[ModelT]):
-    """A model whose `invoke`, `batch` and their twins return validated answers. See `with_structured_output`.
+class StructuredModel(RunnableOf[MessagesLike, AnswerT], Generic[ModelT, AnswerT]):
+    """A model whose `invoke`, `batch`, `stream` and their twins return validated answers. See `with_structured_output`.
 
     Attributes:
         model: The underlying model, bound so that it answers in the schema.
@@ -117,6 +139,19 @@ class StructuredModel(Runnable, Generic[ModelT]):
             tool = self._format.tool
             self.model = model.bind_tools([tool], tool_choice={"name": tool.name})
 
+    def stream(
+        self, input: MessagesLike, config: ConfigLike = None, **options: Any
+    ) -> Generator[PartialAnswer | AnswerT, None, None]:
+        """Yield a `PartialAnswer` each time that the answer grows, and last what `invoke` would return."""
+        # The model's stream is made at once, since it belongs to the recording that is active now.
+        return self._read_stream(self.model.stream(input, config, **options))
+
+    def astream(
+        self, input: MessagesLike, config: ConfigLike = None, **options: Any
+    ) -> AsyncGenerator[PartialAnswer | AnswerT, None]:
+        """The async twin of `stream`."""
+        return self._aread_stream(self.model.astream(input, config, **options))
+
     def answer_in(self, reply: AIMessage) -> Any:
         """Return what `invoke` would for a reply of `model`."""
         if not self._include_raw:
@@ -130,6 +165,22 @@ class StructuredModel(Runnable, Generic[ModelT]):
     async def _invoke(self, input: Any, config: Config, options: JSON, mode: Mode) -> Any:
         reply = await self.model._invoke(input, config, options, mode)
         return self.answer_in(reply)
+
+    def _read_stream(self, chunks: Generator[AIMessageChunk, None, None]) -> Generator[Any, None, None]:
+        previews = AnswerPreviews()
+        with closing(chunks):
+            for chunk in chunks:
+                if preview := previews.read(chunk):
+                    yield preview
+        yield self.answer_in(previews.reply())
+
+    async def _aread_stream(self, chunks: AsyncGenerator[AIMessageChunk, None]) -> AsyncGenerator[Any, None]:
+        previews = AnswerPreviews()
+        async with aclosing(chunks):
+            while (chunk := await next_inner(chunks)) is not None:
+                if preview := previews.read(chunk):
+                    yield preview
+        yield self.answer_in(previews.reply())
 
     def _parse(self, reply: AIMessage) -> Any:
         if reply.invalid_tool_calls:
@@ -180,8 +231,6 @@ def _is_object(node: object, root: JSON) -> bool:
 def _boxed(source: Any, schema: Schema) -> Schema:
     """Return the schema of an object whose one property, `value`, follows `schema`."""
     if not isinstance(source, dict):
-        from typing_extensions import TypedDict
-
         return Schema(TypedDict("Answer", {"value": source}))  # type: ignore[operator]
 
     redirected = _redirect_root_references(schema.json)

@@ -81,7 +81,7 @@ class AIMessageChunk(AIMessage):
         result.name = self.name or other.name
         return result
 
-    def __radd__(self, other: Literal[0] | None) -> "AIMessageChunk":
+    def __radd__(self, other: int | None) -> "AIMessageChunk":
         # `sum` starts from 0, and a loop often starts from None.
         if other is None or other == 0:
             return self

@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Self, Unpack
 
-from ..chat_models import init_chat_model
+from ..chat_models import ModelSettings, init_chat_model
+from ..chat_models.provider import ProviderChatModel
 from .fake_script import Entry, HttpError, ReceivedRequest
 from .fake_server import FakeServer, import_fakes
 
@@ -58,7 +59,7 @@ class FakeProvider:
             raise RuntimeError("This FakeProvider is not running. Use it as `with FakeProvider(replies) as fake:`.")
         return f"http://127.0.0.1:{self._server.server_address[1]}"
 
-    def model(self, model: str = "openai", **settings: Any) -> Any:
+    def model(self, model: str = "openai", **settings: Unpack[ModelSettings]) -> ProviderChatModel:
         """Return a model aimed at this server with a dummy key. `model` is a model string, or only its prefix."""
         prefix, _, name = model.partition(":")
         if not name and _is_known_prefix(prefix):

@@ -2,16 +2,27 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 from .base import BaseTool
 from .docstrings import docstring_of, read_docstring, underlying
+from .typed import ClassMethod, DecoratorSettings, FunctionTool, Method, P, ReturnT, ToolDecorator
 
 
 @overload
-def tool(name_or_function: Callable[..., Any], /, **settings: Any) -> BaseTool: ...
+def tool(
+    name_or_function: Method[P, ReturnT], /, **settings: Unpack[DecoratorSettings]
+) -> FunctionTool[Callable[P, ReturnT]]: ...
 @overload
-def tool(name_or_function: str | None = None, /, **settings: Any) -> Callable[[Callable[..., Any]], BaseTool]: ...
+def tool(
+    name_or_function: ClassMethod[P, ReturnT], /, **settings: Unpack[DecoratorSettings]
+) -> FunctionTool[Callable[P, ReturnT]]: ...
+@overload
+def tool(
+    name_or_function: Callable[P, ReturnT], /, **settings: Unpack[DecoratorSettings]
+) -> FunctionTool[Callable[P, ReturnT]]: ...
+@overload
+def tool(name_or_function: str | None = None, /, **settings: Unpack[DecoratorSettings]) -> ToolDecorator: ...
 def tool(name_or_function: Any = None, /, **settings: Any) -> Any:
     """Make a tool of a function or method, sync or async: `@tool`, `@tool("name")` or `@tool(timeout=5)`.
 
