@@ -56,4 +56,4 @@ class StructuredOutputValidationError(ValueError):
 
 
 class AdjustmentWarning(UserWarning):
-    """A request lost something, such as a setting or an image, because the provider cannot take it."""
+    """A request or a converted message lost something, such as a setting or an image, that it cannot hold."""

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any, Literal, TypedDict
 
 from .._internal.json import JSON, dumps
-from .content import Content
+from .content import Block, Content
 from .deltas import IS_LAST, MESSAGE, REASONING, TEXT, Delta, Fragment, Log, Total, fragments_of
 from .types import AIMessage, ContentLike, FinishReason, InvalidToolCall, ToolCall, UsageMetadata
 
@@ -49,8 +49,8 @@ class AIMessageChunk(AIMessage):
         **metadata: Any,
     ) -> None:
         # chunk_position is taken for LangChain's sake. Only a model can finish a stream, as it must check the calls.
-        parts = AIMessage(content, reasoning=reasoning)
-        fragment_fields = _fragment_fields(tool_call_chunks, list(tool_calls))
+        parts = AIMessage(content, reasoning=reasoning, content_blocks=metadata.pop("content_blocks", None))
+        fragment_fields = _fragment_fields(tool_call_chunks, [*tool_calls, *parts.tool_calls])
         metadata_message = None
         if metadata:
             metadata_message = AIMessage(**metadata)
@@ -99,6 +99,22 @@ class AIMessageChunk(AIMessage):
         """Return the chunk or sum as a plain `AIMessage`."""
         values = {field.name: getattr(self, field.name) for field in fields(AIMessage)}
         return AIMessage(**values)
+
+    def model_copy(  # type: ignore[override]
+        self, *, update: Mapping[str, Any] | None = None, deep: bool = False
+    ) -> AIMessage:
+        """Return a copy. It is a plain `AIMessage` if more than `id` and `name` change, as a chunk's are fixed."""
+        if set(update or ()) <= {"id", "name"}:
+            return super().model_copy(update=update, deep=deep)
+        return self.to_message().model_copy(update=update, deep=deep)
+
+    @property
+    def content_blocks(self) -> list[Block]:
+        """The reasoning, text and pieces of calls; in a finished sum, the reply's whole blocks."""
+        if self._count > 1 and self.chunk_position == "last":
+            return super().content_blocks
+        said = AIMessage(self.text, reasoning=self.reasoning)
+        return [*said.content_blocks, *(dict(piece) for piece in self.tool_call_chunks)]
 
     @property
     def text(self) -> str:

@@ -23,9 +23,11 @@ TAG = "$toolcall"
 # Simplifies a value that has no JSON form.
 Fallback = Callable[[Any], Any]
 
-_CLASSES = {cls.type: cls for cls in (SystemMessage, HumanMessage, AIMessage, ToolMessage, RemoveMessage)}
+CLASSES = {cls.type: cls for cls in (SystemMessage, HumanMessage, AIMessage, ToolMessage, RemoveMessage)}
 # For these fields an empty value is not the default, so it is written.
 _KEPT_WHEN_EMPTY = frozenset({"id", "name", "artifact", "tool_call_id", "usage_metadata"})
+# What reading damaged JSON may raise, besides `ValueError`.
+_DAMAGE = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class _Codec(NamedTuple):
@@ -110,7 +112,7 @@ def loads(text: str | bytes) -> Any:
         text = text.removeprefix("\ufeff")
     try:
         return _read_document(json.loads(text))
-    except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+    except _DAMAGE as error:
         raise ValueError(f"The stored messages are damaged: {error!r}") from error
 
 
@@ -136,7 +138,7 @@ def message_to_json(message: BaseMessage, fallback: Fallback | None = None) -> J
         raise TypeError(f"{message!r:.80} is not a message. Pass it through convert_to_messages first.")
     message = as_message(message)
     written: JSON = {"type": message.type}
-    for field in fields(_CLASSES[message.type]):
+    for field in fields(CLASSES[message.type]):
         value = getattr(message, field.name)
         is_default = value is None or (field.name not in _KEPT_WHEN_EMPTY and not value)
         if is_default:
@@ -150,7 +152,7 @@ def message_to_json(message: BaseMessage, fallback: Fallback | None = None) -> J
 
 def message_from_json(written: JSON) -> BaseMessage:
     """Return the message that `message_to_json` wrote."""
-    message_class = _CLASSES[written["type"]]
+    message_class = CLASSES[written["type"]]
     values = {key: from_json(value) for key, value in written.items() if key != "type"}
     return message_class(**values)
 
@@ -188,3 +190,12 @@ def from_json(value: Any) -> Any:
         return message_from_json(value["value"])
     codec = _CODECS_BY_TAG[value[TAG]]
     return codec.read(from_json(value["value"]))
+
+
+def from_plain_json(values: JSON) -> JSON:
+    """Return `from_json(values)` for input from outside. Raises `ValueError` for a tag that cannot be read."""
+    try:
+        read: JSON = from_json(values)
+    except _DAMAGE as error:
+        raise ValueError(f"A value tagged {TAG!r} is damaged: {error!r}") from error
+    return read

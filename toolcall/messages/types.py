@@ -1,12 +1,16 @@
 """The message classes and the shapes of tool calls."""
 
+import copy
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NotRequired, TypedDict, cast
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar, Literal, NotRequired, Self, TypedDict, cast
 
-from .._internal.json import JSON
+from pydantic import TypeAdapter
+
+from .._internal.json import JSON, omit
 from .blocks import reasoning_block
 from .citations import CITATIONS, Citation
 from .content import Block, Content, as_blocks, normalize, text_of
@@ -17,6 +21,8 @@ ContentLike = str | Sequence[str | Block] | None
 REMOVE_ALL_MESSAGES = "__remove_all__"
 
 _TITLE_WIDTH = 80
+# The keys of a call's block that belong to its place in the content, and not to the call.
+_MARK_KEYS = ("origin", "native")
 # Control characters other than tab and newline, overrides of text direction, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -69,8 +75,11 @@ class BaseMessage:
         id: str | None = None,
         name: str | None = None,
         additional_kwargs: JSON | None = None,
+        content_blocks: Sequence[Block] | None = None,
     ) -> None:
-        self.content = normalize(content)
+        if content and content_blocks:
+            raise ValueError("Give a message content or content_blocks, not both.")
+        self.content = normalize(content_blocks or content)
         self.id = id
         self.name = name
         self.additional_kwargs = dict(additional_kwargs or ())
@@ -80,14 +89,37 @@ class BaseMessage:
         """The visible text, without reasoning or media."""
         return text_of(self.content)
 
+    @property
+    def content_blocks(self) -> list[Block]:
+        """The content as a list of blocks, even if it is only text. A reply's include its calls."""
+        return [dict(block) for block in as_blocks(self.content)]
+
+    def model_dump(self, **options: Any) -> JSON:
+        """Return `type` and every field. It takes Pydantic's options, such as `mode="json"` and `exclude`."""
+        values: JSON = _adapter().dump_python(self, **options)
+        return values
+
+    def model_dump_json(self, **options: Any) -> str:
+        """Return `model_dump(mode="json")` as text."""
+        return _adapter().dump_json(self, **options).decode()
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Return a copy, with the fields in `update` replaced."""
+        message = copy.deepcopy(self) if deep else copy.copy(self)
+        names = [field.name for field in fields(self)]
+        for name, value in (update or {}).items():
+            if name not in names:
+                raise ValueError(f"{type(self).__name__} has no field {name!r}. Its fields are: {', '.join(names)}.")
+            setattr(message, name, _field_value(name, value))
+        return message
+
     def pretty_repr(self) -> str:
         """Return the message laid out for reading, with terminal control characters escaped."""
-        title = type(self).__name__
+        heading = f" {self.type.title()} Message ".center(_TITLE_WIDTH, "=")
         if self.name:
-            title += f" ({self.name})"
-        heading = f" {title} ".center(_TITLE_WIDTH, "=")
+            heading += f"\nName: {self.name}"
         body = [line for line in self._lines() if line]
-        return printable("\n".join([heading, *body]))
+        return printable("\n".join([heading, "", *body]))
 
     def pretty_print(self) -> None:
         """Print `pretty_repr()`."""
@@ -143,6 +175,11 @@ class AIMessage(BaseMessage):
         **fields: Any,
     ) -> None:
         BaseMessage.__init__(self, content, **fields)
+        if fields.get("content_blocks"):
+            blocks = as_blocks(self.content)
+            tool_calls = _with_calls_in(blocks, "tool_call", tool_calls)
+            invalid_tool_calls = _with_calls_in(blocks, "invalid_tool_call", invalid_tool_calls)
+            self.content = normalize(_with_marks_for_calls(blocks))
         if reasoning:
             self.content = normalize([reasoning_block(reasoning), *as_blocks(self.content)])
         self.tool_calls = [_build_call(call) for call in tool_calls or ()]
@@ -166,8 +203,25 @@ class AIMessage(BaseMessage):
             return []
         return [cast(Citation, citation) for citation in citations if isinstance(citation, dict)]
 
+    @property
+    def content_blocks(self) -> list[Block]:
+        """The content as a list of blocks, with each call whole: at its mark, or else at the end."""
+        unplaced: list[Block] = [dict(call) for call in all_calls(self)]
+        blocks = []
+        for block in as_blocks(self.content):
+            if block["type"] != "tool_call":
+                blocks.append(dict(block))
+                continue
+            call = next((call for call in unplaced if call["id"] == block.get("id")), None)
+            if call is not None:
+                unplaced.remove(call)
+                blocks.append(block | call)
+        return blocks + unplaced
+
     def _lines(self) -> list[str]:
         lines = BaseMessage._lines(self)
+        if all_calls(self):
+            lines.append("Tool Calls:")
         for call in self.tool_calls:
             args = json.dumps(call["args"], ensure_ascii=False)
             lines.append(f"-> {call['name']}({args})  id={call['id']}")
@@ -225,6 +279,54 @@ def all_calls(message: AIMessage) -> list[ToolCall | InvalidToolCall]:
 def printable(text: str) -> str:
     """Return `text` with the characters that a terminal would obey written as escapes."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+@cache
+def _adapter() -> TypeAdapter[BaseMessage]:
+    return TypeAdapter(BaseMessage)
+
+
+def _field_value(name: str, value: Any) -> Any:
+    """Return `value` as a constructor would store it in this field."""
+    match name:
+        case "content":
+            return normalize(value)
+        case "tool_calls":
+            return [_build_call(call) for call in value or ()]
+        case "invalid_tool_calls":
+            return [_build_invalid_call(call) for call in value or ()]
+    return value
+
+
+def _is_whole_call(block: Block) -> bool:
+    return block["type"] in ("tool_call", "invalid_tool_call") and "name" in block
+
+
+def _with_calls_in(
+    blocks: list[Block], call_type: str, listed: Sequence[Mapping[str, Any]] | None
+) -> list[Mapping[str, Any]]:
+    """Return the `listed` calls, and then any others of this type that stand whole among `blocks`."""
+    calls = list(listed or ())
+    listed_ids = {call.get("id") for call in calls}
+    for block in blocks:
+        if block["type"] == call_type and _is_whole_call(block) and block.get("id") not in listed_ids:
+            calls.append(omit(block, *_MARK_KEYS))
+    return calls
+
+
+def _with_marks_for_calls(blocks: list[Block]) -> list[Block]:
+    """Return `blocks` with a mark for each whole call, except where the call would stand anyway."""
+    marked = []
+    for block in blocks:
+        if _is_whole_call(block):
+            kept = {key: block[key] for key in _MARK_KEYS if key in block}
+            block = {"type": "tool_call", "id": block.get("id") or "", **kept}
+        marked.append(block)
+
+    is_in_order = all(block["type"] != "invalid_tool_call" for block in blocks)
+    while is_in_order and marked and marked[-1]["type"] == "tool_call" and "native" not in marked[-1]:
+        marked.pop()
+    return marked
 
 
 def _build_call(given: Mapping[str, Any]) -> ToolCall:

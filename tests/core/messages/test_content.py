@@ -52,4 +52,8 @@ def test_reasoning_is_not_text():
 
 def test_pretty_print_keeps_a_terminal_safe(capsys):
     AIMessage("\x1b[2J\ud83d", tool_calls=[{"name": "pay", "args": {"to": "\u202e"}, "id": "1"}]).pretty_print()
-    assert capsys.readouterr().out.splitlines()[1:] == [r"\x1b[2J\ud83d", r'-> pay({"to": "\u202e"})  id=1']
+    assert capsys.readouterr().out.splitlines()[2:] == [
+        r"\x1b[2J\ud83d",
+        "Tool Calls:",
+        r'-> pay({"to": "\u202e"})  id=1',
+    ]
