@@ -27,9 +27,12 @@ def _covering_middleware(run: RunHandle) -> list[Middleware]:
 
 
 def gates_of_caller(agent: Definition) -> list[BorrowedGate]:
-    """Return the gates that an agent takes over if a hook is running it."""
+    """Return the gates that an agent takes over if a hook is running it, or a task that one has left behind."""
     scope = current_scope.get()
-    if scope is None or scope.has_returned or agent.checkpointer is not None:
+    if scope is None or agent.checkpointer is not None:
+        return []
+    # A task may be left behind by accident: `gather` leaves the others running when one fails.
+    if scope.has_returned and not scope.run.is_strict:
         return []
     own_ids = {id(item) for item in agent.stack.middleware}
     gates = [item for item in _covering_middleware(scope.run) if is_gate(item) and id(item) not in own_ids]

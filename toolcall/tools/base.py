@@ -267,6 +267,14 @@ class BaseTool:
             value = self._handled_error_content(error)
             status = "error"
 
+        try:
+            return self._as_result(value, status, call_id)
+        except BadReturnError:
+            raise
+        except Exception as error:  # Any other class would pass for a failure of the function, and be retried.
+            raise BadReturnError(f"The tool {self.name!r} ran, but its value cannot be written: {error!r}") from error
+
+    def _as_result(self, value: Any, status: Literal["success", "error"], call_id: str | None) -> Any:
         if isinstance(value, ToolOutput | ToolMessage):
             return value
 

@@ -19,6 +19,8 @@ from .schema import Path
 LeafWriter = Callable[[Any], Any]
 
 _SIMPLE_TYPES = (str, int, float, Decimal, Enum)
+# How many objects deep a default is read. It may be a client, with cycles and much that is beside the point.
+_ATTRIBUTE_DEPTH = 3
 
 
 class Opaque(str):
@@ -71,12 +73,17 @@ def for_comparison(leaf: Any) -> Any:
     return written
 
 
-def _simple_attributes(instance: object) -> list[tuple[str, str]]:
+def _simple_attributes(instance: object, depth: int = _ATTRIBUTE_DEPTH) -> list[tuple[str, str]]:
     """Return what tells two defaults of one class apart, leaving out what may differ between processes."""
     attributes = inspect.getmembers_static(instance, lambda member: isinstance(member, _SIMPLE_TYPES))
     slots = [(name, getattr(instance, name, None)) for name in getattr(instance, "__slots__", ())]
     named = [(name, value) for name, value in attributes + slots if not name.startswith("__")]
-    return sorted((name, str(value)) for name, value in named if isinstance(value, _SIMPLE_TYPES))
+    found = [(name, str(value)) for name, value in named if isinstance(value, _SIMPLE_TYPES)]
+
+    for name, part in [*getattr(instance, "__dict__", {}).items(), *slots]:
+        if depth > 1 and not name.startswith("_") and not isinstance(part, _SIMPLE_TYPES) and not callable(part):
+            found += [(f"{name}.{inner}", text) for inner, text in _simple_attributes(part, depth - 1)]
+    return sorted(found)
 
 
 def is_json(value: Any) -> bool:

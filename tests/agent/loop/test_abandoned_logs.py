@@ -463,3 +463,26 @@ def test_the_model_hears_of_a_started_call_that_an_edit_removes(invoke):
     _, note = agent.get_state(CONFIG).values["messages"]
     assert "call to inner did not finish" in note.text
     assert "may have taken effect" in note.text
+
+
+async def test_a_run_that_starts_after_its_tool_has_returned_is_still_gated():
+    bank = Bank()
+    has_returned = asyncio.Event()
+    late_runs = []
+
+    async def run_late():
+        await has_returned.wait()
+        await subagent(bank.tools, [call("a", name="note")], [call("b")]).ainvoke(GO)
+
+    @tool
+    async def inner(task: str) -> str:
+        """Leave a task behind."""
+        late_runs.append(asyncio.ensure_future(run_late()))
+        return "started"
+
+    agent = build([inner, bank.pay], [delegate()], middleware=[gate()], strict_approval=True)
+    await agent.ainvoke(GO, CONFIG)
+    has_returned.set()
+    with pytest.raises(RuntimeError):
+        await late_runs[0]
+    assert bank.paid == ["note 1"]

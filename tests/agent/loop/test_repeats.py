@@ -11,6 +11,7 @@ from toolcall import ToolMessage, tool
 from toolcall.agent import interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
 from toolcall.tools import OutcomeUnknownError
+from toolcall.tools.base import BadReturnError
 
 from ..kit import CONFIG, GO, Bank, answer, asked, build, call, results
 from ..wrappers import apologising, with_args
@@ -202,3 +203,21 @@ def test_an_error_does_not_hide_the_parts_that_succeeded(invoke, idempotent):
     agent = build(bank.tools, [call("a", 10)], middleware=[apologising, in_parts(5, 3, 2)], strict_approval=True)
     (text,) = results(invoke(agent, GO))
     assert ("these ran: pay (2 times)" in text) == (not idempotent)
+
+
+def test_a_value_that_cannot_be_written_is_not_retried(invoke):
+    paid = []
+
+    class Receipt:
+        def __str__(self):
+            raise OSError("The session is closed.")
+
+    @tool
+    def pay(amount: int):
+        """Pay."""
+        paid.append(amount)
+        return Receipt()
+
+    with pytest.raises(BadReturnError, match="ran, but its value cannot be written"):
+        invoke(build([pay], [call("a")], middleware=[RETRY]), GO)
+    assert paid == [1]

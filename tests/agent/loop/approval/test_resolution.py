@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializ
 from toolcall import tool
 from toolcall.agent import InMemorySaver
 from toolcall.agent.middleware import PIIMiddleware
+from toolcall.tools.resolved import for_comparison
 
 from ...kit import CONFIG, GO, Bank, Crash, answer, approve, asked, build, call, call_to, gate, results
 from ...wrappers import setting
@@ -473,3 +474,17 @@ def test_items_whose_values_cannot_be_traced_are_hidden_and_keep_their_defaults(
     agent = paying_out([{"to": "<email_token:1>", "cents": 5}, {"to": "<email_token:2>", "cents": 6}])
     state = invoke(agent, {"messages": "Pay amy@example.com and bob@example.com"})
     assert resolved(state)["amount"] == [{"to": "<hidden>", "dry_run": True, "cents": cents} for cents in (5, 6)]
+
+
+def test_a_default_is_compared_down_to_the_objects_inside_it():
+    class Part:
+        def __init__(self, **attributes):
+            vars(self).update(attributes)
+
+    def compared(code):
+        money = Part(amount=5, currency=Part(code=code))
+        money.currency.of = money
+        return for_comparison(money)
+
+    assert compared("EUR") == compared("EUR")
+    assert compared("EUR") != compared("USD")
