@@ -7,7 +7,7 @@ from operator import or_
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import ConfigDict, Discriminator, GetCoreSchemaHandler, with_config
-from pydantic_core import CoreSchema, core_schema, to_jsonable_python
+from pydantic_core import CoreSchema, PydanticSerializationError, core_schema, to_jsonable_python
 from typing_extensions import TypedDict
 
 from .._internal.json import JSON, omit
@@ -180,8 +180,15 @@ def _write(message: Any, write: core_schema.SerializerFunctionWrapHandler, info:
         return write(message)  # Another member of a union, which this refuses.
     values = _values_of(message)
     if info.mode_is_json():
-        values = to_json(values, partial(to_jsonable_python, bytes_mode="base64"))
+        values = {name: _tagged(field_value) for name, field_value in values.items()}
     return write(values)
+
+
+def _tagged(value: object) -> object:
+    try:
+        return to_json(value, partial(to_jsonable_python, bytes_mode="base64"))
+    except PydanticSerializationError:
+        return value  # Pydantic refuses it later, unless the field is excluded.
 
 
 def _values_of(message: BaseMessage) -> JSON:

@@ -115,6 +115,13 @@ def test_model_dump():
     assert convert_to_messages([each.model_dump() for each in HISTORY]) == HISTORY
 
 
+def test_an_artifact_with_no_json_form_is_refused_unless_excluded():
+    result = ToolMessage("Paid.", tool_call_id="a", artifact=object())
+    assert result.model_dump(mode="json", exclude={"artifact"})["content"] == "Paid."
+    with pytest.raises(ValueError, match="unknown type"):
+        result.model_dump_json()
+
+
 def test_a_dumped_preview_is_still_a_preview():
     (message,) = MESSAGES.validate_json(MESSAGES.dump_json([sum(pieces('{"to": "AC'))]))
     assert message.tool_calls[0]["partial"]
