@@ -63,10 +63,16 @@ class _MarkedTest:
             self._has_run = True
 
     def _end_recording(self) -> None:
-        if self._has_run and self._all_phases_passed:
-            self._open_recording.close()
-        else:
+        from toolcall.testing import FixtureMismatchError
+
+        if not self._has_run or not self._all_phases_passed:
             self._open_recording.__exit__(_NotPassedError, _NotPassedError(), None)
+            return
+        try:
+            self._open_recording.close()
+        except FixtureMismatchError as error:
+            # Any other `BaseException` would make pytest skip the remaining finalizers.
+            raise pytest.fail.Exception("\n".join([str(error), *error.__notes__]), pytrace=False) from None
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -74,8 +80,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("toolcall")
     group.addoption(
         _RECORD,
-        choices=("once", "record"),
-        help="call the provider in tests marked toolcall: once = only where the fixture is missing; record = always",
+        choices=("once", "changed", "record"),
+        help=(
+            "call the provider in tests marked toolcall: once = only where the fixture is missing; "
+            "changed = also where it no longer matches; record = always"
+        ),
     )
     group.addoption(_FORBID_LIVE, action="store_true", help="fail any test that would call a model for real")
 

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from typing import Any, Literal, get_args
 
 from toolcall._internal.concurrency import run_blocking, running_loop, start_thread
-from toolcall.wire.transport import check_still_active, innermost_interceptor
+from toolcall.wire.transport import belonging_to, check_still_active, innermost_interceptor
 
 from ..hooks.channel import Channel
 
@@ -66,6 +66,10 @@ class _Stream(Channel):
     def _put(self, entry: Any) -> None:
         raise NotImplementedError
 
+    async def _run_in_its_recording(self, run: Callable[[], Awaitable[Any]]) -> None:
+        with belonging_to(self._interceptor):
+            await run()
+
     def _check_may_go_on(self) -> None:
         """Call this after waiting for the reader, who may meanwhile have left the stream, or its recording."""
         if self._reader_has_left:
@@ -108,7 +112,7 @@ class SyncStream(_Stream):
 
     def read(self, run: Callable[[], Awaitable[Any]]) -> Generator[Any, None, None]:
         """Yield the items of `run`. It gets a thread, since it cannot yield from inside users' wrappers."""
-        worker = start_thread(lambda: run_blocking(run()))
+        worker = start_thread(lambda: run_blocking(self._run_in_its_recording(run)))
         worker.add_done_callback(lambda _: self._put(_END))
         try:
             while (entry := self._queue.get()) is not _END:
@@ -165,7 +169,7 @@ class AsyncStream(_Stream):
         """Yield the items of `run`, which becomes a task."""
         self._loop = asyncio.get_running_loop()
         self.reader = asyncio.current_task()
-        task = asyncio.ensure_future(run())
+        task = asyncio.ensure_future(self._run_in_its_recording(run))
         _running_tasks.add(task)
         task.add_done_callback(_running_tasks.discard)
         task.add_done_callback(lambda _: self._queue.put_nowait(_END))

@@ -167,3 +167,28 @@ def test_it_loads_with_only_what_pytest_6_has(monkeypatch):
     hooks["pytest_fixture_setup"](SimpleNamespace(node=item))
     hooks["pytest_runtest_call"](item)
     assert list(hooks["pytest_runtest_makereport"](item)) == [None]
+
+
+def test_changed_records_only_the_tests_that_no_longer_match(run, fake, pytester):
+    run(SUITE, "--toolcall-record=changed").assert_outcomes(passed=4)
+    before = recorded_files(pytester)
+    fake.requests.clear()
+    edited = SUITE.replace('"tear down"', '"clean up"')
+    run(edited, "--toolcall-record=changed").assert_outcomes(passed=4)
+    assert len(fake.requests) == 1
+    assert [name for name, text in recorded_files(pytester).items() if text != before[name]] == ["test_sync.json"]
+    run(edited).assert_outcomes(passed=4)
+
+
+def test_a_mismatch_in_a_forgotten_task_fails_the_run(run):
+    source = """
+import asyncio
+
+@pytest.mark.toolcall
+@pytest.mark.asyncio
+async def test_it():
+    await asyncio.wait([asyncio.create_task(model.ainvoke("one"))])
+"""
+    run(source).stdout.fnmatch_lines(["*does not exist*", "*nobody read*"])
+    run(source, "--toolcall-record=once").assert_outcomes(passed=1)
+    run(source.replace("one", "two")).assert_outcomes(passed=1, errors=1)

@@ -8,7 +8,7 @@ from .._internal.mode import Mode
 from ..errors import ProviderError
 from ..wire import Exchange, Reply, Request, Response, Transport
 from ..wire.failures import raise_for_status
-from ..wire.transport import active_recording
+from ..wire.transport import Interceptor, active_recording, check_still_active
 from .retries import retry_delay, wait_to_retry
 
 MAX_CONTINUATIONS = 16
@@ -21,12 +21,15 @@ class Continuations:
         count: How many have been started.
     """
 
-    def __init__(self, transport: Transport, request: Request, max_retries: int, mode: Mode) -> None:
+    def __init__(
+        self, transport: Transport, request: Request, max_retries: int, mode: Mode, interceptor: Interceptor | None
+    ) -> None:
         self.count = 0
         self._transport = transport
         self._request = request
         self._max_retries = max_retries
         self._mode = mode
+        self._interceptor = interceptor  # The recording or guard that a stream was made in.
 
     def next_exchange(self, reply: Reply) -> Exchange | None:
         """Return the exchange that carries on with `reply`, or `None` if the reply stays as it is."""
@@ -48,6 +51,7 @@ class Continuations:
         """Send the request, and retry it alone for as long as nothing of its answer has been read."""
         retry_count = 0
         while True:
+            check_still_active(self._interceptor)
             has_answered = False
             try:
                 async with aclosing(self._transport.exchange(self._request, self._mode.blocking)) as exchange:

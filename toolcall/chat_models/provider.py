@@ -182,7 +182,6 @@ class ProviderChatModel(BaseChatModel):
         self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
         """Send the request, and send it again after a failure that may pass or a refusal that says what to change."""
-        check_still_active(self._stream_interceptor)
         recording = active_recording()
         fitting = self._start_fitting(messages, options, stream, recording)
 
@@ -247,11 +246,12 @@ class ProviderChatModel(BaseChatModel):
 
     async def _attempt(self, prompt: Prompt, taken_ids: Container[str], mode: Mode) -> Batches:
         """Send the request once, and decode the response and any that continue it."""
+        check_still_active(self._stream_interceptor)
         request = self._build_request(prompt)
         prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
         decoder = self._adapter.start(prompt, taken_ids)
         reply = decoder.reply
-        continuations = Continuations(self._transport, request, self.max_retries, mode)
+        continuations = Continuations(self._transport, request, self.max_retries, mode, self._stream_interceptor)
         response = None
         has_yielded = False
         try:

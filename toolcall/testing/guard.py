@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from .._internal.mode import Mode
 from ..wire import Exchange, Request, Transport
 from ..wire.transport import Interceptor, interceptors
+from .lost_errors import ErrorWatch
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
@@ -19,9 +20,10 @@ class _Refusal(Interceptor):
     def __init__(self, error: type[BaseException], message: str) -> None:
         self.error = error
         self.message = message
+        self.raised = ErrorWatch()
 
     def exchange(self, request: Request, live: Callable[[], Exchange], transport: Transport, mode: Mode) -> Exchange:
-        raise self.error(self.message)
+        raise self.raised.follow(self.error(self.message))
 
 
 class _Guard(Interceptor):
@@ -62,3 +64,4 @@ def refusing(error: type[BaseException], message: str) -> Iterator[None]:
         yield
     finally:
         interceptors.remove(refusal)
+    refusal.raised.raise_lost()

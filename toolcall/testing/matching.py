@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterator
 from ..errors import ProviderError
 from ..messages.types import printable
 from .fixture import RECORD_AGAIN, Exchange
+from .lost_errors import ErrorWatch
 from .request_changes import Difference, library_changes
 from .scrubbing import SCRUBBED, Pattern, map_text
 
+_ONLY_CHANGED = ' The mode "changed" records only what differs.'
 _MOST_CHANGES_SHOWN = 6
 # A diff shows this many characters of a value, from a little before the first that differs.
 _EXCERPT_LENGTH = 120
@@ -31,6 +33,7 @@ class Matcher:
     """Hands out each of a fixture's exchanges once. Text that fits an `ignore` pattern is not compared.
 
     Attributes:
+        mismatches: Follows the errors that `mismatch` returns.
         unused: The indexes of the exchanges that have not been handed out.
         refusals: The errors that a model learns from, by the index of their exchange. How many of several overlapping
             calls are refused depends on timing, so each of these may be handed out any number of times.
@@ -42,6 +45,7 @@ class Matcher:
         self._ignore = ignore
         self._recorded = [self._leaves(exchange) for exchange in exchanges]
         self._lock = threading.Lock()
+        self.mismatches = ErrorWatch()
         self.unused = list(range(len(exchanges)))
         self.refusals: dict[int, ProviderError] = {}
         for index, exchange in enumerate(exchanges):
@@ -62,26 +66,42 @@ class Matcher:
                 found.append(refusal)
         return found
 
-    def take(self, asked: Exchange) -> Exchange:
-        """Return the first unused exchange with this request. Raises `FixtureMismatchError` if there is none."""
+    def unrepeated_refusals(self, exchanges: list[Exchange]) -> list[Exchange]:
+        """Return the unused exchanges among `refusals` whose answer is in none of `exchanges`."""
+        answers = [exchange.body for exchange in exchanges]
+        unused = [self._exchanges[index] for index in self.unused if index in self.refusals]
+        return [exchange for exchange in unused if exchange.body not in answers]
+
+    def left_over(self) -> list[int]:
+        """Return the indexes of the exchanges that a replay should have asked for, and has not."""
+        return [index for index in self.unused if index not in self.refusals]
+
+    def find(self, asked: Exchange) -> Exchange | None:
+        """Hand out the first unused exchange with this request, if there is one."""
         leaves = self._leaves(asked)
         with self._lock:
             matches = self._matches(leaves, self.unused)
             if not matches:
                 used_refusals = self._matches(leaves, self.refusals)
-                if used_refusals:
-                    return self._exchanges[used_refusals[0]]
-                raise self.mismatch(self._explain(leaves))
+                return self._exchanges[used_refusals[0]] if used_refusals else None
             # Otherwise one of several identical callers, retrying at once, would use up the others' failures.
             same_retry = [index for index in matches if self._exchanges[index].retry == asked.retry]
             chosen = (same_retry or matches)[0]
             self.unused.remove(chosen)
         return self._exchanges[chosen]
 
-    def mismatch(self, problem: str) -> FixtureMismatchError:
+    def take(self, asked: Exchange) -> Exchange:
+        """Return what `find` does. Raises `FixtureMismatchError` if that is nothing."""
+        found = self.find(asked)
+        if found is None:
+            raise self.mismatch(self._explain(self._leaves(asked)), _ONLY_CHANGED)
+        return found
+
+    def mismatch(self, problem: str, more_advice: str = "") -> FixtureMismatchError:
         """Return the error for `problem`, with the file's name and the remedy."""
-        advice = f"If the change is meant, record again with {RECORD_AGAIN}."
-        return FixtureMismatchError(printable(f"The fixture {self._path} does not fit: {problem}\n{advice}"))
+        advice = f"If the change is meant, record again with {RECORD_AGAIN}.{more_advice}"
+        error = FixtureMismatchError(printable(f"The fixture {self._path} does not fit: {problem}\n{advice}"))
+        return self.mismatches.follow(error)
 
     def _matches(self, asked: Leaves, indexes: Collection[int]) -> list[int]:
         """Return those of the exchanges that are the same, or else those that differ only where a secret was."""

@@ -31,14 +31,19 @@ class Player(Recording):
         self._matcher = matcher
         self._paced = paced
 
-    async def exchange(
+    def exchange(
         self, request: Request, live: Callable[[], LiveExchange], transport: Transport, mode: Mode
     ) -> LiveExchange:
-        """Yield the recorded reply, and end as the recorded exchange ended."""
-        self._scrubber.learn(request, transport)
-        asked = self._scrubber.exchange(start_exchange(request))
-        recorded = self._matcher.take(asked)
+        """Answer from the fixture."""
+        return self.play(self._matcher.take(self.start(request, transport)), mode)
 
+    def start(self, request: Request, transport: Transport) -> Exchange:
+        """Count an attempt, and return its request as a fixture would hold it."""
+        self._scrubber.learn(request, transport)
+        return self._scrubber.exchange(start_exchange(request))
+
+    async def play(self, recorded: Exchange, mode: Mode) -> LiveExchange:
+        """Yield the recorded reply, and end as the recorded exchange ended."""
         waits = (milliseconds / 1000 for milliseconds in recorded.waits_ms)
         for item in _items(recorded):
             await self._wait(next(waits, 0.0), mode)
@@ -70,7 +75,7 @@ class Player(Recording):
 
     def finish(self) -> None:
         """Warn if some exchanges were never asked for."""
-        numbers = [str(index + 1) for index in self._matcher.unused if index not in self._matcher.refusals]
+        numbers = [str(index + 1) for index in self._matcher.left_over()]
         if not numbers:
             return
         warnings.warn(

@@ -11,28 +11,40 @@ from ..wire import Exchange as LiveExchange
 from ..wire import Request, Response, Transport
 from ..wire.http import safe_headers
 from ..wire.transport import Recording
-from .attempts import expect_retry, start_exchange
+from .attempts import exchange_for, expect_retry, start_exchange
 from .fixture import Exchange, Failure, Fixture, FixtureError, save
+from .matching import Matcher
 from .scrubbing import Scrubber, copy_json
+from .timings import with_earlier_waits
 
 
 class Recorder(Recording):
-    """Keeps every exchange in memory until `finish` writes them."""
+    """Keeps every exchange in memory until `finish` writes them. `earlier` holds those of the file that it replaces."""
 
-    def __init__(self, path: Path, scrubber: Scrubber, note: str) -> None:
+    def __init__(self, path: Path, scrubber: Scrubber, note: str, earlier: Matcher, paced: bool) -> None:
         self._path = path
         self._scrubber = scrubber
         self._note = note
-        self._exchanges: list[Exchange] = []
+        self._earlier = earlier
+        self._paced = paced
+        self.exchanges: list[Exchange] = []
         self._local_error: Exception | None = None
 
-    async def exchange(
+    def exchange(
         self, request: Request, live: Callable[[], LiveExchange], transport: Transport, mode: Mode
     ) -> LiveExchange:
-        """Pass on the live reply as it arrives, and keep a copy."""
+        """Answer from the provider."""
         self._scrubber.learn(request, transport)
-        exchange = start_exchange(request)
-        self._exchanges.append(exchange)
+        return self.record(request, start_exchange(request).retry, live)
+
+    def keep(self, exchange: Exchange) -> None:
+        """Add an exchange that was recorded before."""
+        self.exchanges.append(exchange)
+
+    async def record(self, request: Request, retry: int, live: Callable[[], LiveExchange]) -> LiveExchange:
+        """Pass on the live reply as it arrives, and keep a copy."""
+        exchange = exchange_for(request, retry)
+        self.exchanges.append(exchange)
         waiting_since = time.monotonic()
         try:
             async with aclosing(live()) as items:
@@ -63,7 +75,8 @@ class Recorder(Recording):
             problem = self._scrubber.value(str(self._local_error))
             raise FixtureError(f"The fixture {self._path} was not written, as a call could not be made: {problem}")
         # Scrubbed only now, when every model's credentials are known and every stream is whole.
-        exchanges = [self._scrubber.exchange(exchange) for exchange in self._exchanges]
+        exchanges = [self._scrubber.exchange(exchange) for exchange in self.exchanges]
+        exchanges = [with_earlier_waits(exchange, self._earlier, self._paced) for exchange in exchanges]
         save(self._path, Fixture(note=self._note, exchanges=exchanges))
 
     def _keep_error(self, exchange: Exchange, error: Exception) -> None:

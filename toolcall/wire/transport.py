@@ -5,8 +5,9 @@ import ipaddress
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -65,6 +66,8 @@ class Recording(Interceptor):
 
 
 interceptors: list[Interceptor] = []
+# What `belonging_to` was given. It is in a list so that it can be withdrawn from every copy of the context.
+_owner: ContextVar[list[Interceptor | None]] = ContextVar("toolcall_owning_interceptor")
 
 
 def innermost_interceptor() -> Interceptor | None:
@@ -85,6 +88,19 @@ def check_still_active(interceptor: Interceptor | None) -> None:
     """A stream sends nothing until it is read. If its recording has ended by then, the request would go out live."""
     if interceptor is not None and interceptor not in interceptors:
         raise RuntimeError("This stream was made in a recording or guard that has ended. Read it inside the block.")
+
+
+@contextmanager
+def belonging_to(interceptor: Interceptor | None) -> Iterator[None]:
+    """Refuse this block's requests, and those of the tasks and threads that it starts, once `interceptor` has ended."""
+    check_still_active(interceptor)
+    owner = [*_owner.get([]), interceptor]
+    token = _owner.set(owner)
+    try:
+        yield
+    finally:
+        owner.clear()
+        _owner.reset(token)
 
 
 class Transport(ABC):
@@ -231,6 +247,8 @@ class Transport(ABC):
 
     def exchange(self, request: Request, blocking: bool) -> Exchange:
         """Send `request` through any interceptors, and then live."""
+        for owner in _owner.get([]).copy():
+            check_still_active(owner)
         mode = SYNC if blocking else ASYNC
         send: Callable[[], Exchange] = partial(self._send_live, request, mode)
         for interceptor in interceptors.copy():

@@ -7,7 +7,7 @@ import pytest
 
 from toolcall import ProviderError, init_chat_model
 from toolcall.chat_models.continuation import MAX_CONTINUATIONS
-from toolcall.testing import recording
+from toolcall.testing import UnusedExchangeWarning, recording
 from toolcall.testing.canned_server import CannedResponse, canned_server
 
 BUSY = CannedResponse(503, b'{"error": {"message": "Busy."}}')
@@ -108,3 +108,17 @@ def test_a_recording_that_was_not_continued_still_replays(tmp_path, monkeypatch)
         model.invoke("Count.")
     with recording(path):
         assert model.invoke("Count.").finish_reason == "length"
+
+
+def test_a_stream_is_not_continued_live_after_its_replay(tmp_path):
+    path = tmp_path / "parts.json"
+    parts = [part("One", "YQ==", stream=True), part(" two", stream=True)]
+    with gemini(*parts, parts[1]) as (model, sent):
+        with recording(path, "record"):
+            list(model.stream("Count."))
+        with pytest.warns(UnusedExchangeWarning), recording(path):
+            stream = model.stream("Count.")
+            next(stream)
+        with pytest.raises(RuntimeError, match="inside the block"):
+            list(stream)
+    assert len(sent) == 2
