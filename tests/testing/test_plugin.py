@@ -152,7 +152,8 @@ def test_a_run_that_does_not_use_it_imports_nothing_of_toolcall(pytester):
             assert not any("toolcall" in name for name in request.fixturenames)
         """
     )
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    # The plugin that comes with langchain-core imports pydantic.
+    pytester.runpytest_subprocess("-p", "no:langsmith_plugin").assert_outcomes(passed=1)
 
 
 def test_it_loads_with_only_what_pytest_6_has(monkeypatch):
