@@ -24,6 +24,8 @@ EXCEPTIONS = {
         "_use_google_auth_sync",
     },
     "adapters/transports/mistral.py": {"_http_in_use"},
+    # asyncio has no public way to ask whether a task's error was retrieved.
+    "testing/lost_errors.py": {"_log_traceback"},
     # A user's subclass defines these.
     "tools/base.py": {"_arun", "_run"},
 }
