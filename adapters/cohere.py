@@ -1,5 +1,7 @@
 """Cohere's v2 chat."""
 
+from typing import Any
+
 from toolcall._internal.json import JSON, without_none
 from toolcall.messages.content import Block
 from toolcall.wire import Decoder, Part, Profile, Prompt, Reply, WireTool, failure
@@ -10,6 +12,7 @@ from .facts import cohere
 from .facts.wires import ChatFacts
 from .finish_reasons import FINISH_REASONS
 from .openai_chat import ChatAdapter, chat_call
+from .openai_chat.history import ChatHistory
 
 # A higher effort has no budget.
 THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192}
@@ -111,12 +114,43 @@ def _arguments_of(call: JSON) -> object:
     return function.get("arguments")
 
 
+class CohereHistory(ChatHistory):
+    """`messages`, with thinking among the content and a plan beside the calls."""
+
+    has_names = False
+    spelling_keys = (*ChatHistory.spelling_keys, "data")
+
+    def read_reply(self, entry: JSON) -> list[Block]:
+        """Read the plan, and then the rest."""
+        plan = [self.reasoning(entry["tool_plan"], {"type": "tool_plan"})] if entry.get("tool_plan") else []
+        return plan + super().read_reply(entry)
+
+    def read_reply_part(self, part: Any) -> Block:
+        """Read thinking or text."""
+        match part:
+            case {"type": "thinking", "thinking": str(thought)}:
+                return self.reasoning(thought, {"type": "thinking"})
+        return super().read_reply_part(part)
+
+    def write_reasoning(self, block: Block) -> JSON | None:
+        """Write a plan in its field."""
+        is_plan = block.get("native", {}).get("type") == "tool_plan"
+        return {"tool_plan": block["reasoning"]} if is_plan else None
+
+    def write_part(self, block: Block) -> JSON | None:
+        """Write thinking, text or an image."""
+        if block["type"] == "reasoning":
+            return {"type": "thinking", "thinking": block.get("reasoning", "")}
+        return super().write_part(block) if block["type"] in ("text", "image") else None
+
+
 class CohereAdapter(ChatAdapter):
     """`POST /v2/chat`. Its messages are close to those of Chat Completions; its replies are not."""
 
     wire = "cohere"
     path = "/v2/chat"
     decoder = CohereDecoder
+    history_format = CohereHistory
     profile = Profile(
         tool_name="[A-Za-z_][A-Za-z0-9_]{0,63}",
         call_id="[A-Za-z0-9_-]{1,80}",

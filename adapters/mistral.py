@@ -8,6 +8,26 @@ from .facts import mistral
 from .facts.common import Facts
 from .facts.wires import ChatFacts
 from .openai_chat import ChatAdapter
+from .openai_chat.history import ChatHistory
+
+
+class MistralHistory(ChatHistory):
+    """`messages`, with reasoning among the content and documents by URL."""
+
+    has_names = False
+
+    def write_attachment(self, block: Block) -> JSON | None:
+        """Write an image or a document."""
+        if block["type"] not in ("image", "file"):
+            return None
+        part = _attachment(block)
+        if "document_url" in part and "filename" in block:
+            part["document_name"] = block["filename"]
+        return part
+
+    def write_reasoning(self, block: Block) -> JSON | None:
+        """Leave reasoning to be a part of the content, unless it came in a field."""
+        return super().write_reasoning(block) if "native" in block else None
 
 
 class MistralAdapter(ChatAdapter):
@@ -15,6 +35,7 @@ class MistralAdapter(ChatAdapter):
 
     wire = "mistral"
     path = "/v1/chat/completions"
+    history_format = MistralHistory
     profile = ChatAdapter.profile.but(
         Facts(
             call_id=mistral.CALL_ID,
@@ -45,7 +66,11 @@ class MistralAdapter(ChatAdapter):
 
     def build_attachment(self, block: Block) -> JSON:
         """Return the content part for an image or a document, each of which is given as a URL."""
-        url = as_url(block)
-        if block["mime_type"].startswith("image/"):
-            return {"type": "image_url", "image_url": {"url": url}}
-        return {"type": "document_url", "document_url": url}
+        return _attachment(block)
+
+
+def _attachment(block: Block) -> JSON:
+    url = as_url(block)
+    if block["mime_type"].startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "document_url", "document_url": url}

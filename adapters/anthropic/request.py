@@ -10,9 +10,11 @@ from toolcall.wire.deferred import deferred_tools
 from ..facts import anthropic
 from ..facts.common import NEVER_FORCED
 from ..facts.wires import AnthropicFacts, anthropic_facts
+from .attachments import attachment
 from .betas import with_betas
 from .client_tools import betas_for, call_fields, read_declaration, toolset_result
-from .deferred import functions_to_send, refer_to_added_tools
+from .deferred import functions_to_send, name_unbound_tools, refer_to_added_tools
+from .history import AnthropicHistory
 from .server_calls import close_abandoned_calls, container_to_resume, drop_lost_references, keep_text_for_programs
 from .stream import AnthropicDecoder
 from .thinking import thinking_fields, thinks_on_a_budget
@@ -29,6 +31,7 @@ class AnthropicAdapter(Adapter):
     wire = "anthropic"
     path = "/v1/messages"
     decoder = AnthropicDecoder
+    history_format = AnthropicHistory
     profile = Profile(
         max_input_tokens=200_000,
         tool_name="[A-Za-z0-9_-]{1,128}",
@@ -74,6 +77,7 @@ class AnthropicAdapter(Adapter):
         system = [_block(block, prompt) for block in prompt.system]
         definitions = [_function_tool(tool) for tool in functions_to_send(deferred)]
         definitions += prompt.tools.provider_tools
+        name_unbound_tools(messages, definitions, prompt)
         ttl = prompt.options.get("prompt_cache")
         body = without_none(
             model=prompt.model,
@@ -173,7 +177,7 @@ def _block(block: Block, prompt: Prompt) -> JSON | None:
         case "reasoning" | "native":
             return dict(native)
         case _:
-            return _with_cache_mark(_attachment(block), block)
+            return _with_cache_mark(attachment(block), block)
 
 
 def _with_cache_mark(built: JSON, block: Block) -> JSON:
@@ -195,14 +199,3 @@ def _thinking(block: Block, prompt: Prompt) -> JSON | None:
         prompt.notes.note("reasoning", "Thinking without a signature is left out.")
         return None
     return {**native, "thinking": block["reasoning"]}
-
-
-def _attachment(block: Block) -> JSON:
-    if "base64" in block:
-        source = {"type": "base64", "media_type": block["mime_type"], "data": block["base64"]}
-    elif "url" in block:
-        source = {"type": "url", "url": block["url"]}
-    else:
-        source = {"type": "file", "file_id": block["file_id"]}
-    kind = "image" if block["mime_type"].startswith("image/") else "document"
-    return {"type": kind, "source": source}

@@ -1,9 +1,6 @@
 """Builds a Converse request."""
 
-import mimetypes
-import re
-
-from toolcall._internal.json import JSON, dumps, without_none
+from toolcall._internal.json import JSON, dumps, omit, without_none
 from toolcall.messages.content import Block
 from toolcall.wire import Adapter, Profile, Prompt, WireTool
 from toolcall.wire.profile import NOTHING
@@ -13,6 +10,8 @@ from ..anthropic.turns import add_turn
 from ..facts import amazon, anthropic
 from ..facts.common import levels
 from ..facts.wires import BedrockFacts, bedrock_facts
+from .formats import document_format, document_name, is_run_by_provider
+from .history import BedrockHistory
 from .stream import BedrockDecoder
 
 _DEFAULT_TTL = "5m"
@@ -24,6 +23,7 @@ class BedrockAdapter(Adapter):
     wire = "bedrock"
     path = "/model/{model}/converse"
     decoder = BedrockDecoder
+    history_format = BedrockHistory
     profile = Profile(
         call_id="[A-Za-z0-9_-]{1,64}",
         kimi_call_id="[A-Za-z0-9_.:-]{1,64}",  # All that botocore's `ToolUseId` allows.
@@ -133,12 +133,34 @@ class _MessageBuilder:
 
     def messages(self) -> list[JSON]:
         messages: list[JSON] = []
+        reply_goes_on = False
         for role, blocks in self._prompt.turns:
+            if role == "assistant" and reply_goes_on:
+                messages[-1]["content"] += self._content(blocks)
+                reply_goes_on = False
+                continue
+            if role == "tool":
+                blocks = self._after_providers_results(blocks, messages[-1])
+            reply_goes_on = not blocks
+            if reply_goes_on:
+                continue
             content = self._content(blocks)
             self._add_text_beside_document(content)
             self._part_document_from_results(messages, content)
             add_turn(messages, role, content)
         return messages
+
+    def _after_providers_results(self, results: list[Block], reply: JSON) -> list[Block]:
+        """Put the results of imported calls that the provider ran back in their reply, and return the others."""
+        others = []
+        for result in results:
+            if not is_run_by_provider(result.get("call", {})):
+                others.append(result)
+                continue
+            block = self._tool_result(result)
+            block["toolResult"] |= without_none(type=result["call"]["native"].get("result"))
+            reply["content"].append(block)
+        return others
 
     def _part_document_from_results(self, messages: list[JSON], content: list[JSON]) -> None:
         """Add an assistant's turn if `content` has a document that would otherwise join a turn of results."""
@@ -169,7 +191,8 @@ class _MessageBuilder:
             case "text":
                 return {"text": block["text"]}
             case "tool_call":
-                return {"toolUse": {"toolUseId": block["id"], "name": block["name"], "input": block["args"]}}
+                call = {"toolUseId": block["id"], "name": block["name"], "input": block["args"]}
+                return {"toolUse": call | omit(block.get("native", {}), "result")}
             case "tool_result":
                 return self._tool_result(block)
             case "reasoning":
@@ -203,18 +226,6 @@ class _MessageBuilder:
         mime_type = block["mime_type"]
         if mime_type.startswith("image/"):
             return {"image": {"format": mime_type.removeprefix("image/"), "source": source}}
-        name = self._document_name(block.get("filename", "document"))
-        return {"document": {"format": _document_format(mime_type), "name": name, "source": source}}
-
-    def _document_name(self, filename: str) -> str:
-        """Return a new name made of letters, digits and single spaces, since most punctuation is refused."""
         self._document_count += 1
-        words = re.findall(r"[A-Za-z0-9]+", filename[:100])
-        return " ".join([*words, str(self._document_count)])
-
-
-def _document_format(mime_type: str) -> str:
-    if mime_type in amazon.DOCUMENT_FORMATS:
-        return amazon.DOCUMENT_FORMATS[mime_type]
-    extension = mimetypes.guess_extension(mime_type) or ""
-    return extension.removeprefix(".")
+        name = document_name(block.get("filename", "document"), self._document_count)
+        return {"document": {"format": document_format(mime_type), "name": name, "source": source}}

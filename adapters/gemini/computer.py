@@ -16,8 +16,8 @@ from toolcall.wire.wire_toolset import WireToolset
 
 from ..facts.wires import gemini_facts
 
-_DECISION = "safety_decision"
-_ACKNOWLEDGEMENT = "safety_acknowledgement"
+DECISION = "safety_decision"
+ACKNOWLEDGEMENT = "safety_acknowledgement"
 _ENVIRONMENTS_WITHOUT_PAGES = ("ENVIRONMENT_DESKTOP", "ENVIRONMENT_MOBILE")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://\S+|about:\S+")
 
@@ -39,14 +39,14 @@ def heed_safety_decisions(reply: Reply) -> None:
     if isinstance(reply.toolset, WireToolset) and _settings(reply.toolset) is None:
         return
     for call in reply.calls:
-        if _DECISION not in call.text or not _object_in(call.text).get(_DECISION):
+        if DECISION not in call.text or not _object_in(call.text).get(DECISION):
             continue
         # Without native data, the call's result would come to the builder without its artifact.
         call.native = call.native or {}
         name = reply.toolset.own_names.get(call.name, call.name)
         tool = reply.toolset.tools.get(name)
-        if tool is not None and not takes(tool, _DECISION):
-            reply.refuse(call, "not_allowed", f"This call did not run, as {name} would ignore its {_DECISION}.")
+        if tool is not None and not takes(tool, DECISION):
+            reply.refuse(call, "not_allowed", f"This call did not run, as {name} would ignore its {DECISION}.")
 
 
 def complete_results(contents: list[JSON], prompt: Prompt) -> None:
@@ -82,23 +82,24 @@ def _settings(tools: WireToolset) -> JSON | None:
 
 
 def _answer_decision(call: JSON, response: JSON, result: Block, prompt: Prompt) -> None:
-    if not call["args"].get(_DECISION):
+    if not call["args"].get(DECISION):
         return
     is_from_this_provider = "call" in result
     if result["is_error"] or not is_from_this_provider:
         # Gemini has no way to be told "declined", and refuses a request in which a decision is left unacknowledged.
-        call["args"] = omit(call["args"], _DECISION)
-        prompt.notes.note("provider_tool", f"A call that failed or was made elsewhere is sent without its {_DECISION}.")
-    elif _is_acknowledged(result["artifact"]):
-        response[_ACKNOWLEDGEMENT] = "true"
+        call["args"] = omit(call["args"], DECISION)
+        prompt.notes.note("provider_tool", f"A call that failed or was made elsewhere is sent without its {DECISION}.")
+    elif is_acknowledged(result["artifact"]):
+        response[ACKNOWLEDGEMENT] = "true"
     else:
-        advice = f'A tool does that with the artifact {{"{_ACKNOWLEDGEMENT}": True}}.'
-        message = f"The provider may refuse a result that does not acknowledge its call's {_DECISION}. {advice}"
+        advice = f'A tool does that with the artifact {{"{ACKNOWLEDGEMENT}": True}}.'
+        message = f"The provider may refuse a result that does not acknowledge its call's {DECISION}. {advice}"
         prompt.notes.note("provider_tool", message, lossy=True)
 
 
-def _is_acknowledged(artifact: object) -> bool:
-    return isinstance(artifact, dict) and artifact.get(_ACKNOWLEDGEMENT) in (True, "true")
+def is_acknowledged(artifact: object) -> bool:
+    """Return whether a result's artifact acknowledges its call's decision."""
+    return isinstance(artifact, dict) and artifact.get(ACKNOWLEDGEMENT) in (True, "true")
 
 
 def _address_in(result: Block) -> str | None:

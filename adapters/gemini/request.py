@@ -9,7 +9,9 @@ from toolcall.wire import Adapter, ClientTool, Profile, Prompt, Turn
 
 from ..facts import google
 from ..facts.wires import GeminiFacts, gemini_facts
+from .attachments import attachment
 from .computer import complete_results, read_declaration
+from .history import GeminiHistory
 from .reply import GeminiDecoder
 
 THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192}
@@ -28,6 +30,7 @@ class GeminiAdapter(Adapter):
     wire = "gemini"
     path = "models/{model}:generateContent"
     decoder = GeminiDecoder
+    history_format = GeminiHistory
     profile = Profile(
         max_input_tokens=1_048_576,
         max_tools=512,
@@ -201,7 +204,7 @@ def _part(block: Block) -> JSON | None:
         case "native":
             return dict(native)
         case _:
-            return _attachment(block)
+            return attachment(block)
 
 
 def _function_response(result: Block) -> JSON:
@@ -211,16 +214,10 @@ def _function_response(result: Block) -> JSON:
         if block["type"] == "text":
             texts.append(block["text"])
         else:
-            attachments.append(_attachment(block))
+            attachments.append(_part(block))
     # The result goes as text, since a `$ref` key in a structured response is refused.
     key = "error" if result["is_error"] else "output"
     response: JSON = {"id": result["id"], "name": result["name"], "response": {key: "\n\n".join(texts)}}
     if attachments:
         response["parts"] = attachments
     return response
-
-
-def _attachment(block: Block) -> JSON:
-    if "base64" in block:
-        return {"inlineData": {"mimeType": block["mime_type"], "data": block["base64"]}}
-    return {"fileData": {"mimeType": block["mime_type"], "fileUri": block["url"]}}

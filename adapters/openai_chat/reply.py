@@ -10,7 +10,7 @@ from ..citations.openai import ChatSources
 from ..finish_reasons import FINISH_REASONS
 from .custom_tools import CUSTOM_CALL
 
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
+REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
 class WholeCall(NamedTuple):
@@ -114,7 +114,7 @@ class ChatParser(Decoder):
     def _read_content(self, message: JSON) -> None:
         """Read everything in a message or a delta except its calls."""
         # This runs for every piece of a stream, so it calls a helper only for a field that is there.
-        for field in _REASONING_FIELDS:
+        for field in REASONING_FIELDS:
             thought = message.get(field)
             if thought and isinstance(thought, str):
                 self._write_reasoning(thought, field=field)
@@ -145,7 +145,7 @@ class ChatParser(Decoder):
         """Read one item of a `content` that is a list, as Mistral's is while a model reasons."""
         kind = chunk.get("type")
         if kind == "thinking":
-            self._write_reasoning(_thinking_text(chunk), field="content")
+            self._write_reasoning(thinking_text(chunk), field="content")
             if chunk.get("signature") is not None:
                 self._reasoning_data["signature"] = chunk["signature"]
         elif kind == "text" and chunk.get("text"):
@@ -225,7 +225,8 @@ def _message_of(choice: JSON) -> Any:
     return choice.get("message") or {}
 
 
-def _thinking_text(chunk: JSON) -> str:
+def thinking_text(chunk: JSON) -> str:
+    """Return the text of a `thinking` part."""
     thinking = chunk.get("thinking") or ""
     if isinstance(thinking, str):
         return thinking

@@ -3,15 +3,26 @@
 import re
 from typing import ClassVar
 
-from toolcall._internal.json import JSON, omit, without_none
-from toolcall.messages.content import Block, as_url
+from toolcall._internal.json import JSON, without_none
+from toolcall.messages.content import Block
 from toolcall.tools.declarations import kind_of, name_of
 from toolcall.wire import Adapter, ClientTool, Decoder, Profile, Prompt, WireTool
+from toolcall.wire.history_format import HistoryFormat
 
 from ..facts import openai
 from ..facts.wires import ChatFacts, chat_facts
 from .custom_tools import custom_call, nested_declaration
-from .formats import chat_call, is_all_text, joined_text, json_schema_format, result_text
+from .formats import (
+    chat_attachment,
+    chat_call,
+    is_all_text,
+    joined_text,
+    json_schema_format,
+    reasoning_fields,
+    result_text,
+    thinking_chunk,
+)
+from .history import ChatHistory
 from .stream import ChatDecoder
 
 
@@ -21,6 +32,7 @@ class ChatAdapter(Adapter):
     wire = "openai-chat"
     path = "/chat/completions"
     decoder: ClassVar[type[Decoder]] = ChatDecoder
+    history_format: ClassVar[type[HistoryFormat]] = ChatHistory
     # The prefix that reaches the same models on Responses.
     responses_prefix: ClassVar[str] = "openai"
     profile = Profile(
@@ -97,21 +109,23 @@ class ChatAdapter(Adapter):
     def build_assistant_turn(self, blocks: list[Block], prompt: Prompt) -> list[JSON]:
         """Return the messages for one turn of the assistant."""
         message: JSON = {"role": "assistant", "content": None}
-        thinking_chunks = []
+        content_chunks = []
         for block in blocks:
             if block["type"] == "text":
                 text_so_far = message["content"] or ""
                 message["content"] = text_so_far + block["text"]
             elif block["type"] == "tool_call":
                 message.setdefault("tool_calls", []).append(custom_call(block) or chat_call(block))
+            elif block["type"] == "native":
+                content_chunks.append(block["native"])
             elif block["native"].get("field") == "content":
-                thinking_chunks.append(_thinking_chunk(block))
+                content_chunks.append(thinking_chunk(block))
             else:
-                message |= _reasoning_fields(block)
+                message |= reasoning_fields(block)
 
-        if thinking_chunks:
+        if content_chunks:
             text = message["content"]
-            message["content"] = thinking_chunks
+            message["content"] = content_chunks
             if text:
                 message["content"].append({"type": "text", "text": text})
         if "tool_calls" in message:
@@ -120,17 +134,7 @@ class ChatAdapter(Adapter):
 
     def build_attachment(self, block: Block) -> JSON:
         """Return the content part for an image, a sound or a file."""
-        if "file_id" in block:
-            return {"type": "file", "file": {"file_id": block["file_id"]}}
-        kind, _, subtype = block["mime_type"].partition("/")
-        if kind == "image":
-            image = without_none(url=as_url(block), detail=block.get("detail"))
-            return {"type": "image_url", "image_url": image}
-        if kind == "audio":
-            audio_format = "wav" if "wav" in subtype else "mp3"
-            return {"type": "input_audio", "input_audio": {"data": block["base64"], "format": audio_format}}
-        file = {"filename": block.get("filename", "file.pdf"), "file_data": as_url(block)}
-        return {"type": "file", "file": file}
+        return chat_attachment(block)
 
     def _messages(self, prompt: Prompt) -> list[JSON]:
         messages: list[JSON] = []
@@ -152,6 +156,8 @@ class ChatAdapter(Adapter):
         for block in blocks:
             if block["type"] == "text":
                 parts.append({"type": "text", "text": block["text"]})
+            elif block["type"] == "native":
+                parts.append(block["native"])
             else:
                 parts.append(self.build_attachment(block))
         return parts
@@ -192,22 +198,6 @@ def _tool_choice(prompt: Prompt) -> str | JSON | None:
         kind = "custom" if tools.chosen in tools.declared else "function"
         return {"type": kind, kind: {"name": tools.chosen}}
     return tools.choice
-
-
-def _thinking_chunk(block: Block) -> JSON:
-    """Return reasoning that came inside `content`, as Mistral sends it."""
-    thought = [{"type": "text", "text": block["reasoning"]}]
-    return {"type": "thinking", "thinking": thought, **omit(block["native"], "field")}
-
-
-def _reasoning_fields(block: Block) -> JSON:
-    """Return the fields that put reasoning back where the host had it in its message."""
-    native = block["native"]
-    fields = omit(native, "field")
-    text_field = native.get("field")
-    if text_field:
-        fields[text_field] = block["reasoning"]
-    return fields
 
 
 def _add_required_reasoning(message: JSON, prompt: Prompt) -> None:

@@ -10,12 +10,12 @@ def input_content(blocks: list[Block]) -> str | list[JSON]:
     """Return text as a string, and anything else as a list of parts."""
     if is_all_text(blocks):
         return joined_text(blocks)
-    return [_content_part(block) for block in blocks]
+    return [content_part(block) for block in blocks]
 
 
 def is_image(block: Block) -> bool:
     """Return whether a block is an image."""
-    return bool(block["type"] != "text" and block["mime_type"].startswith("image/"))
+    return bool(block["type"] != "text" and block.get("mime_type", "").startswith("image/"))
 
 
 def image_source(block: Block) -> JSON:
@@ -25,7 +25,10 @@ def image_source(block: Block) -> JSON:
     return {"image_url": as_url(block)}
 
 
-def _content_part(block: Block) -> JSON:
+def content_part(block: Block) -> JSON:
+    """Return the part for text, an attachment or an imported opaque block."""
+    if block["type"] == "native":
+        return dict(block["native"])
     if block["type"] == "text":
         return {"type": "input_text", "text": block["text"]}
     if is_image(block):

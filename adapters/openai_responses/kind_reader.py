@@ -9,7 +9,7 @@ from toolcall.wire import Part, Reply
 
 from .kinds import APPROVAL, COMPUTER, CUSTOM, KINDS, LOCAL_SHELL, PATCH, SAFETY_CHECKS, SHELL, is_in_a_container
 
-_TOOL_NAMES = {SHELL: "shell", LOCAL_SHELL: "local_shell", PATCH: "apply_patch", APPROVAL: MCP_APPROVAL}
+TOOL_NAMES = {SHELL: "shell", LOCAL_SHELL: "local_shell", PATCH: "apply_patch", APPROVAL: MCP_APPROVAL}
 # The fields of an item that go back with it, beside those that become the call's arguments.
 _KEPT_FIELDS = ("type", "id", "namespace", "caller", "environment", SAFETY_CHECKS)
 # The provider answers these itself, although they have a `call_id`.
@@ -39,13 +39,13 @@ class KindReader:
     def tool_name(self, item: JSON) -> str | None:
         """Return the name of the tool that any call's item is for."""
         if item.get("type") != COMPUTER:
-            return _TOOL_NAMES.get(item.get("type", ""), item.get("name"))
+            return TOOL_NAMES.get(item.get("type", ""), item.get("name"))
         # Both declarations make the same item.
         return "computer_use_preview" if "computer_use_preview" in self._reply.toolset.declared else "computer"
 
     def start(self, item: JSON) -> Part:
         """Start a call."""
-        call = self._reply.add_call(call_id_of(item), self.tool_name(item), native=_kept_fields(item))
+        call = self._reply.add_call(call_id_of(item), self.tool_name(item), native=kept_fields(item))
         call.cut_off = True
         self._items[call] = item
         return call
@@ -69,7 +69,7 @@ class KindReader:
     def finish(self, call: Part, item: JSON) -> None:
         """Complete a call from its finished item."""
         self._items[call] = item
-        call.native = _kept_fields(item)
+        call.native = kept_fields(item)
         if not call.name or not call.given_id:
             self._reply.identify(call, call_id_of(item), self.tool_name(item))
         try:
@@ -107,7 +107,7 @@ class KindReader:
                 raise ValueError("its input is not text")
             self._reply.end_free_text(call, text or None)
             return
-        arguments = _arguments_of(item)
+        arguments = arguments_of(item)
         # The rest of the text goes out too, so that a stream's pieces add up to JSON.
         text = _as_text(arguments)
         if text.startswith(call.text):
@@ -142,11 +142,12 @@ def _as_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _kept_fields(item: JSON) -> JSON:
+def kept_fields(item: JSON) -> JSON:
+    """Return the `native` of a call."""
     return {key: item[key] for key in _KEPT_FIELDS if item.get(key) is not None}
 
 
-def _arguments_of(item: JSON) -> JSON:
+def arguments_of(item: JSON) -> JSON:
     """Return the arguments of a call that is not free text. Raises `ValueError` if the item lacks them."""
     kind = item["type"]
     if kind == SHELL:

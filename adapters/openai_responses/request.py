@@ -10,6 +10,7 @@ from ..openai_chat.formats import json_schema_format
 from . import kinds
 from .conversation import InputItems
 from .deferred import with_added_tools
+from .history import ResponsesHistory
 from .stream import ResponsesDecoder
 
 
@@ -19,6 +20,7 @@ class ResponsesAdapter(Adapter):
     wire = "openai-responses"
     path = "/responses"
     decoder = ResponsesDecoder
+    history_format = ResponsesHistory
     profile = Profile(
         call_id="[A-Za-z0-9_-]{1,64}",
         strict=openai.STRICT,

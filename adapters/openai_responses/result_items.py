@@ -13,7 +13,7 @@ from .kinds import APPROVAL, COMPUTER, LOCAL_SHELL, PATCH, SAFETY_CHECKS, SHELL
 
 APPROVAL_RESPONSE = "mcp_approval_response"
 
-_ACKNOWLEDGED = "acknowledged_safety_checks"
+ACKNOWLEDGED = "acknowledged_safety_checks"
 # One black pixel. A computer's result must have an image, even when the call failed.
 _NO_SCREENSHOT = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
@@ -76,10 +76,10 @@ class ResultItems:
     def _acknowledgement(self, call: Block, result: Block) -> JSON:
         acknowledged = _acknowledged_checks(call, result)
         if acknowledged != _pending_checks(call):
-            advice = f'A tool does that with the artifact {{"{_ACKNOWLEDGED}": [...]}}.'
+            advice = f'A tool does that with the artifact {{"{ACKNOWLEDGED}": [...]}}.'
             message = f"The provider may refuse a result that does not acknowledge its call's safety checks. {advice}"
             self._notes.note("safety_check", message, lossy=True)
-        return {_ACKNOWLEDGED: acknowledged} if acknowledged else {}
+        return {ACKNOWLEDGED: acknowledged} if acknowledged else {}
 
     def _send_later(self, result: Block, blocks: list[Block]) -> None:
         if blocks:
@@ -101,9 +101,9 @@ def _pending_checks(call: Block) -> list[JSON]:
 def _acknowledged_checks(call: Block, result: Block) -> list[JSON]:
     """Return those of a call's checks that the artifact of its successful result lists."""
     artifact = result.get("artifact")
-    if result["is_error"] or not isinstance(artifact, dict) or not isinstance(artifact.get(_ACKNOWLEDGED), list):
+    if result["is_error"] or not isinstance(artifact, dict) or not isinstance(artifact.get(ACKNOWLEDGED), list):
         return []
-    ids = [check.get("id") for check in artifact[_ACKNOWLEDGED] if isinstance(check, dict)]
+    ids = [check.get("id") for check in artifact[ACKNOWLEDGED] if isinstance(check, dict)]
     return [check for check in _pending_checks(call) if check.get("id") in ids]
 
 

@@ -10,12 +10,12 @@ from typing import NoReturn
 from toolcall import ProviderError
 from toolcall.messages.types import printable
 
-from . import check, demo, parse, probe, show
+from . import check, convert, demo, parse, probe, show
 from ._io import BadInput
 
 __all__ = ["main"]
 
-_COMMANDS = {"demo": demo, "parse": parse, "check": check, "probe": probe, "show": show}
+_COMMANDS = {"demo": demo, "parse": parse, "check": check, "convert": convert, "probe": probe, "show": show}
 
 # A shell reports a command that a signal ended as 128 plus the signal's number.
 _INTERRUPTED = 130

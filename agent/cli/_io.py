@@ -29,7 +29,7 @@ def as_bad_input(source: str = "") -> Iterator[None]:
     """Report what the library refuses as the user's mistake, naming its `source` if there is one."""
     try:
         yield
-    except (ValueError, TypeError, ImportError) as error:
+    except (ValueError, TypeError, ImportError, NotImplementedError) as error:
         message = f"{source}: {error}" if source else str(error)
         raise BadInput(message) from error
 

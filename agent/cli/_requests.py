@@ -11,8 +11,8 @@ from ._io import Line, call_text
 _ROLE_LABELS = {"model": "assistant", "developer": "system"}
 
 # The names that the wires have for each thing.
-_SYSTEM_KEYS = ("system", "systemInstruction", "instructions")
-_TURNS_KEYS = ("messages", "input", "contents")
+SYSTEM_KEYS = ("system", "systemInstruction", "instructions")
+TURNS_KEYS = ("messages", "input", "contents")
 _TOOL_WRAPPER_KEYS = ("tools", "toolConfig", "functionDeclarations", "function", "toolSpec")
 _PART_WRAPPER_KEYS = ("function", "functionCall", "toolUse", "functionResponse", "toolResult")
 _ARGUMENTS_KEYS = ("arguments", "args", "input")
@@ -22,8 +22,8 @@ _CONTENT_KEYS = ("text", "content", "parts")
 
 def conversation(request: JSON) -> list[Line]:
     """Return the system prompt and the turns of a request, or nothing if its shape is unknown."""
-    system = _first(request, *_SYSTEM_KEYS)
-    turns = _first(request, *_TURNS_KEYS)
+    system = _first(request, *SYSTEM_KEYS)
+    turns = _first(request, *TURNS_KEYS)
     return [*_lines(system, "system"), *_lines(turns, "user")]
 
 

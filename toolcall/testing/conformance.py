@@ -13,7 +13,9 @@ import pytest
 from .._internal.json import JSON, encode
 from ..chat_models import BaseChatModel, init_chat_model
 from ..errors import ProviderError
-from ..messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from ..messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage, dumps, loads
+from ..wire import Adapter
+from ..wire.registry import adapter_for, get_adapter, providers, split_model_string
 from .canned_server import CannedResponse, canned_server
 from .fake_provider import FakeProvider
 from .fake_script import CutStream, HttpError
@@ -123,6 +125,34 @@ class AdapterConformance:
         first_id, second_id = _call_ids(sent)
         assert first_id != second_id
 
+    def test_import_of_a_request(self) -> None:
+        """A request's conversation is exported as it was, and after being stored it makes the same request again."""
+        adapter = self._history_adapter()
+        reply = _two_calls()
+        history = [SystemMessage(_SYSTEM), HumanMessage(_QUESTION), reply, *_results(reply)]
+        with self._serving([AIMessage("Paid.")]) as (model, bodies):
+            model.bind_tools(_TOOLS).invoke(history)
+        [request] = bodies
+        imported = loads(dumps(adapter.import_messages(request)))
+        assert [message.type for message in imported] == ["system", "human", "ai", "tool", "tool"]
+        assert [(call["name"], call["args"]) for call in imported[2].tool_calls] == _CALLS
+        assert self.read(request | adapter.export_messages(imported)) == self.read(request)
+
+        with self._serving([AIMessage("Paid.")]) as (model, bodies):
+            model.bind_tools(_TOOLS).invoke(imported)
+        assert self.read(bodies[0]) == self.read(request)
+
+    def test_export_repairs_nothing(self) -> None:
+        """A call without a result gets none, and a result without a call stays a result."""
+        adapter = self._history_adapter()
+        stray = ToolMessage("Sent 1250.", tool_call_id="call00009", name="pay")
+        history = [HumanMessage(_QUESTION), stray, _two_calls()]
+        question, result, reply = adapter.import_messages(adapter.export_messages(history))
+        assert (question.type, question.text) == ("human", _QUESTION)
+        assert (result.type, result.text) == ("tool", "Sent 1250.")
+        assert isinstance(reply, AIMessage)
+        assert [(call["name"], call["args"]) for call in reply.tool_calls] == _CALLS
+
     def test_tool_choice(self) -> None:
         """Each form is sent if the provider obeys it, and otherwise the nearest one that it does."""
         choices = ("auto", "any", "none", "look_up")
@@ -158,6 +188,17 @@ class AdapterConformance:
                 assert caught.value.status == status
                 assert caught.value.kind == kind
         assert len(bodies) == len(kinds)
+
+    def _history_adapter(self) -> Adapter:
+        """Return the adapter under test, or skip the test if it has no import and export of its own."""
+        is_prefix = ":" not in self.model and self.model in providers()  # `FakeProvider` then picks a model.
+        adapter = get_adapter(self.model) if is_prefix else adapter_for(split_model_string(self.model)[0])
+        # One that only inherits them from a built-in wire may have been written before they existed.
+        is_built_in = type(adapter).__module__.startswith("toolcall.")
+        outside_classes = [cls for cls in type(adapter).__mro__ if not cls.__module__.startswith("toolcall.")]
+        if not is_built_in and not any("import_messages" in vars(cls) for cls in outside_classes):
+            pytest.skip(f"{type(adapter).__name__} does not define import_messages and export_messages.")
+        return adapter
 
     def _nearest_form(self, choice: str) -> tuple[str, list[str]]:
         """Return the `tool_choice` and the names of the tools that this provider should be sent for `choice`."""

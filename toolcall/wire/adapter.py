@@ -14,11 +14,14 @@ from ..tools.forms import ToolLike, as_tools
 from .adjustments import Adjustments
 from .client_tools import ClientTool
 from .decoder import Decoder
+from .exporting import Exporter
 from .history import History
+from .history_format import HistoryFormat
+from .importing import Importer
 from .profile import Profile, Provider, common_facts
 from .prompt import Prompt, check_options, effort_to_send, fit_output
 from .saved import read_saved, saved_events
-from .sdk_objects import to_wire_json
+from .sdk_objects import request_json, to_wire_json
 from .settings import place_settings
 from .text_calls import TextSettings, emulation
 from .text_reply import start_reply
@@ -34,12 +37,14 @@ class Adapter(ABC):
         path: What is appended to the base URL.
         profile: The facts that hold for the wire unless a provider says otherwise.
         decoder: The `Decoder` class.
+        history_format: The class behind `import_messages` and `export_messages`, on the built-in wires.
     """
 
     wire: ClassVar[str]
     path: ClassVar[str]
     profile: ClassVar[Profile]
     decoder: ClassVar[type[Decoder]]
+    history_format: ClassVar[type[HistoryFormat] | None] = None
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
@@ -123,6 +128,29 @@ class Adapter(ABC):
         if isinstance(body, list):
             return self.parse_stream(body, tools)
         return self.parse(body, tools)
+
+    def import_messages(self, request: Any) -> list[BaseMessage]:
+        """Read the conversation in a request body, or in its list of messages: dicts, or the SDK's own objects.
+
+        Nothing is repaired, and `export_messages` gives it back. Opaque data is marked as this provider's.
+        Raises `ValueError` for what is not in this wire's format.
+        """
+        body = request_json(request)
+        model = body.get("model") or body.get("modelId") if isinstance(body, dict) else None
+        importer = Importer(self._history_format(str(model or "")))
+        messages = importer.read(body)
+        importer.notes.warn(self.provider.name, {})
+        return messages
+
+    def export_messages(self, messages: MessagesLike) -> JSON:
+        """Return the fields that hold `messages` in a request, such as `{"system": ..., "messages": [...]}`.
+
+        Nothing is repaired: `build_request` does that. What the wire has no place for gives an `AdjustmentWarning`.
+        """
+        form = self._history_format("")
+        fields = Exporter(form).write(convert_to_messages(messages))
+        form.notes.warn(self.provider.name, {})
+        return fields
 
     # The steps of a model call, in order.
 
@@ -223,6 +251,11 @@ class Adapter(ABC):
         if settings.runs_calls:
             emulation.enforce_switches(tools, options)
         return tools
+
+    def _history_format(self, model: str) -> HistoryFormat:
+        if self.history_format is None:
+            raise NotImplementedError(f"The adapter of {self.provider.name!r} does not import or export messages.")
+        return self.history_format(self.origin(model), self._profile_of("", None))
 
     def _profile_of(self, model: str, overrides: JSON | None) -> Profile:
         profile = self.provider.profile(self.profile, model)

@@ -2,12 +2,14 @@
 
 import base64
 import re
+from collections.abc import Container
 
 from .._internal.json import dumps, omit
 from ..messages import BaseMessage
 from ..messages.content import CHARSET, MEDIA, Block, text_block
 from ..messages.file_types import TEXTUAL, true_mime_type
 from .adjustments import Adjustments
+from .imported import record_of
 from .profile import NOTHING, Profile, common_facts
 
 BLANK_TEXT = "Blank text is left out."
@@ -15,8 +17,13 @@ REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking")
 _ASSUMED_MIME_TYPES = {"image": "image/jpeg", "file": "application/pdf", "audio": "audio/mpeg", "video": "video/mp4"}
 
 
-def fit_content(message: BaseMessage, profile: Profile, notes: Adjustments) -> list[Block]:
-    """Return a message's content as text and media blocks that the provider accepts."""
+def fit_content(
+    message: BaseMessage, profile: Profile, notes: Adjustments, origins: Container[str] = ()
+) -> list[Block]:
+    """Return a message's content as blocks that the provider accepts.
+
+    They are text and media, and the opaque blocks of a message that was imported from one of `origins`.
+    """
     if isinstance(message.content, str):
         if message.content.strip():
             return [{"type": "text", "text": message.content}]
@@ -24,11 +31,22 @@ def fit_content(message: BaseMessage, profile: Profile, notes: Adjustments) -> l
             notes.note("blank_text", BLANK_TEXT)
         return []
 
+    imported_from = record_of(message).get("origin")
     blocks = []
     for block in message.content:
         kind = block["type"]
-        if kind in MEDIA:
-            labelled = _with_true_type(block, notes)
+        is_imported = imported_from is not None and "native" in block
+        keeps_native = is_imported and imported_from in origins
+        if is_imported and not keeps_native:
+            notes.note("foreign_data", f"Opaque input that was imported from {imported_from} is left out.", lossy=True)
+
+        if kind == "native" and keeps_native:
+            blocks.append(block)
+        elif kind == "native" and is_imported:
+            if message.type == "tool":  # Or the result would pass for an empty one.
+                blocks.append(text_block("[Part of this result could not be included.]"))
+        elif kind in MEDIA:
+            labelled = _with_true_type(block if keeps_native else omit(block, "native", "origin"), notes)
             blocks.append(_fit_attachment(labelled, profile, notes))
         elif kind == "text" and block["text"].strip():
             blocks.append(omit(block, "native", "origin"))

@@ -20,6 +20,7 @@ from .assistant_content import arrange, check_no_hidden_calls, with_phase
 from .call_ids import CallIds
 from .client_tools import UNPARSED
 from .content import fit_content, mime_type_of
+from .imported import note_extras
 from .pairing import Call, Pairing, calls_of
 from .profile import Profile
 from .toolset import renamed
@@ -37,7 +38,7 @@ class Turn(NamedTuple):
     the provider's own data under `native` if this provider made it. A tool turn has one `tool_result` (`id`, `name`,
     `content`, `is_error`) for each call of the turn before, in order, with `call` and `artifact` too if that call has
     `native`, and perhaps `adds_tools` (see `deferred.py`) or `is_spent` (see `approvals.py`). Other turns hold text and
-    media.
+    media, and the `native` blocks of what this provider's `import_messages` read.
     """
 
     role: Role
@@ -67,6 +68,8 @@ class History:
         pairing = Pairing(messages, self._notes)
         self._waiting_answers = waiting_answers(messages)
         for position, message in enumerate(messages):
+            if message.additional_kwargs:
+                note_extras(message, self._notes)
             if isinstance(message, ToolMessage):
                 if position in pairing.strays:  # Any other result is added with its call.
                     self._add_stray_result(message)
@@ -79,7 +82,7 @@ class History:
             elif isinstance(message, SystemMessage):
                 self._add_system(fit_content(message, self._profile, self._notes))
             elif isinstance(message, HumanMessage):
-                self._add("user", fit_content(message, self._profile, self._notes))
+                self._add("user", fit_content(message, self._profile, self._notes, self._origins))
             else:
                 raise TypeError(f"A {type(message).__name__} cannot be sent to a model.")
         if self._needs_closing_user_turn():
@@ -209,7 +212,7 @@ class History:
             content = [text_block(_missing_result(call))]
             failed = True
         else:
-            content = fit_content(answer, self._profile, self._notes)
+            content = fit_content(answer, self._profile, self._notes, self._origins)
             failed = answer.status == "error"
             if not isinstance(answer.content, str):
                 content = [self._fit_in_result(block, sent, failed, attachments) for block in content]
@@ -237,6 +240,9 @@ class History:
     def _fit_in_result(self, block: Block, call: Block, failed: bool, attachments: list[Block]) -> Block:
         if block["type"] == "text":
             return block
+        if block["type"] == "native":
+            takes_blocks = not failed and re.fullmatch(self._profile.result_media, "image/png")
+            return block if takes_blocks else text_block(dumps(block["native"]))
         if not failed and re.fullmatch(self._profile.result_media, mime_type_of(block)):
             return block
         self._notes.note("media", f"An attachment in the result of {call['name']} is sent in a user turn after it.")

@@ -101,9 +101,10 @@ def test_a_saved_request_is_checked_with_its_options(check):
 
     assert check(request | {"temperature": 0}, "-p", "anthropic").status == 1
 
-    status, out, _ = check(request | {"instructions": "Be brief."}, "-p", "gemini")
+    status, out, _ = check(request | {"instructions": "Be brief.", "store": False}, "-p", "gemini")
     assert status == 0
-    assert "not checked: 'instructions'" in out
+    assert "4 messages" in out
+    assert "not checked: 'store'" in out
     assert "Nothing is lost" not in out
 
 
@@ -150,7 +151,7 @@ def test_a_source_that_cannot_be_loaded(check, tmp_path, source, words):
         ([{"name": "a"}, {"name": "a"}], "Two tools are named 'a'"),
         ([{"name": "a", "parameters": {"type": "object", "properties": {"b": {"type": "text"}}}}], "'a'"),
         ({"jsonrpc": "2.0", "error": {"message": "Method not found"}}, "Method not found"),
-        ([{"role": "user", "parts": [{"text": "Hi"}]}], 'needs "content"'),
+        ([{"role": "user", "words": "Hi"}], 'needs "content"'),
         ([{"role": "robot", "content": "Hi"}], "Unknown message role"),
         ([{"role": "assistant", "tool_calls": [3]}], "in.json"),
         ([{"role": "assistant", "tool_calls": [{"function": 3}]}], "wrong type"),
@@ -201,6 +202,7 @@ def test_lines_read_as_the_same_list_would(check, text, document):
 
 
 def test_several_requests_are_not_merged(check):
-    status, _, err = check(lines({"messages": HISTORY}, {"messages": HISTORY}))
-    assert status == 2
-    assert "one at a time" in err
+    status, out, _ = check(lines({"messages": HISTORY}, {"messages": HISTORY}), "-p", "openai")
+    assert status == 0
+    assert "6 messages of 2 conversations" in out
+    assert results(out)["openai"] == "as is"  # Merged, they would share a call's id.
