@@ -102,8 +102,8 @@ class Resolver:
         args = self._with_first_defaults(tool, call_id, reveal(self._run, given))
         arguments = self._resolve(tool, call_id, args)
 
-        converted = arguments.plain(for_comparison)
-        changing = list(_differences(converted, self._resolve(tool, call_id, args).plain(for_comparison)))
+        converted = arguments.comparable()
+        changing = list(_differences(converted, self._resolve(tool, call_id, args).comparable()))
         compared = converted
         shown = arguments.plain(for_display)
         for path in changing:
@@ -137,7 +137,7 @@ class Resolver:
                 raise
         # Code means what it says: a wrapper may give a Unix time, or offer every tool an argument that only some take.
         arguments = resolve_arguments(tool, args, from_program=True)
-        converted = arguments.plain(for_comparison)
+        converted = arguments.comparable()
         unambiguous = {name: converted[name] for name in from_wrappers if name in converted}
         resolve_arguments(tool, omit(args, *from_wrappers) | unambiguous)  # The model's part gets no such credit.
         return arguments

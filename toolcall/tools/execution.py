@@ -4,14 +4,14 @@ Preparing and running are separate, so that an agent can log the start of a call
 """
 
 import copy
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from .._internal.json import JSON
 from .._internal.mode import Mode
 from .base import BaseTool, BoundFunction
-from .resolved import LeafWriter, generated_defaults, to_plain, with_sources
+from .resolved import LeafWriter, Opaque, for_comparison, generated_defaults, to_plain, with_sources
 from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Path, Schema, Validated
@@ -43,6 +43,18 @@ class ResolvedArguments:
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)
+        return values
+
+    def comparable(self) -> JSON:
+        """Return `plain` for a comparison, with the defaults that the schema leaves out. Those may be secrets."""
+        values = self.plain(for_comparison)
+        defaults = self.tool._signature.defaults if self.tool._runnable else {}
+        for name, default in defaults.items():
+            if name in values or not isinstance(default, Hashable):
+                continue
+            written = to_plain(default, for_comparison)
+            if not isinstance(written, Opaque):  # A client, like a list, changes as it is used.
+                values[name] = written
         return values
 
     def generated_defaults(self) -> dict[Path, Any]:

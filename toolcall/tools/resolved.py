@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -18,9 +19,9 @@ from .schema import Path
 
 LeafWriter = Callable[[Any], Any]
 
-_SIMPLE_TYPES = (str, int, float, Decimal, Enum)
+_SIMPLE_TYPES = (str, int, float, Decimal, Enum, date, time, timedelta)
 # How many objects deep a default is read. It may be a client, with cycles and much that is beside the point.
-_ATTRIBUTE_DEPTH = 3
+_ATTRIBUTE_DEPTH = 4
 
 
 class Opaque(str):
@@ -75,15 +76,27 @@ def for_comparison(leaf: Any) -> Any:
 
 def _simple_attributes(instance: object, depth: int = _ATTRIBUTE_DEPTH) -> list[tuple[str, str]]:
     """Return what tells two defaults of one class apart, leaving out what may differ between processes."""
-    attributes = inspect.getmembers_static(instance, lambda member: isinstance(member, _SIMPLE_TYPES))
-    slots = [(name, getattr(instance, name, None)) for name in getattr(instance, "__slots__", ())]
-    named = [(name, value) for name, value in attributes + slots if not name.startswith("__")]
-    found = [(name, str(value)) for name, value in named if isinstance(value, _SIMPLE_TYPES)]
-
-    for name, part in [*getattr(instance, "__dict__", {}).items(), *slots]:
-        if depth > 1 and not name.startswith("_") and not isinstance(part, _SIMPLE_TYPES) and not callable(part):
+    found = []
+    for name, part in _parts_of(instance):
+        if isinstance(part, _SIMPLE_TYPES):
+            found.append((name, str(part)))
+        elif depth > 1 and not name.startswith("_") and not callable(part):
             found += [(f"{name}.{inner}", text) for inner, text in _simple_attributes(part, depth - 1)]
-    return sorted(found)
+    return sorted(set(found))
+
+
+def _parts_of(instance: object) -> list[tuple[str, Any]]:
+    """Return a container's items or an object's attributes, each with a name. No property is run."""
+    if isinstance(instance, dict):
+        return [(str(key), item) for key, item in instance.items() if isinstance(key, _SIMPLE_TYPES)]
+    if isinstance(instance, list | tuple):
+        return [(str(position), item) for position, item in enumerate(instance)]
+    if isinstance(instance, set | frozenset):
+        return [("", item) for item in instance]
+    parts = inspect.getmembers_static(instance, lambda member: isinstance(member, _SIMPLE_TYPES))
+    parts += getattr(instance, "__dict__", {}).items()
+    parts += [(name, getattr(instance, name, None)) for name in getattr(instance, "__slots__", ())]
+    return [(name, part) for name, part in parts if not name.startswith("__")]
 
 
 def is_json(value: Any) -> bool:

@@ -476,15 +476,37 @@ def test_items_whose_values_cannot_be_traced_are_hidden_and_keep_their_defaults(
     assert resolved(state)["amount"] == [{"to": "<hidden>", "dry_run": True, "cents": cents} for cents in (5, 6)]
 
 
-def test_a_default_is_compared_down_to_the_objects_inside_it():
+@pytest.mark.parametrize("hold", [str, lambda code: [code], lambda code: {"code": code}, lambda code: {code}])
+def test_a_default_is_compared_down_to_the_objects_inside_it(hold):
     class Part:
         def __init__(self, **attributes):
             vars(self).update(attributes)
 
     def compared(code):
-        money = Part(amount=5, currency=Part(code=code))
+        money = Part(amount=5, currency=Part(code=hold(code)))
         money.currency.of = money
         return for_comparison(money)
 
     assert compared("EUR") == compared("EUR")
     assert compared("EUR") != compared("USD")
+
+
+@pytest.mark.parametrize(("deployed", "paid"), [("EUR", ["EUR"]), ("USD", [])])
+def test_a_default_that_the_schema_leaves_out_is_compared_but_not_shown(invoke, deployed, paid):
+    saver = InMemorySaver()
+    currencies = []
+
+    def deploy(default):
+        @tool(args_schema={"type": "object", "properties": {"amount": {"type": "integer"}}})
+        def pay(amount: int, currency: str = default) -> str:
+            """Pay."""
+            currencies.append(currency)
+            return "paid"
+
+        return build([pay], [call("a")], middleware=[gate()], saver=saver, strict_approval=True)
+
+    state = invoke(deploy("EUR"), GO)
+    assert "EUR" not in str(asked(state).value)
+    state = invoke(deploy(deployed), approve(state))
+    assert currencies == paid
+    assert ("__interrupt__" in state) == (not paid)
