@@ -172,7 +172,7 @@ def _block(block: Block, prompt: Prompt) -> JSON | None:
             return call | call_fields(block, prompt)
         case "tool_result":
             return _tool_result(block, prompt)
-        case _ if native.get("type") == "thinking":
+        case "reasoning" if native.get("type") == "thinking":
             return _thinking(block, prompt)
         case "reasoning" | "native":
             return dict(native)

@@ -71,7 +71,9 @@ class ResponsesHistory(HistoryFormat):
             return self._read_result(first)
 
         blocks = [self._read_reply_item(item) for item in entries]
-        for block, follower in pairwise(blocks):
+        # The builder leaves out blank text, so reasoning leads to what comes after that.
+        sent = [block for block in blocks if block["type"] != "text" or block["text"].strip() or "native" in block]
+        for block, follower in pairwise(sent):
             if block["type"] == "reasoning":
                 block["native"] = {**block["native"], FOLLOWED_BY: id_in(follower.get("native"), "id")}
         return self.message("assistant", blocks)

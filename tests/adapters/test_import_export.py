@@ -338,6 +338,17 @@ def test_the_reason_for_a_refusal_cannot_approve():
     assert build_quietly("openai", stored("openai", [APPROVAL, refusal]))["input"][1]["approve"] is False
 
 
+def test_reasoning_goes_back_past_an_empty_message():
+    _, reasoning, call, result, _ = REQUESTS["openai"]["input"]
+    messages = stored("openai", [reasoning, assistant(""), call, result])
+    assert build_quietly("openai", messages)["input"][0] == reasoning
+
+
+def test_a_file_of_no_known_type_is_kept_opaque():
+    items = [user([{"type": "input_file", "file_data": "d29yZA==", "file_id": "file-1"}])]
+    assert build_quietly("openai", stored("openai", items))["input"] == items
+
+
 def test_a_hosted_shell_is_not_the_clients_to_run():
     call, output = OWN_KINDS["shell"]
     items = [{**call, "environment": {"type": "container_reference", "container_id": "cntr_1"}}, output]

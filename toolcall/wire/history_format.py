@@ -211,7 +211,7 @@ def media_block(given: JSON) -> Block | None:
         [block] = as_blocks(normalize([given]))
     except (ValueError, TypeError):
         return None
-    if block["type"] not in MEDIA:
+    if block["type"] not in MEDIA or ("base64" in block and "mime_type" not in block):
         return None
     return {key: block[key] for key in _MEDIA_KEYS if key in block}
 
