@@ -2,7 +2,7 @@
 
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, overload
 
 from typing_extensions import TypeForm
@@ -27,7 +27,9 @@ ErrorHandling = bool | str | type[Exception] | tuple[type[Exception], ...] | Cal
 
 
 class MultipleStructuredOutputsError(StructuredOutputValidationError):
-    """The model gave several answers in one reply."""
+    """The model gave several answers in one reply. `tool_names` has the name of each."""
+
+    tool_names: Sequence[str] = ()
 
 
 class Verdict(ModelResponse[Any]):
@@ -127,13 +129,16 @@ class ToolStrategy(Strategy[T]):
         if len(calls) == 1:
             return self._read_call(reply, calls[0])
         if calls:
-            names = ", ".join(call["name"] for call in calls)
-            reason = f"Give one final answer, not {len(calls)} ({names})."
-            return self._reject(reply, MultipleStructuredOutputsError(reason, reply), calls)
+            names = [call["name"] for call in calls]
+            reason = f"Give one final answer, not {len(calls)} ({', '.join(names)})."
+            several = MultipleStructuredOutputsError(reason, reply, tool_name=names[0])
+            several.tool_names = names
+            return self._reject(reply, several, calls)
         if _is_unfinished(reply):
             return Verdict([reply])
         reason = f"Give the final answer by calling {' or '.join(self._formats)}."
-        return self._reject(reply, StructuredOutputValidationError(reason, reply), [])
+        error = StructuredOutputValidationError(reason, reply, tool_name=next(iter(self._formats)))
+        return self._reject(reply, error, [])
 
     def _read_call(self, reply: AIMessage, call: Any) -> Verdict:
         answer_format = self._formats[call["name"]]
@@ -142,7 +147,9 @@ class ToolStrategy(Strategy[T]):
         try:
             answer = answer_format.from_arguments(call["args"])
         except ValueError as error:
-            return self._reject(reply, answer_format.refusal(str(error), reply), [call])
+            refusal = answer_format.refusal(str(error), reply)
+            refusal.__cause__ = error.__cause__ or error
+            return self._reject(reply, refusal, [call])
         text = self.tool_message_content or f"Returning structured response: {answer}"
         result = ToolMessage(text, tool_call_id=call["id"], name=call["name"])
         return self._accept([reply, result], answer)

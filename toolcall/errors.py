@@ -48,11 +48,22 @@ class ProviderError(Exception):
 
 
 class StructuredOutputValidationError(ValueError):
-    """The model's answer does not fit the schema that was asked for. `ai_message` is its reply."""
+    """The model's answer does not fit the schema that was asked for.
 
-    def __init__(self, message: str, ai_message: Any = None) -> None:
+    Attributes:
+        ai_message: The model's reply.
+        tool_name: The name of the schema, or of the first of them if there were several.
+    """
+
+    def __init__(self, message: str, ai_message: Any = None, *, tool_name: str = "") -> None:
         super().__init__(message)
+        self.tool_name = tool_name
         self.ai_message = ai_message
+
+    @property
+    def source(self) -> BaseException:
+        """The error that validation raised, or else this one."""
+        return self.__cause__ or self
 
 
 class AdjustmentWarning(UserWarning):

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, RemoveMessage, ToolMessage
+from toolcall._internal.config import EXECUTION_KEY
 from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config, Runnable
@@ -22,7 +23,6 @@ from .prompts import ChatPromptTemplate, MessagesPlaceholder
 
 SCRATCHPAD = "agent_scratchpad"
 STOPPED = "Agent stopped due to iteration limit or time limit."
-_EXECUTION = "toolcall_execution"  # The key in a run's config that holds its `_Execution`.
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class AgentExecutor(Runnable):
         if self.max_iterations is not None:
             run_config["recursion_limit"] = 2 * self.max_iterations  # An iteration is a model step and a tools step.
         run_config.update(config or {})
-        run_config[_EXECUTION] = execution
+        run_config[EXECUTION_KEY] = execution
         return run_config
 
 
@@ -182,7 +182,7 @@ class _Scratchpad(AgentMiddleware[Any, Any]):
     @inline
     @hook_config(can_jump_to=["end"])
     def before_model(self, state: JSON, runtime: Runtime[Any]) -> JSON | None:
-        execution: _Execution = runtime.config[_EXECUTION]
+        execution: _Execution = runtime.config[EXECUTION_KEY]
         limit = execution.executor.max_iterations
         if limit is not None and len(_replies(state["messages"])) >= limit:
             return {"messages": [AIMessage(STOPPED)], "jump_to": "end"}
@@ -190,7 +190,7 @@ class _Scratchpad(AgentMiddleware[Any, Any]):
 
     @inline
     async def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> Any:
-        execution: _Execution = request.runtime.config[_EXECUTION]
+        execution: _Execution = request.runtime.config[EXECUTION_KEY]
         messages = [*execution.before, *request.messages, *execution.after]
         response = await handler(request.override(messages=messages))
         if execution.executor.verbose:
@@ -199,7 +199,7 @@ class _Scratchpad(AgentMiddleware[Any, Any]):
 
     @inline
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        execution: _Execution = request.runtime.config[_EXECUTION]
+        execution: _Execution = request.runtime.config[EXECUTION_KEY]
         tool = request.tool
         if tool is not None and tool.response_format == "content":
             # The intermediate steps hold what the function returned, not its text.

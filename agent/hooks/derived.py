@@ -7,7 +7,7 @@ from typing import Any
 from toolcall import SystemMessage
 
 from .bridge import Handler
-from .middleware import inline
+from .calling import sync_or_async
 from .requests import ModelRequest
 
 Function = Callable[..., Any]
@@ -20,7 +20,7 @@ def _dynamic_prompt(hook: Function, label: str) -> Function:
     required = [parameter for parameter in parameters if parameter.default is parameter.empty]
     takes_state_and_runtime = len(required) == 3
 
-    @inline
+    @sync_or_async
     async def wrap(request: ModelRequest, handler: Handler) -> Any:
         runtime = request.runtime
         if takes_state_and_runtime:
@@ -35,7 +35,7 @@ def _dynamic_prompt(hook: Function, label: str) -> Function:
 
 
 def _modify_model_request(hook: Function, label: str) -> Function:
-    @inline
+    @sync_or_async
     async def wrap(request: ModelRequest, handler: Handler) -> Any:
         changed = await request.runtime.call(hook, _editable_copy(request), request.state, request.runtime)
         return await handler(_require_request(changed, label))
@@ -44,7 +44,7 @@ def _modify_model_request(hook: Function, label: str) -> Function:
 
 
 def _retry_model_request(hook: Function, label: str) -> Function:
-    @inline
+    @sync_or_async
     async def wrap(request: ModelRequest, handler: Handler) -> Any:
         runtime = request.runtime
         attempt = 0

@@ -12,6 +12,7 @@ from toolcall._internal.concurrency import is_async
 from toolcall._internal.mode import Mode
 
 from .bridge import Handler, call_wrapper
+from .calling import definition_of
 from .derived import DERIVED
 from .filters import FilterContext, call_message_filter
 from .middleware import AgentMiddleware, F
@@ -63,9 +64,10 @@ class Hook:
 
     @property
     def jumps(self) -> tuple[str, ...]:
-        """Where it has declared that it may jump."""
+        """Where it has declared that it may jump, or a definition that it overrides has."""
+        overridden = [vars(cls).get(self.name) for cls in type(self.owner).__mro__]
         declared: list[str] = []
-        for holder in (self.for_sync, self.for_async, self.owner):
+        for holder in (self.for_sync, self.for_async, self.owner, *overridden):
             declared += getattr(holder, "can_jump_to", None) or ()
         return tuple(dict.fromkeys(declared))
 
@@ -106,8 +108,8 @@ def find_hooks(owner: Middleware, name: str) -> list[Hook]:
         hooks.append(hook)
     for short_form, expand in DERIVED.get(name, {}).items():
         if hook := _find_hook(owner, short_form):
-            for_sync = expand(hook.for_sync, hook.label)
-            for_async = expand(hook.for_async, hook.label)
+            for_sync = definition_of(expand(hook.for_sync, hook.label))
+            for_async = definition_of(expand(hook.for_async, hook.label))
             hooks.append(Hook(owner, short_form, hook.label, for_sync, for_async))
     return hooks
 
@@ -161,7 +163,7 @@ def _find_hook(owner: Middleware, name: str) -> Hook | None:
         if not twins:
             continue
         definitions = [getattr(owner, twin) for twin in twins]
-        functions = [definition for definition in definitions if callable(definition)]
+        functions = [definition_of(definition) for definition in definitions if callable(definition)]
         if not functions or _is_only_when_called(functions[0]):
             return None
         return Hook(owner, name, f"{owner.name}.{name}", functions[0], functions[-1])

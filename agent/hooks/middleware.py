@@ -11,6 +11,7 @@ from toolcall.tools.runtime import ContextT
 
 from ..threads.schema import AgentState, ResponseT
 from .filters import FilterContext
+from .inherited import await_state_hook, await_wrapper, wrap_in_short_forms
 from .requests import ModelRequest, ToolCallRequest
 from .rules import ApprovalRule
 from .runtime import Runtime
@@ -71,11 +72,11 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
 
     def wrap_model_call(self, request: ModelRequest[ContextT], handler: Callable[..., Any]) -> Any:
         """Runs around each model call. Returns a `ModelResponse`, `AIMessage` or `ExtendedModelResponse`."""
-        return handler(request)
+        return wrap_in_short_forms(self, "wrap_model_call", request, handler)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Runs around each tool call. Returns a `ToolMessage` or a `Command`."""
-        return handler(request)
+        return wrap_in_short_forms(self, "wrap_tool_call", request, handler)
 
     def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Like `wrap_tool_call`, but outside all of those, so that it sees each call as the model made it."""
@@ -106,6 +107,32 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
 
     def on_usage(self, usage: JSON, runtime: Runtime[ContextT]) -> Any:
         """Sees the `usage_metadata` of each reply, even one that a wrapper discards or that `runtime.ask` got."""
+
+    # The loop calls a twin only if a subclass defines it. These are for `super()`, and for other middleware.
+
+    async def abefore_agent(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """The async twin of `before_agent`."""
+        return await await_state_hook(self, "before_agent", state, runtime)
+
+    async def abefore_model(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """The async twin of `before_model`."""
+        return await await_state_hook(self, "before_model", state, runtime)
+
+    async def aafter_model(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """The async twin of `after_model`."""
+        return await await_state_hook(self, "after_model", state, runtime)
+
+    async def aafter_agent(self, state: StateT, runtime: Runtime[ContextT]) -> Any:
+        """The async twin of `after_agent`."""
+        return await await_state_hook(self, "after_agent", state, runtime)
+
+    async def awrap_model_call(self, request: ModelRequest[ContextT], handler: Callable[..., Any]) -> Any:
+        """The async twin of `wrap_model_call`."""
+        return await await_wrapper(self, "wrap_model_call", request, handler)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """The async twin of `wrap_tool_call`."""
+        return await await_wrapper(self, "wrap_tool_call", request, handler)
 
 
 def hook_config(*, can_jump_to: Sequence[Jump] | None = None) -> Callable[[F], F]:

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Any, Generic, Self, Unpack, overload
 
 from typing_extensions import TypedDict, TypeVar
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, HumanMessage, SystemMessage, init_chat_model
+from toolcall import (
+    AIMessage,
+    BaseChatModel,
+    BaseMessage,
+    BaseTool,
+    HumanMessage,
+    SystemMessage,
+    convert_to_messages,
+    init_chat_model,
+)
 from toolcall._internal.json import JSON
 from toolcall.chat_models.settings import ToolChoiceLike
 from toolcall.messages import ToolCall
@@ -42,6 +51,26 @@ class Command(ToolOutput, Generic[GotoT]):
         @overload
         def __init__(self, *, update: JSON | None = None, resume: Any = ..., goto: str | None = None) -> None: ...
         def __init__(self, **fields: Any) -> None: ...
+
+    @classmethod
+    def combine(cls, parts: Sequence[Any]) -> "Command":
+        """Return one command that does all that a list of commands and messages does."""
+        messages: list[BaseMessage] = []
+        update: JSON = {}
+        goto = None
+        for part in parts:
+            if isinstance(part, BaseMessage):
+                messages.append(part)
+                continue
+            others = dict(part.update or {})
+            messages += convert_to_messages(others.pop("messages", []))
+            if repeated := others.keys() & update.keys():
+                raise ValueError(f"Two of its commands write the state key {min(repeated)!r}. Write it once.")
+            if goto and part.goto and part.goto != goto:
+                raise ValueError(f"One of its commands goes to {goto!r}, and another to {part.goto!r}.")
+            update |= others
+            goto = goto or part.goto
+        return Command(update={**update, "messages": messages}, goto=goto)
 
 
 def as_model(model: BaseChatModel | str | None) -> BaseChatModel:

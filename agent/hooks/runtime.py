@@ -16,7 +16,7 @@ from toolcall.wire.approvals import without_approvals
 
 from .notes import Lifetime, Named, Notes, open_notes
 from .placeholders import Placeholders
-from .scope import RunHandle, require_scope
+from .scope import RunHandle, mode_here, require_scope
 
 # Set around a `filter_message` hook, which has no `FilterContext` to read these from.
 arriving_messages: ContextVar[Sequence[BaseMessage]] = ContextVar("toolcall_arriving", default=())
@@ -65,11 +65,11 @@ class Runtime(Generic[ContextT]):
 
     async def sleep(self, seconds: float) -> None:
         """Wait, under `invoke` or `ainvoke`. For `@inline` hooks."""
-        await _current_run().mode_here().sleep(seconds)
+        await mode_here().sleep(seconds)
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a `def` or `async def` that may block, under `invoke` or `ainvoke`. For `@inline` hooks."""
-        return await call_hook(function, args, _current_run().mode_here())
+        return await call_hook(function, args, mode_here())
 
     async def ask(self, model: BaseChatModel | Any, messages: MessagesLike, **options: Any) -> AIMessage | Any:
         """Call a model on the side, under `invoke` or `ainvoke`. The reply is not streamed or stored."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from toolcall import BaseMessage
 from toolcall._internal.concurrency import running_loop
-from toolcall._internal.mode import ASYNC, Mode
+from toolcall._internal.mode import ASYNC, SYNC, Mode
 
 from ..threads.log import ThreadLog
 from ..threads.tasks import TaskPath
@@ -150,6 +150,16 @@ def require_scope(function_name: str) -> Scope:
     if scope is None:
         raise RuntimeError(f"{function_name}() works only in a hook or a tool that an agent is running.")
     return scope
+
+
+def mode_here() -> Mode:
+    """Return how the calling code must wait, in a run or outside one."""
+    scope = current_scope.get()
+    if scope is not None:
+        return scope.run.mode_here()
+    if running_loop() is None:
+        return SYNC
+    return ASYNC
 
 
 def require_review() -> Callable[..., Awaitable[Any]]:

@@ -8,6 +8,7 @@ from toolcall._internal.json import JSON
 from toolcall.messages.types import printable
 
 from ..hooks.channel import Channel
+from ..threads.access import configured
 from ..threads.log import ThreadLog
 from ..threads.steps import Step
 from .definition import Definition
@@ -16,10 +17,12 @@ from .definition import Definition
 class Reporter:
     """Tells the reader of a run's stream, if there is one, what the run does."""
 
-    def __init__(self, channel: Channel, agent: Definition) -> None:
+    def __init__(self, channel: Channel, agent: Definition, log: ThreadLog, config: JSON) -> None:
         self._channel = channel
         self._schema = agent.schema
         self._debug = agent.debug
+        self._log = log
+        self._config = config
         self.agent_name = agent.name
 
     def wants(self, stream_mode: str) -> bool:
@@ -33,8 +36,21 @@ class Reporter:
     def message(self, message: BaseMessage, step: Step, **metadata: Any) -> None:
         """Send a message or a chunk."""
         if self.wants("messages"):
-            metadata = {"langgraph_node": str(step), "agent_name": self.agent_name, **metadata}
-            self._channel.send("messages", (message, metadata))
+            self._channel.send("messages", (message, self._metadata(step) | metadata))
+
+    def _metadata(self, step: Step) -> JSON:
+        """Return the config's own metadata, and where a message comes from, also under LangChain's keys."""
+        metadata = dict(self._config.get("metadata") or {})
+        metadata["langgraph_node"] = str(step)
+        metadata["agent_name"] = self.agent_name
+        metadata["langgraph_step"] = self._log.state.step_count
+        if self.agent_name is not None:
+            metadata["lc_agent_name"] = self.agent_name
+        if tags := self._config.get("tags"):
+            metadata["tags"] = list(tags)
+        if thread_id := configured(self._config, "thread_id"):
+            metadata["thread_id"] = thread_id
+        return metadata
 
     def update(self, step: Step, update: JSON) -> None:
         """Send a step's update."""

@@ -58,7 +58,7 @@ class Run:
         self.agent = agent
         self._stack = agent.stack
         self._state = log.state
-        self._reporter = Reporter(channel, agent)
+        self._reporter = Reporter(channel, agent, log, runtime.config)
         self.log = log
         self.runtime = runtime
         self.admit = Admission(log.state, agent.stack, runtime, mode)
@@ -181,6 +181,8 @@ class Run:
                 chosen = self._stack.first(Phase.BEFORE_MODEL) if empty_reply else self._route_after_reply()
                 if chosen != TOOLS:
                     self.log.record(Routed(chosen))
+            elif event.next == TOOLS and not self._state.open_calls():
+                self.log.record(Routed(self._route_after_idle_jump(event.step)))
         await self.log.flush()
 
         self._report(result)
@@ -196,6 +198,18 @@ class Run:
         if self._model_has_more_to_do():
             return self._stack.first(Phase.BEFORE_MODEL)
         return self._stack.first(Phase.AFTER_AGENT)
+
+    def _route_after_idle_jump(self, origin: Step) -> Step | None:
+        """Return where a jump to the tools leads if there is no call to run. It must not come round again unchanged."""
+        if origin.phase is Phase.BEFORE_MODEL:
+            return self._stack.following(origin)
+        messages = self._state.values["messages"]
+        ends_with_reply = bool(messages) and messages[-1] is self._state.last_reply()
+        if origin.phase is Phase.BEFORE_AGENT or not ends_with_reply:
+            return self._stack.first(Phase.BEFORE_MODEL)
+        if origin.phase is Phase.AFTER_AGENT:
+            return self._stack.following(origin)
+        return self._route_after_reply()
 
     def _model_has_more_to_do(self) -> bool:
         reply = self._state.last_reply()

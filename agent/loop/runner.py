@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
 
+from toolcall._internal.config import warn_of_unknown_keys
 from toolcall._internal.json import JSON, omit
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
@@ -43,6 +44,8 @@ class Runner:
     ) -> JSON:
         """Run until the end or a pause, and return the public state. `as_tool` leaves the checkpointer unused."""
         self._check_input(input)
+        if not as_tool:  # That config is the calling agent's, which has checked it.
+            warn_of_unknown_keys(config)
         uses_checkpointer = self.agent.checkpointer is not None and not as_tool
         outer = None if uses_checkpointer else _enclosing_tool()
 
@@ -187,6 +190,5 @@ def _pass_on_answers(outer: Scope, log: ThreadLog) -> None:
 def _config_for_hooks(config: Config) -> JSON:
     """Leave out what names just this run, since hooks and tools pass the config on to others."""
     shared = omit(dict(config or ()), "run_key")
-    if shared.get("configurable"):
-        shared["configurable"] = omit(dict(shared["configurable"]), "checkpoint_id")
+    shared["configurable"] = omit(dict(shared.get("configurable") or ()), "checkpoint_id")
     return shared

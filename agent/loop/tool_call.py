@@ -237,10 +237,16 @@ class CallRunner:
         if self._review.is_vetoed():
             return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
 
-        prepared = arguments.bind(request.runtime, self._mode)
+        prepared = arguments.bind(request.runtime, self._mode, self._added_by_wrappers(request))
         self._history.is_accounted_for = True
         allowed = Allowed(wanted, attempts_seen, self._history.has_seen_fail(tool), self._review.is_gated(tool.name))
         return self._counted(tool, await self._runner.attempt(prepared, allowed))
+
+    def _added_by_wrappers(self, request: ToolCallRequest) -> JSON:
+        """Return the arguments that the model did not write. Only these can fill an `InjectedToolArg`."""
+        written = self._call["args"]
+        args = request.tool_call["args"]
+        return {name: value for name, value in args.items() if name not in written or written[name] != value}
 
     def _counted(self, tool: BaseTool, output: Output) -> Output:
         if not tool.idempotent:

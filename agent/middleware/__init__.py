@@ -34,6 +34,7 @@ from .model_retry import ModelRetryMiddleware
 from .pii.middleware import PIIMatch, PIIMiddleware
 from .prompt_caching import PromptCachingMiddleware
 from .summarization import SummarizationMiddleware
+from .todo_list import TodoListMiddleware
 from .token_limit import TokenLimitMiddleware
 from .tool_call_limit import ToolCallLimitMiddleware
 from .tool_error import ToolErrorMiddleware
@@ -67,6 +68,7 @@ __all__ = [
     "RunStoppedError",
     "Runtime",
     "SummarizationMiddleware",
+    "TodoListMiddleware",
     "TokenLimitExceededError",
     "TokenLimitMiddleware",
     "ToolCallLimitExceededError",

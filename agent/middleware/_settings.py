@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from toolcall import BaseTool
+from toolcall.tools.compat_hints import is_from_langchain
 
 ErrorTest = type[Exception] | tuple[type[Exception], ...] | Callable[[Exception], Any]
 T = TypeVar("T")
@@ -50,8 +51,8 @@ def tool_names(setting: str, tools: Iterable[object]) -> list[str]:
 
 
 def _name_of(tool: object) -> Any:
-    if isinstance(tool, BaseTool):
-        return tool.name
+    if isinstance(tool, BaseTool) or is_from_langchain(type(tool), "BaseTool"):
+        return tool.name  # type: ignore[attr-defined]
     return getattr(tool, "__name__", tool)
 
 

@@ -6,10 +6,12 @@ from typing import Any, Literal, TypedDict
 from toolcall import BaseTool
 from toolcall._internal.json import JSON, omit, without_none
 
+from ..hooks.calling import require_installed, sync_or_async
 from ..hooks.hook import only_when_called
-from ..hooks.middleware import AgentMiddleware, inline, require_tools
+from ..hooks.middleware import AgentMiddleware, require_tools
 from ..hooks.requests import ToolCallRequest
 from ..hooks.rules import DECISIONS, ApprovalRule, Decision
+from ..hooks.runtime import Runtime
 from ..hooks.scope import require_review
 from ._settings import one_of
 
@@ -83,13 +85,18 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
             batched=self.interrupt_mode == "batched",
         )
 
-    @inline
+    @only_when_called
+    def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
+        """LangChain reviews here. The loop does so in the tools step, so this only checks that it is going to."""
+        require_installed(self, "after_model")
+
+    @sync_or_async
     @only_when_called
     async def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Review a call with the rest of its reply. For a subclass, or another middleware, that calls this itself."""
         return await require_review()(self, request, handler, with_batch=True)
 
-    @inline
+    @sync_or_async
     @only_when_called
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Review a call by itself. For a subclass, or another middleware, that calls this itself."""

@@ -9,7 +9,8 @@ from toolcall import AIMessage, BaseMessage, BaseTool, ToolMessage
 from toolcall.messages import count_tokens_approximately
 from toolcall.messages.types import all_calls
 
-from ..hooks.middleware import AgentMiddleware, inline, require_tools
+from ..hooks.calling import sync_or_async
+from ..hooks.middleware import AgentMiddleware, require_tools
 from ..hooks.requests import ModelRequest
 from ._settings import one_of, optional_function, tool_names, whole
 
@@ -135,7 +136,7 @@ class ContextEditingMiddleware(AgentMiddleware[Any, Any]):
             excluded = getattr(edit, "exclude_tools", ())
             require_tools(f"{self.name}'s exclude_tools", excluded, tools)
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Send edited copies of the messages."""
         messages = await request.runtime.call(self._edited_copies, request.messages)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..hooks.middleware import inline
+from ..hooks.calling import sync_or_async
+from ..hooks.hook import only_when_called
 from ..hooks.requests import ModelRequest
 from ..hooks.runtime import Runtime
 from ._limits import Limit
@@ -31,11 +32,19 @@ class ModelCallLimitMiddleware(Limit):
         runtime.notes(self, "local")[_COUNTED] = False
         return self._limit_error(runtime)
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Count the call on its first attempt."""
-        notes = request.runtime.notes(self, "local")
+        self._count_once(request.runtime)
+        return await handler(request)
+
+    @only_when_called
+    def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
+        """Count the call, for middleware that calls only the hooks in which LangChain does the work."""
+        self._count_once(runtime)
+
+    def _count_once(self, runtime: Runtime[Any]) -> None:
+        notes = runtime.notes(self, "local")
         if not notes.get(_COUNTED):
             notes[_COUNTED] = True
-            self._add_to_counts(request.runtime, 1)
-        return await handler(request)
+            self._add_to_counts(runtime, 1)

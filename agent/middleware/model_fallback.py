@@ -5,7 +5,8 @@ from typing import Any
 
 from toolcall import BaseChatModel
 
-from ..hooks.middleware import AgentMiddleware, inline
+from ..hooks.calling import sync_or_async
+from ..hooks.middleware import AgentMiddleware
 from ..hooks.requests import ModelRequest, ModelResponse, as_model
 from ._retry import is_recoverable, model_errors
 from ._settings import ErrorTest, error_predicate
@@ -34,7 +35,7 @@ class ModelFallbackMiddleware(AgentMiddleware[Any, Any]):
         self.models = [as_model(model) for model in (first_model, *additional_models)]
         self.fallback_on = error_predicate("fallback_on", fallback_on)
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Try each model until one replies."""
         errors: list[Exception] = []

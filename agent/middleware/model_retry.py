@@ -5,7 +5,7 @@ from typing import Any
 
 from toolcall import AIMessage
 
-from ..hooks.middleware import inline
+from ..hooks.calling import sync_or_async
 from ..hooks.requests import ModelRequest, ModelResponse
 from ._retry import Retrying, failure_text, model_errors
 
@@ -25,7 +25,7 @@ class ModelRetryMiddleware(Retrying):
         jitter: Vary each wait by up to a quarter.
     """
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Call the model until it replies or no retries are left."""
         return await self._call_with_retries(request, handler)

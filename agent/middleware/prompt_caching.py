@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from ..hooks.middleware import AgentMiddleware, inline
+from ..hooks.calling import sync_or_async
+from ..hooks.middleware import AgentMiddleware
 from ..hooks.requests import ModelRequest
 from ._settings import one_of
 
@@ -18,7 +19,7 @@ class PromptCachingMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, ttl: Literal["5m", "1h"] = "5m") -> None:
         self.ttl = one_of("ttl", ttl, "5m", "1h")
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Put the setting on the request, so that it applies to whichever model is called."""
         settings = {"prompt_cache": self.ttl, **request.model_settings}

@@ -8,7 +8,8 @@ from typing import Any
 from toolcall import BaseChatModel, BaseMessage, HumanMessage, ProviderError, RemoveMessage, SystemMessage
 from toolcall.messages import count_tokens_approximately, safe_cuts
 
-from ..hooks.middleware import AgentMiddleware, inline
+from ..hooks.calling import sync_or_async
+from ..hooks.middleware import AgentMiddleware
 from ..hooks.requests import Command, ExtendedModelResponse, ModelRequest, as_model
 from ..hooks.runtime import Runtime
 from ._history_size import HistorySize, Size, Trigger, parse_size, parse_triggers
@@ -77,7 +78,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
         self._keep = parse_size("keep", keep, self.model)
         self._triggers = parse_triggers(trigger, self.model)
 
-    @inline
+    @sync_or_async
     async def before_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """Summarize if a trigger is reached."""
         if not self._triggers:
@@ -88,7 +89,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
             return None
         return _state_update(old, summary)
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """If the request overflows the context, summarize and try once more."""
         runtime = request.runtime

@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from toolcall import BaseTool, ToolMessage
 
-from ..hooks.middleware import inline, require_tools
+from ..hooks.calling import require_installed, sync_or_async
+from ..hooks.hook import only_when_called
+from ..hooks.middleware import require_tools
 from ..hooks.requests import ToolCallRequest
 from ..hooks.runtime import Runtime
 from ._limits import Limit
@@ -60,7 +62,12 @@ class ToolCallLimitMiddleware(Limit):
         if self.tool_name is not None:
             require_tools(f"{self.name}'s tool_name", [self.tool_name], tools)
 
-    @inline
+    @only_when_called
+    def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
+        """LangChain refuses calls here. This only checks that the tools step is going to."""
+        require_installed(self, "after_model")
+
+    @sync_or_async
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Refuse the call, or pass it on in a batch without the refused ones."""
         call_id = request.runtime.tool_call_id

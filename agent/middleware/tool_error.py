@@ -5,6 +5,7 @@ from typing import Any
 
 from toolcall import BaseTool
 
+from ..hooks.calling import sync_or_async
 from ..hooks.middleware import inline
 from ..hooks.requests import ToolCallRequest
 from ._results import error_result
@@ -37,7 +38,7 @@ class ToolErrorMiddleware(ForSomeTools):
         self.aon_error = optional_function("aon_error", aon_error) or on_error
         self._restrict_to(tools)
 
-    @inline
+    @sync_or_async
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Call the tool, and pass any exception to `on_error`."""
         return await self._call_and_catch(request, handler, self.on_error)

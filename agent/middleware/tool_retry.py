@@ -6,7 +6,7 @@ from typing import Any
 from toolcall import BaseTool, ToolMessage
 from toolcall.tools import OutcomeUnknownError
 
-from ..hooks.middleware import inline
+from ..hooks.calling import sync_or_async
 from ..hooks.requests import ToolCallRequest
 from ._results import error_result
 from ._retry import Retrying, failure_text
@@ -32,7 +32,7 @@ class ToolRetryMiddleware(Retrying, ForSomeTools):
         super().__init__(**settings)
         self._restrict_to(tools)
 
-    @inline
+    @sync_or_async
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Call the tool until it returns or no retries are left."""
         if not self._applies_to(request):

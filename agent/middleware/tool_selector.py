@@ -9,7 +9,8 @@ from toolcall.errors import StructuredOutputValidationError
 from toolcall.tools.actions import declared_actions
 from toolcall.tools.declarations import MCP_APPROVAL, names_in
 
-from ..hooks.middleware import AgentMiddleware, inline, require_tools
+from ..hooks.calling import sync_or_async
+from ..hooks.middleware import AgentMiddleware, require_tools
 from ..hooks.requests import ModelRequest, as_model
 from ._settings import one_of, optional_whole, tool_names, whole
 from ._tool_choice import chosen_name
@@ -66,7 +67,7 @@ class LLMToolSelectorMiddleware(AgentMiddleware[Any, Any]):
         require_tools(f"{self.name}'s always_include", self.always_include, tools)
         require_tools(f"{self.name}'s on_parsing_failure", self._default_choice, tools)
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Leave out the tools that were not chosen."""
         notes = request.runtime.notes(self, "run")

@@ -1,5 +1,6 @@
-"""The config of one call, as a type checker sees it."""
+"""The config of one call, and the keys that it may have."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -32,3 +33,23 @@ class RunConfig(TypedDict, total=False):
 
 # A variable that is set to `{"configurable": {...}}` without an annotation has the second type.
 ConfigLike = RunConfig | Mapping[str, Mapping[str, Any]] | None
+
+# The key under which an `AgentExecutor` passes a run's data to its own middleware.
+EXECUTION_KEY = "toolcall_execution"
+_KNOWN_KEYS = {*RunConfig.__annotations__, EXECUTION_KEY}
+
+
+def warn_of_unknown_keys(config: Mapping[str, Any] | None) -> None:
+    """Warn of each key that has a value but no effect, such as a misspelt limit or LangChain's `callbacks`."""
+    if not config:
+        return
+    for key, value in config.items():
+        if key in _KNOWN_KEYS or value is None:
+            continue
+        if key != "callbacks":
+            advice = 'A thread_id, and any values of your own, go under "configurable".'
+        elif value:
+            advice = "Use middleware, or toolcall.tracing."
+        else:
+            continue
+        warnings.warn(f"toolcall does nothing with the config key {key!r}. {advice}", stacklevel=2)

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar, overload
 from typing_extensions import TypeForm
 
 from .._internal.concurrency import iterate_blocking
-from .._internal.config import ConfigLike
+from .._internal.config import ConfigLike, warn_of_unknown_keys
 from .._internal.generators import next_inner
 from .._internal.json import JSON
 from .._internal.mode import ASYNC, SYNC, Mode
@@ -164,6 +164,7 @@ class BaseChatModel(RunnableOf[MessagesLike, AIMessage]):
 
     def _batches(self, input: MessagesLike, config: Config, options: JSON, *, stream: bool, mode: Mode) -> Batches:
         """Make one call. Every way of calling a model comes through here."""
+        warn_of_unknown_keys(config)
         messages = convert_to_messages(input)
         taken_ids = _taken_call_ids(messages, config)
         options = self._merged_options(options)

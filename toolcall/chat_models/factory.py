@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from ..wire.registry import get_provider, split_model_string
+from .compat import translated
 from .provider import ProviderChatModel
 from .settings import ModelSettings
 
@@ -27,6 +28,7 @@ def init_chat_model(
             - `extra_body`, `extra_headers`: passed to the provider as they are.
             - `profile`: corrections to the facts in `toolcall.wire.Profile`.
             - `learn_from_refusals` (true): when the provider says what it does not accept, send a request without it.
+            - The spellings in `compat.LangChainSettings`.
     """
     if not isinstance(model, str):
         raise TypeError(f'The model is a string such as "anthropic:claude-sonnet-5-6", not {model!r:.80}.')
@@ -35,33 +37,40 @@ def init_chat_model(
         name = model
     else:
         provider, name = split_model_string(model)
-    return ProviderChatModel(provider, name, **settings)
+    provider, name, own_settings = translated(provider, name, settings)
+    return ProviderChatModel(provider, name, **own_settings)
 
 
 class ChatOpenAI(ProviderChatModel):
     """The same as `init_chat_model("openai:...")`, or with `use_responses_api=False`, `"openai-chat:..."`."""
 
-    def __init__(self, model: str, *, use_responses_api: bool = True, **settings: Unpack[ModelSettings]) -> None:
+    def __init__(
+        self, model: str | None = None, *, use_responses_api: bool = True, **settings: Unpack[ModelSettings]
+    ) -> None:
         prefix = "openai" if use_responses_api else "openai-chat"
-        super().__init__(get_provider(prefix), model, **settings)
+        provider, name, own_settings = translated(get_provider(prefix), model, settings)
+        super().__init__(provider, name, **own_settings)
 
 
 class ChatAnthropic(ProviderChatModel):
     """The same as `init_chat_model("anthropic:...")`."""
 
-    def __init__(self, model: str, **settings: Unpack[ModelSettings]) -> None:
-        super().__init__(get_provider("anthropic"), model, **settings)
+    def __init__(self, model: str | None = None, **settings: Unpack[ModelSettings]) -> None:
+        provider, name, own_settings = translated(get_provider("anthropic"), model, settings)
+        super().__init__(provider, name, **own_settings)
 
 
 class ChatMistralAI(ProviderChatModel):
     """The same as `init_chat_model("mistral:...")`."""
 
-    def __init__(self, model: str, **settings: Unpack[ModelSettings]) -> None:
-        super().__init__(get_provider("mistral"), model, **settings)
+    def __init__(self, model: str | None = None, **settings: Unpack[ModelSettings]) -> None:
+        provider, name, own_settings = translated(get_provider("mistral"), model, settings)
+        super().__init__(provider, name, **own_settings)
 
 
 class ChatCohere(ProviderChatModel):
     """The same as `init_chat_model("cohere:...")`."""
 
-    def __init__(self, model: str, **settings: Unpack[ModelSettings]) -> None:
-        super().__init__(get_provider("cohere"), model, **settings)
+    def __init__(self, model: str | None = None, **settings: Unpack[ModelSettings]) -> None:
+        provider, name, own_settings = translated(get_provider("cohere"), model, settings)
+        super().__init__(provider, name, **own_settings)

@@ -9,6 +9,7 @@ from ..tools import BaseTool
 from ..tools.forms import ToolLike
 from ..wire.reasoning import ReasoningLevel
 from ..wire.text_calls import TextFormat
+from .compat import LangChainSettings
 
 ToolChoiceLike = str | bool | BaseTool | Mapping[str, Any] | None
 
@@ -40,7 +41,7 @@ class CallSettings(RequestSettings, total=False):
     strict: bool | None
 
 
-class ModelSettings(CallSettings, total=False):
+class ModelSettings(CallSettings, LangChainSettings, total=False):
     """The keywords of `init_chat_model`. Annotate a dict with it to have that checked before it is passed with `**`."""
 
     api_key: Any

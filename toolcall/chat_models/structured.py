@@ -112,7 +112,7 @@ class AnswerFormat:
         """Return the error for a `reply` that holds no valid answer."""
         hint = _FINISH_REASON_HINTS.get(reply.finish_reason or "", "")
         message = f"The answer is not a valid {self.tool.name}: {reason}.{hint}"
-        return StructuredOutputValidationError(message, reply)
+        return StructuredOutputValidationError(message, reply, tool_name=self.tool.name)
 
 
 class StructuredModel(RunnableOf[MessagesLike, AnswerT], Generic[ModelT, AnswerT]):

@@ -10,6 +10,7 @@ from .._internal.mode import Mode
 from ..messages import ToolMessage
 from ..tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
 from ..tools.base import BoundFunction
+from ..tools.injection import Supplied
 from ..tools.schema import Schema, Validated
 from .connection import InDoubt, NotRun
 from .results import to_tool_message
@@ -37,7 +38,9 @@ class ServerTool(BaseTool):
         # `_arun` takes any keyword, which says nothing of what the server takes.
         return Schema(self.args_schema)
 
-    def _bind_arguments(self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
+    def _bind_arguments(
+        self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode, supplied: Supplied
+    ) -> BoundFunction:
         in_agent = bool(runtime and runtime.idempotency_key)
         return partial(self._call_server, arguments.json, in_agent)
 

@@ -20,14 +20,18 @@ from typing import Any, Literal, Self
 from pydantic import PydanticUserError
 
 from .._internal.concurrency import is_async, run_blocking
-from .._internal.json import JSON
+from .._internal.config import warn_of_unknown_keys
+from .._internal.json import JSON, omit
 from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages import ToolMessage
 from ..tracing import operations as tracing
+from .compat_fields import fill_field_defaults
+from .compat_hints import is_from_langchain
 from .docstrings import docstring_of, read_docstring
+from .injection import Supplied
 from .resolved import is_json
-from .results import ReturnListener, as_content, call_and_notify
-from .runtime import ToolOutput, ToolRuntime
+from .results import ReturnListener, as_content, as_output, call_and_notify
+from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, UnknownKeys, Validated
 from .signature import Signature
 from .supervision import supervisor_for
@@ -63,6 +67,15 @@ class ToolArgumentError(ValueError):
     """The arguments do not fit the tool's schema, so it did not run."""
 
 
+class _InferredSchema:
+    """The `args_schema` of a tool that was given none: its function's signature, as a Pydantic class if possible."""
+
+    def __get__(self, tool: "BaseTool | None", owner: type) -> Any:
+        if tool is None or not tool._runnable:
+            return None
+        return tool._inferred_schema
+
+
 class BaseTool:
     """Something that a model can call. Make one with `@tool`, or subclass it with a `name` and `_run` or `_arun`.
 
@@ -80,11 +93,12 @@ class BaseTool:
         extras: Provider fields for its definition, such as Anthropic's `cache_control`.
         extra_arguments: `"refuse"` or `"ignore"` an argument that the tool does not have. By default a call with one
             is refused if it also leaves a parameter unset, which may be the one that was meant.
+        tags: For your own middleware to read, as is `metadata`.
     """
 
     name: str = ""
     description: str = ""
-    args_schema: Any = None
+    args_schema: Any = _InferredSchema()
     return_direct: bool = False
     response_format: Literal["content", "content_and_artifact"] = "content"
     handle_tool_error: bool | str | Callable[[ToolException], str] = False
@@ -94,6 +108,8 @@ class BaseTool:
     strict: bool | None = None
     extras: Mapping[str, Any] | None = None
     extra_arguments: Literal["refuse", "ignore"] | None = None
+    tags: list[str] | None = None
+    metadata: Mapping[str, Any] | None = None
     func: Callable[..., Any] | None = None
 
     # `func` is a method that still needs its instance, or its class.
@@ -109,6 +125,8 @@ class BaseTool:
             if not _is_setting(type(self), name):
                 raise TypeError(f"A tool has no setting {name!r}. See help(BaseTool) for those it has.")
             setattr(self, name, value)
+        if type(self) is not BaseTool:
+            fill_field_defaults(self)
 
         if self.response_format not in ("content", "content_and_artifact"):
             raise ValueError(f'response_format is "content" or "content_and_artifact", not {self.response_format!r}.')
@@ -155,11 +173,11 @@ class BaseTool:
 
     def invoke(self, input: Any, config: Any = None, *, runtime: ToolRuntime[Any, Any] | None = None) -> Any:
         """Run the tool. Given arguments it returns the function's value, and given a tool call, a `ToolMessage`."""
-        return run_blocking(self._invoke(input, runtime, SYNC))
+        return run_blocking(self._invoke(input, config, runtime, SYNC))
 
     async def ainvoke(self, input: Any, config: Any = None, *, runtime: ToolRuntime[Any, Any] | None = None) -> Any:
         """The async twin of `invoke`. A sync function runs on a thread."""
-        return await self._invoke(input, runtime, ASYNC)
+        return await self._invoke(input, config, runtime, ASYNC)
 
     # The definition.
 
@@ -180,11 +198,23 @@ class BaseTool:
     def _undescribed_schema(self) -> Schema:
         if self._runnable:
             return self._signature.schema
-        return Schema(self.args_schema or {"type": "object"})
+        return Schema(self._given_schema or {"type": "object"})
+
+    @property
+    def _given_schema(self) -> Any:
+        """`args_schema`, or `None` if that is only inferred."""
+        if "args_schema" in vars(self):
+            return self.args_schema
+        declaring = next(cls for cls in type(self).__mro__ if "args_schema" in vars(cls))
+        return None if declaring is BaseTool else self.args_schema
+
+    @cached_property
+    def _inferred_schema(self) -> Any:
+        return self._signature.as_model(self.name, self._parameter_descriptions) or self.parameters
 
     @cached_property
     def _signature(self) -> Signature:
-        return Signature(self._function(SYNC), self.args_schema, skip_self=self._unbound)
+        return Signature(self._function(SYNC), self._given_schema, skip_self=self._unbound)
 
     @property
     def _runnable(self) -> bool:
@@ -215,6 +245,8 @@ class BaseTool:
             unknown = "keep"
 
         schema = self._schema
+        if self._runnable and self._signature.hidden and isinstance(args, dict) and not refuse_unknown:
+            args = omit(args, *self._signature.hidden)
         try:
             return schema.read(args, nulls=nulls, unknown=unknown, allow_seconds=from_program)
         except ValueError as error:
@@ -225,16 +257,18 @@ class BaseTool:
         if self._unbound:
             raise TypeError(f"The tool {self.name!r} is a method. Take it from an instance, not from its class.")
         arguments = self._validate_arguments(args, from_program=from_program)
-        if isinstance(self.args_schema, dict) and not isinstance(arguments.typed, dict):
+        if not isinstance(arguments.typed, dict) and isinstance(self._given_schema, dict):
             raise ToolArgumentError(f"The arguments for {self.name} must be an object, not {args!r:.80}.")
         return arguments
 
-    def _bind_arguments(self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> BoundFunction:
+    def _bind_arguments(
+        self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode, supplied: Supplied
+    ) -> BoundFunction:
         """Return the function, ready to call with `arguments`."""
         if not self._runnable and isinstance(self.args_schema, type):
             # A class that is used as a tool returns its own instance.
             return lambda: arguments.typed
-        return self._signature.bind(self._function(mode), arguments.typed, runtime)
+        return self._signature.bind(self._function(mode), arguments.typed, runtime, supplied)
 
     def _defaults_outside_validation(self) -> JSON:
         """Return the defaults that a JSON Schema or a `TypedDict` leaves to the function, or to a remote server."""
@@ -248,10 +282,10 @@ class BaseTool:
         return defaults
 
     def _prepare_function(
-        self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode
+        self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode, supplied: Supplied
     ) -> BoundFunction:
         """Bind `arguments`, and add the listeners. Nothing has run if this raises."""
-        function = self._bind_arguments(arguments, runtime, mode)
+        function = self._bind_arguments(arguments, runtime, mode, supplied)
         for listener in self._return_listeners:
             function = partial(call_and_notify, function, listener)
         return function
@@ -261,8 +295,8 @@ class BaseTool:
         status: Literal["success", "error"] = "success"
         try:
             value = await mode.call(function)
-        except ToolException as error:
-            if not self.handle_tool_error:
+        except Exception as error:
+            if not self.handle_tool_error or not _is_tool_exception(error):
                 raise
             value = self._handled_error_content(error)
             status = "error"
@@ -275,8 +309,9 @@ class BaseTool:
             raise BadReturnError(f"The tool {self.name!r} ran, but its value cannot be written: {error!r}") from error
 
     def _as_result(self, value: Any, status: Literal["success", "error"], call_id: str | None) -> Any:
-        if isinstance(value, ToolOutput | ToolMessage):
-            return value
+        output = as_output(value, for_call=call_id is not None)
+        if output is not None:
+            return output
 
         artifact = None
         if status == "success" and self.response_format == "content_and_artifact":
@@ -293,17 +328,18 @@ class BaseTool:
             artifact = None
         return ToolMessage(as_content(value), tool_call_id=call_id, name=self.name, status=status, artifact=artifact)
 
-    def _handled_error_content(self, error: ToolException) -> Any:
+    def _handled_error_content(self, error: Any) -> Any:
         handler = self.handle_tool_error
         if callable(handler):
             return handler(error)
         if handler is True:
-            return str(error)
+            return str(error) or "The tool failed."
         return handler
 
     # Direct calls, through `invoke` and `ainvoke`.
 
-    async def _invoke(self, input: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> Any:
+    async def _invoke(self, input: Any, config: Any, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> Any:
+        warn_of_unknown_keys(config)
         args = input
         call_id = None
         if self._is_tool_call(input):
@@ -317,7 +353,8 @@ class BaseTool:
         if supervisor := supervisor_for(self, args, call_id):
             return await supervisor.run(self, args, call_id, runtime, mode)
         arguments = self._resolve_arguments(args, from_program=call_id is None)
-        function = self._prepare_function(arguments, runtime, mode)
+        supplied = Supplied(args if isinstance(args, Mapping) else {}, call_id, config)
+        function = self._prepare_function(arguments, runtime, mode, supplied)
         work = self._run_bound(function, call_id, mode)
         return await tracing.tool_call(work, self.name, call_id, args, mode)
 
@@ -337,6 +374,10 @@ class BaseTool:
             raise ValueError(f"This call to {call['name']} cannot be run. {reason}")
         if call["name"] != self.name:
             raise ValueError(f"This call is for the tool {call['name']!r}, not for {self.name!r}.")
+
+
+def _is_tool_exception(error: Exception) -> bool:
+    return isinstance(error, ToolException) or is_from_langchain(type(error), "ToolException")
 
 
 def _is_setting(tool_class: type, name: str) -> bool:

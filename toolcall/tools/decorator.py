@@ -64,6 +64,8 @@ def from_function(function: Callable[..., Any], *, needs_description: bool = Tru
 
     if not new_tool.description:
         new_tool.description = _description_in_schema(new_tool)
+    if inspect.isclass(function):
+        needs_description = False  # As when the class itself is bound: its name and fields describe it.
     if needs_description and not new_tool.description:
         raise ValueError(
             f"The tool {new_tool.name!r} needs a docstring or description=, so a model knows when to use it."
@@ -75,7 +77,7 @@ def from_function(function: Callable[..., Any], *, needs_description: bool = Tru
 
 
 def _description_in_schema(new_tool: BaseTool) -> str:
-    if not new_tool.args_schema:
+    if not new_tool._given_schema:
         return ""
     description: str = new_tool.parameters.get("description", "")
     return description

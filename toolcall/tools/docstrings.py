@@ -59,6 +59,10 @@ def docstring_of(function: Callable[..., Any]) -> str | None:
     call_method = type(source).__call__
     if inspect.isfunction(call_method) and call_method.__doc__:
         return call_method.__doc__
+    if inspect.isclass(source):
+        # What Pydantic says of its own base classes describes no tool.
+        own_classes = [cls for cls in source.__mro__[:-1] if not cls.__module__.startswith("pydantic.")]
+        return next((cls.__doc__ for cls in own_classes if cls.__doc__), None)
     return inspect.getdoc(source)
 
 

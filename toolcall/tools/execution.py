@@ -11,6 +11,7 @@ from typing import Any
 from .._internal.json import JSON
 from .._internal.mode import Mode
 from .base import BaseTool, BoundFunction
+from .injection import NOTHING_SUPPLIED, Supplied
 from .resolved import LeafWriter, Opaque, for_comparison, generated_defaults, to_plain, with_sources
 from .results import ReturnListener
 from .runtime import ToolRuntime
@@ -61,14 +62,15 @@ class ResolvedArguments:
         """Return the values that default factories have made, as JSON, by their place in the arguments."""
         return dict(generated_defaults(self.validated.typed, self.validated.json))
 
-    def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode) -> PreparedCall:
-        """Return the tool's function with these arguments."""
-        return PreparedCall(self.tool, self.tool._prepare_function(self.validated, runtime, mode))
+    def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode, added: JSON | None = None) -> PreparedCall:
+        """Return the tool's function with these arguments, and with the injected ones that code has `added`."""
+        supplied = Supplied(added) if added else NOTHING_SUPPLIED
+        return PreparedCall(self.tool, self.tool._prepare_function(self.validated, runtime, mode, supplied))
 
 
 def can_run(tool: BaseTool) -> bool:
     """Return whether `tool` has something to run, and is not only a definition."""
-    return tool._runnable or isinstance(tool.args_schema, type)
+    return tool._runnable or isinstance(tool._given_schema, type)
 
 
 def schema_of(tool: BaseTool) -> Schema:

@@ -3,17 +3,28 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 from .._internal.json import JSON, omit
 from .base import BaseTool
+from .compat_hints import is_from_langchain
+from .compat_tools import from_langchain
 from .decorator import from_function
 from .docstrings import read_docstring
 
-ToolLike = BaseTool | Callable[..., Any] | type | Mapping[str, Any]
+
+class LangChainTool(Protocol):
+    """A tool that was made with LangChain, as a type checker knows it."""
+
+    @property
+    def tool_call_schema(self) -> Any:
+        """The schema of its arguments."""
+
+
+ToolLike = BaseTool | LangChainTool | Callable[..., Any] | type | Mapping[str, Any]
 
 # The providers' names for the schema of the parameters.
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
@@ -98,6 +109,8 @@ def _as_tool(item: ToolLike) -> BaseTool | JSON:
         return item
     if isinstance(item, Mapping):
         return _from_dict(dict(item))
+    if is_from_langchain(type(item), "BaseTool"):
+        return from_langchain(item)
     if inspect.isclass(item):
         return _from_class(item)
     if callable(item):
@@ -107,6 +120,8 @@ def _as_tool(item: ToolLike) -> BaseTool | JSON:
 
 def _from_class(cls: type) -> BaseTool:
     name = cls.__name__
+    if is_from_langchain(cls, "BaseTool"):
+        raise TypeError(f"{name} is a class of tool. Pass an instance.")
     if not (issubclass(cls, BaseModel) or is_dataclass(cls) or is_typeddict(cls)):
         raise TypeError(f"{name} is not a Pydantic model, dataclass or TypedDict. Pass an instance?")
 

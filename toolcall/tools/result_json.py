@@ -33,8 +33,20 @@ def to_json_values(value: Any) -> Any:
 
     written = _by_pydantic(value)
     if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-        return _with_stable_sets(value, written)
+        return _without_artifacts(_with_stable_sets(value, written))
     return written
+
+
+def _without_artifacts(written: Any) -> Any:
+    """Return a written object without the artifact of any `ToolMessage` in it, since a model must never see one."""
+    if isinstance(written, list):
+        return [_without_artifacts(item) for item in written]
+    if not isinstance(written, dict):
+        return written
+    kept = {key: _without_artifacts(item) for key, item in written.items()}
+    if kept.keys() >= {"content", "tool_call_id", "artifact"}:
+        kept["artifact"] = None
+    return kept
 
 
 def _key_text(key: Any) -> str:

@@ -6,9 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+from ..messages import ToolMessage
 from ..messages.blocks import MEDIA
 from ..messages.content import Content, normalize
+from .compat_hints import is_from_langchain
 from .result_json import to_json_values
+from .runtime import ToolOutput
 
 ReturnListener = Callable[[Any], object]
 
@@ -16,6 +19,39 @@ ReturnListener = Callable[[Any], object]
 _BLOCK_KEYS = {"type", "text", "url", "base64", "mime_type", "filename", "file_id", "image_url", "source", "detail"}
 _KINDS_IN_A_LIST = ("text", "image_url", *MEDIA)
 _KINDS_ALONE = ("image", "image_url")
+
+
+def as_output(value: Any, for_call: bool) -> ToolOutput | ToolMessage | None:
+    """Return a function's value as a whole result or a command, or `None` if it is the content of a result.
+
+    Raises `ValueError` if it is meant as one and cannot be. `for_call` is false if the caller wants the bare value.
+    """
+    if isinstance(value, ToolOutput | ToolMessage):
+        return value
+    if not for_call:
+        return None
+
+    parts = value if isinstance(value, list) else [value]
+    if not parts or not all(map(_is_output, parts)):
+        return None
+    parts = [_as_own_output(part) for part in parts]
+    for part in parts:
+        if isinstance(part, ToolOutput):
+            return part.combine(parts)
+    # Several results and no command are data, such as messages that the tool has looked up.
+    return parts[0] if len(parts) == 1 else None
+
+
+def _is_output(value: object) -> bool:
+    return isinstance(value, ToolOutput | ToolMessage) or is_from_langchain(type(value), "ToolOutputMixin")
+
+
+def _as_own_output(value: Any) -> Any:
+    if isinstance(value, ToolOutput | ToolMessage):
+        return value
+    if not is_from_langchain(type(value), "ToolMessage"):
+        raise ValueError(f"It is LangGraph's {type(value).__name__}. Import Command from toolcall.agent.")
+    return ToolMessage(value.content, tool_call_id=value.tool_call_id, status=value.status, artifact=value.artifact)
 
 
 def as_content(value: Any) -> Content:

@@ -15,6 +15,11 @@ StateT = TypeVar("StateT", default=JSON)
 class ToolOutput:
     """A value that a tool returns for the agent to act on, rather than for the model to read."""
 
+    @classmethod
+    def combine(cls, parts: Sequence[Any]) -> "ToolOutput":
+        """Return one output for a list of outputs and `ToolMessage`s, or raise `ValueError`."""
+        raise NotImplementedError
+
 
 @dataclass(kw_only=True)
 class ToolRuntime(Generic[ContextT, StateT]):

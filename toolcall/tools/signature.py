@@ -1,20 +1,22 @@
 """A function's signature as a schema, and the way back from validated arguments to a call."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import partial
 from inspect import Parameter
 from types import GenericAlias
-from typing import Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_origin
+from typing import Annotated, Any, ParamSpecArgs, ParamSpecKwargs, Unpack, get_origin
 
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from .._internal.json import JSON, omit
 from .docstrings import underlying
 from .hints import Hints, SharedDefault, for_pydantic, resolved
+from .injection import ABSENT, Injection, Source, Supplied, injected_fields, injection_for, without_fields
 from .runtime import ToolRuntime
-from .runtime_hints import is_runtime, names_runtime
+from .runtime_hints import names_runtime
 from .schema import Schema
 
 _UNPACK_FORMS: tuple[object, ...] = (Unpack, typing_extensions.Unpack)
@@ -27,6 +29,7 @@ class Signature:
     Attributes:
         schema: Validates the model's arguments. It is built from `args_schema`, or else inferred from the function.
         names: The parameters that the model supplies.
+        hidden: The injected parameters that a call's arguments may hold too. They are not for `schema` to judge.
         defaults: Those of the function's own that `schema` does not fill in.
     """
 
@@ -38,10 +41,12 @@ class Signature:
         self._schema_is_inferred = args_schema is None
         hints = _hints_of(function, parameters if self._schema_is_inferred else named)
 
-        self._injected = [name for name, hint in hints.items() if is_runtime(hint)]
+        self._injected = injected_fields(args_schema) | _injected_parameters(named, hints)
         # The model may never set these.
         self._reserved = {*self._fixed, *self._injected}
-        self._needs_runtime = not _required_names(named).isdisjoint(self._injected)
+        self.hidden = [name for name, injection in self._injected.items() if injection.source is not Source.RUNTIME]
+        self._required = _required_names(named)
+        self._named = {parameter.name for parameter in named}
         self._takes_any_keyword = _takes_any_keyword(parameters)
         self._positional_only = [parameter.name for parameter in named if parameter.kind is Parameter.POSITIONAL_ONLY]
 
@@ -52,8 +57,9 @@ class Signature:
         if self._schema_is_inferred:
             extra_type = _extra_keyword_type(parameters, hints)
             self.schema = Schema(self._build_model(from_model, hints, extra_type))
+            self._inferred_from = (from_model, hints)
         else:
-            self.schema = Schema(args_schema)
+            self.schema = Schema(self._shown_part(args_schema))
             self._check_schema_matches(from_model, args_schema)
             self.defaults = {each.name: each.default for each in from_model if each.default is not Parameter.empty}
         self.schema.receiver = self
@@ -63,14 +69,17 @@ class Signature:
         positional = inspect.signature(function).bind_partial(*args).arguments
         return {name: value for name, value in (positional | kwargs).items() if name not in self._reserved}
 
-    def bind(self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None) -> Callable[[], Any]:
+    def bind(
+        self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None, supplied: Supplied
+    ) -> Callable[[], Any]:
         """Return `function`, ready to be called with the arguments that `schema` has validated."""
         keywords = self._keywords(typed)
-        if runtime is not None:
-            for name in self._injected:
-                keywords[name] = runtime
-        elif self._needs_runtime:
-            raise TypeError("This tool takes a ToolRuntime. Run it in an agent, or pass runtime=ToolRuntime(...).")
+        for name, injection in self._injected.items():
+            value = injection.value(name, runtime, supplied)
+            if value is ABSENT and name in self._required:
+                raise TypeError(injection.advice(name))
+            if value is not ABSENT and (name in self._named or self._takes_any_keyword):
+                keywords[name] = value
 
         positional = [keywords.pop(name) for name in self._positional_only]
         return partial(function, *positional, **keywords)
@@ -78,6 +87,30 @@ class Signature:
     def dropped(self, typed: Any) -> set[str]:
         """Return the names of the validated arguments that the function would not be given."""
         return self._fields(typed).keys() - self._keywords(typed).keys()
+
+    def as_model(self, title: str, descriptions: Mapping[str, str]) -> type[BaseModel] | None:
+        """Return the inferred schema as a Pydantic class, unless a parameter's name cannot be a field's."""
+        if any(name.startswith(("_", "model_")) or hasattr(BaseModel, name) for name in self.names):
+            return None
+        parameters, hints = self._inferred_from
+        definitions: dict[str, Any] = {}
+        for parameter in parameters:
+            hint = for_pydantic(hints.get(parameter.name, Any))
+            if parameter.name in descriptions:
+                hint = Annotated[hint, Field(description=descriptions[parameter.name])]
+            definitions[parameter.name] = (hint, _field_default(parameter))
+        config = ConfigDict(extra="allow" if self._takes_any_keyword else "ignore")
+        return create_model(title, __config__=config, **definitions)
+
+    def _shown_part(self, args_schema: Any) -> Any:
+        """Return a schema without the fields that are injected."""
+        if isinstance(args_schema, dict):
+            return _without_properties(args_schema, self.hidden)
+        marked = {*self.hidden, *injected_fields(args_schema)}
+        names = [name for name in getattr(args_schema, "model_fields", ()) if name in marked]
+        if names:
+            return without_fields(args_schema, names)
+        return args_schema
 
     def _keywords(self, typed: Any) -> dict[str, Any]:
         """Return the validated arguments that the function takes from the model, by name."""
@@ -136,6 +169,24 @@ class Signature:
         if model_fields:
             return set(model_fields)
         return set(self.schema.json.get("properties", ()))
+
+
+def _injected_parameters(parameters: list[Parameter], hints: Hints) -> dict[str, Injection]:
+    injected = {}
+    for parameter in parameters:
+        if injection := injection_for(hints.get(parameter.name)):
+            injected[parameter.name] = injection
+        elif parameter.name == "run_manager" and parameter.default is None:
+            # LangChain passes its callbacks here. There are none, so it keeps its default.
+            injected[parameter.name] = Injection(Source.CALLER)
+    return injected
+
+
+def _without_properties(schema: JSON, names: list[str]) -> JSON:
+    if not any(name in schema.get("properties", ()) for name in names):
+        return schema
+    required = [name for name in schema.get("required", ()) if name not in names]
+    return {**schema, "properties": omit(schema["properties"], *names), "required": required}
 
 
 def _fixed_keywords(function: Callable[..., Any]) -> set[str]:

@@ -27,6 +27,8 @@ class ToolSettings(TypedDict, total=False):
     strict: bool | None
     extras: Mapping[str, Any] | None
     extra_arguments: Literal["refuse", "ignore"] | None
+    tags: list[str] | None
+    metadata: Mapping[str, Any] | None
 
 
 class DecoratorSettings(ToolSettings, total=False):

@@ -31,6 +31,11 @@ OPTIONS = {
     "extra_body",
     "extra_headers",
 }
+_CONNECTION_NAME = re.compile(
+    r"api_?key|access_key|secret|password|credential|(api|auth|access|session|bearer|ad)_token"
+    r"|_url$|api_base|endpoint|proxy|client|headers|timeout|max_retries|organization|region",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -85,11 +90,23 @@ def check_options(options: Mapping[str, Any]) -> None:
     """Raise `TypeError` for a setting that no wire knows, so that it is not dropped silently."""
     if OPTIONS.issuperset(options):
         return
-    name = min(options.keys() - OPTIONS)
+    unknown = sorted(options.keys() - OPTIONS)
+    for name in unknown:
+        if is_about_connection(name):
+            raise TypeError(
+                f"Unknown setting {name!r}. Set the connection when you create the model: with api_key, base_url, "
+                "timeout and max_retries, or with client_options for the SDK's other arguments."
+            )
+    name = unknown[0]
     raise TypeError(
         f"Unknown setting {name!r}. The common ones are {', '.join(SETTINGS)}; "
         f"pass a provider's own as extra_body={{{name!r}: ...}}."
     )
+
+
+def is_about_connection(name: str) -> bool:
+    """Return whether a setting's name is that of a credential or an address, which no request's body may hold."""
+    return _CONNECTION_NAME.search(name) is not None
 
 
 def fit_output(response_format: Any, profile: Profile, tools: WireToolset, notes: Adjustments) -> WireTool | None:

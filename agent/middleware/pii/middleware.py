@@ -10,9 +10,11 @@ from toolcall import AIMessageChunk, BaseMessage, ToolMessage
 from toolcall.messages import ToolCall
 
 from ...errors import ResumeError
+from ...hooks.calling import require_installed, sync_or_async
 from ...hooks.filters import FilterContext, context_of
-from ...hooks.middleware import AgentMiddleware, inline
-from ...hooks.requests import ToolCallRequest
+from ...hooks.hook import only_when_called
+from ...hooks.middleware import AgentMiddleware
+from ...hooks.requests import ModelRequest, ToolCallRequest
 from ...hooks.runtime import Runtime
 from ...hooks.texts import rewrite, texts_in
 from .._settings import one_of, whole
@@ -123,7 +125,7 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             label += f",{strategy}"
         self.name = f"{self.name}[{label}]"
 
-    @inline
+    @sync_or_async
     async def filter_logged(self, value: Any, context: FilterContext) -> Any:
         """Scrub a value on its way into the log."""
         runtime = context.runtime
@@ -140,12 +142,12 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             return await self._run(MessageScrubber(scrubber).scrub_pause, value, runtime)
         return await self._run(MessageScrubber(scrubber).scrub, value, runtime)
 
-    @inline
+    @sync_or_async
     async def filter_message(self, message: BaseMessage, runtime: Runtime[Any]) -> Any:
         """Scrub a message. This is for a subclass that overrides `filter_message` and calls `super()`."""
         return await PIIMiddleware.filter_logged(self, message, context_of(message, runtime))
 
-    @inline
+    @sync_or_async
     async def filter_stream(self, chunk: AIMessageChunk, held: dict[str, Any], runtime: Runtime[Any]) -> Any:
         """Scrub a reply as it arrives."""
         if "reply" not in held:
@@ -155,10 +157,11 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             return None
         return await self._run(stream.feed, chunk, runtime)
 
-    @inline
+    @sync_or_async
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Give the tool the real values of the placeholders in its arguments, or refuse the call."""
         if self.strategy != "tokenize":
+            require_installed(self, "wrap_tool_call")
             return await handler(request)
 
         call = request.tool_call
@@ -175,6 +178,24 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
 
         args = rewrite(call["args"], restore)
         return await handler(request.override(tool_call={**call, "args": args}))
+
+    # LangChain scrubs in these three. Here the filters do, so each only checks that they are in place.
+
+    @only_when_called
+    def before_model(self, state: Any, runtime: Runtime[Any]) -> Any:
+        """Return no update, since the messages were scrubbed as they arrived."""
+        require_installed(self, "before_model")
+
+    @only_when_called
+    def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
+        """Return no update, since the reply was scrubbed as it arrived."""
+        require_installed(self, "after_model")
+
+    @only_when_called
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
+        """Pass the request on."""
+        require_installed(self, "wrap_model_call")
+        return handler(request)
 
     def _covers(self, kind: _Kind) -> bool:
         """Return whether the settings ask for new values to be detected in this kind of value."""

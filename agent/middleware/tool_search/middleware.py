@@ -10,7 +10,8 @@ from toolcall.tools.declarations import MCP_APPROVAL, names_in
 from toolcall.tools.deferred import names_under
 from toolcall.tools.forms import as_tools
 
-from ...hooks.middleware import AgentMiddleware, inline, require_tools
+from ...hooks.calling import sync_or_async
+from ...hooks.middleware import AgentMiddleware, require_tools
 from ...hooks.requests import ModelRequest
 from .._settings import optional_function, tool_names, whole
 from .._tool_choice import chosen_name
@@ -67,7 +68,7 @@ class ToolSearchMiddleware(AgentMiddleware[Any, Any]):
         require_tools(f"{self.name}'s searchable_tools", self.searchable_tools or (), tools)
         require_tools(f"{self.name}'s always_include", self.always_include, tools)
 
-    @inline
+    @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Offer the search tool in place of the tools that have not been found."""
         tools = [tool for tool in as_tools(request.tools) if _name_of(tool) != self.search_tool_name]

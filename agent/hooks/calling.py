@@ -1,0 +1,93 @@
+"""Hooks that users' code calls itself, through `super()` or from a middleware of its own."""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable, Coroutine
+from functools import partial, update_wrapper
+from types import MethodType
+from typing import Any, ParamSpec, cast
+
+from toolcall._internal.concurrency import is_async, run_blocking, running_loop
+from toolcall._internal.mode import SYNC, Mode
+
+from .scope import current_scope, mode_here
+
+P = ParamSpec("P")
+
+
+def sync_or_async(hook: Callable[P, Coroutine[Any, Any, Any]]) -> Callable[P, Any]:
+    """Mark an `async def` hook as inline, and let a `def` call it too.
+
+    An `async def` that calls it gets an awaitable, and a `def` gets the result.
+    """
+    vars(hook)["inline"] = True
+    return cast(Callable[P, Any], _SyncOrAsync(hook))
+
+
+def definition_of(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a hook as it was written, which is how the loop calls it."""
+    if isinstance(hook, _SyncOrAsync):
+        return hook.definition
+    if isinstance(hook, MethodType) and isinstance(hook.__func__, _SyncOrAsync):
+        return MethodType(hook.__func__.definition, hook.__self__)
+    return hook
+
+
+class _SyncOrAsync:
+    """Stands in for an `async def` function or method."""
+
+    def __init__(self, definition: Callable[..., Coroutine[Any, Any, Any]]) -> None:
+        update_wrapper(self, definition)
+        self.definition = definition
+        self._signature = inspect.signature(definition)
+        # With these, `inspect` takes it for the function.
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            setattr(self, name, getattr(definition, name))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        if instance is None:
+            return self
+        return MethodType(self, instance)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Only the caller's own code tells whether it can await: an inline hook does so with no event loop.
+        caller_flags = sys._getframe(1).f_code.co_flags
+        caller_can_await = caller_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+
+        call = self._signature.bind(*args, **kwargs)
+        handler = call.arguments.get("handler")
+        if caller_can_await or is_async(handler):
+            return self.definition(*args, **kwargs)
+
+        mode = mode_here()
+        if handler is not None:
+            if not mode.blocking and running_loop() is not None:
+                # The handler belongs to an `async def` further out, and needs the loop that waiting would block.
+                return self.definition(*args, **kwargs)
+            call.arguments["handler"] = partial(mode.call, handler)
+        return _wait_for(self.definition(*call.args, **call.kwargs), mode)
+
+
+def _wait_for(work: Coroutine[Any, Any, Any], mode: Mode) -> Any:
+    """Block this thread until a coroutine that waits through `mode` has ended."""
+    if mode.blocking:
+        return run_blocking(work)
+    scope = current_scope.get()
+    if scope is not None and scope.run.callers_loop is not None and running_loop() is None:
+        # This is a `def` hook's thread under `ainvoke`, so the run's own loop is free.
+        return asyncio.run_coroutine_threadsafe(work, scope.run.callers_loop).result()
+    return run_blocking(SYNC.wait(work))
+
+
+def require_installed(middleware: Any, hook_name: str) -> None:
+    """For a hook whose work the loop does elsewhere: raise unless the running agent has `middleware` itself."""
+    scope = current_scope.get()
+    if scope is not None:
+        runs = scope.run.lineage() if middleware.covers_subagents else [scope.run]
+        if any(item is middleware for run in runs for item in run.middleware):
+            return
+    raise TypeError(
+        f"Calling {middleware.name}.{hook_name} would guard nothing, since its work is not done in that hook. "
+        "Put the middleware itself in create_agent(middleware=[...])."
+    )

@@ -1,0 +1,213 @@
+"""A built-in's hooks, called through `super()` or by other middleware, either do their work or raise."""
+
+import asyncio
+
+import pytest
+
+from toolcall import AIMessage, ProviderError, tool
+from toolcall.agent import Command, InMemorySaver, create_agent
+from toolcall.agent import middleware as built_in
+from toolcall.agent.middleware import AgentMiddleware, dynamic_prompt, hook_config, inline, wrap_model_call
+from toolcall.testing import ScriptedModel
+
+THREAD = {"configurable": {"thread_id": "1"}}
+STATE_HOOKS = ["before_agent", "before_model", "after_model", "after_agent"]
+WRAPPERS = ["wrap_model_call", "wrap_tool_call"]
+
+
+@pytest.fixture(params=["invoke", "ainvoke"])
+def invoke(request):
+    if request.param == "invoke":
+        return lambda agent, input: agent.invoke(input, THREAD)
+    return lambda agent, input: asyncio.run(agent.ainvoke(input, THREAD))
+
+
+def call(name="pay"):
+    return AIMessage(tool_calls=[{"name": name, "args": {}}])
+
+
+def outcome(invoke, middleware):
+    """Run a conversation in which every built-in has something to do, and return all that could be seen of it."""
+    effects = []
+
+    @tool(idempotent=True)
+    def pay() -> str:
+        """Pay."""
+        effects.append("pay")
+        return "Paid bob@example.com"
+
+    @tool(idempotent=True)
+    def fail() -> str:
+        """Fail."""
+        raise OSError("Down")
+
+    replies = [call(), call(), "Done"]
+    if isinstance(middleware, built_in.ModelRetryMiddleware | built_in.ModelFallbackMiddleware):
+        replies.insert(0, ProviderError("Down"))
+    if isinstance(middleware, built_in.ToolRetryMiddleware | built_in.ToolErrorMiddleware):
+        replies.insert(0, call("fail"))
+    model = ScriptedModel(replies)
+    agent = create_agent(model, [pay, fail], middleware=[middleware], checkpointer=InMemorySaver())
+    state = invoke(agent, {"messages": ["I am amy@example.com", AIMessage("Hello"), "Pay"]})
+    while "__interrupt__" in state:
+        effects.append("asked")
+        state = invoke(agent, Command(resume={"decisions": [{"type": "approve"}]}))
+    sent = [[message.text for message in request.messages] for request in model.requests]
+    return effects, sent, [message.text for message in state["messages"]]
+
+
+BUILD = {
+    built_in.HumanInTheLoopMiddleware: lambda cls: cls({"pay": True}),
+    built_in.PIIMiddleware: lambda cls: cls("email", apply_to_tool_results=True),
+    built_in.ModelCallLimitMiddleware: lambda cls: cls(run_limit=2),
+    built_in.ToolCallLimitMiddleware: lambda cls: cls(run_limit=1),
+    built_in.ModelRetryMiddleware: lambda cls: cls(initial_delay=0.001),
+    built_in.ModelFallbackMiddleware: lambda cls: cls(ScriptedModel(["Other"])),
+    built_in.ToolRetryMiddleware: lambda cls: cls(initial_delay=0.001),
+    built_in.ToolErrorMiddleware: lambda cls: cls(lambda error, request: "It failed"),
+    built_in.SummarizationMiddleware: lambda cls: cls(
+        ScriptedModel(["Summary"] * 9), trigger=("messages", 3), keep=("messages", 1)
+    ),
+    built_in.ContextEditingMiddleware: lambda cls: cls(edits=[built_in.ClearToolUsesEdit(trigger=1, keep=1)]),
+    built_in.ToolSearchMiddleware: lambda cls: cls(always_include=["pay"]),
+    built_in.TodoListMiddleware: lambda cls: cls(),
+}
+
+
+def overrides(base, style):
+    """Return an override of each of LangChain's hooks, which calls `super()` and looks at what it gets."""
+
+    def checked(result):
+        assert not hasattr(result, "__await__")
+        return result
+
+    def methods(name):
+        def plain(self, first, second):
+            return checked(getattr(super(type(self), self), name)(first, second))
+
+        async def twin(self, first, second):
+            return checked(await getattr(super(type(self), self), f"a{name}")(first, second))
+
+        async def twin_that_calls_plain(self, first, second):
+            return getattr(self, name)(first, second)
+
+        if style == "sync":
+            return {name: plain}
+        if style == "async":
+            return {f"a{name}": twin}
+        if style == "inline":
+            return {f"a{name}": inline(twin)}
+        if style == "twin calls sync" and name in STATE_HOOKS:
+            return {name: plain, f"a{name}": twin_that_calls_plain}
+        return {name: plain, f"a{name}": twin}
+
+    namespace = {}
+    for name in STATE_HOOKS + WRAPPERS:
+        namespace |= methods(name)
+    return type(base.__name__, (base,), namespace)
+
+
+@pytest.mark.parametrize("style", ["sync", "async", "inline", "both", "twin calls sync"])
+@pytest.mark.parametrize("base", BUILD, ids=lambda cls: cls.__name__)
+def test_a_subclass_that_only_calls_super_behaves_as_the_built_in(invoke, base, style):
+    build = BUILD[base]
+    assert outcome(invoke, build(overrides(base, style))) == outcome(invoke, build(base))
+
+
+def delegating(inner, names, prefix):
+    def method(name):
+        def plain(self, first, second):
+            return getattr(inner, name)(first, second)
+
+        async def twin(self, first, second):
+            return await getattr(inner, f"a{name}")(first, second)
+
+        return hook_config(can_jump_to=["end"])(twin if prefix else plain)
+
+    return type("Outer", (AgentMiddleware,), {prefix + name: method(name) for name in names})()
+
+
+@pytest.mark.parametrize("prefix", ["", "a"])
+@pytest.mark.parametrize(
+    ("base", "hook"),
+    [
+        (built_in.HumanInTheLoopMiddleware, "after_model"),
+        (built_in.ToolCallLimitMiddleware, "after_model"),
+        (built_in.PIIMiddleware, "before_model"),
+        (built_in.PIIMiddleware, "after_model"),
+        (built_in.PIIMiddleware, "wrap_model_call"),
+        (built_in.PIIMiddleware, "wrap_tool_call"),
+    ],
+)
+def test_a_hook_that_would_guard_nothing_raises(invoke, base, hook, prefix):
+    with pytest.raises(TypeError, match=f"{hook} would guard nothing"):
+        outcome(invoke, delegating(BUILD[base](base), [hook], prefix))
+
+
+@pytest.mark.parametrize("prefix", ["", "a"])
+@pytest.mark.parametrize(
+    ("base", "hooks"),
+    [
+        (built_in.ModelCallLimitMiddleware, ["before_model", "after_model"]),
+        (built_in.ModelCallLimitMiddleware, STATE_HOOKS + WRAPPERS),
+        (built_in.SummarizationMiddleware, ["before_model"]),
+        (built_in.ContextEditingMiddleware, ["wrap_model_call"]),
+        (built_in.TodoListMiddleware, ["wrap_model_call", "after_model"]),
+        (built_in.HumanInTheLoopMiddleware, ["wrap_tool_call"]),
+    ],
+)
+def test_another_middleware_can_call_a_built_in(invoke, base, hooks, prefix):
+    build = BUILD[base]
+    assert outcome(invoke, delegating(build(base), hooks, prefix)) == outcome(invoke, build(base))
+
+
+def test_a_guard_raises_outside_an_agent_too():
+    with pytest.raises(TypeError, match="would guard nothing"):
+        built_in.PIIMiddleware("email").before_model({"messages": []}, None)
+
+
+class Prompts(AgentMiddleware):
+    def dynamic_prompt(self, request):
+        return "New"
+
+
+@pytest.mark.parametrize("prefix", ["", "a"])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        Prompts(),
+        dynamic_prompt(lambda request: "New"),
+        wrap_model_call(lambda request, handler: handler(request.override(system_prompt="New"))),
+    ],
+)
+def test_a_short_form_is_reached_through_its_wrapper(invoke, inner, prefix):
+    _, sent, _ = outcome(invoke, delegating(inner, ["wrap_model_call"], prefix))
+    assert sent[0][0] == "New"
+
+
+@pytest.mark.parametrize("style", ["sync", "async", "both"])
+def test_super_does_not_run_a_short_form_again(invoke, style):
+    class Appends(AgentMiddleware):
+        def dynamic_prompt(self, request):
+            return f"{request.system_prompt or ''}+"
+
+    _, sent, _ = outcome(invoke, overrides(Appends, style)())
+    assert sent[0][0] == "+"
+
+
+def test_an_async_only_wrapper_is_not_skipped_by_a_sync_call(invoke):
+    class OnlyAsync(AgentMiddleware):
+        async def awrap_tool_call(self, request, handler):
+            return await handler(request)
+
+    with pytest.raises(NotImplementedError, match="only awrap_tool_call"):
+        outcome(invoke, delegating(OnlyAsync(), ["wrap_tool_call"], ""))
+
+
+def test_an_async_override_can_still_await_the_hook_by_its_plain_name(invoke):
+    class Awaits(built_in.SummarizationMiddleware):
+        async def before_model(self, state, runtime):
+            return await super().before_model(state, runtime)
+
+    build = BUILD[built_in.SummarizationMiddleware]
+    assert outcome(invoke, build(Awaits)) == outcome(invoke, build(built_in.SummarizationMiddleware))
