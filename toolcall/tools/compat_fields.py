@@ -23,8 +23,9 @@ def fill_field_defaults(tool: object) -> None:
             )
         if name in vars(tool) or not isinstance(value, FieldInfo | _PRIVATE_ATTRIBUTE):
             continue
-        if value.default_factory is not None:
-            setattr(tool, name, value.default_factory())
+        factory: Any = value.default_factory
+        if factory is not None:
+            setattr(tool, name, factory())
         elif value.default is not PydanticUndefined:
             setattr(tool, name, value.get_default())
         elif isinstance(value, FieldInfo):

@@ -127,7 +127,7 @@ def from_langchain(tool: Any) -> BaseTool:
 
 
 def _with_same_function(tool: Any) -> BaseTool:
-    settings = {name: getattr(tool, name, None) for name in _SHARED_SETTINGS}
+    settings: dict[str, Any] = {name: getattr(tool, name, None) for name in _SHARED_SETTINGS}
     run = _own_method(tool, "_run")
     arun = _own_method(tool, "_arun")
     if run is not None or arun is not None:

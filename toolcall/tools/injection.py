@@ -143,5 +143,5 @@ def injected_fields(args_schema: Any) -> dict[str, Injection]:
 
 def without_fields(model: type[BaseModel], names: list[str]) -> type[BaseModel]:
     """Return a subclass of `model` that neither shows nor requires these fields, and keeps its validators."""
-    hidden: dict[str, Any] = dict.fromkeys(names, (SkipJsonSchema[Any], None))
+    hidden: dict[str, Any] = dict.fromkeys(names, (SkipJsonSchema[Any], None))  # type: ignore[misc]
     return create_model(model.__name__, __base__=model, __doc__=model.__doc__, **hidden)
