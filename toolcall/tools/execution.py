@@ -4,18 +4,20 @@ Preparing and running are separate, so that an agent can log the start of a call
 """
 
 import copy
-from collections.abc import Awaitable, Hashable
+from collections.abc import Awaitable, Hashable, Mapping
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 from .._internal.json import JSON
-from .._internal.mode import Mode
+from .._internal.mode import ASYNC, SYNC, Mode
 from .base import BaseTool, BoundFunction
 from .injection import NOTHING_SUPPLIED, Supplied
-from .resolved import LeafWriter, Opaque, for_comparison, generated_defaults, to_plain, with_sources
+from .resolved import LeafWriter, Opaque, fields_of, for_comparison, for_display, generated_defaults, to_plain
 from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Path, Schema, Validated
+from .sources import with_sources
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class ResolvedArguments:
     def plain(self, write_leaf: LeafWriter) -> JSON:
         """Return the arguments as the function will get them: converted, and with its defaults filled in."""
         given = to_plain(self.validated.json, write_leaf)
-        values: JSON = with_sources(to_plain(self.validated.typed, write_leaf), given)
+        values: JSON = with_sources(to_plain(self.validated.typed, write_leaf), given, write_leaf is for_display)
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)
@@ -49,14 +51,29 @@ class ResolvedArguments:
     def comparable(self) -> JSON:
         """Return `plain` for a comparison, with the defaults that the schema leaves out. Those may be secrets."""
         values = self.plain(for_comparison)
-        defaults = self.tool._signature.defaults if self.tool._runnable else {}
-        for name, default in defaults.items():
+        for name, default in self._function_defaults().items():
             if name in values or not isinstance(default, Hashable):
                 continue
             written = to_plain(default, for_comparison)
             if not isinstance(written, Opaque):  # A client, like a list, changes as it is used.
                 values[name] = written
+        for name, value in (fields_of(self.validated.typed) or {}).items():
+            is_default_object = name not in self.validated.json and not isinstance(value, Mapping)
+            if is_default_object and isinstance(values.get(name), dict):
+                values[name]["<class>"] = type(value).__name__  # Two classes may have the same fields.
         return values
+
+    def _function_defaults(self) -> JSON:
+        """Return the defaults that the schema leaves to the sync function, and those of the async one."""
+        tool = self.tool
+        if not tool._runnable:
+            return {}
+        defaults = dict(tool._signature.defaults)
+        if tool._function(ASYNC) != tool._function(SYNC):
+            for name, parameter in signature(tool._function(ASYNC)).parameters.items():
+                if name not in self.validated.json and parameter.default is not parameter.empty:
+                    defaults[f"{name} (async)"] = parameter.default
+        return defaults
 
     def generated_defaults(self) -> dict[Path, Any]:
         """Return the values that default factories have made, as JSON, by their place in the arguments."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic.fields import FieldInfo
@@ -27,6 +27,17 @@ _ATTRIBUTE_DEPTH = 4
 class Opaque(str):
     """Stands for an object that JSON cannot describe. Its `repr` may hide much, or hold an address."""
 
+    instance: object
+
+    def __new__(cls, text: str, instance: object = None) -> Self:
+        """Write `text` for `instance`."""
+        opaque = super().__new__(cls, text)
+        opaque.instance = instance
+        return opaque
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # The object may be one that cannot be copied.
+
 
 def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
     """Return `value` as dicts and lists, with `write_leaf` applied to all that is not a container.
@@ -42,7 +53,7 @@ def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
     if isinstance(value, set | frozenset):
         return sorted((to_plain(item, write_leaf) for item in value), key=repr)
 
-    fields = _fields_of(value)
+    fields = fields_of(value)
     if fields is None:
         return write_leaf(value)
     return {str(to_plain(key, write_leaf)): to_plain(item, write_leaf) for key, item in fields.items()}
@@ -61,7 +72,7 @@ def for_display(leaf: Any) -> Any:
     if not isinstance(leaf, Iterator):  # Writing one would use it up.
         with suppress(PydanticSerializationError):
             return to_jsonable_python(leaf)
-    return Opaque(f"<{type(leaf).__name__}>")
+    return Opaque(f"<{type(leaf).__name__}>", leaf)
 
 
 def for_comparison(leaf: Any) -> Any:
@@ -70,18 +81,18 @@ def for_comparison(leaf: Any) -> Any:
         return to_plain(leaf.get_secret_value(), for_comparison)
     written = for_display(leaf)
     if isinstance(written, Opaque):
-        return Opaque(f"{written}{_simple_attributes(leaf)}")
+        return Opaque(f"{written}{simple_attributes(leaf)}", leaf)
     return written
 
 
-def _simple_attributes(instance: object, depth: int = _ATTRIBUTE_DEPTH) -> list[tuple[str, str]]:
+def simple_attributes(instance: object, depth: int = _ATTRIBUTE_DEPTH) -> list[tuple[str, str]]:
     """Return what tells two defaults of one class apart, leaving out what may differ between processes."""
     found = []
     for name, part in _parts_of(instance):
         if isinstance(part, _SIMPLE_TYPES):
             found.append((name, str(part)))
         elif depth > 1 and not name.startswith("_") and not callable(part):
-            found += [(f"{name}.{inner}", text) for inner, text in _simple_attributes(part, depth - 1)]
+            found += [(f"{name}.{inner}", text) for inner, text in simple_attributes(part, depth - 1)]
     return sorted(set(found))
 
 
@@ -116,27 +127,13 @@ def for_limits(leaf: Any) -> Any:
     return written
 
 
-def with_sources(plain: Any, given: Any) -> Any:
-    """Return `plain` with what was `given` in place of each object that JSON cannot describe."""
-    if not _holds_opaque(plain):
-        return plain
-    if isinstance(plain, list) and isinstance(given, list) and len(plain) == len(given):
-        return list(map(with_sources, plain, given))
-    if not isinstance(plain, dict) or not isinstance(given, dict):
-        return given
-    # A validator may have made such an object out of keys that it then removed.
-    described = dict(given)
-    for name, item in plain.items():
-        described[name] = with_sources(item, given[name]) if name in given else item
-    return described
-
-
-def _holds_opaque(plain: Any) -> bool:
+def holds_opaque(plain: Any, kind: type[Opaque] = Opaque) -> bool:
+    """Return whether there is an `Opaque` of this kind anywhere in `plain`."""
     if isinstance(plain, dict):
-        return any(map(_holds_opaque, plain.values()))
+        return any(holds_opaque(item, kind) for item in plain.values())
     if isinstance(plain, list):
-        return any(map(_holds_opaque, plain))
-    return isinstance(plain, Opaque)
+        return any(holds_opaque(item, kind) for item in plain)
+    return isinstance(plain, kind)
 
 
 def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -150,12 +147,12 @@ def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tupl
         return
 
     generated = _generated_names(typed)
-    for name, item in (_fields_of(typed) or {}).items():
+    for name, item in (fields_of(typed) or {}).items():
         if name in given:
             yield from generated_defaults(item, given[name], (*path, name))
         elif name in generated:
             shown = to_plain(item, for_display)
-            if shown == to_plain(item, for_comparison) and not _holds_opaque(shown):
+            if shown == to_plain(item, for_comparison) and not holds_opaque(shown):
                 yield (*path, name), shown
 
 
@@ -191,7 +188,7 @@ def _exact_number(number: Decimal) -> int | float | str:
     return str(number)
 
 
-def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
     """Return the parts of a mapping, model or dataclass, under the names that its schema has for them."""
     if isinstance(value, Mapping):
         return value

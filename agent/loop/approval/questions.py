@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from toolcall._internal.json import JSON, dumps, without_none
 from toolcall.messages import ToolCall
-from toolcall.tools.resolved import for_display, to_plain
+from toolcall.tools.resolved import for_display, holds_opaque, to_plain
+from toolcall.tools.sources import Untraced
 from toolcall.wire.names import digest
 
 from ...hooks.requests import ToolCallRequest
@@ -63,6 +64,8 @@ class Questions:
         key_of_first_release = fingerprint([{**call.request.tool_call, "args": call.args}])
         if key in notes or notes.get(key_of_first_release) is False:
             return False
+        if holds_opaque(call.compared, Untraced):
+            return True  # `when` would look for a value, such as a payee, where there is only a description.
 
         request = self._request_for_callback(subject, call.judged_args)
         if await request.runtime.call(subject.rule.when, request):

@@ -510,3 +510,63 @@ def test_a_default_that_the_schema_leaves_out_is_compared_but_not_shown(invoke, 
     state = invoke(deploy(deployed), approve(state))
     assert currencies == paid
     assert ("__interrupt__" in state) == (not paid)
+
+
+class Account:
+    def __init__(self, name):
+        self.name = name
+
+
+class Transfer(BaseModel):
+    to: Annotated[str, AfterValidator(Account)]
+    cents: Annotated[int, AfterValidator(lambda euros: euros * 100)]
+
+
+@pytest.mark.parametrize(
+    ("tidy", "expected"),
+    [
+        (list, [("amy", 900), ("bob", 0), ("cy", 100)]),
+        (
+            lambda items: sorted(items, key=lambda item: item.cents),
+            [("<Account name=bob>", 0), ("<Account name=cy>", 100), ("<Account name=amy>", 900)],
+        ),
+        (lambda items: [item for item in items if item.cents], [("amy", 900), ("<Account name=cy>", 100)]),
+    ],
+    ids=["as given", "sorted", "filtered"],
+)
+def test_the_objects_in_a_list_are_shown_beside_their_own_amounts(invoke, tidy, expected):
+    @tool
+    def pay(items: Annotated[list[Transfer], AfterValidator(lambda items: tidy(items))]) -> str:
+        """Pay."""
+        return "paid"
+
+    items = [{"to": "amy", "cents": 9}, {"to": "bob", "cents": 0}, {"to": "cy", "cents": 1}]
+    large = gate(when=lambda request: {"to": "amy", "cents": 900} in request.tool_call["args"]["items"])
+    agent = build([pay], [call_to("pay", items=items)], middleware=[large], strict_approval=True)
+    state = invoke(agent, GO)
+
+    (request,) = asked(state).value["action_requests"]
+    assert [(item["to"], item["cents"]) for item in request["resolved_args"]["items"]] == expected
+    assert results(invoke(agent, approve(state))) == ["paid"]
+
+
+def test_a_default_of_another_class_with_the_same_fields_is_asked_about_again(invoke):
+    saver = InMemorySaver()
+
+    class Euros(BaseModel):
+        cents: int = 5
+
+    class Dollars(BaseModel):
+        cents: int = 5
+
+    def deploy(default):
+        @tool
+        def pay(fee: Euros | Dollars = default) -> str:
+            """Pay."""
+            return "paid"
+
+        return build([pay], [call_to("pay")], middleware=[gate()], saver=saver, strict_approval=True)
+
+    state = invoke(deploy(Dollars()), approve(invoke(deploy(Euros()), GO)))
+    assert results(state) == []
+    assert results(invoke(deploy(Dollars()), approve(state))) == ["paid"]
