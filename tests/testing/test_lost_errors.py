@@ -78,7 +78,23 @@ def test_threads(path, recorded_model):
         thread = threading.Thread(target=recorded_model.invoke, args=["a"])
         thread.start()
         thread.join()
-    with pytest.raises(FixtureMismatchError), recording(path), ThreadPoolExecutor() as pool:
-        pool.submit(recorded_model.invoke, "a")
+
+
+def test_a_thread_may_be_caught_by_the_tests_own_hook(path, recorded_model, monkeypatch):
+    caught = []
+    monkeypatch.setattr(threading, "excepthook", caught.append)
+    with recording(path):
+        thread = threading.Thread(target=recorded_model.invoke, args=["a"])
+        thread.start()
+        thread.join()
+    assert [each.exc_type for each in caught] == [FixtureMismatchError]
+
+
+def test_a_pool_may_be_read_in_any_way(path, recorded_model):
+    with recording(path), ThreadPoolExecutor() as pool:
+        assert isinstance(pool.submit(recorded_model.invoke, "a").exception(), FixtureMismatchError)
+    with recording(path), ThreadPoolExecutor() as pool:
+        future = pool.submit(recorded_model.invoke, "a")
+    assert isinstance(future.exception(), FixtureMismatchError)
     with recording(path), ThreadPoolExecutor() as pool, pytest.raises(FixtureMismatchError):
         list(pool.map(recorded_model.invoke, "abc"))

@@ -2,10 +2,12 @@
 
 Python has no hook for a catch, so this looks for the two traces of a loss. An asyncio future notes whether its error
 was ever retrieved. And the first frame of an error's traceback is the one that stopped it.
+A thread pool's future is not judged: reading its `exception()` leaves no trace, so a catch would pass for a loss.
 """
 
 import asyncio
 import gc
+import threading
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -19,10 +21,12 @@ class ErrorWatch:
         self._errors: list[BaseException] = []
         # Held so that a task which nobody refers to can still be examined when the block ends.
         self._futures: set[asyncio.Future[Any]] = set()
+        self._hook_catches = False
 
     def follow(self, error: ErrorT) -> ErrorT:
         """Return `error`, which is about to be raised."""
         self._errors.append(error)
+        self._hook_catches |= _has_own_excepthook()
         self._futures.update(_pending_futures())
         return error
 
@@ -36,28 +40,21 @@ class ErrorWatch:
             raise lost[0]
 
     def _lost_errors(self) -> list[BaseException]:
-        in_tasks = []
-        retrieved = []
+        in_tasks: list[BaseException] = []
         for future in self._futures:
             # Private, but it is what asyncio's own "exception was never retrieved" goes by.
-            is_unread = getattr(future, "_log_traceback", False)
-            if future.done() and not future.cancelled():
-                held = list(_members(future.exception()))
-                if is_unread:
-                    in_tasks += held
-                else:
-                    retrieved += held
+            if getattr(future, "_log_traceback", False):
+                in_tasks += _members(future.exception())
+        return [error for error in self._errors if error in in_tasks or self._was_lost_in_thread(error)]
 
-        lost = [error for error in self._errors if error in in_tasks or _stopped_in(error) == "threading"]
-        in_pools = [
-            error
-            for error in self._errors
-            if _stopped_in(error) == "concurrent.futures.thread" and error not in retrieved
-        ]
-        # A pool's `map` raises only the first of its errors, so catching one excuses the others.
-        if in_pools == self._errors:
-            return in_pools
-        return lost
+    def _was_lost_in_thread(self, error: BaseException) -> bool:
+        return _stopped_in(error) == "threading" and not self._hook_catches
+
+
+def _has_own_excepthook() -> bool:
+    """Return whether a thread's errors go to the test's hook. Python's and pytest's only print them."""
+    hook = getattr(threading.excepthook, "func", threading.excepthook)  # Pytest's is a `partial`.
+    return getattr(hook, "__module__", None) not in ("_thread", "_pytest.threadexception")
 
 
 def _members(error: BaseException | None) -> Iterator[BaseException]:
