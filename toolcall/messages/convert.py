@@ -12,7 +12,7 @@ from .chunks import AIMessageChunk
 from .compat_reading import from_langchain, is_langchain
 from .content import Block, as_blocks, normalize
 from .losses import warn_of_unread
-from .response_items import join_response_items, warn_of_annotations
+from .response_items import join_response_items, warn_of_annotations, with_refusals_as_text
 from .types import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 
 MessageLike = BaseMessage | str | tuple[str, Any] | Mapping[str, Any]
@@ -205,6 +205,6 @@ def _build_ai_message(values: JSON, given: Mapping[str, Any]) -> AIMessage:
     malformed_calls = [call for call in calls if "error" in call]
     values["tool_calls"] = [call for call in calls if "error" not in call]
     values["invalid_tool_calls"] = [*values.get("invalid_tool_calls", ()), *malformed_calls]
-    values["content"] = values.get("content") or given.get("refusal")
+    values["content"] = with_refusals_as_text(values.get("content")) or given.get("refusal")
     values["reasoning"] = given.get("reasoning_content") or ""
     return AIMessage(**values)

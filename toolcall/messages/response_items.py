@@ -4,20 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from .blocks import Block, reasoning_block
+from .blocks import Block, reasoning_block, text_block
 from .calls import cut_off_call, read_call
 from .content import as_blocks, normalize
-from .losses import warn_of_unread
+from .losses import warn_of_loss, warn_of_unread
 from .types import AIMessage, ToolMessage
 
 # These identify an item to the server that made it, and say nothing of the conversation.
 _BOOKKEEPING = {"type", "id", "status"}
 _UNFINISHED = ("in_progress", "incomplete")
+# The provider ran these itself and they changed nothing, so a conversation can go on without them.
+_LOOKUPS = ("web_search_call", "file_search_call", "mcp_list_tools")
 
 
 def join_response_items(items: Iterable[Any]) -> Iterator[Any]:
     """Yield `items`, with a message in place of each reply's items and of each call's output."""
-    for is_reply, group in groupby(items, _is_part_of_reply):
+    for is_reply, group in groupby(_without_lookups(items), _is_part_of_reply):
         neighbours = list(group)
         if is_reply and any(map(_item_type, neighbours)):
             yield AIMessage(content_blocks=[block for item in neighbours for block in _blocks_of(item)])
@@ -33,6 +35,28 @@ def warn_of_annotations(content: object) -> None:
     for block in content:
         if isinstance(block, Mapping) and block.get("type") == "output_text":
             warn_of_unread(block, ("type", "text"), "an output_text block")
+
+
+def with_refusals_as_text(content: Any) -> Any:
+    """Return a reply's content with a text block in place of each `refusal` part."""
+    if not isinstance(content, list):
+        return content
+    return [_refusal_as_text(part) for part in content]
+
+
+def _refusal_as_text(part: object) -> object:
+    match part:
+        case {"type": "refusal", "refusal": str(text)}:
+            return text_block(text)
+    return part
+
+
+def _without_lookups(items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if _item_type(item) in _LOOKUPS:
+            warn_of_loss(f"convert_to_messages leaves out a {item['type']} item, which import_messages keeps.")
+        else:
+            yield item
 
 
 def _item_type(item: object) -> object:
@@ -62,7 +86,7 @@ def _blocks_of(item: Mapping[str, Any]) -> list[Block]:
             return _reasoning(item)
     warn_of_unread(item, {*_BOOKKEEPING, "role", "content"}, "a message")
     warn_of_annotations(item.get("content"))
-    return as_blocks(normalize(item.get("content")))
+    return as_blocks(normalize(with_refusals_as_text(item.get("content"))))
 
 
 def _call(item: Mapping[str, Any]) -> Block:

@@ -91,7 +91,7 @@ def test_what_is_left_out_is_warned_of(items, lost):
 @pytest.mark.parametrize(
     ("item", "words"),
     [
-        ({"type": "web_search_call", "id": "ws_1"}, "import_messages"),
+        ({"type": "mcp_call", "id": "mcp_1"}, "import_messages"),
         ({"type": "item_reference", "id": "msg_1"}, "import_messages"),
         ({"type": "function_call", "name": "pay", "arguments": "{}"}, 'needs "call_id"'),
         ({"type": "function_call_output", "call_id": "a"}, 'needs "output"'),
@@ -104,3 +104,21 @@ def test_what_is_left_out_is_warned_of(items, lost):
 def test_what_cannot_be_read_is_refused(item, words):
     with pytest.raises(ValueError, match=words):
         convert_to_messages([item])
+
+
+@pytest.mark.parametrize("before", [[], [{"type": "reasoning", "id": "rs_1", "summary": []}]])
+def test_a_refusal_part_is_the_replys_text(before):
+    refusal = {"type": "message", "role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}
+    [reply] = convert_to_messages([*before, refusal])
+    assert reply.content == "No."
+
+
+def test_a_search_by_the_provider_does_not_cost_the_reply_around_it():
+    items = [
+        {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Look it up."}]},
+        {"type": "web_search_call", "id": "ws_1", "status": "completed"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Friday."}]},
+    ]
+    with pytest.warns(AdjustmentWarning, match="web_search_call"):
+        [reply] = convert_to_messages(items)
+    assert (reply.reasoning, reply.text) == ("Look it up.", "Friday.")
