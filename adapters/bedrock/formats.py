@@ -3,9 +3,21 @@
 import mimetypes
 import re
 
+from toolcall._internal.json import JSON
 from toolcall.messages.content import Block
 
 from ..facts import amazon
+
+# The key in the `native` of imported text that a guardrail checks. It holds the text's other fields.
+GUARDED = "guardContent"
+
+
+def text_content(block: Block) -> JSON:
+    """Return a text block in Bedrock's form."""
+    guard = block.get("native", {}).get(GUARDED)
+    if guard is None:
+        return {"text": block["text"]}
+    return {"guardContent": {"text": {**guard, "text": block["text"]}}}
 
 
 def document_name(filename: str, number: int) -> str:

@@ -12,7 +12,7 @@ from toolcall.wire.content import mime_type_of
 from toolcall.wire.history_format import HistoryFormat, Piece, split_at_results
 
 from ..facts.amazon import DOCUMENT_FORMATS
-from .formats import document_format, document_name, is_run_by_provider
+from .formats import GUARDED, document_format, document_name, is_run_by_provider, text_content
 
 _DOCUMENT_TYPES = {"md": "text/markdown"} | {name: mime_type for mime_type, name in DOCUMENT_FORMATS.items()}
 _DOCUMENT_NAMES = ("csv", "html", "txt", *_DOCUMENT_TYPES)
@@ -91,6 +91,8 @@ class BedrockHistory(HistoryFormat):
         match block:
             case {"text": str(text)}:
                 return text_block(text)
+            case {"guardContent": {"text": {"text": str(text)} as guarded}}:
+                return self.own(text_block(text), {GUARDED: omit(guarded, "text")})
             case {"json": value}:
                 return text_block(dumps(value))
             case {"document": {"format": str(name), "source": {"bytes": str(data)}} as document}:
@@ -155,7 +157,7 @@ class BedrockHistory(HistoryFormat):
         native = block.get("native")
         match block["type"]:
             case "text":
-                return {"text": block["text"]}
+                return text_content(block)
             case "tool_call":
                 call = {"toolUseId": block["id"], "name": block["name"], "input": self.arguments_object(block)}
                 return {"toolUse": call | omit(native or {}, "result")}

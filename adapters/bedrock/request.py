@@ -10,7 +10,7 @@ from ..anthropic.turns import add_turn
 from ..facts import amazon, anthropic
 from ..facts.common import levels
 from ..facts.wires import BedrockFacts, bedrock_facts
-from .formats import document_format, document_name, is_run_by_provider
+from .formats import document_format, document_name, is_run_by_provider, text_content
 from .history import BedrockHistory
 from .stream import BedrockDecoder
 
@@ -189,7 +189,7 @@ class _MessageBuilder:
         """Return a block in Bedrock's form, or `None` if it has to be left out."""
         match block["type"]:
             case "text":
-                return {"text": block["text"]}
+                return text_content(block)
             case "tool_call":
                 call = {"toolUseId": block["id"], "name": block["name"], "input": block["args"]}
                 return {"toolUse": call | omit(block.get("native", {}), "result")}

@@ -413,3 +413,18 @@ def test_objects_of_the_sdks():
 
     [message] = stored("bedrock", [user([{"image": {"format": "png", "source": {"bytes": b"abc"}}}])])
     assert message.content == [{"type": "image", "base64": "YWJj", "mime_type": "image/png"}]
+
+
+def test_guarded_text_is_text_elsewhere_and_stays_guarded_on_bedrock():
+    def guarded(words):
+        return [user([{"guardContent": {"text": {"text": words, "qualifiers": ["query"]}}}])]
+
+    bedrock = get_adapter("bedrock")
+    [question] = loads(dumps(bedrock.import_messages(guarded("Pay Ann."))))
+    assert bedrock.build_request("amazon.nova-pro-v1:0", [question])["messages"] == guarded("Pay Ann.")
+    with pytest.warns(AdjustmentWarning, match="imported from bedrock"):
+        elsewhere = get_adapter("anthropic").build_request("claude-sonnet-4-5", [question])
+    assert elsewhere["messages"] == [user([text("Pay Ann.")])]
+
+    question.content[0]["text"] = "Pay [name]."
+    assert bedrock.export_messages([question]) == {"messages": guarded("Pay [name].")}

@@ -22,7 +22,7 @@ def fit_content(
 ) -> list[Block]:
     """Return a message's content as blocks that the provider accepts.
 
-    They are text and media, and the opaque blocks of a message that was imported from one of `origins`.
+    They are text and media, and the opaque data of a message that was imported from one of `origins`.
     """
     if isinstance(message.content, str):
         if message.content.strip():
@@ -49,7 +49,7 @@ def fit_content(
             labelled = _with_true_type(block if keeps_native else omit(block, "native", "origin"), notes)
             blocks.append(_fit_attachment(labelled, profile, notes))
         elif kind == "text" and block["text"].strip():
-            blocks.append(omit(block, "native", "origin"))
+            blocks.append(block if keeps_native else omit(block, "native", "origin"))
         elif kind == "text":
             notes.note("blank_text", BLANK_TEXT)
         elif "origin" in block or kind in REASONING_TYPES:
