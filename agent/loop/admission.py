@@ -11,6 +11,7 @@ from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall.messages.types import all_calls
 from toolcall.tracing.filters import without_content
+from toolcall.wire.imported import without_stale_layout
 from toolcall.wire.names import id_in_place_of
 
 from ..errors import ResumeError
@@ -50,7 +51,7 @@ class Admission:
         call_ids = _CallIds(self._state.call_owners)
         messages = []
         for given in convert_to_messages(admitted["messages"] or []):
-            message = copy.copy(given)
+            message = copy.copy(without_stale_layout(given))
             message.id = message.id or self.new_id()
             call_ids.make_unique(message)
             messages.append(message)
@@ -152,7 +153,7 @@ class Admission:
             if context.kind == "message":
                 filtered.id = value.id
             value = filtered
-        return value
+        return without_stale_layout(value) if context.kind == "message" else value
 
 
 def _is_edit(decision: JSON) -> bool:

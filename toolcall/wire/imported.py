@@ -8,10 +8,10 @@ They are used only while the message is unchanged, so an export never undoes an 
 import hashlib
 import json
 from collections.abc import Container, Iterator
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, TypedDict, cast
 
-from .._internal.json import JSON
+from .._internal.json import JSON, omit
 from ..messages import AIMessage, BaseMessage, ToolMessage
 from ..messages.blocks import is_media
 from ..messages.content import as_blocks, as_url
@@ -96,6 +96,16 @@ def original_entries(message: BaseMessage) -> list[Any] | None:
     for path, number in layout["holes"]:
         _put(entries, path, texts[number])
     return entries
+
+
+def without_stale_layout(message: BaseMessage) -> BaseMessage:
+    """Return `message`, or a copy without its layout if it has changed. That may still spell out what was removed."""
+    record = record_of(message)
+    if "layout" not in record or record["layout"]["fingerprint"] == _fingerprint(message):
+        return message
+    cleaned = copy(message)
+    cleaned.additional_kwargs = {**message.additional_kwargs, IMPORTED: omit(dict(record), "layout")}
+    return cleaned
 
 
 def extra_fields(given: list[Any], written: list[Any], ignored: Container[str]) -> list[str]:

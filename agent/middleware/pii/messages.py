@@ -14,6 +14,7 @@ from toolcall.messages.blocks import MEDIA, Block, text_block
 from toolcall.messages.citations import CITATIONS
 from toolcall.messages.content import Content
 from toolcall.messages.types import all_calls
+from toolcall.wire.imported import without_stale_layout
 
 from ...hooks.texts import Skip, rewrite, with_classes_of
 from .citations import moved_citations
@@ -83,7 +84,7 @@ class MessageScrubber:
                 scrubbed.response_metadata = {**scrubbed.response_metadata, CITATIONS: citations}
             if _changes_signed_data(message, scrubbed):
                 _drop_provider_data(scrubbed)
-        return scrubbed
+        return without_stale_layout(scrubbed)
 
     def _scrub_value(self, value: Any, skip_keys: Container[str] = ()) -> Any:
         return rewrite(value, self._scrub_text, Skip(skip_keys))
