@@ -246,7 +246,8 @@ class CallRunner:
         """Return the arguments that the model did not write. Only these can fill an `InjectedToolArg`."""
         written = self._call["args"]
         args = request.tool_call["args"]
-        return {name: value for name, value in args.items() if name not in written or written[name] != value}
+        added = {name: value for name, value in args.items() if name not in written or written[name] != value}
+        return reveal(self._step.run, added)
 
     def _counted(self, tool: BaseTool, output: Output) -> Output:
         if not tool.idempotent:

@@ -42,7 +42,8 @@ class ResolvedArguments:
     def plain(self, write_leaf: LeafWriter) -> JSON:
         """Return the arguments as the function will get them: converted, and with its defaults filled in."""
         given = to_plain(self.validated.json, write_leaf)
-        values: JSON = with_sources(to_plain(self.validated.typed, write_leaf), given, write_leaf is for_display)
+        converted = to_plain(self.validated.typed, write_leaf)
+        values: JSON = with_sources(converted, given, self.tool._schema.keeps_places, write_leaf is for_display)
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)

@@ -39,6 +39,16 @@ class Opaque(str):
         return self  # The object may be one that cannot be copied.
 
 
+class Untraced(Opaque):
+    """Describes an object whose source among the given arguments is not known."""
+
+
+def by_attributes(opaque: Opaque) -> Untraced:
+    """Return a description of an object for a person."""
+    public = [f" {name}={text}" for name, text in simple_attributes(opaque.instance) if not name.startswith("_")]
+    return Untraced(f"<{type(opaque.instance).__name__}{''.join(public)}>")
+
+
 def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
     """Return `value` as dicts and lists, with `write_leaf` applied to all that is not a container.
 
@@ -56,7 +66,14 @@ def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
     fields = fields_of(value)
     if fields is None:
         return write_leaf(value)
-    return {str(to_plain(key, write_leaf)): to_plain(item, write_leaf) for key, item in fields.items()}
+    plain: dict[str, Any] = {}
+    for key, item in fields.items():
+        written = to_plain(key, write_leaf)
+        name = by_attributes(written) if isinstance(written, Opaque) else str(written)
+        if name in plain:  # Two keys may be written alike, as masked secrets are.
+            name = Untraced(f"{name} ({len(plain) + 1})")
+        plain[name] = to_plain(item, write_leaf)
+    return plain
 
 
 def for_display(leaf: Any) -> Any:
@@ -130,7 +147,7 @@ def for_limits(leaf: Any) -> Any:
 def holds_opaque(plain: Any, kind: type[Opaque] = Opaque) -> bool:
     """Return whether there is an `Opaque` of this kind anywhere in `plain`."""
     if isinstance(plain, dict):
-        return any(holds_opaque(item, kind) for item in plain.values())
+        return any(holds_opaque(part, kind) for part in (*plain, *plain.values()))
     if isinstance(plain, list):
         return any(holds_opaque(item, kind) for item in plain)
     return isinstance(plain, kind)

@@ -67,7 +67,8 @@ class Signature:
     def by_name(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return the arguments of an ordinary Python call as a model would send them."""
         positional = inspect.signature(function).bind_partial(*args).arguments
-        return {name: value for name, value in (positional | kwargs).items() if name not in self._reserved}
+        from_runtime = self._reserved.difference(self.hidden)
+        return {name: value for name, value in (positional | kwargs).items() if name not in from_runtime}
 
     def bind(
         self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None, supplied: Supplied

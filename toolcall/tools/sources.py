@@ -1,54 +1,49 @@
 """Describes an argument that a validator has turned into an object, which JSON cannot describe, by its source.
 
-A validator may also sort or filter a list, so an item's position is no proof of its source.
+The source is what was given at the same place, unless a validator could have moved it, as by sorting a list.
 """
 
 import hashlib
 from typing import Any
 
-from .resolved import Opaque, holds_opaque, simple_attributes
+from .resolved import Opaque, Untraced, by_attributes, holds_opaque
+
+_UNKNOWN = object()
 
 
-class Untraced(Opaque):
-    """Describes an object in a list whose source is not known."""
-
-
-def with_sources(plain: Any, given: Any, is_shown: bool) -> Any:
-    """Return `plain` with what was `given` in place of each `Opaque`.
+def with_sources(plain: Any, given: Any, keeps_places: bool, is_shown: bool) -> Any:
+    """Return `plain` with what was `given` in place of each `Opaque`, or else with an `Untraced`.
 
     Args:
+        keeps_places: No validator has seen more than a single value.
         is_shown: The result is for a person to read, and not for a comparison.
     """
     if not holds_opaque(plain):
         return plain
-    if isinstance(plain, list):
-        # An object's attributes may not be all that tells it from another, so what the list was made of counts too.
-        origin = None if is_shown else hashlib.sha256(ascii(given).encode()).hexdigest()[:32]
-        return _in_list(plain, given, origin)
-    if not isinstance(plain, dict) or not isinstance(given, dict):
-        return given
-    # A validator may have made such an object out of keys that it then removed.
-    described = dict(given)
-    for name, item in plain.items():
-        described[name] = with_sources(item, given[name], is_shown) if name in given else item
-    return described
+    # An object's attributes may not be all that tells it from another, so what the call was made of counts too.
+    origin = None if is_shown else hashlib.sha256(ascii(given).encode()).hexdigest()[:32]
+    described = _traced(plain, given if keeps_places else _UNKNOWN, origin)
+    # A validator may have made such an object out of arguments that it then removed.
+    return given | described if isinstance(given, dict) and isinstance(described, dict) else described
 
 
-def _in_list(plain: Any, candidate: Any, origin: str | None) -> Any:
-    """Describe a part of a list. `candidate` is what was given at the same place, if anything was."""
+def _traced(plain: Any, source: Any, origin: str | None) -> Any:
     if isinstance(plain, list):
-        candidates = dict(enumerate(candidate)) if isinstance(candidate, list) else {}
-        return [_in_list(item, candidates.get(position), origin) for position, item in enumerate(plain)]
+        is_paired = isinstance(source, list) and len(source) == len(plain)
+        sources = source if is_paired else [_UNKNOWN] * len(plain)
+        return [_traced(item, each, origin) for item, each in zip(plain, sources, strict=True)]
     if isinstance(plain, dict):
-        fields = candidate if isinstance(candidate, dict) else {}
-        return {name: _in_list(item, fields.get(name), origin) for name, item in plain.items()}
+        return {name: _traced_field(name, item, source, origin) for name, item in plain.items()}
     if not isinstance(plain, Opaque):
         return plain
+    if source is not _UNKNOWN:
+        return source
+    return by_attributes(plain) if origin is None else Untraced(f"{plain} from {origin}")
 
-    attributes = dict(simple_attributes(plain.instance))
-    if isinstance(candidate, str | int) and str(candidate) in attributes.values():
-        return candidate
-    if origin is not None:
-        return Untraced(f"{plain} from {origin}")
-    public = [f" {name}={text}" for name, text in attributes.items() if not name.startswith("_")]
-    return Untraced(f"<{type(plain.instance).__name__}{''.join(public)}>")
+
+def _traced_field(name: str, plain: Any, fields: Any, origin: str | None) -> Any:
+    if not isinstance(fields, dict) or isinstance(name, Opaque):
+        return _traced(plain, _UNKNOWN, origin)
+    if name not in fields:
+        return plain  # It is a default.
+    return _traced(plain, fields[name], origin)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from toolcall._internal.json import JSON, dumps, without_none
 from toolcall.messages import ToolCall
-from toolcall.tools.resolved import for_display, holds_opaque, to_plain
-from toolcall.tools.sources import Untraced
+from toolcall.tools.resolved import Untraced, for_display, holds_opaque, to_plain
 from toolcall.wire.names import digest
 
 from ...hooks.requests import ToolCallRequest

@@ -3,12 +3,14 @@
 import contextvars
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from typing import Annotated
 
 import pytest
 
 from toolcall import AIMessage, ToolMessage, tool
 from toolcall.agent import ToolRuntime, interrupt
 from toolcall.agent.middleware import PIIMiddleware, after_agent, before_model, wrap_model_call, wrap_tool_call
+from toolcall.tools import InjectedToolArg
 
 from ..driving import PATIENCE
 from ..kit import GO, Bank, Crash, answer, approve, asked, build, call, call_to, decide, gate, results
@@ -435,3 +437,17 @@ def test_another_gated_tool_cannot_be_run_from_a_pool_without_the_context(invoke
     with pytest.raises(RuntimeError, match="copy_context"):
         invoke(agent, GO)
     assert bank.paid == []
+
+
+def test_a_plain_call_keeps_the_injected_argument_that_it_passes(invoke):
+    accounts = []
+
+    @tool
+    def pay(amount: int, account: Annotated[str, InjectedToolArg] = "house") -> str:
+        """Pay."""
+        accounts.append(account)
+        return "paid"
+
+    calling = wrap_tool_call(lambda request, handler: reply(request, pay(1, account="amy")))
+    invoke(build([pay], [call("a")], middleware=[calling]), GO)
+    assert accounts == ["amy"]

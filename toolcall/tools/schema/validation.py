@@ -16,6 +16,7 @@ from .coercion import Coercion, Rules
 from .generation import SchemaGenerator
 from .guesses import Guess, times_in
 from .jsonschemas import Path, check_written
+from .movement import keeps_places
 from .nulls import AbsentNulls, holds_null, is_empty, names_with_defaults
 from .tidying import tidy
 from .unknown import UnknownKeys, advice, is_declared, unused, without
@@ -91,6 +92,11 @@ class Schema:
         self.json = tidy(source)
         if not self._pydantic_suffices:
             check_written(self.json)
+
+    @cached_property
+    def keeps_places(self) -> bool:
+        """Whether every converted value is sure to be where its source was given."""
+        return self._adapter is None or keeps_places(self._adapter.core_schema)
 
     def read(
         self,

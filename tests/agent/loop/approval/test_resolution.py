@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_serializer, model_validator
+from pydantic import AfterValidator, BaseModel, Field, Json, SecretStr, field_serializer, model_validator
 
 from toolcall import tool
 from toolcall.agent import InMemorySaver
@@ -525,12 +525,15 @@ class Transfer(BaseModel):
 @pytest.mark.parametrize(
     ("tidy", "expected"),
     [
-        (list, [("amy", 900), ("bob", 0), ("cy", 100)]),
+        (list, [("<Account name=amy>", 900), ("<Account name=bob>", 0), ("<Account name=cy>", 100)]),
         (
             lambda items: sorted(items, key=lambda item: item.cents),
             [("<Account name=bob>", 0), ("<Account name=cy>", 100), ("<Account name=amy>", 900)],
         ),
-        (lambda items: [item for item in items if item.cents], [("amy", 900), ("<Account name=cy>", 100)]),
+        (
+            lambda items: [item for item in items if item.cents],
+            [("<Account name=amy>", 900), ("<Account name=cy>", 100)],
+        ),
     ],
     ids=["as given", "sorted", "filtered"],
 )
@@ -547,6 +550,37 @@ def test_the_objects_in_a_list_are_shown_beside_their_own_amounts(invoke, tidy, 
 
     (request,) = asked(state).value["action_requests"]
     assert [(item["to"], item["cents"]) for item in request["resolved_args"]["items"]] == expected
+    assert results(invoke(agent, approve(state))) == ["paid"]
+
+
+class Swapped(BaseModel):
+    payer: Annotated[str, AfterValidator(Account)]
+    payee: Annotated[str, AfterValidator(Account)]
+
+    @model_validator(mode="after")
+    def turn_round(self):
+        self.payer, self.payee = self.payee, self.payer
+        return self
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "expected"),
+    [
+        (Swapped, {"payer": "amy", "payee": "bob"}, {"payer": "<Account name=bob>", "payee": "<Account name=amy>"}),
+        (Json[Transfer], '{"to": "amy", "cents": 2}', {"to": "<Account name=amy>", "cents": 200}),
+        (
+            dict[Annotated[str, AfterValidator(Account)], int],
+            {"amy": 1, "bob": 2},
+            {"<Account name=amy>": 1, "<Account name=bob>": 2},
+        ),
+        (dict[SecretStr, int], {"amy": 1, "bob": 2}, {"**********": 1, "********** (2)": 2}),
+    ],
+    ids=["swapped fields", "parsed from text", "objects as keys", "secrets as keys"],
+)
+def test_no_object_is_shown_as_anothers_source(invoke, annotation, given, expected):
+    agent = build([taking(annotation, [])], [call("a", given)], middleware=[gate()], strict_approval=True)
+    state = invoke(agent, GO)
+    assert resolved(state) == {"amount": expected}
     assert results(invoke(agent, approve(state))) == ["paid"]
 
 
