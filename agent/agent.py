@@ -3,11 +3,12 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import UnionType
-from typing import TYPE_CHECKING, Any, Generic, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from typing_extensions import TypeForm
 
 from toolcall import BaseChatModel, BaseTool, SystemMessage
+from toolcall._internal.checked_generic import CheckedGeneric
 from toolcall._internal.concurrency import run_blocking
 from toolcall._internal.config import ConfigLike
 from toolcall._internal.json import JSON
@@ -41,7 +42,7 @@ from .threads.schema import ResponseT, StateSchema
 AgentInput = Mapping[str, Any] | Command[str | None] | None
 
 
-class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], Generic[ContextT, ResponseT]):
+class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[ContextT, ResponseT]):
     """A model, its tools and their middleware, in a loop. It keeps nothing of a run, so any number can share it.
 
     The input is a dict with `"messages"` and any declared keys, `Command(resume=...)` to answer a pause, or `None`

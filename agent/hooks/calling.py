@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Coroutine
 from functools import partial, update_wrapper
-from types import MethodType
+from types import CodeType, MethodType
 from typing import Any, ParamSpec, cast
 
 from toolcall._internal.concurrency import is_async, run_blocking, running_loop
@@ -15,11 +15,15 @@ from .scope import current_scope, mode_here
 
 P = ParamSpec("P")
 
+# Beside `asyncio.run`, the ways in which a `def` runs a coroutine itself.
+_LOOP_RUNNERS = {"run_until_complete", "run_coroutine_threadsafe"}
+
 
 def sync_or_async(hook: Callable[P, Coroutine[Any, Any, Any]]) -> Callable[P, Any]:
     """Mark an `async def` hook as inline, and let a `def` call it too.
 
-    An `async def` that calls it gets an awaitable, and a `def` gets the result.
+    A caller that can run a coroutine gets one, and any other gets the result. It is only for hooks that LangChain has
+    as a `def`: one object cannot serve both callers, since the result may be `None`.
     """
     vars(hook)["inline"] = True
     return cast(Callable[P, Any], _SyncOrAsync(hook))
@@ -52,8 +56,7 @@ class _SyncOrAsync:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Only the caller's own code tells whether it can await: an inline hook does so with no event loop.
-        caller_flags = sys._getframe(1).f_code.co_flags
-        caller_can_await = caller_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+        caller_can_await = _runs_coroutines(sys._getframe(1).f_code)
 
         call = self._signature.bind(*args, **kwargs)
         handler = call.arguments.get("handler")
@@ -69,6 +72,14 @@ class _SyncOrAsync:
         return _wait_for(self.definition(*call.args, **call.kwargs), mode)
 
 
+def _runs_coroutines(code: CodeType) -> bool:
+    """Return whether a function is an `async def`, or hands coroutines to an event loop."""
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        return True
+    names = {*code.co_names, *code.co_freevars}
+    return bool(names & _LOOP_RUNNERS or {"asyncio", "run"} <= names)
+
+
 def _wait_for(work: Coroutine[Any, Any, Any], mode: Mode) -> Any:
     """Block this thread until a coroutine that waits through `mode` has ended."""
     if mode.blocking:
@@ -78,16 +89,3 @@ def _wait_for(work: Coroutine[Any, Any, Any], mode: Mode) -> Any:
         # This is a `def` hook's thread under `ainvoke`, so the run's own loop is free.
         return asyncio.run_coroutine_threadsafe(work, scope.run.callers_loop).result()
     return run_blocking(SYNC.wait(work))
-
-
-def require_installed(middleware: Any, hook_name: str) -> None:
-    """For a hook whose work the loop does elsewhere: raise unless the running agent has `middleware` itself."""
-    scope = current_scope.get()
-    if scope is not None:
-        runs = scope.run.lineage() if middleware.covers_subagents else [scope.run]
-        if any(item is middleware for run in runs for item in run.middleware):
-            return
-    raise TypeError(
-        f"Calling {middleware.name}.{hook_name} would guard nothing, since its work is not done in that hook. "
-        "Put the middleware itself in create_agent(middleware=[...])."
-    )

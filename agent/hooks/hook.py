@@ -5,6 +5,7 @@ import inspect
 import re
 import warnings
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,9 @@ from .scope import current_wrapper
 Middleware = AgentMiddleware[Any, Any]
 ResultCheck = Callable[[Any, str], Any]
 """Takes what a wrapper returned and the wrapper's label. Returns the result in its standard form, or raises."""
+
+# The middleware whose state hook or wrapper the loop is running.
+current_middleware: ContextVar[Middleware | None] = ContextVar("toolcall_middleware", default=None)
 
 # A method whose name is close to one of these is refused as a misspelling.
 _HOOK_NAMES = [
@@ -71,9 +75,13 @@ class Hook:
             declared += getattr(holder, "can_jump_to", None) or ()
         return tuple(dict.fromkeys(declared))
 
-    def call(self, *args: Any, mode: Mode) -> Awaitable[Any]:
+    async def call(self, *args: Any, mode: Mode) -> Any:
         """Call a hook that is neither a wrapper nor a filter of logged values."""
-        return call_hook(mode.choose(self.for_sync, self.for_async), args, mode)
+        token = current_middleware.set(self.owner)
+        try:
+            return await call_hook(mode.choose(self.for_sync, self.for_async), args, mode)
+        finally:
+            current_middleware.reset(token)
 
     def filter(self, value: Any, context: FilterContext, mode: Mode) -> Awaitable[Any]:
         """Call a `filter_logged` or a `filter_message` hook."""
@@ -89,12 +97,14 @@ class Hook:
 
         async def handler(request: Any) -> Any:
             token = current_wrapper.set(self.label)
+            owner_token = current_middleware.set(self.owner)
             try:
                 if is_inline:
                     result = await function(request, inner)
                 else:
                     result = await call_wrapper(function, request, inner, mode)
             finally:
+                current_middleware.reset(owner_token)
                 current_wrapper.reset(token)
             return check(result, self.label)
 
@@ -164,7 +174,10 @@ def _find_hook(owner: Middleware, name: str) -> Hook | None:
             continue
         definitions = [getattr(owner, twin) for twin in twins]
         functions = [definition_of(definition) for definition in definitions if callable(definition)]
-        if not functions or _is_only_when_called(functions[0]):
+        if not functions:
+            return None
+        # Another middleware's method, as in `after_model(guard.after_model)`, was put here in order to be called.
+        if _is_only_when_called(functions[0]) and getattr(functions[0], "__self__", None) is owner:
             return None
         return Hook(owner, name, f"{owner.name}.{name}", functions[0], functions[-1])
     return None

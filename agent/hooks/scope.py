@@ -41,6 +41,7 @@ class RunHandle:
         filter_message: Passes a message through the run's filters.
         has_filters_of_its_own: Some of those do not cover sub-agents.
         report_usage: Takes a reply and a mode, and tells the `on_usage` hooks of the whole lineage what it cost.
+        guards_at_work: The names of the guards that are not in the agent, but that its middleware has put to work.
     """
 
     log: ThreadLog
@@ -61,6 +62,7 @@ class RunHandle:
     filter_message: Callable[[BaseMessage], Awaitable[BaseMessage]]
     has_filters_of_its_own: bool
     report_usage: Callable[..., Awaitable[None]]
+    guards_at_work: set[str] = field(default_factory=set)
 
     def mode_here(self) -> Mode:
         """Return how the calling code must wait. An `async def` hook is on an event loop even under `invoke`."""

@@ -27,6 +27,7 @@ from toolcall.tools.resolved import for_comparison, to_plain
 from toolcall.tools.supervision import supervising, unsupervised
 from toolcall.wire.toolset import unknown_tool
 
+from ..hooks.guards import require_expected_guards
 from ..hooks.hook import Middleware
 from ..hooks.pauses import entered, pause_on
 from ..hooks.placeholders import reveal
@@ -174,6 +175,8 @@ class CallRunner:
         Args:
             wants_value: The wrapper has invoked the tool with bare arguments, and expects the function's own value.
         """
+        if self._stack.has_tool_wrappers:
+            require_expected_guards(self._step.run)
         with unsupervised():
             reviewed = await self._review.check(self._checked(request), before_reveal=before_reveal)
             if isinstance(reviewed.verdict, Declined):

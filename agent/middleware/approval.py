@@ -6,9 +6,10 @@ from typing import Any, Literal, TypedDict
 from toolcall import BaseTool
 from toolcall._internal.json import JSON, omit, without_none
 
-from ..hooks.calling import require_installed, sync_or_async
+from ..hooks.calling import sync_or_async
+from ..hooks.guards import expect_around_tools, mark_at_work
 from ..hooks.hook import only_when_called
-from ..hooks.middleware import AgentMiddleware, require_tools
+from ..hooks.middleware import AgentMiddleware, inline, require_tools
 from ..hooks.requests import ToolCallRequest
 from ..hooks.rules import DECISIONS, ApprovalRule, Decision
 from ..hooks.runtime import Runtime
@@ -88,18 +89,20 @@ class HumanInTheLoopMiddleware(AgentMiddleware[Any, Any]):
     @only_when_called
     def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """LangChain reviews here. The loop does so in the tools step, so this only checks that it is going to."""
-        require_installed(self, "after_model")
+        expect_around_tools(self)
 
-    @sync_or_async
+    @inline
     @only_when_called
     async def screen_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Review a call with the rest of its reply. For a subclass, or another middleware, that calls this itself."""
+        mark_at_work(self)
         return await require_review()(self, request, handler, with_batch=True)
 
     @sync_or_async
     @only_when_called
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Review a call by itself. For a subclass, or another middleware, that calls this itself."""
+        mark_at_work(self)
         return await require_review()(self, request, handler, with_batch=False)
 
 

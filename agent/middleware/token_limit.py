@@ -4,10 +4,11 @@ from typing import Any
 
 from toolcall._internal.json import JSON
 
+from ..hooks.guards import require_at_work
 from ..hooks.middleware import inline
 from ..hooks.runtime import Runtime
 from ._limits import Limit
-from .errors import TokenLimitExceededError
+from .errors import LimitExceededError, TokenLimitExceededError
 
 
 class TokenLimitMiddleware(Limit):
@@ -28,3 +29,7 @@ class TokenLimitMiddleware(Limit):
     def on_usage(self, usage: JSON, runtime: Runtime[Any]) -> None:
         """Count the tokens that a model call used."""
         self._add_to_counts(runtime, usage["total_tokens"])
+
+    def _reason_to_stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
+        require_at_work(self, "before_model", "on_usage")
+        return self._limit_error(runtime)

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from toolcall import BaseTool, ToolMessage
 
-from ..hooks.calling import require_installed, sync_or_async
+from ..hooks.calling import sync_or_async
+from ..hooks.guards import expect_around_tools, mark_at_work
 from ..hooks.hook import only_when_called
 from ..hooks.middleware import require_tools
 from ..hooks.requests import ToolCallRequest
@@ -65,11 +66,12 @@ class ToolCallLimitMiddleware(Limit):
     @only_when_called
     def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """LangChain refuses calls here. This only checks that the tools step is going to."""
-        require_installed(self, "after_model")
+        expect_around_tools(self)
 
     @sync_or_async
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Refuse the call, or pass it on in a batch without the refused ones."""
+        mark_at_work(self)
         call_id = request.runtime.tool_call_id
         allowed = self._decide(request)
         if self._applies_to(request) and not allowed[call_id]:

@@ -68,3 +68,19 @@ def test_a_custom_model_may_name_generic_first():
         pass
 
     assert isinstance(Custom[int](), BaseChatModel)
+
+
+def test_a_subclass_of_agent_may_name_generic_first_or_last():
+    T = TypeVar("T")
+
+    class First(Generic[T], Agent):
+        pass
+
+    class Last(Agent, Generic[T]):
+        pass
+
+    class Typed(Agent[dict, T], Generic[T]):
+        pass
+
+    for cls in (First, Last, Typed):
+        assert get_args(cls[int](ScriptedModel()).__orig_class__) == (int,)

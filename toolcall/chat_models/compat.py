@@ -1,7 +1,8 @@
 """The keywords of LangChain's chat models, translated to toolcall's."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, ParamSpec
 
 from typing_extensions import TypedDict
 
@@ -9,6 +10,8 @@ from .._internal.json import JSON, omit, without_none
 from ..wire import Provider
 from ..wire.prompt import SETTINGS, is_about_connection
 from ..wire.registry import get_provider
+
+P = ParamSpec("P")
 
 
 class LangChainSettings(TypedDict, total=False):
@@ -72,11 +75,27 @@ def translated(provider: Provider, model: str | None, given: Mapping[str, Any]) 
 
     if provider.name in ("openai", "openai-chat"):
         fields |= without_none(**{key: settings.pop(key, None) for key in _PENALTIES})
-        if any(key in fields for key in _ONLY_IN_CHAT):
+        if any(fields.get(key) is not None for key in _ONLY_IN_CHAT):
             provider = get_provider("openai-chat")
     if fields:
         settings["extra_body"] = {**fields, **(settings.get("extra_body") or {})}
     return provider, name, settings
+
+
+def keeps_the_chosen_api(init: Callable[P, None]) -> Callable[P, None]:
+    """Refuse a field of Chat Completions beside `use_responses_api=True`, which `init` cannot tell from its default."""
+
+    @wraps(init)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> None:
+        given: JSON = dict(kwargs)
+        if given.get("use_responses_api"):
+            fields = given | dict(given.get("model_kwargs") or {})
+            for name in _ONLY_IN_CHAT:
+                if fields.get(name) is not None:
+                    raise TypeError(f"The Responses API has no {name}. Leave it out, or pass use_responses_api=False.")
+        init(*args, **kwargs)
+
+    return checked
 
 
 def _model_name(model: str | None, model_name: str | None) -> str:

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from ..wire.registry import get_provider, split_model_string
-from .compat import translated
+from .compat import keeps_the_chosen_api, translated
 from .provider import ProviderChatModel
 from .settings import ModelSettings
 
@@ -44,6 +44,7 @@ def init_chat_model(
 class ChatOpenAI(ProviderChatModel):
     """The same as `init_chat_model("openai:...")`, or with `use_responses_api=False`, `"openai-chat:..."`."""
 
+    @keeps_the_chosen_api
     def __init__(
         self, model: str | None = None, *, use_responses_api: bool = True, **settings: Unpack[ModelSettings]
     ) -> None:

@@ -10,10 +10,11 @@ from toolcall import AIMessageChunk, BaseMessage, ToolMessage
 from toolcall.messages import ToolCall
 
 from ...errors import ResumeError
-from ...hooks.calling import require_installed, sync_or_async
+from ...hooks.calling import sync_or_async
 from ...hooks.filters import FilterContext, context_of
+from ...hooks.guards import mark_at_work, require_at_work
 from ...hooks.hook import only_when_called
-from ...hooks.middleware import AgentMiddleware
+from ...hooks.middleware import AgentMiddleware, inline
 from ...hooks.requests import ModelRequest, ToolCallRequest
 from ...hooks.runtime import Runtime
 from ...hooks.texts import rewrite, texts_in
@@ -56,6 +57,7 @@ _KINDS = {
     "review": _Kind.OUTPUT,
     "answer": _Kind.INPUT,
 }
+_FILTERS = ("filter_logged", "filter_message")
 _PAUSE_KINDS = ("question", "review", "answer")
 
 
@@ -125,9 +127,10 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             label += f",{strategy}"
         self.name = f"{self.name}[{label}]"
 
-    @sync_or_async
+    @inline
     async def filter_logged(self, value: Any, context: FilterContext) -> Any:
         """Scrub a value on its way into the log."""
+        mark_at_work(self)
         runtime = context.runtime
         if self.strategy == "tokenize":
             self._reserve_placeholders(value, context)
@@ -142,12 +145,12 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
             return await self._run(MessageScrubber(scrubber).scrub_pause, value, runtime)
         return await self._run(MessageScrubber(scrubber).scrub, value, runtime)
 
-    @sync_or_async
+    @inline
     async def filter_message(self, message: BaseMessage, runtime: Runtime[Any]) -> Any:
         """Scrub a message. This is for a subclass that overrides `filter_message` and calls `super()`."""
         return await PIIMiddleware.filter_logged(self, message, context_of(message, runtime))
 
-    @sync_or_async
+    @inline
     async def filter_stream(self, chunk: AIMessageChunk, held: dict[str, Any], runtime: Runtime[Any]) -> Any:
         """Scrub a reply as it arrives."""
         if "reply" not in held:
@@ -161,7 +164,7 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
     async def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
         """Give the tool the real values of the placeholders in its arguments, or refuse the call."""
         if self.strategy != "tokenize":
-            require_installed(self, "wrap_tool_call")
+            require_at_work(self, "wrap_tool_call", *_FILTERS)
             return await handler(request)
 
         call = request.tool_call
@@ -184,17 +187,17 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
     @only_when_called
     def before_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """Return no update, since the messages were scrubbed as they arrived."""
-        require_installed(self, "before_model")
+        require_at_work(self, "before_model", *_FILTERS)
 
     @only_when_called
     def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """Return no update, since the reply was scrubbed as it arrived."""
-        require_installed(self, "after_model")
+        require_at_work(self, "after_model", *_FILTERS)
 
     @only_when_called
     def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Pass the request on."""
-        require_installed(self, "wrap_model_call")
+        require_at_work(self, "wrap_model_call", *_FILTERS)
         return handler(request)
 
     def _covers(self, kind: _Kind) -> bool:

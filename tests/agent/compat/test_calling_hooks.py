@@ -23,7 +23,8 @@ def invoke(request):
 
 
 def call(name="pay"):
-    return AIMessage(tool_calls=[{"name": name, "args": {}}])
+    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    return AIMessage(tool_calls=[{"name": name, "args": {}}], usage_metadata=usage)
 
 
 def outcome(invoke, middleware):
@@ -61,6 +62,7 @@ BUILD = {
     built_in.PIIMiddleware: lambda cls: cls("email", apply_to_tool_results=True),
     built_in.ModelCallLimitMiddleware: lambda cls: cls(run_limit=2),
     built_in.ToolCallLimitMiddleware: lambda cls: cls(run_limit=1),
+    built_in.TokenLimitMiddleware: lambda cls: cls(run_limit=1),
     built_in.ModelRetryMiddleware: lambda cls: cls(initial_delay=0.001),
     built_in.ModelFallbackMiddleware: lambda cls: cls(ScriptedModel(["Other"])),
     built_in.ToolRetryMiddleware: lambda cls: cls(initial_delay=0.001),
@@ -133,6 +135,7 @@ def delegating(inner, names, prefix):
     [
         (built_in.HumanInTheLoopMiddleware, "after_model"),
         (built_in.ToolCallLimitMiddleware, "after_model"),
+        (built_in.TokenLimitMiddleware, "before_model"),
         (built_in.PIIMiddleware, "before_model"),
         (built_in.PIIMiddleware, "after_model"),
         (built_in.PIIMiddleware, "wrap_model_call"),
@@ -211,3 +214,84 @@ def test_an_async_override_can_still_await_the_hook_by_its_plain_name(invoke):
 
     build = BUILD[built_in.SummarizationMiddleware]
     assert outcome(invoke, build(Awaits)) == outcome(invoke, build(built_in.SummarizationMiddleware))
+
+
+GUARDS = [
+    built_in.HumanInTheLoopMiddleware,
+    built_in.ToolCallLimitMiddleware,
+    built_in.PIIMiddleware,
+    built_in.TokenLimitMiddleware,
+]
+EVERY_HOOK = [*STATE_HOOKS, *WRAPPERS, "screen_tool_call", "filter_message", "on_usage"]
+
+
+@pytest.mark.parametrize("base", GUARDS)
+def test_a_middleware_that_forwards_every_hook_is_the_guard(invoke, base):
+    build = BUILD[base]
+    assert outcome(invoke, delegating(build(base), EVERY_HOOK, "")) == outcome(invoke, build(base))
+
+
+@pytest.mark.parametrize("base", GUARDS)
+def test_a_middleware_that_borrows_every_method_is_the_guard(invoke, base):
+    guard = BUILD[base](base)
+    borrower = AgentMiddleware()
+    vars(borrower).update({name: getattr(guard, name) for name in EVERY_HOOK})
+    assert outcome(invoke, borrower) == outcome(invoke, BUILD[base](base))
+
+
+@pytest.mark.parametrize("prefix", ["", "a"])
+@pytest.mark.parametrize("base", GUARDS[:2])
+def test_forwarding_langchains_hooks_is_enough_for_a_guard_of_tools(invoke, base, prefix):
+    build = BUILD[base]
+    assert outcome(invoke, delegating(build(base), STATE_HOOKS + WRAPPERS, prefix)) == outcome(invoke, build(base))
+
+
+@pytest.mark.parametrize("base", GUARDS[:3])
+def test_a_guards_method_in_a_decorator_raises(invoke, base):
+    with pytest.raises(TypeError, match="would guard nothing"):
+        outcome(invoke, built_in.after_model(BUILD[base](base).after_model))
+
+
+@pytest.mark.parametrize("base", GUARDS[:2])
+def test_an_unrelated_wrapper_does_not_hide_a_guard_that_is_off_even_after_a_pause(invoke, base):
+    guard = BUILD[base](base)
+    paid = []
+
+    class Outer(AgentMiddleware):
+        def after_model(self, state, runtime):
+            return guard.after_model(state, runtime)
+
+        def wrap_tool_call(self, request, handler):
+            return handler(request)
+
+    pay = tool(lambda: paid.append(1), name="pay", description="Pay.")
+    model = ScriptedModel([call(), "Done"])
+    agent = create_agent(model, [pay], middleware=[Outer()], checkpointer=InMemorySaver(), interrupt_before=["tools"])
+    invoke(agent, {"messages": "Pay"})
+    with pytest.raises(TypeError, match="would guard nothing"):
+        invoke(agent, None)
+    assert not paid
+
+
+@pytest.mark.parametrize("trigger", [3, 99])
+def test_a_def_can_run_the_coroutine_itself(invoke, trigger):
+    class Runs(built_in.SummarizationMiddleware):
+        def before_model(self, state, runtime):
+            return asyncio.run(super().before_model(state, runtime))
+
+    def build(cls):
+        return cls(ScriptedModel(["Summary"] * 9), trigger=("messages", trigger), keep=("messages", 1))
+
+    assert outcome(invoke, build(Runs)) == outcome(invoke, build(built_in.SummarizationMiddleware))
+
+
+def test_a_filter_gives_any_caller_its_coroutine(invoke):
+    def run(work):
+        return asyncio.run(work)
+
+    class Runs(built_in.PIIMiddleware):
+        def filter_message(self, message, runtime):
+            return run(super().filter_message(message, runtime))
+
+    build = BUILD[built_in.PIIMiddleware]
+    assert outcome(invoke, build(Runs)) == outcome(invoke, build(built_in.PIIMiddleware))

@@ -60,3 +60,8 @@ def test_no_error_advises_putting_a_credential_in_the_body(mistake):
 def test_a_model_warns_of_callbacks():
     with pytest.warns(UserWarning, match="callbacks"):
         ScriptedModel(["Hello"]).invoke("Hi", {"callbacks": [object()]})
+
+
+def test_a_field_does_not_overrule_the_choice_of_the_responses_api():
+    with pytest.raises(TypeError, match="The Responses API has no frequency_penalty"):
+        ChatOpenAI("m", use_responses_api=True, frequency_penalty=0.5)
