@@ -16,6 +16,7 @@ from .texts import rewrite, texts_in, with_classes_of
 T = TypeVar("T")
 
 _OWNER = "placeholders"
+_ENDS = re.compile(r"^[\W_]+|(?<![\W_])[\W_]+$")
 _HIDDEN = "<hidden>"
 _MARK = "_token:"
 _PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
@@ -97,8 +98,16 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
     spellings = [r"[\W_]*".join(map(re.escape, essence)) for essence in longest_first]
     pattern = re.compile(rf"(?<!\w)(?:{'|'.join(spellings)})(?!\w)", re.IGNORECASE)
 
+    # Two values may differ only in those, as "a.b@x.com" and "ab@x.com" do. Then the nearest spelling decides.
+    trimmed = {_ENDS.sub("", value): placeholder for placeholder, value in values.items()}
+    by_spelling = {value.lower(): placeholder for value, placeholder in trimmed.items()} | trimmed
+
+    def placeholder_for(match: re.Match[str]) -> str:
+        found = match[0]
+        return by_spelling.get(found) or by_spelling.get(found.lower()) or by_value.get(_essence(found), found)
+
     def hide(text: str) -> str:
-        return pattern.sub(lambda match: by_value.get(_essence(match[0]), match[0]), text)
+        return pattern.sub(placeholder_for, text)
 
     concealed: JSON = rewrite(converted, hide)
     if not is_shown:

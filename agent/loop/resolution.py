@@ -161,7 +161,7 @@ class Resolver:
         again = self._resolve(tool, call_id, args).generated_defaults()
         pinned = args
         for path, value in generated.items():
-            first = self._first_default(json.dumps([call_id, tool.name, *path]), value)
+            first = self._first_default(self._key_of_default(tool, call_id, args, path), value)
             if first != value or first != again.get(path):
                 pinned = with_value(pinned, path, first)
         try:
@@ -169,6 +169,13 @@ class Resolver:
         except ToolArgumentError:
             return args
         return pinned
+
+    def _key_of_default(self, tool: BaseTool, call_id: str, args: JSON, path: Path) -> str:
+        """An edit may put another item at the same place in a list, so such a default is also keyed by its item."""
+        key = [call_id, tool.name, *path]
+        if any(isinstance(step, int) for step in path):
+            key.append(self._digest("item", tool.name, to_plain(_at(args, path[:-1]), for_comparison)))
+        return json.dumps(key)
 
     def _first_default(self, key: str, value: Any) -> Any:
         """Return the default that is stored under `key`, which is `value` if there was none."""

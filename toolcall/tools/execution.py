@@ -78,7 +78,11 @@ class ResolvedArguments:
 
     def generated_defaults(self) -> dict[Path, Any]:
         """Return the values that default factories have made, as JSON, by their place in the arguments."""
-        return dict(generated_defaults(self.validated.typed, self.validated.json))
+        generated = dict(generated_defaults(self.validated.typed, self.validated.json))
+        if self.tool._schema.keeps_places:
+            return generated
+        # A validator may have sorted a list, so its items cannot be paired with those that were given.
+        return {path: value for path, value in generated.items() if not any(isinstance(step, int) for step in path)}
 
     def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode, added: JSON | None = None) -> PreparedCall:
         """Return the tool's function with these arguments, and with the injected ones that code has `added`."""

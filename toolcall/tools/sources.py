@@ -33,7 +33,9 @@ def _traced(plain: Any, source: Any, origin: str | None) -> Any:
         sources = source if is_paired else [_UNKNOWN] * len(plain)
         return [_traced(item, each, origin) for item, each in zip(plain, sources, strict=True)]
     if isinstance(plain, dict):
-        return {name: _traced_field(name, item, source, origin) for name, item in plain.items()}
+        has_same_keys = isinstance(source, dict) and source.keys() <= plain.keys()
+        fields = source if has_same_keys else None
+        return {name: _traced_field(name, item, fields, origin) for name, item in plain.items()}
     if not isinstance(plain, Opaque):
         return plain
     if source is not _UNKNOWN:
@@ -41,8 +43,8 @@ def _traced(plain: Any, source: Any, origin: str | None) -> Any:
     return by_attributes(plain) if origin is None else Untraced(f"{plain} from {origin}")
 
 
-def _traced_field(name: str, plain: Any, fields: Any, origin: str | None) -> Any:
-    if not isinstance(fields, dict) or isinstance(name, Opaque):
+def _traced_field(name: str, plain: Any, fields: dict[str, Any] | None, origin: str | None) -> Any:
+    if fields is None:
         return _traced(plain, _UNKNOWN, origin)
     if name not in fields:
         return plain  # It is a default.

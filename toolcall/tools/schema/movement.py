@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _CONTAINERS = {"list", "tuple", "set", "frozenset", "dict", "typed-dict", "model-fields", "dataclass-args"}
+_UNORDERED = {"set", "frozenset"}
 _OBJECTS = {"model", "dataclass", "definition-ref"}
 _VALIDATORS = {"function-before", "function-after", "function-wrap"}
 # These hold users' values, or describe output.
@@ -13,11 +14,18 @@ _NOT_SCHEMAS = {"default", "metadata", "serialization", "expected", "members"}
 def keeps_places(core_schema: Any) -> bool:
     """Return whether each validator in `core_schema` sees only a single value."""
     for node in _nodes(core_schema):
-        if node.get("post_init") or node.get("custom_init"):
+        if node.get("post_init") or node.get("custom_init") or node["type"] in _UNORDERED:
             return False
-        if node["type"] in _VALIDATORS and any(inner["type"] in _CONTAINERS | _OBJECTS for inner in _nodes(node)):
+        if node["type"] in _VALIDATORS and _has_parts(node):
+            return False
+        # This kind replaces the schema that it annotates, which is then kept only for output.
+        if node["type"] == "function-plain" and _has_parts([node, node.get("serialization")]):
             return False
     return True
+
+
+def _has_parts(schema: Any) -> bool:
+    return any(node["type"] in _CONTAINERS | _OBJECTS for node in _nodes(schema))
 
 
 def _nodes(part: Any) -> Iterator[dict[str, Any]]:

@@ -8,7 +8,16 @@ from enum import Enum
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, Json, SecretStr, field_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    Json,
+    PlainValidator,
+    SecretStr,
+    field_serializer,
+    model_validator,
+)
 
 from toolcall import tool
 from toolcall.agent import InMemorySaver
@@ -573,9 +582,24 @@ class Swapped(BaseModel):
             {"amy": 1, "bob": 2},
             {"<Account name=amy>": 1, "<Account name=bob>": 2},
         ),
+        (
+            Annotated[list[AsMoney], PlainValidator(lambda texts: [Money(text) for text in sorted(texts)])],
+            ["9 EUR", "1 EUR"],
+            ["<Money text=1 EUR>", "<Money text=9 EUR>"],
+        ),
+        (frozenset[AsMoney], ["9 EUR"], ["<Money text=9 EUR>"]),
+        (dict[Annotated[str, AfterValidator(str.upper)], AsMoney], {"rent": "9 EUR"}, {"RENT": "<Money text=9 EUR>"}),
         (dict[SecretStr, int], {"amy": 1, "bob": 2}, {"**********": 1, "********** (2)": 2}),
     ],
-    ids=["swapped fields", "parsed from text", "objects as keys", "secrets as keys"],
+    ids=[
+        "swapped fields",
+        "parsed from text",
+        "objects as keys",
+        "plain validator",
+        "set",
+        "changed keys",
+        "secrets as keys",
+    ],
 )
 def test_no_object_is_shown_as_anothers_source(invoke, annotation, given, expected):
     agent = build([taking(annotation, [])], [call("a", given)], middleware=[gate()], strict_approval=True)
@@ -604,3 +628,43 @@ def test_a_default_of_another_class_with_the_same_fields_is_asked_about_again(in
     state = invoke(deploy(Dollars()), approve(invoke(deploy(Euros()), GO)))
     assert results(state) == []
     assert results(invoke(deploy(Dollars()), approve(state))) == ["paid"]
+
+
+def test_an_edit_does_not_give_an_item_the_default_that_was_made_for_another(invoke):
+    got = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        to: str
+        reference: int = Field(default_factory=numbers.__next__)
+
+    agent = build([taking(list[Line], got)], [call("a", [{"to": "amy"}, {"to": "bob"}])], middleware=[gate()])
+    amy, _ = resolved(invoke(agent, GO))["amount"]
+    invoke(agent, edit("a", amount=[{"to": "bob"}]))
+    ((bob,),) = got
+    assert bob.reference != amy["reference"]
+
+
+def test_a_sorted_item_keeps_its_own_default_through_an_edit(invoke):
+    got = []
+
+    class Line(BaseModel):
+        cents: int
+        currency: str = Field(default_factory=lambda: "EUR")
+
+    by_size = AfterValidator(lambda lines: sorted(lines, key=lambda line: line.cents))
+    given = [{"cents": 900, "currency": "GBP"}, {"cents": 50}]
+    agent = build([taking(Annotated[list[Line], by_size], got)], [call("a", given)], middleware=[gate()])
+    invoke(agent, GO)
+    invoke(agent, edit("a", amount=[{"cents": 9, "currency": "GBP"}, {"cents": 50}]))
+    assert [(line.cents, line.currency) for line in got[0]] == [(9, "GBP"), (50, "EUR")]
+
+
+def test_when_can_tell_apart_two_placeholders_whose_values_look_alike(invoke):
+    judged = []
+    watching = gate(when=lambda request: judged.append(request.tool_call["args"]["amount"]))
+    tokens = ["<email_token:1>", "<email_token:2>"]
+    middleware = [watching, PIIMiddleware("email", strategy="tokenize")]
+    agent = build([taking(list[str], [])], [call("a", tokens)], middleware=middleware)
+    invoke(agent, {"messages": "From a.b@example.com to ab@example.com"})
+    assert judged == [tokens]
