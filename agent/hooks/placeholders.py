@@ -102,8 +102,13 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
     trimmed = {_ENDS.sub("", value): placeholder for placeholder, value in values.items()}
     by_spelling = {value.lower(): placeholder for value, placeholder in trimmed.items()} | trimmed
 
+    # What was written out beside the placeholder is another value, however like its own it looks.
+    written_out = {_essence(found) for found in pattern.findall("\n".join(texts_in(args))) if found not in trimmed}
+
     def placeholder_for(match: re.Match[str]) -> str:
         found = match[0]
+        if _essence(found) in written_out:
+            return trimmed.get(found, found)
         return by_spelling.get(found) or by_spelling.get(found.lower()) or by_value.get(_essence(found), found)
 
     def hide(text: str) -> str:

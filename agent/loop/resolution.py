@@ -159,9 +159,14 @@ class Resolver:
 
         # A factory that always makes the same, such as `list`, is left to make it. A second run shows which do.
         again = self._resolve(tool, call_id, args).generated_defaults()
+        whole = self._digest("defaults", tool.name, to_plain(args, for_comparison))
         pinned = args
         for path, value in generated.items():
-            first = self._first_default(self._key_of_default(tool, call_id, args, path), value)
+            # A new id or a time says nothing of the other arguments, so it outlasts a change to them. Anything else
+            # may have been worked out from them by a validator, and holds only for the very same call.
+            is_new_each_time = isinstance(value, str | int | float) and value != again.get(path)
+            depends_on = self._digest("default", tool.name, _item_around(args, path)) if is_new_each_time else whole
+            first = self._first_default(json.dumps([call_id, tool.name, *path, depends_on]), value)
             if first != value or first != again.get(path):
                 pinned = with_value(pinned, path, first)
         try:
@@ -169,13 +174,6 @@ class Resolver:
         except ToolArgumentError:
             return args
         return pinned
-
-    def _key_of_default(self, tool: BaseTool, call_id: str, args: JSON, path: Path) -> str:
-        """An edit may put another item at the same place in a list, so such a default is also keyed by its item."""
-        key = [call_id, tool.name, *path]
-        if any(isinstance(step, int) for step in path):
-            key.append(self._digest("item", tool.name, to_plain(_at(args, path[:-1]), for_comparison)))
-        return json.dumps(key)
 
     def _first_default(self, key: str, value: Any) -> Any:
         """Return the default that is stored under `key`, which is `value` if there was none."""
@@ -189,6 +187,13 @@ class Resolver:
 
     def _digest(self, kind: str, tool_name: str, compared: Any) -> str:
         return self._run.log.state.derive(kind, tool_name, json.dumps(compared, sort_keys=True))
+
+
+def _item_around(args: JSON, path: Path) -> Any:
+    """Return the part of a list that has the field at `path`, if any. An edit may put another in its place."""
+    if not any(isinstance(step, int) for step in path):
+        return None
+    return to_plain(_at(args, path[:-1]), for_comparison)
 
 
 def _differences(one: Any, other: Any, path: Path = ()) -> Iterator[Path]:

@@ -17,7 +17,7 @@ from .resolved import LeafWriter, Opaque, fields_of, for_comparison, for_display
 from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Path, Schema, Validated
-from .sources import with_sources
+from .sources import consumed_arguments, with_sources
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class ResolvedArguments:
             is_default_object = name not in self.validated.json and not isinstance(value, Mapping)
             if is_default_object and isinstance(values.get(name), dict):
                 values[name]["<class>"] = type(value).__name__  # Two classes may have the same fields.
+        if not self.tool._schema.keeps_places:
+            values |= consumed_arguments(values, to_plain(self.validated.json, for_comparison))
         return values
 
     def _function_defaults(self) -> JSON:
@@ -78,11 +80,7 @@ class ResolvedArguments:
 
     def generated_defaults(self) -> dict[Path, Any]:
         """Return the values that default factories have made, as JSON, by their place in the arguments."""
-        generated = dict(generated_defaults(self.validated.typed, self.validated.json))
-        if self.tool._schema.keeps_places:
-            return generated
-        # A validator may have sorted a list, so its items cannot be paired with those that were given.
-        return {path: value for path, value in generated.items() if not any(isinstance(step, int) for step in path)}
+        return dict(generated_defaults(self.validated.typed, self.validated.json))
 
     def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode, added: JSON | None = None) -> PreparedCall:
         """Return the tool's function with these arguments, and with the injected ones that code has `added`."""

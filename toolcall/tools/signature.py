@@ -128,7 +128,11 @@ class Signature:
             values = dict(typed.model_extra or {})
             values.update(zip(self.names, vars(typed).values(), strict=True))
             return values
-        if isinstance(typed, dict | BaseModel):
+        if isinstance(typed, BaseModel):
+            # An extra may have the name of a field that has an alias. The field is what has been validated.
+            declared = {name: getattr(typed, name) for name in type(typed).model_fields}
+            return dict(typed) | declared
+        if isinstance(typed, dict):
             return dict(typed)
         return {field.name: getattr(typed, field.name) for field in fields(typed)}
 

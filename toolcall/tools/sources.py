@@ -27,6 +27,22 @@ def with_sources(plain: Any, given: Any, keeps_places: bool, is_shown: bool) -> 
     return given | described if isinstance(given, dict) and isinstance(described, dict) else described
 
 
+def consumed_arguments(plain: dict[str, Any], given: Any) -> dict[str, Any]:
+    """Return each argument of which conversion has taken a field out of sight, as it does an `InitVar`."""
+    if not isinstance(given, dict):
+        return {}
+    lost = [name for name in given if name not in plain or _keys_in(given[name]) - _keys_in(plain[name])]
+    return {f"{name} (as given)": given[name] for name in lost}
+
+
+def _keys_in(value: Any) -> set[str]:
+    if isinstance(value, dict):
+        return set(value).union(*map(_keys_in, value.values()))
+    if isinstance(value, list):
+        return set().union(*map(_keys_in, value))
+    return set()
+
+
 def _traced(plain: Any, source: Any, origin: str | None) -> Any:
     if isinstance(plain, list):
         is_paired = isinstance(source, list) and len(source) == len(plain)

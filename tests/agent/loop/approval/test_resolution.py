@@ -1,7 +1,7 @@
 """A reviewer is shown the call that the function will get, and an approval holds for that call alone."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
@@ -11,6 +11,7 @@ import pytest
 from pydantic import (
     AfterValidator,
     BaseModel,
+    ConfigDict,
     Field,
     Json,
     PlainValidator,
@@ -668,3 +669,82 @@ def test_when_can_tell_apart_two_placeholders_whose_values_look_alike(invoke):
     agent = build([taking(list[str], [])], [call("a", tokens)], middleware=middleware)
     invoke(agent, {"messages": "From a.b@example.com to ab@example.com"})
     assert judged == [tokens]
+
+
+def test_what_a_validator_puts_in_a_generated_field_follows_an_edit(invoke):
+    got = []
+
+    class Payment(BaseModel):
+        cents: int
+        parts: list[int] = Field(default_factory=list)
+
+        @model_validator(mode="after")
+        def fill_in(self):
+            self.parts = self.parts or [self.cents]
+            return self
+
+    agent = build([taking(Payment, got)], [call("a", {"cents": 90000})], middleware=[gate()])
+    invoke(agent, GO)
+    invoke(agent, edit("a", amount={"cents": 900}))
+    assert [payment.parts for payment in got] == [[900]]
+
+
+def test_an_item_keeps_its_generated_default_although_its_model_has_a_validator(invoke):
+    got = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        reference: int = Field(default_factory=numbers.__next__)
+
+        @model_validator(mode="after")
+        def check(self):
+            return self
+
+    agent = build([taking(list[Line], got)], [call("a", [{}, {}])], middleware=[gate()], strict_approval=True)
+    state = invoke(agent, GO)
+    invoke(agent, approve(state))
+    assert [vars(line) for line in got[0]] == resolved(state)["amount"]
+
+
+def test_an_edit_to_an_address_that_looks_like_a_placeholders_is_kept(invoke):
+    got = []
+    middleware = [gate(), PIIMiddleware("email", strategy="tokenize")]
+    agent = build([taking(list[str], got)], [call("a", ["<email_token:1>"] * 2)], middleware=middleware)
+    invoke(agent, {"messages": "Pay amy.lee@example.com"})
+    invoke(agent, edit("a", amount=["amylee@example.com", "<email_token:1>"]))
+    assert got == [["amylee@example.com", "amy.lee@example.com"]]
+
+
+def test_an_extra_argument_cannot_stand_in_for_a_field_that_has_an_alias(invoke):
+    got = []
+
+    class Payment(BaseModel):
+        model_config = ConfigDict(extra="allow")
+        amount_cents: int = Field(alias="amountCents", le=100)
+
+    @tool(args_schema=Payment)
+    def pay(amount_cents, **extras):
+        """Pay."""
+        got.append(amount_cents)
+
+    invoke(build([pay], [call_to("pay", amountCents=5, amount_cents=9000)]), GO)
+    assert got == [5]
+
+
+def test_a_field_that_conversion_consumes_is_compared(invoke):
+    got = []
+
+    @dataclass
+    class Payment:
+        cents: int
+        iban: InitVar[str]
+
+        def __post_init__(self, iban):
+            self.account = iban
+
+    middleware = [gate(), setting(amount={"cents": 5, "iban": "BOB"})]
+    made = call("a", {"cents": 5, "iban": "AMY"})
+    agent = build([taking(Payment, got)], [made], middleware=middleware, strict_approval=True)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert "BOB" in str(asked(state).value)
+    assert got == []
