@@ -2,10 +2,11 @@
 
 import asyncio
 import inspect
+import re
 import sys
 from collections.abc import Callable, Coroutine
 from functools import partial, update_wrapper
-from types import CodeType, MethodType
+from types import MethodType
 from typing import Any, ParamSpec, cast
 
 from toolcall._internal.concurrency import is_async, run_blocking, running_loop
@@ -15,14 +16,23 @@ from .scope import current_scope, mode_here
 
 P = ParamSpec("P")
 
-# Beside `asyncio.run`, the ways in which a `def` runs a coroutine itself.
-_LOOP_RUNNERS = {"run_until_complete", "run_coroutine_threadsafe"}
+_ASYNC_CODE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+# What Python and asyncio say when they are given something other than a coroutine.
+_NOT_A_COROUTINE = re.compile(
+    r"coroutine was expected|(coroutine object|awaitable) is required"
+    r"|'await' expression|can't be awaited|no attribute '(send|__await__)'"
+)
+_ADVICE = (
+    "Called from a def, a built-in middleware's hook returns its result, not a coroutine. If this code runs or awaits "
+    "that result, use it as it is, or make the caller an async def."
+)
 
 
 def sync_or_async(hook: Callable[P, Coroutine[Any, Any, Any]]) -> Callable[P, Any]:
     """Mark an `async def` hook as inline, and let a `def` call it too.
 
-    A caller that can run a coroutine gets one, and any other gets the result. It is only for hooks that LangChain has
+    An `async def` that calls it gets a coroutine, and a `def` gets the result. It is only for hooks that LangChain has
     as a `def`: one object cannot serve both callers, since the result may be `None`.
     """
     vars(hook)["inline"] = True
@@ -56,7 +66,7 @@ class _SyncOrAsync:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Only the caller's own code tells whether it can await: an inline hook does so with no event loop.
-        caller_can_await = _runs_coroutines(sys._getframe(1).f_code)
+        caller_can_await = sys._getframe(1).f_code.co_flags & _ASYNC_CODE
 
         call = self._signature.bind(*args, **kwargs)
         handler = call.arguments.get("handler")
@@ -72,12 +82,11 @@ class _SyncOrAsync:
         return _wait_for(self.definition(*call.args, **call.kwargs), mode)
 
 
-def _runs_coroutines(code: CodeType) -> bool:
-    """Return whether a function is an `async def`, or hands coroutines to an event loop."""
-    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
-        return True
-    names = {*code.co_names, *code.co_freevars}
-    return bool(names & _LOOP_RUNNERS or {"asyncio", "run"} <= names)
+def advise_on_coroutines(error: Exception) -> None:
+    """Add advice to a hook's error if it may come from taking a built-in's result for a coroutine."""
+    has_advice = _ADVICE in getattr(error, "__notes__", ())
+    if not has_advice and _NOT_A_COROUTINE.search(str(error)):
+        error.add_note(_ADVICE)
 
 
 def _wait_for(work: Coroutine[Any, Any, Any], mode: Mode) -> Any:

@@ -13,7 +13,7 @@ from toolcall._internal.concurrency import is_async
 from toolcall._internal.mode import Mode
 
 from .bridge import Handler, call_wrapper
-from .calling import definition_of
+from .calling import advise_on_coroutines, definition_of
 from .derived import DERIVED
 from .filters import FilterContext, call_message_filter
 from .middleware import AgentMiddleware, F
@@ -80,6 +80,9 @@ class Hook:
         token = current_middleware.set(self.owner)
         try:
             return await call_hook(mode.choose(self.for_sync, self.for_async), args, mode)
+        except (TypeError, ValueError, AttributeError) as error:
+            advise_on_coroutines(error)
+            raise
         finally:
             current_middleware.reset(token)
 
@@ -103,6 +106,9 @@ class Hook:
                     result = await function(request, inner)
                 else:
                     result = await call_wrapper(function, request, inner, mode)
+            except (TypeError, ValueError, AttributeError) as error:
+                advise_on_coroutines(error)
+                raise
             finally:
                 current_middleware.reset(owner_token)
                 current_wrapper.reset(token)

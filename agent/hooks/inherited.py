@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from toolcall._internal.concurrency import is_async
@@ -10,14 +11,26 @@ from .bridge import call_wrapper
 from .calling import definition_of, sync_or_async
 from .derived import DERIVED
 from .runtime import call_hook
-from .scope import current_wrapper, mode_here
+from .scope import current_scope, current_wrapper, mode_here
 
 Function = Callable[..., Any]
+
+# The state hook that an async twin is running, and the scope in which it does.
+_run_by_twin: ContextVar[tuple[Function, int] | None] = ContextVar("toolcall_run_by_twin", default=None)
 
 
 async def await_state_hook(middleware: Any, name: str, state: Any, runtime: Any) -> Any:
     """Run the state hook `name` for its async twin."""
-    return await call_hook(_definition_for_twin(middleware, name), (state, runtime), mode_here())
+    definition = _definition_for_twin(middleware, name)
+    this_call = (definition, id(current_scope.get()))
+    if _run_by_twin.get() == this_call:
+        raise TypeError(f"{middleware.name}.{name} calls a{name}, which calls it back. Call super().{name} instead.")
+
+    token = _run_by_twin.set(this_call)
+    try:
+        return await call_hook(definition, (state, runtime), mode_here())
+    finally:
+        _run_by_twin.reset(token)
 
 
 async def await_wrapper(middleware: Any, name: str, request: Any, handler: Function) -> Any:

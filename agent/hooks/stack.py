@@ -8,6 +8,7 @@ from toolcall._internal.mode import Mode
 from ..threads.steps import MODEL, TOOLS, Phase, Step
 from .bridge import Handler
 from .hook import Hook, Middleware, ResultCheck, check_middleware, find_filter, find_hooks, find_pause_filters, is_gate
+from .proxies import check_proxy
 from .rules import ApprovalRule
 
 # The phase that each value of "jump_to" leads to.
@@ -156,6 +157,7 @@ def checked_stack(middleware: Sequence[Middleware]) -> Stack:
     """Return the stack of an agent's own middleware, or raise if the list has a mistake."""
     for item in middleware:
         check_middleware(item)
+        check_proxy(item, middleware)
         if item.tool_stage not in ("wrap", "reveal"):
             raise ValueError(f'The tool_stage of {item.name} is "wrap" or "reveal", not {item.tool_stage!r}.')
     names = [item.name for item in middleware]

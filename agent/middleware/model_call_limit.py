@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..hooks.calling import sync_or_async
+from ..hooks.guards import guards_nothing, is_called_by_another, require_hook_in_agent
 from ..hooks.hook import only_when_called
 from ..hooks.requests import ModelRequest
 from ..hooks.runtime import Runtime
@@ -12,6 +13,8 @@ from .errors import LimitExceededError, ModelCallLimitExceededError
 
 # The key of a run's note: whether the current model call has been counted. Stored threads hold it.
 _COUNTED = "counted"
+# The key of a thread's note: the middleware that calls this one is known to call a hook that counts.
+_SEES_CALLS = "sees_calls"
 
 
 class ModelCallLimitMiddleware(Limit):
@@ -30,17 +33,31 @@ class ModelCallLimitMiddleware(Limit):
     def _reason_to_stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
         # The call is not counted yet, since a later hook may jump away from the model.
         runtime.notes(self, "local")[_COUNTED] = False
-        return self._limit_error(runtime)
+        error = self._limit_error(runtime)
+        if error is None and is_called_by_another(self) and not runtime.notes(self).get(_SEES_CALLS):
+            # This may be the only hook that is called, and so the only chance to count.
+            self._count_once(runtime)
+        return error
 
     @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
         """Count the call on its first attempt."""
-        self._count_once(request.runtime)
+        if is_called_by_another(self):
+            require_hook_in_agent(self, "wrap_model_call", "before_model")
+        self._see_call(request.runtime)
         return await handler(request)
 
     @only_when_called
     def after_model(self, state: Any, runtime: Runtime[Any]) -> Any:
         """Count the call, for middleware that calls only the hooks in which LangChain does the work."""
+        was_checked = _COUNTED in runtime.notes(self, "local")
+        if is_called_by_another(self) and not was_checked:
+            raise guards_nothing(self.name, "after_model")
+        self._see_call(runtime)
+
+    def _see_call(self, runtime: Runtime[Any]) -> None:
+        if is_called_by_another(self) and not runtime.notes(self).get(_SEES_CALLS):
+            runtime.notes(self)[_SEES_CALLS] = True
         self._count_once(runtime)
 
     def _count_once(self, runtime: Runtime[Any]) -> None:

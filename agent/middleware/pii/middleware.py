@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Any, Literal, TypedDict
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from toolcall import AIMessageChunk, BaseMessage, ToolMessage
 from toolcall.messages import ToolCall
@@ -17,6 +18,7 @@ from ...hooks.hook import only_when_called
 from ...hooks.middleware import AgentMiddleware, inline
 from ...hooks.requests import ModelRequest, ToolCallRequest
 from ...hooks.runtime import Runtime
+from ...hooks.scope import current_scope
 from ...hooks.texts import rewrite, texts_in
 from .._settings import one_of, whole
 from .detectors import BUILT_IN, Detector, custom_detector
@@ -57,6 +59,7 @@ _KINDS = {
     "review": _Kind.OUTPUT,
     "answer": _Kind.INPUT,
 }
+_SETTINGS_FOR_ARRIVALS = {"apply_to_input": _Kind.INPUT, "apply_to_tool_results": _Kind.TOOL_RESULT}
 _FILTERS = ("filter_logged", "filter_message")
 _PAUSE_KINDS = ("question", "review", "answer")
 
@@ -126,6 +129,30 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         if strategy != "redact":
             label += f",{strategy}"
         self.name = f"{self.name}[{label}]"
+
+    if not TYPE_CHECKING:  # A type checker would take it to allow any attribute.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name in _SETTINGS_FOR_ARRIVALS and value and not getattr(self, name, True):
+                self._refuse_if_too_late(name)
+            super().__setattr__(name, value)
+
+    def _refuse_if_too_late(self, setting: str) -> None:
+        """Raise if a message that the model has yet to see was stored with a value that `setting` would cover."""
+        scope = current_scope.get()
+        if scope is None:
+            return
+        vault = Vault(self.pii_type, Runtime().placeholders(self, self.pii_type))
+        scrubber = Scrubber(self.pii_type, "redact", self._detector, vault, detects_new=True)
+        newest_first = reversed(scope.run.log.state.values["messages"])
+        for message in takewhile(lambda message: message.type != "ai", newest_first):
+            if _kind_of_message(message) is _SETTINGS_FOR_ARRIVALS[setting]:
+                MessageScrubber(scrubber).scrub(message)
+        if scrubber.replaced_count:
+            raise RuntimeError(
+                f"It is too late to turn on {setting}: {self.name} scrubs messages as they arrive, and has let a value "
+                "through. Set it in the constructor. To choose for each run, override filter_logged."
+            )
 
     @inline
     async def filter_logged(self, value: Any, context: FilterContext) -> Any:

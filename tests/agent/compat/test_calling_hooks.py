@@ -136,6 +136,8 @@ def delegating(inner, names, prefix):
         (built_in.HumanInTheLoopMiddleware, "after_model"),
         (built_in.ToolCallLimitMiddleware, "after_model"),
         (built_in.TokenLimitMiddleware, "before_model"),
+        (built_in.ModelCallLimitMiddleware, "after_model"),
+        (built_in.ModelCallLimitMiddleware, "wrap_model_call"),
         (built_in.PIIMiddleware, "before_model"),
         (built_in.PIIMiddleware, "after_model"),
         (built_in.PIIMiddleware, "wrap_model_call"),
@@ -151,6 +153,7 @@ def test_a_hook_that_would_guard_nothing_raises(invoke, base, hook, prefix):
 @pytest.mark.parametrize(
     ("base", "hooks"),
     [
+        (built_in.ModelCallLimitMiddleware, ["before_model"]),
         (built_in.ModelCallLimitMiddleware, ["before_model", "after_model"]),
         (built_in.ModelCallLimitMiddleware, STATE_HOOKS + WRAPPERS),
         (built_in.SummarizationMiddleware, ["before_model"]),
@@ -273,16 +276,13 @@ def test_an_unrelated_wrapper_does_not_hide_a_guard_that_is_off_even_after_a_pau
     assert not paid
 
 
-@pytest.mark.parametrize("trigger", [3, 99])
-def test_a_def_can_run_the_coroutine_itself(invoke, trigger):
+def test_a_def_that_runs_its_own_twin_raises_instead_of_looping(invoke):
     class Runs(built_in.SummarizationMiddleware):
         def before_model(self, state, runtime):
-            return asyncio.run(super().before_model(state, runtime))
+            return asyncio.run(super().abefore_model(state, runtime))
 
-    def build(cls):
-        return cls(ScriptedModel(["Summary"] * 9), trigger=("messages", trigger), keep=("messages", 1))
-
-    assert outcome(invoke, build(Runs)) == outcome(invoke, build(built_in.SummarizationMiddleware))
+    with pytest.raises(TypeError, match="calls it back"):
+        outcome(invoke, BUILD[built_in.SummarizationMiddleware](Runs))
 
 
 def test_a_filter_gives_any_caller_its_coroutine(invoke):
@@ -295,3 +295,94 @@ def test_a_filter_gives_any_caller_its_coroutine(invoke):
 
     build = BUILD[built_in.PIIMiddleware]
     assert outcome(invoke, build(Runs)) == outcome(invoke, build(built_in.PIIMiddleware))
+
+
+def test_a_def_that_names_asyncio_run_still_gets_the_result(invoke):
+    class Sleeps(built_in.SummarizationMiddleware):
+        def before_model(self, state, runtime):
+            asyncio.run(asyncio.sleep(0))
+            update = super().before_model(state, runtime)
+            assert update is None or "messages" in update
+            return update
+
+    build = BUILD[built_in.SummarizationMiddleware]
+    assert outcome(invoke, build(Sleeps)) == outcome(invoke, build(built_in.SummarizationMiddleware))
+
+
+async def awaited(work):
+    return await work
+
+
+@pytest.mark.parametrize("trigger", [3, 99])
+@pytest.mark.parametrize("run", [asyncio.run, lambda work: work.send(None), lambda work: asyncio.run(awaited(work))])
+def test_a_def_that_takes_the_result_for_a_coroutine_is_told_what_to_do(invoke, run, trigger):
+    class Runs(built_in.SummarizationMiddleware):
+        def before_model(self, state, runtime):
+            return run(super().before_model(state, runtime))
+
+    with pytest.raises((TypeError, ValueError, AttributeError), match="make the caller an async def"):
+        outcome(invoke, Runs(ScriptedModel(["Summary"]), trigger=("messages", trigger), keep=("messages", 1)))
+
+
+def test_a_thread_limit_holds_through_before_model_alone(invoke):
+    outer = delegating(built_in.ModelCallLimitMiddleware(thread_limit=2), ["before_model"], "")
+    model = ScriptedModel(["OK"] * 3)
+    agent = create_agent(model, middleware=[outer], checkpointer=InMemorySaver())
+    for _ in range(3):
+        invoke(agent, {"messages": "Hi"})
+    assert len(model.requests) == 2
+
+
+class Proxy(AgentMiddleware):
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+@pytest.mark.parametrize("base", [built_in.HumanInTheLoopMiddleware, built_in.PIIMiddleware])
+def test_a_proxy_that_leaves_a_guard_off_is_refused(invoke, base):
+    with pytest.raises(TypeError, match="not found through __getattr__"):
+        outcome(invoke, Proxy(BUILD[base](base)))
+
+
+def test_a_proxy_that_loses_other_hooks_warns():
+    with pytest.warns(UserWarning, match="not found through __getattr__"):
+        create_agent(ScriptedModel([]), middleware=[Proxy(built_in.ModelCallLimitMiddleware(run_limit=1))])
+
+
+def test_a_proxy_that_calls_the_gate_itself_warns_and_works(invoke):
+    class Calls(Proxy):
+        def wrap_tool_call(self, request, handler):
+            return self.inner.wrap_tool_call(request, handler)
+
+    with pytest.warns(UserWarning, match="not found through __getattr__"):
+        effects, _, _ = outcome(invoke, Calls(built_in.HumanInTheLoopMiddleware({"pay": True})))
+    assert effects == ["asked", "pay", "asked", "pay"]
+
+
+def turns_on(setting):
+    class Late(built_in.PIIMiddleware):
+        def before_model(self, state, runtime):
+            setattr(self, setting, True)
+            try:
+                return super().before_model(state, runtime)
+            finally:
+                setattr(self, setting, False)
+
+    return Late("email", apply_to_input=False)
+
+
+def test_turning_on_apply_to_input_raises_if_a_value_got_through(invoke):
+    model = ScriptedModel(["OK"])
+    agent = create_agent(model, middleware=[turns_on("apply_to_input")])
+    invoke(agent, {"messages": "Hello"})
+    with pytest.raises(RuntimeError, match="too late to turn on apply_to_input"):
+        invoke(agent, {"messages": "I am amy@example.com"})
+    assert len(model.requests) == 1
+
+
+def test_turning_on_apply_to_tool_results_raises_if_a_value_got_through(invoke):
+    with pytest.raises(RuntimeError, match="too late to turn on apply_to_tool_results"):
+        outcome(invoke, turns_on("apply_to_tool_results"))
