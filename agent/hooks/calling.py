@@ -12,11 +12,15 @@ from typing import Any, ParamSpec, cast
 from toolcall._internal.concurrency import is_async, run_blocking, running_loop
 from toolcall._internal.mode import SYNC, Mode
 
+from .finished_update import FinishedUpdate
 from .scope import current_scope, mode_here
 
 P = ParamSpec("P")
 
 _ASYNC_CODE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+# The names of functions that run a coroutine, such as `asyncio.run`, `run_until_complete` and `async_to_sync`.
+_RUNNER = re.compile(r"(^|_)(run|sync|wait|block)(_|$)")
 
 # What Python and asyncio say when they are given something other than a coroutine.
 _NOT_A_COROUTINE = re.compile(
@@ -33,7 +37,7 @@ def sync_or_async(hook: Callable[P, Coroutine[Any, Any, Any]]) -> Callable[P, An
     """Mark an `async def` hook as inline, and let a `def` call it too.
 
     An `async def` that calls it gets a coroutine, and a `def` gets the result. It is only for hooks that LangChain has
-    as a `def`: one object cannot serve both callers, since the result may be `None`.
+    as a `def`. Released programs may run a state hook's result as a coroutine, so it is a `FinishedUpdate`.
     """
     vars(hook)["inline"] = True
     return cast(Callable[P, Any], _SyncOrAsync(hook))
@@ -66,11 +70,11 @@ class _SyncOrAsync:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Only the caller's own code tells whether it can await: an inline hook does so with no event loop.
-        caller_can_await = sys._getframe(1).f_code.co_flags & _ASYNC_CODE
+        caller = sys._getframe(1).f_code
 
         call = self._signature.bind(*args, **kwargs)
         handler = call.arguments.get("handler")
-        if caller_can_await or is_async(handler):
+        if caller.co_flags & _ASYNC_CODE or is_async(handler):
             return self.definition(*args, **kwargs)
 
         mode = mode_here()
@@ -79,7 +83,13 @@ class _SyncOrAsync:
                 # The handler belongs to an `async def` further out, and needs the loop that waiting would block.
                 return self.definition(*args, **kwargs)
             call.arguments["handler"] = partial(mode.call, handler)
-        return _wait_for(self.definition(*call.args, **call.kwargs), mode)
+        result = _wait_for(self.definition(*call.args, **call.kwargs), mode)
+        if handler is not None:
+            return result
+        # `None` cannot be a coroutine too, so an empty update stands for it where the caller names a runner.
+        if isinstance(result, dict) or (result is None and any(map(_RUNNER.search, caller.co_names))):
+            return FinishedUpdate(result or {})
+        return result
 
 
 def advise_on_coroutines(error: Exception) -> None:

@@ -1,6 +1,7 @@
 """A built-in's hooks, called through `super()` or by other middleware, either do their work or raise."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -80,7 +81,7 @@ def overrides(base, style):
     """Return an override of each of LangChain's hooks, which calls `super()` and looks at what it gets."""
 
     def checked(result):
-        assert not hasattr(result, "__await__")
+        assert isinstance(result, dict) or not hasattr(result, "__await__")
         return result
 
     def methods(name):
@@ -302,7 +303,7 @@ def test_a_def_that_names_asyncio_run_still_gets_the_result(invoke):
         def before_model(self, state, runtime):
             asyncio.run(asyncio.sleep(0))
             update = super().before_model(state, runtime)
-            assert update is None or "messages" in update
+            assert not update or "messages" in update
             return update
 
     build = BUILD[built_in.SummarizationMiddleware]
@@ -314,14 +315,28 @@ async def awaited(work):
 
 
 @pytest.mark.parametrize("trigger", [3, 99])
-@pytest.mark.parametrize("run", [asyncio.run, lambda work: work.send(None), lambda work: asyncio.run(awaited(work))])
-def test_a_def_that_takes_the_result_for_a_coroutine_is_told_what_to_do(invoke, run, trigger):
+@pytest.mark.parametrize("runner", [asyncio.run, lambda work: asyncio.run(awaited(work))])
+def test_a_def_can_run_the_result_as_a_coroutine(invoke, runner, trigger):
+    helpers = SimpleNamespace(run_sync=runner)
+
     class Runs(built_in.SummarizationMiddleware):
         def before_model(self, state, runtime):
-            return run(super().before_model(state, runtime))
+            return helpers.run_sync(super().before_model(state, runtime))
+
+    def build(cls):
+        return cls(ScriptedModel(["Summary"] * 9), trigger=("messages", trigger), keep=("messages", 1))
+
+    assert outcome(invoke, build(Runs)) == outcome(invoke, build(built_in.SummarizationMiddleware))
+
+
+@pytest.mark.parametrize("drive", [asyncio.run, lambda work: work.send(None), lambda work: asyncio.run(awaited(work))])
+def test_a_def_that_takes_none_for_a_coroutine_is_told_what_to_do(invoke, drive):
+    class Drives(built_in.SummarizationMiddleware):
+        def before_model(self, state, runtime):
+            return drive(super().before_model(state, runtime))
 
     with pytest.raises((TypeError, ValueError, AttributeError), match="make the caller an async def"):
-        outcome(invoke, Runs(ScriptedModel(["Summary"]), trigger=("messages", trigger), keep=("messages", 1)))
+        outcome(invoke, Drives(ScriptedModel(["Summary"]), trigger=("messages", 99), keep=("messages", 1)))
 
 
 def test_a_thread_limit_holds_through_before_model_alone(invoke):
