@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Coroutine
 from functools import partial, update_wrapper
-from types import MethodType
+from types import CodeType, FrameType, MethodType
 from typing import Any, ParamSpec, cast
 
 from toolcall._internal.concurrency import is_async, run_blocking, running_loop
@@ -18,6 +18,9 @@ from .scope import current_scope, mode_here
 P = ParamSpec("P")
 
 _ASYNC_CODE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+# Code that is written as an expression, but runs in a frame of its own.
+_EXPRESSIONS = {"<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>"}
 
 # The names of functions that run a coroutine, such as `asyncio.run`, `run_until_complete` and `async_to_sync`.
 _RUNNER = re.compile(r"(^|_)(run|sync|wait|block)(_|$)")
@@ -70,7 +73,7 @@ class _SyncOrAsync:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Only the caller's own code tells whether it can await: an inline hook does so with no event loop.
-        caller = sys._getframe(1).f_code
+        caller = _calling_function(sys._getframe(1))
 
         call = self._signature.bind(*args, **kwargs)
         handler = call.arguments.get("handler")
@@ -90,6 +93,13 @@ class _SyncOrAsync:
         if isinstance(result, dict) or (result is None and any(map(_RUNNER.search, caller.co_names))):
             return FinishedUpdate(result or {})
         return result
+
+
+def _calling_function(frame: FrameType) -> CodeType:
+    """Return a frame's code. A lambda or a comprehension counts as part of the function that wrote it and runs it."""
+    while frame.f_code.co_name in _EXPRESSIONS and frame.f_back and frame.f_code in frame.f_back.f_code.co_consts:
+        frame = frame.f_back
+    return frame.f_code
 
 
 def advise_on_coroutines(error: Exception) -> None:

@@ -10,7 +10,7 @@ from ._settings import one_of, optional_whole
 from .errors import LimitExceededError
 
 # The key of a note in each scope. Stored threads hold it, so it cannot change.
-_COUNT = "count"
+COUNT = "count"
 _SCOPES: tuple[Literal["thread", "run"], ...] = ("thread", "run")
 
 
@@ -54,8 +54,8 @@ class Limit(AgentMiddleware[Any, Any]):
 
     def _limit_error(self, runtime: Runtime[Any]) -> LimitExceededError | None:
         """Return an error that names each limit that has been reached, or `None` if none has."""
-        thread_count = runtime.notes(self, "thread").get(_COUNT, 0)
-        run_count = runtime.notes(self, "run").get(_COUNT, 0)
+        thread_count = runtime.notes(self, "thread").get(COUNT, 0)
+        run_count = runtime.notes(self, "run").get(COUNT, 0)
 
         reached = []
         if self.thread_limit is not None and thread_count >= self.thread_limit:
@@ -72,4 +72,4 @@ class Limit(AgentMiddleware[Any, Any]):
         for scope in _SCOPES:
             notes = runtime.notes(self, scope)
             with notes.lock:
-                notes[_COUNT] = notes.get(_COUNT, 0) + amount
+                notes[COUNT] = notes.get(COUNT, 0) + amount

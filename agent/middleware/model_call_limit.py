@@ -8,13 +8,16 @@ from ..hooks.guards import guards_nothing, is_called_by_another, require_hook_in
 from ..hooks.hook import only_when_called
 from ..hooks.requests import ModelRequest
 from ..hooks.runtime import Runtime
-from ._limits import Limit
+from ..hooks.scope import require_scope
+from ._limits import COUNT, Limit
 from .errors import LimitExceededError, ModelCallLimitExceededError
 
 # The key of a run's note: whether the current model call has been counted. Stored threads hold it.
 _COUNTED = "counted"
 # The key of a thread's note: the middleware that calls this one is known to call a hook that counts.
 _SEES_CALLS = "sees_calls"
+# The key of a thread's note: the id of the last call that was counted before it was made.
+_COUNTED_AHEAD = "counted_ahead"
 
 
 class ModelCallLimitMiddleware(Limit):
@@ -31,13 +34,30 @@ class ModelCallLimitMiddleware(Limit):
     _error_type = ModelCallLimitExceededError
 
     def _reason_to_stop(self, runtime: Runtime[Any]) -> LimitExceededError | None:
-        # The call is not counted yet, since a later hook may jump away from the model.
+        # Until another hook is called, this may be the only chance to count.
+        counts_ahead = is_called_by_another(self) and not runtime.notes(self).get(_SEES_CALLS)
+        if counts_ahead:
+            self._take_back_skipped_call(runtime)
+
+        # Otherwise the call is not counted yet, since a later hook may jump away from the model.
         runtime.notes(self, "local")[_COUNTED] = False
         error = self._limit_error(runtime)
-        if error is None and is_called_by_another(self) and not runtime.notes(self).get(_SEES_CALLS):
-            # This may be the only hook that is called, and so the only chance to count.
+        if error is None and counts_ahead:
             self._count_once(runtime)
+            runtime.notes(self)[_COUNTED_AHEAD] = _next_call_id()
         return error
+
+    def _take_back_skipped_call(self, runtime: Runtime[Any]) -> None:
+        thread_notes = runtime.notes(self)
+        with thread_notes.lock:
+            if thread_notes.get(_COUNTED_AHEAD) != _next_call_id():
+                return
+            thread_notes[_COUNTED_AHEAD] = None
+            was_in_this_run = runtime.notes(self, "local").get(_COUNTED)
+            if was_in_this_run:
+                self._add_to_counts(runtime, -1)
+            else:
+                thread_notes[COUNT] -= 1
 
     @sync_or_async
     async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
@@ -65,3 +85,9 @@ class ModelCallLimitMiddleware(Limit):
         if not notes.get(_COUNTED):
             notes[_COUNTED] = True
             self._add_to_counts(runtime, 1)
+
+
+def _next_call_id() -> str:
+    """Return an id that stays the same until this conversation's model has replied again."""
+    state = require_scope("before_model").run.log.state
+    return state.derive("model call", state.model_step_count)

@@ -101,6 +101,7 @@ class ThreadState:
         values: The agent's state as of the last step. An update replaces this dict, and never changes it.
         next_step: The step to run next, or `None` when the run has finished.
         step_count: How many steps have ended.
+        model_step_count: How many of those called the model.
         progress: What has happened in the step that has not ended.
         offered: The tools that the last reply could call, unless they were just the agent's own.
         invalid_reply_count: How many replies in a row have had no usable call or answer.
@@ -120,6 +121,7 @@ class ThreadState:
         self.next_step: Step | None = None
         self.last_step: Step | None = None
         self.step_count = 0
+        self.model_step_count = 0
         self.progress = StepProgress()
         self.offered: list[str] | None = None
         self.invalid_reply_count = 0
@@ -298,6 +300,8 @@ class ThreadState:
         self.last_step = event.step
         self.next_step = event.next
         self.step_count += 1
+        if event.step == MODEL:
+            self.model_step_count += 1
         self.progress = StepProgress()
 
     def _edit(self, update: JSON) -> None:

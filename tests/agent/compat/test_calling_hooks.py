@@ -401,3 +401,52 @@ def test_turning_on_apply_to_input_raises_if_a_value_got_through(invoke):
 def test_turning_on_apply_to_tool_results_raises_if_a_value_got_through(invoke):
     with pytest.raises(RuntimeError, match="too late to turn on apply_to_tool_results"):
         outcome(invoke, turns_on("apply_to_tool_results"))
+
+
+@pytest.mark.parametrize("style", ["generator", "list", "lambda"])
+def test_an_expression_in_an_async_def_gets_a_coroutine(invoke, style):
+    parts = [built_in.SummarizationMiddleware(ScriptedModel(["Summary"] * 9), trigger=("messages", 99))]
+    updates = []
+
+    class Composite(AgentMiddleware):
+        async def before_model(self, state, runtime):
+            if style == "generator":
+                calls = (part.before_model(state, runtime) for part in parts)
+            elif style == "list":
+                calls = [part.before_model(state, runtime) for part in parts]
+            else:
+                calls = [(lambda: parts[0].before_model(state, runtime))()]
+            updates.extend(await asyncio.gather(*calls))
+
+    outcome(invoke, Composite())
+    assert updates == [None] * 3
+
+
+def skips_twice(target):
+    jumps = [{"jump_to": target}] * 2
+
+    @built_in.before_model(can_jump_to=[target])
+    def skip(state, runtime):
+        return jumps.pop() if jumps else None
+
+    return skip
+
+
+@pytest.mark.parametrize("hooks", [["before_model"], ["before_model", "wrap_model_call"]])
+class TestAForwardedLimitDoesNotCountASkippedCall:
+    def test_in_a_run(self, invoke, hooks):
+        outer = delegating(built_in.ModelCallLimitMiddleware(run_limit=2), hooks, "")
+        model = ScriptedModel([call(), call(), call()])
+        agent = create_agent(
+            model, middleware=[outer, skips_twice("model")], tools=[tool("pay", description="Pay.")(lambda: "Paid")]
+        )
+        invoke(agent, {"messages": "Hi"})
+        assert len(model.requests) == 2
+
+    def test_in_a_thread(self, invoke, hooks):
+        outer = delegating(built_in.ModelCallLimitMiddleware(thread_limit=2), hooks, "")
+        model = ScriptedModel(["OK"] * 5)
+        agent = create_agent(model, middleware=[outer, skips_twice("end")], checkpointer=InMemorySaver())
+        for _ in range(5):
+            invoke(agent, {"messages": "Hi"})
+        assert len(model.requests) == 2
