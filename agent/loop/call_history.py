@@ -44,8 +44,12 @@ class CallHistory:
         """All the attempts so far."""
         return self._run.log.state.progress.attempts_at(self._scope.path.task)
 
-    def decide(self, tool: BaseTool, request: recovery.Request) -> recovery.Action:
-        """Note the wrappers' request for an attempt, and return what to do about it."""
+    def decide(self, tool: BaseTool, request: recovery.Request, is_stable: bool) -> recovery.Action:
+        """Note the wrappers' request for an attempt, and return what to do about it.
+
+        Args:
+            is_stable: Another attempt would get the same values. A new reference could make it a new payment.
+        """
         self._requests.append(request)
         if tool.idempotent:
             self._idempotent_tools.add(tool.name)
@@ -58,7 +62,7 @@ class CallHistory:
             approved=self._doubt.approved(self.attempts),
         )
         policy = recovery.Policy(
-            idempotent=self.is_harmless_to_repeat(tool, request),
+            idempotent=self.is_harmless_to_repeat(tool, request) and (is_stable or not self._run.is_strict),
             keeps_own_log=keeps_own_log(tool),
             confirm_retries=self._confirms_retries or not self._run.retry_is_chosen,
             is_strict=self._run.is_strict,

@@ -42,6 +42,7 @@ class ResolvedCall:
         judged_args: The same with secrets unmasked, for `when`.
         compared: The same with real values for placeholders, which is never stored or shown.
         digest: Stands for the tool's name and `compared`.
+        is_stable: It converts to the same values each time.
         unrevealed: The call as it was before the reveal stage, if that stage only put in text.
     """
 
@@ -52,6 +53,7 @@ class ResolvedCall:
     judged_args: JSON
     compared: JSON
     digest: str
+    is_stable: bool = True
     unrevealed: "ResolvedCall | None" = None
 
 
@@ -126,6 +128,7 @@ class Resolver:
             judged_args=conceal(self._run, converted, given, is_shown=False),
             compared=compared,
             digest=self._digest("resolved", tool.name, compared),
+            is_stable=not changing,
         )
 
     def _resolve(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments:
@@ -159,14 +162,21 @@ class Resolver:
 
         # A factory that always makes the same, such as `list`, is left to make it. A second run shows which do.
         again = self._resolve(tool, call_id, args).generated_defaults()
-        whole = self._digest("defaults", tool.name, to_plain(args, for_comparison))
+        original = reveal(self._run, self._model_args[call_id])
+        for_original = generated if args == original else self._generated_if_valid(tool, call_id, original)
+        has_only_additions = isinstance(original, dict) and original.items() <= args.items()
+        own_digest = self._digest("defaults", tool.name, to_plain(args, for_comparison))
+        original_digest = self._digest("defaults", tool.name, to_plain(original, for_comparison))
+
         pinned = args
         for path, value in generated.items():
-            # A new id or a time says nothing of the other arguments, so it outlasts a change to them. Anything else
-            # may have been worked out from them by a validator, and holds only for the very same call.
-            is_new_each_time = isinstance(value, str | int | float) and value != again.get(path)
-            depends_on = self._digest("default", tool.name, _item_around(args, path)) if is_new_each_time else whole
-            first = self._first_default(json.dumps([call_id, tool.name, *path, depends_on]), value)
+            # A value outlasts a change to the call only if no validator has worked it out from what changed.
+            is_id_or_time = value != again.get(path) and (has_only_additions or isinstance(value, str | int | float))
+            if is_id_or_time or for_original.get(path) == value:
+                made_for = original_digest + self._digest("item", tool.name, _item_around(args, path))
+            else:
+                made_for = own_digest
+            first = self._first_default(json.dumps([call_id, tool.name, *path, made_for]), value)
             if first != value or first != again.get(path):
                 pinned = with_value(pinned, path, first)
         try:
@@ -174,6 +184,12 @@ class Resolver:
         except ToolArgumentError:
             return args
         return pinned
+
+    def _generated_if_valid(self, tool: BaseTool, call_id: str, args: JSON) -> dict[Path, Any]:
+        try:
+            return self._resolve(tool, call_id, args).generated_defaults()
+        except ToolArgumentError:
+            return {}
 
     def _first_default(self, key: str, value: Any) -> Any:
         """Return the default that is stored under `key`, which is `value` if there was none."""

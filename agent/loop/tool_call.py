@@ -218,7 +218,8 @@ class CallRunner:
 
         wanted = await self._as_logged(tool, request.tool_call["args"])
         attempts_seen = self._history.attempts.started
-        decision = self._history.decide(tool, wanted)
+        is_stable = not isinstance(reviewed.call, ResolvedCall) or reviewed.call.is_stable
+        decision = self._history.decide(tool, wanted, is_stable)
         if isinstance(decision, recovery.Replay):
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
             self._last_request_was_valid = True

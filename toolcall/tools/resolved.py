@@ -164,7 +164,8 @@ def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tupl
         return
 
     generated = _generated_names(typed)
-    for name, item in (fields_of(typed) or {}).items():
+    for key, item in (fields_of(typed) or {}).items():
+        name = str(to_plain(key, for_display))
         if name in given:
             yield from generated_defaults(item, given[name], (*path, name))
         elif name in generated:
@@ -184,8 +185,9 @@ def with_value(args: Any, path: Sequence[str | int], value: Any) -> Any:
 def _generated_names(value: Any) -> list[str]:
     if isinstance(value, BaseModel):
         # A factory that takes the other fields must follow them when they change.
-        fields = type(value).model_fields.items()
-        return [_schema_name(name, info) for name, info in fields if info.default_factory_takes_validated_data is False]
+        # A field that a validator has assigned no longer holds what its factory made.
+        unset = [(name, info) for name, info in type(value).model_fields.items() if name not in value.model_fields_set]
+        return [_schema_name(name, info) for name, info in unset if info.default_factory_takes_validated_data is False]
     if dataclasses.is_dataclass(value):
         settable = [field for field in dataclasses.fields(value) if field.init]
         return [field.name for field in settable if field.default_factory is not dataclasses.MISSING]

@@ -1,6 +1,7 @@
 """A reviewer is shown the call that the function will get, and an approval holds for that call alone."""
 
 import itertools
+import json
 from dataclasses import InitVar, dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -748,3 +749,65 @@ def test_a_field_that_conversion_consumes_is_compared(invoke):
     state = invoke(agent, approve(invoke(agent, GO)))
     assert "BOB" in str(asked(state).value)
     assert got == []
+
+
+def test_an_edit_keeps_the_default_that_was_shown_although_its_factory_has_moved_on(invoke):
+    got = []
+    today = [date(2030, 1, 1)]
+
+    class Payment(BaseModel):
+        cents: int
+        due: date = Field(default_factory=lambda: today[-1])
+
+    agent = build([taking(Payment, got)], [call("a", {"cents": 900})], middleware=[gate()])
+    invoke(agent, GO)
+    today.append(date(2030, 1, 2))
+    invoke(agent, edit("a", amount={"cents": 9}))
+    assert [(payment.cents, payment.due) for payment in got] == [(9, today[0])]
+
+
+def test_a_default_is_kept_under_a_key_that_is_not_text(invoke):
+    got = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        reference: int = Field(default_factory=numbers.__next__)
+
+    agent = build([taking(dict[int, Line], got)], [call("a", {"7": {}})], middleware=[gate()])
+    state = invoke(agent, GO)
+    invoke(agent, approve(state))
+    assert {"7": vars(got[0][7])} == resolved(state)["amount"]
+
+
+def test_an_idempotent_tool_is_in_doubt_if_it_would_get_a_new_value():
+    references = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        reference: int = Field(default_factory=lambda other_fields: next(numbers))
+
+    @tool(idempotent=True)
+    def pay(amount: Line) -> str:
+        """Pay."""
+        references.append(amount.reference)
+        raise Crash
+
+    agent = build([pay], [call("a", {})], middleware=[gate()], strict_approval=True)
+    with pytest.raises(Crash):
+        agent.invoke(approve(agent.invoke(GO, CONFIG)), CONFIG)
+    assert asked(agent.invoke(None, CONFIG)).value["type"] == "tool_in_doubt"
+    assert len(references) == 1
+
+
+def test_a_wrappers_addition_does_not_make_a_generated_object_anew(invoke):
+    numbers = itertools.count()
+    new_tags = Field(default_factory=lambda: {"id": next(numbers)})
+
+    @tool
+    def pay(amount: int, memo: str = "", tags: dict = new_tags) -> dict:
+        """Pay."""
+        return tags
+
+    agent = build([pay], [call("a")], middleware=[gate(), setting(memo="traced")])
+    state = invoke(agent, GO)
+    assert results(invoke(agent, approve(state))) == [json.dumps(resolved(state)["tags"])]
