@@ -164,15 +164,14 @@ class Resolver:
         again = self._resolve(tool, call_id, args).generated_defaults()
         original = reveal(self._run, self._model_args[call_id])
         for_original = generated if args == original else self._generated_if_valid(tool, call_id, original)
-        has_only_additions = isinstance(original, dict) and original.items() <= args.items()
         own_digest = self._digest("defaults", tool.name, to_plain(args, for_comparison))
         original_digest = self._digest("defaults", tool.name, to_plain(original, for_comparison))
 
         pinned = args
         for path, value in generated.items():
             # A value outlasts a change to the call only if no validator has worked it out from what changed.
-            is_id_or_time = value != again.get(path) and (has_only_additions or isinstance(value, str | int | float))
-            if is_id_or_time or for_original.get(path) == value:
+            new_each_time = set(_differences(value, again.get(path), path))
+            if path in for_original and set(_differences(value, for_original[path], path)) <= new_each_time:
                 made_for = original_digest + self._digest("item", tool.name, _item_around(args, path))
             else:
                 made_for = own_digest

@@ -799,7 +799,8 @@ def test_an_idempotent_tool_is_in_doubt_if_it_would_get_a_new_value():
     assert len(references) == 1
 
 
-def test_a_wrappers_addition_does_not_make_a_generated_object_anew(invoke):
+@pytest.mark.parametrize("decision", [approve, lambda state: edit("a", amount=2)], ids=["approve", "edit"])
+def test_neither_an_addition_nor_an_edit_makes_a_generated_object_anew(invoke, decision):
     numbers = itertools.count()
     new_tags = Field(default_factory=lambda: {"id": next(numbers)})
 
@@ -810,4 +811,4 @@ def test_a_wrappers_addition_does_not_make_a_generated_object_anew(invoke):
 
     agent = build([pay], [call("a")], middleware=[gate(), setting(memo="traced")])
     state = invoke(agent, GO)
-    assert results(invoke(agent, approve(state))) == [json.dumps(resolved(state)["tags"])]
+    assert results(invoke(agent, decision(state))) == [json.dumps(resolved(state)["tags"])]
