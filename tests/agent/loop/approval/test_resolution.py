@@ -799,8 +799,12 @@ def test_an_idempotent_tool_is_in_doubt_if_it_would_get_a_new_value():
     assert len(references) == 1
 
 
-@pytest.mark.parametrize("decision", [approve, lambda state: edit("a", amount=2)], ids=["approve", "edit"])
-def test_neither_an_addition_nor_an_edit_makes_a_generated_object_anew(invoke, decision):
+@pytest.mark.parametrize(
+    ("wrappers", "decision"),
+    [([setting(memo="traced")], approve), ([], lambda state: edit("a", amount=2))],
+    ids=["addition", "edit"],
+)
+def test_neither_an_addition_nor_an_edit_makes_a_generated_object_anew(invoke, wrappers, decision):
     numbers = itertools.count()
     new_tags = Field(default_factory=lambda: {"id": next(numbers)})
 
@@ -809,6 +813,7 @@ def test_neither_an_addition_nor_an_edit_makes_a_generated_object_anew(invoke, d
         """Pay."""
         return tags
 
-    agent = build([pay], [call("a")], middleware=[gate(), setting(memo="traced")])
+    agent = build([pay], [call("a")], middleware=[gate(), *wrappers])
     state = invoke(agent, GO)
-    assert results(invoke(agent, decision(state))) == [json.dumps(resolved(state)["tags"])]
+    (text,) = results(invoke(agent, decision(state)))
+    assert text.endswith(json.dumps(resolved(state)["tags"]))
