@@ -45,11 +45,7 @@ class CallHistory:
         return self._run.log.state.progress.attempts_at(self._scope.path.task)
 
     def decide(self, tool: BaseTool, request: recovery.Request, is_stable: bool) -> recovery.Action:
-        """Note the wrappers' request for an attempt, and return what to do about it.
-
-        Args:
-            is_stable: Another attempt would get the same values. A new reference could make it a new payment.
-        """
+        """Note the wrappers' request for an attempt, and return what to do about it."""
         self._requests.append(request)
         if tool.idempotent:
             self._idempotent_tools.add(tool.name)
@@ -62,7 +58,7 @@ class CallHistory:
             approved=self._doubt.approved(self.attempts),
         )
         policy = recovery.Policy(
-            idempotent=self.is_harmless_to_repeat(tool, request) and (is_stable or not self._run.is_strict),
+            idempotent=self.is_harmless_to_repeat(tool, request, is_stable),
             keeps_own_log=keeps_own_log(tool),
             confirm_retries=self._confirms_retries or not self._run.retry_is_chosen,
             is_strict=self._run.is_strict,
@@ -119,11 +115,16 @@ class CallHistory:
             return f"This call was started once before. {UNKNOWN}"
         return ""
 
-    def is_harmless_to_repeat(self, tool: BaseTool, request: recovery.Request) -> bool:
-        """Return whether the tool is idempotent. One that runs agents is so only while they can find their logs."""
+    def is_harmless_to_repeat(self, tool: BaseTool, request: recovery.Request, is_stable: bool) -> bool:
+        """Return whether the tool is idempotent. One that runs agents is so only while they can find their logs.
+
+        Args:
+            is_stable: Another attempt would get the same values. A new reference could make it a new payment.
+        """
         if not tool.idempotent or not self._run.is_strict:
             return tool.idempotent
-        return not has_effects_elsewhere(self._run.log, self._runner.path_in(request), len(self.attempts.returned))
+        path = self._runner.path_in(request)
+        return is_stable and not has_effects_elsewhere(self._run.log, path, len(self.attempts.returned))
 
     def _abandons_subagents(self, tool: BaseTool) -> bool:
         last = self.attempts.last

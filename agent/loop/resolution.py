@@ -43,6 +43,7 @@ class ResolvedCall:
         compared: The same with real values for placeholders, which is never stored or shown.
         digest: Stands for the tool's name and `compared`.
         is_stable: It converts to the same values each time.
+        generated: The name and value, as JSON, of each field that a default factory has filled in.
         unrevealed: The call as it was before the reveal stage, if that stage only put in text.
     """
 
@@ -54,7 +55,22 @@ class ResolvedCall:
     compared: JSON
     digest: str
     is_stable: bool = True
+    generated: frozenset[str] = frozenset()
     unrevealed: "ResolvedCall | None" = None
+
+
+@dataclass
+class _Defaults:
+    """What default factories have made for a call.
+
+    Attributes:
+        args: The call's arguments, with those of the values that would not be made again.
+        is_stable: They would be the same if a wrapper changed the call a little.
+    """
+
+    args: JSON
+    values: dict[Path, Any]
+    is_stable: bool = True
 
 
 class Resolver:
@@ -101,7 +117,8 @@ class Resolver:
     def _with_tool(self, request: ToolCallRequest, tool: BaseTool) -> ResolvedCall:
         call_id = request.tool_call["id"]
         given = request.tool_call["args"]
-        args = self._with_first_defaults(tool, call_id, reveal(self._run, given))
+        defaults = self._first_defaults(tool, call_id, reveal(self._run, given))
+        args = defaults.args
         arguments = self._resolve(tool, call_id, args)
 
         converted = arguments.comparable()
@@ -128,7 +145,8 @@ class Resolver:
             judged_args=conceal(self._run, converted, given, is_shown=False),
             compared=compared,
             digest=self._digest("resolved", tool.name, compared),
-            is_stable=not changing,
+            is_stable=defaults.is_stable and not changing,
+            generated=frozenset(json.dumps([path[-1], value]) for path, value in defaults.values.items()),
         )
 
     def _resolve(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments:
@@ -154,35 +172,39 @@ class Resolver:
         numbers = [name for name in from_model if isinstance(args.get(name), int | float)]
         return added + [name for name in numbers if args[name] != from_model[name]]
 
-    def _with_first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> JSON:
-        """Return `args` with what default factories made the first time, since that is what a reviewer is shown."""
+    def _first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> _Defaults:
+        """Return what default factories made the first time, since that is what a reviewer is shown."""
         generated = self._resolve(tool, call_id, args).generated_defaults()
         if not generated:
-            return args
+            return _Defaults(args, {})
 
         # A factory that always makes the same, such as `list`, is left to make it. A second run shows which do.
         again = self._resolve(tool, call_id, args).generated_defaults()
         original = reveal(self._run, self._model_args[call_id])
         for_original = generated if args == original else self._generated_if_valid(tool, call_id, original)
+        is_approved_as_original = not self._run.is_strict and original.items() <= args.items()
         own_digest = self._digest("defaults", tool.name, to_plain(args, for_comparison))
         original_digest = self._digest("defaults", tool.name, to_plain(original, for_comparison))
 
-        pinned = args
+        defaults = _Defaults(args, {})
         for path, value in generated.items():
-            # A value outlasts a change to the call only if no validator has worked it out from what changed.
-            new_each_time = set(_differences(value, again.get(path), path))
-            if path in for_original and set(_differences(value, for_original[path], path)) <= new_each_time:
+            # A value outlasts a change to the call only if no validator can have worked it out from what changed.
+            is_new_each_time = value != again.get(path)
+            is_id_or_time = is_new_each_time and isinstance(value, str | int | float)
+            if is_id_or_time or is_approved_as_original or for_original.get(path) == value:
                 made_for = original_digest + self._digest("item", tool.name, _item_around(args, path))
             else:
                 made_for = own_digest
+                defaults.is_stable &= not is_new_each_time
             first = self._first_default(json.dumps([call_id, tool.name, *path, made_for]), value)
+            defaults.values[path] = first
             if first != value or first != again.get(path):
-                pinned = with_value(pinned, path, first)
+                defaults.args = with_value(defaults.args, path, first)
         try:
-            self._resolve(tool, call_id, pinned)
+            self._resolve(tool, call_id, defaults.args)
         except ToolArgumentError:
-            return args
-        return pinned
+            return _Defaults(args, generated)
+        return defaults
 
     def _generated_if_valid(self, tool: BaseTool, call_id: str, args: JSON) -> dict[Path, Any]:
         try:

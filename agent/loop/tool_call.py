@@ -226,7 +226,7 @@ class CallRunner:
             output = self._history.replay(decision.attempt)
             if output is not None and (has_value(output) or not wants_value):
                 return self._counted(tool, output)
-            is_harmless = output is not None and self._history.is_harmless_to_repeat(tool, wanted)
+            is_harmless = output is not None and self._history.is_harmless_to_repeat(tool, wanted, is_stable)
             decision = recovery.Run() if is_harmless else recovery.Ask(decision.attempt)
 
         arguments = self._arguments(tool, reviewed)

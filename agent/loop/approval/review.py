@@ -53,6 +53,8 @@ class Edited:
     request: ToolCallRequest
     call: ResolvedCall
     notice: str
+    # It has a generated default that the reviewer has not seen, so the same gate asks again.
+    needs_review: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,8 @@ class CallReview:
 
             if isinstance(verdict, Edited):
                 reviewed = Reviewed(verdict.request, verdict.request, verdict.call, [*reviewed.notices, verdict.notice])
-                waiting = deque([*behind, *waiting])
+                again = [gate] if verdict.needs_review else []
+                waiting = deque([*behind, *again, *waiting])
             elif not isinstance(verdict, Passed):
                 return replace(reviewed, verdict=verdict)
             if is_first_visit:
@@ -261,7 +264,7 @@ class CallReview:
         elif isinstance(call, InvalidCall) or not _was_shown(call, answered.question.reviews[position]):
             verdict = None
         elif decision["type"] == "edit":
-            verdict = self._edit(gate, request, decision["edited_action"], interrupt_id)
+            verdict = self._edit(gate, call, request, decision["edited_action"], interrupt_id)
         elif self._approve(gate, call, interrupt_id, is_edit=False):
             verdict = Passed()
         else:
@@ -271,7 +274,9 @@ class CallReview:
             self._scope.answers_used.add(interrupt_id)
         return verdict
 
-    def _edit(self, gate: Gate, request: ToolCallRequest, edit: JSON, interrupt_id: str) -> Edited | None:
+    def _edit(
+        self, gate: Gate, shown: ResolvedCall, request: ToolCallRequest, edit: JSON, interrupt_id: str
+    ) -> Edited | None:
         rule = gate.rule_for(request.tool_call["name"])
         assert rule is not None
         tool_call: Any = {**request.tool_call, **edit}
@@ -279,6 +284,9 @@ class CallReview:
         call = self._resolver.for_review(edited)
         if isinstance(call, InvalidCall) or not self._is_within_limits(gate, rule, request, edited):
             return None
+        if self._run.is_strict and not call.generated <= shown.generated:
+            self._lapsed_at.add(gate.name)
+            return Edited(edited, call, notice_of(edit, rule), needs_review=True)
         if not self._approve(gate, call, interrupt_id, is_edit=True):
             return None
         return Edited(edited, call, notice_of(edit, rule))

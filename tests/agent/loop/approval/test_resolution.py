@@ -23,11 +23,11 @@ from pydantic import (
 
 from toolcall import tool
 from toolcall.agent import InMemorySaver
-from toolcall.agent.middleware import PIIMiddleware
+from toolcall.agent.middleware import PIIMiddleware, wrap_tool_call
 from toolcall.tools.resolved import for_comparison
 
 from ...kit import CONFIG, GO, Bank, Crash, answer, approve, asked, build, call, call_to, gate, results
-from ...wrappers import setting
+from ...wrappers import setting, with_args
 from .support import edit, modes, resolved, shown, strict_or_not, taking
 
 
@@ -799,12 +799,7 @@ def test_an_idempotent_tool_is_in_doubt_if_it_would_get_a_new_value():
     assert len(references) == 1
 
 
-@pytest.mark.parametrize(
-    ("wrappers", "decision"),
-    [([setting(memo="traced")], approve), ([], lambda state: edit("a", amount=2))],
-    ids=["addition", "edit"],
-)
-def test_neither_an_addition_nor_an_edit_makes_a_generated_object_anew(invoke, wrappers, decision):
+def test_a_wrappers_addition_does_not_make_a_generated_object_anew(invoke):
     numbers = itertools.count()
     new_tags = Field(default_factory=lambda: {"id": next(numbers)})
 
@@ -813,7 +808,48 @@ def test_neither_an_addition_nor_an_edit_makes_a_generated_object_anew(invoke, w
         """Pay."""
         return tags
 
-    agent = build([pay], [call("a")], middleware=[gate(), *wrappers])
+    agent = build([pay], [call("a")], middleware=[gate(), setting(memo="traced")])
     state = invoke(agent, GO)
-    (text,) = results(invoke(agent, decision(state)))
-    assert text.endswith(json.dumps(resolved(state)["tags"]))
+    assert results(invoke(agent, approve(state))) == [json.dumps(resolved(state)["tags"])]
+
+
+@modes
+def test_an_edit_that_brings_a_default_that_was_not_shown_is_asked_about(invoke, mode):
+    got = []
+    currencies = ["EUR"]
+
+    class Line(BaseModel):
+        cents: int
+        currency: str = Field(default_factory=lambda: currencies[-1])
+
+    large = gate(mode, when=lambda request: request.tool_call["args"]["amount"][0]["cents"] > 800)
+    agent = build([taking(list[Line], got)], [call("a", [{"cents": 900}])], middleware=[large], strict_approval=True)
+    state = invoke(agent, GO)
+    currencies.append("USD")
+    state = invoke(agent, answer(state, edit("a", amount=[{"cents": 500}]).resume))
+    assert resolved(state) == {"amount": [{"cents": 500, "currency": "USD"}]}
+    assert got == []
+
+    invoke(agent, approve(state))
+    assert got == [[Line(cents=500, currency="USD")]]
+
+
+def test_a_reference_outlasts_a_crash_although_a_wrapper_completes_the_call():
+    references = []
+    numbers = itertools.count()
+
+    @tool(idempotent=True)
+    def pay(amount: int, token: int, reference: int = Field(default_factory=numbers.__next__)) -> str:
+        """Pay."""
+        references.append(reference)
+        if len(references) == 1:
+            raise Crash
+        return "paid"
+
+    signing = wrap_tool_call(lambda request, handler: handler(with_args(request, token=next(numbers))))
+    agent = build([pay], [call("a")], middleware=[gate(when=lambda request: False), signing], strict_approval=True)
+    with pytest.raises(Crash):
+        agent.invoke(GO, CONFIG)
+    agent.invoke(None, CONFIG)
+    first, second = references
+    assert first == second
