@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -12,16 +12,15 @@ from toolcall import BaseTool
 from toolcall._internal.json import JSON, omit
 from toolcall.tools.base import ToolArgumentError
 from toolcall.tools.execution import ResolvedArguments, resolve_arguments
-from toolcall.tools.resolved import for_comparison, for_display, to_plain, with_value
+from toolcall.tools.resolved import for_comparison, for_display, innermost_at, to_plain, with_value
 from toolcall.tools.schema import Path
 
 from ..hooks.placeholders import conceal, first_unresolved, reveal
 from ..hooks.requests import ToolCallRequest
 from ..hooks.scope import RunHandle
-from ..threads.events import NoteWritten
+from .first_defaults import FirstDefaults, describe_field
 
 # The owner of the run's notes that hold each reviewed call's generated defaults.
-_NOTE_OWNER = "defaults"
 _NEW_EACH_TIME = "<new each time>"
 
 
@@ -57,20 +56,6 @@ class ResolvedCall:
     is_stable: bool = True
     generated: frozenset[str] = frozenset()
     unrevealed: "ResolvedCall | None" = None
-
-
-@dataclass
-class _Defaults:
-    """What default factories have made for a call.
-
-    Attributes:
-        args: The call's arguments, with those of the values that would not be made again.
-        is_stable: They would be the same if a wrapper changed the call a little.
-    """
-
-    args: JSON
-    values: dict[Path, Any]
-    is_stable: bool = True
 
 
 class Resolver:
@@ -117,7 +102,9 @@ class Resolver:
     def _with_tool(self, request: ToolCallRequest, tool: BaseTool) -> ResolvedCall:
         call_id = request.tool_call["id"]
         given = request.tool_call["args"]
-        defaults = self._first_defaults(tool, call_id, reveal(self._run, given))
+        original = reveal(self._run, self._model_args[call_id])
+        first = FirstDefaults(self._run, call_id, tool.name, original, partial(self._resolve, tool, call_id))
+        defaults = first.for_args(reveal(self._run, given))
         args = defaults.args
         arguments = self._resolve(tool, call_id, args)
 
@@ -132,7 +119,7 @@ class Resolver:
                     "no call of it could be approved. Compute that value inside the function."
                 )
             # No approval could ever match a value that is new each time, so what it is made from is compared.
-            compared = with_value(compared, path, [_NEW_EACH_TIME, to_plain(_at(args, path), for_comparison)])
+            compared = with_value(compared, path, [_NEW_EACH_TIME, to_plain(innermost_at(args, path), for_comparison)])
             with suppress(LookupError, TypeError, AttributeError):  # It may be inside a secret.
                 shown = with_value(shown, path, _NEW_EACH_TIME)
 
@@ -146,7 +133,7 @@ class Resolver:
             compared=compared,
             digest=self._digest("resolved", tool.name, compared),
             is_stable=defaults.is_stable and not changing,
-            generated=frozenset(json.dumps([path[-1], value]) for path, value in defaults.values.items()),
+            generated=frozenset(describe_field(path[-1], value) for path, value in defaults.values.items()),
         )
 
     def _resolve(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments:
@@ -172,65 +159,8 @@ class Resolver:
         numbers = [name for name in from_model if isinstance(args.get(name), int | float)]
         return added + [name for name in numbers if args[name] != from_model[name]]
 
-    def _first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> _Defaults:
-        """Return what default factories made the first time, since that is what a reviewer is shown."""
-        generated = self._resolve(tool, call_id, args).generated_defaults()
-        if not generated:
-            return _Defaults(args, {})
-
-        # A factory that always makes the same, such as `list`, is left to make it. A second run shows which do.
-        again = self._resolve(tool, call_id, args).generated_defaults()
-        original = reveal(self._run, self._model_args[call_id])
-        for_original = generated if args == original else self._generated_if_valid(tool, call_id, original)
-        is_approved_as_original = not self._run.is_strict and original.items() <= args.items()
-        own_digest = self._digest("defaults", tool.name, to_plain(args, for_comparison))
-        original_digest = self._digest("defaults", tool.name, to_plain(original, for_comparison))
-
-        defaults = _Defaults(args, {})
-        for path, value in generated.items():
-            # A value outlasts a change to the call only if no validator can have worked it out from what changed.
-            is_new_each_time = value != again.get(path)
-            is_id_or_time = is_new_each_time and isinstance(value, str | int | float)
-            if is_id_or_time or is_approved_as_original or for_original.get(path) == value:
-                made_for = original_digest + self._digest("item", tool.name, _item_around(args, path))
-            else:
-                made_for = own_digest
-                defaults.is_stable &= not is_new_each_time
-            first = self._first_default(json.dumps([call_id, tool.name, *path, made_for]), value)
-            defaults.values[path] = first
-            if first != value or first != again.get(path):
-                defaults.args = with_value(defaults.args, path, first)
-        try:
-            self._resolve(tool, call_id, defaults.args)
-        except ToolArgumentError:
-            return _Defaults(args, generated)
-        return defaults
-
-    def _generated_if_valid(self, tool: BaseTool, call_id: str, args: JSON) -> dict[Path, Any]:
-        try:
-            return self._resolve(tool, call_id, args).generated_defaults()
-        except ToolArgumentError:
-            return {}
-
-    def _first_default(self, key: str, value: Any) -> Any:
-        """Return the default that is stored under `key`, which is `value` if there was none."""
-        log = self._run.log
-        with log.lock:
-            notes = log.state.notes["run"].get(_NOTE_OWNER, {})
-            if key in notes:
-                return notes[key]
-            log.record(NoteWritten(_NOTE_OWNER, "run", key, value))
-        return value
-
     def _digest(self, kind: str, tool_name: str, compared: Any) -> str:
         return self._run.log.state.derive(kind, tool_name, json.dumps(compared, sort_keys=True))
-
-
-def _item_around(args: JSON, path: Path) -> Any:
-    """Return the part of a list that has the field at `path`, if any. An edit may put another in its place."""
-    if not any(isinstance(step, int) for step in path):
-        return None
-    return to_plain(_at(args, path[:-1]), for_comparison)
 
 
 def _differences(one: Any, other: Any, path: Path = ()) -> Iterator[Path]:
@@ -253,13 +183,3 @@ def _has_path(value: Any, path: Path) -> bool:
     except (LookupError, TypeError):
         return False
     return True
-
-
-def _at(value: Any, path: Path) -> Any:
-    """Return the part of `value` at `path`, or else the innermost part on the way there."""
-    for step in path:
-        try:
-            value = value[step]
-        except (LookupError, TypeError):
-            break
-    return value

@@ -174,6 +174,16 @@ def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tupl
                 yield (*path, name), shown
 
 
+def innermost_at(value: Any, path: Path) -> Any:
+    """Return the part of `value` at `path`, or else the innermost part on the way there."""
+    for step in path:
+        try:
+            value = value[step]
+        except (LookupError, TypeError):
+            break
+    return value
+
+
 def with_value(args: Any, path: Sequence[str | int], value: Any) -> Any:
     """Return a copy of `args` with `value` at `path`."""
     step, *rest = path

@@ -31,7 +31,7 @@ from ...hooks.requests import ToolCallRequest
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import Scope
 from ...hooks.stack import Gate
-from ...threads.events import CallApproved
+from ...threads.events import CallApproved, NoteWritten
 from ...threads.interrupts import Interrupt, Review
 from ..outputs import error_result
 from ..resolution import InvalidCall, ResolvedCall, Resolver
@@ -284,12 +284,23 @@ class CallReview:
         call = self._resolver.for_review(edited)
         if isinstance(call, InvalidCall) or not self._is_within_limits(gate, rule, request, edited):
             return None
-        if self._run.is_strict and not call.generated <= shown.generated:
+        if self._needs_second_review(gate, interrupt_id, has_unseen_default=not call.generated <= shown.generated):
             self._lapsed_at.add(gate.name)
             return Edited(edited, call, notice_of(edit, rule), needs_review=True)
         if not self._approve(gate, call, interrupt_id, is_edit=True):
             return None
         return Edited(edited, call, notice_of(edit, rule))
+
+    def _needs_second_review(self, gate: Gate, interrupt_id: str, has_unseen_default: bool) -> bool:
+        """Once an edit has been asked about, that answer counts, although a factory may since have changed its mind."""
+        log = self._run.log
+        key = f"asked_again/{interrupt_id}/{self._call_id}"
+        if key in log.state.notes["run"].get(gate.name, {}):
+            return True
+        if not self._run.is_strict or not has_unseen_default:
+            return False
+        log.record(NoteWritten(gate.name, "run", key, True))
+        return True
 
     def _is_within_limits(
         self, gate: Gate, rule: ApprovalRule, original: ToolCallRequest, edited: ToolCallRequest

@@ -17,6 +17,7 @@ from pydantic import (
     Json,
     PlainValidator,
     SecretStr,
+    create_model,
     field_serializer,
     model_validator,
 )
@@ -853,3 +854,91 @@ def test_a_reference_outlasts_a_crash_although_a_wrapper_completes_the_call():
     agent.invoke(None, CONFIG)
     first, second = references
     assert first == second
+
+
+def test_a_rejection_of_an_edit_stands_although_its_default_is_the_shown_one_again(invoke):
+    got = []
+    currencies = ["EUR"]
+
+    class Line(BaseModel):
+        cents: int
+        currency: str = Field(default_factory=lambda: currencies[-1])
+
+    def deploy(line):
+        made = call("a", [{"cents": 900}])
+        return build([taking(list[line], got)], [made], middleware=[gate()], saver=saver, strict_approval=True)
+
+    saver = InMemorySaver()
+    state = invoke(deploy(Line), GO)
+    currencies.append("USD")
+    state = invoke(deploy(Line), answer(state, edit("a", amount=[{"cents": 500}]).resume))
+
+    plain_line = create_model("Line", cents=(int, ...), currency=(str, "EUR"))
+    invoke(deploy(plain_line), answer(state, {"type": "reject"}))
+    assert got == []
+
+
+def test_a_default_that_a_validator_fills_follows_an_argument_that_an_edit_adds(invoke):
+    got = []
+
+    class Payment(BaseModel):
+        amount: int
+        region: str = "EU"
+        route: dict = Field(default_factory=dict)
+
+        @model_validator(mode="after")
+        def choose(self):
+            self.route.setdefault("via", self.region)
+            return self
+
+    @tool(args_schema=Payment)
+    def pay(amount, region, route):
+        """Pay."""
+        got.append(route)
+
+    agent = build([pay], [call("a")], middleware=[gate()])
+    invoke(agent, GO)
+    invoke(agent, edit("a", amount=1, region="US"))
+    assert got == [{"via": "US"}]
+
+
+def test_a_rerun_is_in_doubt_if_a_wrapper_has_changed_the_item_that_holds_its_reference():
+    got = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        cents: int
+        reference: int = Field(default_factory=numbers.__next__)
+
+    @tool(idempotent=True)
+    def pay(amount: list[Line]) -> str:
+        """Pay."""
+        got.append(amount)
+        raise Crash
+
+    converting = wrap_tool_call(lambda request, handler: handler(with_args(request, amount=[{"cents": next(numbers)}])))
+    middleware = [gate(when=lambda request: False), converting]
+    agent = build([pay], [call("a", [{"cents": -1}])], middleware=middleware, strict_approval=True)
+    with pytest.raises(Crash):
+        agent.invoke(GO, CONFIG)
+    assert asked(agent.invoke(None, CONFIG)).value["type"] == "tool_in_doubt"
+    assert len(got) == 1
+
+
+@pytest.mark.parametrize("days", [1, 0])
+def test_a_generated_default_is_not_converted_twice(invoke, days):
+    got = []
+    numbers = itertools.count()
+
+    @dataclass
+    class Hold:
+        days: int
+        until: int = field(default_factory=numbers.__next__)
+
+        def __post_init__(self):
+            self.until += 1000 * self.days
+
+    agent = build([taking(Hold, got)], [call("a", {"days": 1})], middleware=[gate()])
+    invoke(agent, GO)
+    invoke(agent, edit("a", amount={"days": days}))
+    assert [hold.until // 1000 for hold in got] == [days]
