@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _OWNER = "placeholders"
 _ENDS = re.compile(r"^[\W_]+|(?<![\W_])[\W_]+$")
-_HIDDEN = "<hidden>"
+HIDDEN = "<hidden>"
 _MARK = "_token:"
 _PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
 # The form of those that a sub-agent makes for itself. Its log is gone when its call ends.
@@ -151,7 +151,7 @@ def _hider(untraced: set[str], sources: list[Any]) -> Callable[[Any], Any]:
             return {key: field_hiders[key](item) if key in fields else item for key, item in value.items()}
         if items and isinstance(value, list):
             return list(map(hide_item, value))
-        return sources[0] if len(sources) == 1 else _HIDDEN
+        return sources[0] if len(sources) == 1 else HIDDEN
 
     return hide
 

@@ -87,7 +87,7 @@ class AttemptRunner:
             if self._is_overtaken(tool, allowed.attempts_seen):
                 return error_result(self._call, f"Error: {tool.name} was not run, since another attempt had started.")
             position = self._attempts.started
-            self._log.record(ToolStarted(self._call_id, tool.name, request.args, request.digests))
+            self._log.record(ToolStarted(self._call_id, tool.name, request.args, request.digests, request.values))
         await self._log.flush()
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:

@@ -63,7 +63,14 @@ class CallHistory:
             confirm_retries=self._confirms_retries or not self._run.retry_is_chosen,
             is_strict=self._run.is_strict,
         )
-        return recovery.decide(request, history, policy)
+        action = recovery.decide(request, history, policy)
+
+        # A wrapper retries an idempotent tool freely, and cannot know that this attempt would be another call.
+        previous = self._previous_of(request)
+        is_retry = isinstance(action, recovery.Run) and previous in self.attempts.raised
+        if previous is not None and is_retry and tool.idempotent and not self._has_same_values(request, is_stable):
+            return recovery.Ask(previous)
+        return action
 
     def replay(self, attempt: Attempt) -> Output | None:
         """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
@@ -124,7 +131,20 @@ class CallHistory:
         if not tool.idempotent or not self._run.is_strict:
             return tool.idempotent
         path = self._runner.path_in(request)
-        return is_stable and not has_effects_elsewhere(self._run.log, path, len(self.attempts.returned))
+        loses_logs = has_effects_elsewhere(self._run.log, path, len(self.attempts.returned))
+        return self._has_same_values(request, is_stable) and not loses_logs
+
+    def _has_same_values(self, request: recovery.Request, is_stable: bool) -> bool:
+        if not self._run.is_strict:
+            return True
+        previous = self._previous_of(request)
+        if previous is None or None in (previous.values, request.values):
+            return is_stable
+        return previous.values == request.values
+
+    def _previous_of(self, request: recovery.Request) -> Attempt | None:
+        """Return the latest attempt with these very arguments."""
+        return next((each for each in reversed(self.attempts.in_order) if recovery.is_exactly(each, request)), None)
 
     def _abandons_subagents(self, tool: BaseTool) -> bool:
         last = self.attempts.last

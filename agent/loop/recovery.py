@@ -35,12 +35,14 @@ class Request(NamedTuple):
         args: `None` if they are the model's own.
         may_vary: The arguments that wrappers have added, which may be new each time, as a timestamp is.
         digests: One for each argument that a filter has changed for good.
+        values: As in `ToolStarted`.
     """
 
     tool_name: str
     args: JSON | None = None
     may_vary: tuple[str, ...] = ()
     digests: JSON | None = None
+    values: str | None = None
 
     def is_like(self, other: "Request") -> bool:
         """Return whether two requests differ in no more than may vary."""
@@ -174,11 +176,11 @@ def _stored_return(request: Request, history: History, policy: Policy) -> Attemp
     if not returns:
         return None
     for attempt in returns:
-        if _is_exactly(attempt, request):
+        if is_exactly(attempt, request):
             return attempt
     if policy.is_strict:
         return None
-    if any(_is_exactly(attempt, request) for attempt in history.inherited.raised):
+    if any(is_exactly(attempt, request) for attempt in history.inherited.raised):
         return None  # The wrappers are repeating a failed attempt, and not the one that returned.
     for attempt in returns:
         if _is_for(attempt, request):
@@ -186,7 +188,8 @@ def _stored_return(request: Request, history: History, policy: Policy) -> Attemp
     return None
 
 
-def _is_exactly(attempt: Attempt, request: Request) -> bool:
+def is_exactly(attempt: Attempt, request: Request) -> bool:
+    """Return whether `request` names the same tool and arguments as `attempt`."""
     return attempt.tool_name == request.tool_name and compared_args(attempt) == compared_args(request)
 
 
@@ -259,7 +262,7 @@ def _surplus_attempt(request: Request, history: History, policy: Policy) -> Atte
 def _previous(request: Request, history: History, policy: Policy) -> Attempt | None:
     """Return the attempt that `request` would repeat. Later attempts at something else do not settle it."""
     unreplayed = [attempt for attempt in history.current.in_order if attempt not in history.replayed]
-    exact = [attempt for attempt in unreplayed if _is_exactly(attempt, request)]
+    exact = [attempt for attempt in unreplayed if is_exactly(attempt, request)]
     similar = [attempt for attempt in unreplayed if _is_for(attempt, request)]
     of_same_tool = [attempt for attempt in unreplayed if attempt.tool_name == request.tool_name]
     candidates = exact or similar or of_same_tool

@@ -18,10 +18,10 @@ from toolcall.tools.schema import Path
 from ..hooks.placeholders import conceal, first_unresolved, reveal
 from ..hooks.requests import ToolCallRequest
 from ..hooks.scope import RunHandle
-from .first_defaults import FirstDefaults, describe_field
+from .first_defaults import Defaults, FirstDefaults, describe_field
 
 # The owner of the run's notes that hold each reviewed call's generated defaults.
-_NEW_EACH_TIME = "<new each time>"
+NEW_EACH_TIME = "<new each time>"
 
 
 class InvalidCall(NamedTuple):
@@ -78,6 +78,8 @@ class Resolver:
     def for_running(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments | InvalidCall:
         """Return the arguments of a call that nobody reviews."""
         try:
+            if tool.idempotent and self._run.is_strict:  # It may be so only because its reference stays the same.
+                return self._resolve(tool, call_id, self._first_defaults(tool, call_id, args).args)
             return self._resolve(tool, call_id, reveal(self._run, args))
         except ToolArgumentError as error:
             return InvalidCall(str(error))
@@ -102,9 +104,7 @@ class Resolver:
     def _with_tool(self, request: ToolCallRequest, tool: BaseTool) -> ResolvedCall:
         call_id = request.tool_call["id"]
         given = request.tool_call["args"]
-        original = reveal(self._run, self._model_args[call_id])
-        first = FirstDefaults(self._run, call_id, tool.name, original, partial(self._resolve, tool, call_id))
-        defaults = first.for_args(reveal(self._run, given))
+        defaults = self._first_defaults(tool, call_id, given)
         args = defaults.args
         arguments = self._resolve(tool, call_id, args)
 
@@ -119,9 +119,9 @@ class Resolver:
                     "no call of it could be approved. Compute that value inside the function."
                 )
             # No approval could ever match a value that is new each time, so what it is made from is compared.
-            compared = with_value(compared, path, [_NEW_EACH_TIME, to_plain(innermost_at(args, path), for_comparison)])
+            compared = with_value(compared, path, [NEW_EACH_TIME, to_plain(innermost_at(args, path), for_comparison)])
             with suppress(LookupError, TypeError, AttributeError):  # It may be inside a secret.
-                shown = with_value(shown, path, _NEW_EACH_TIME)
+                shown = with_value(shown, path, NEW_EACH_TIME)
 
         accepted = {name: value for name, value in arguments.validated.json.items() if name in given}
         return ResolvedCall(
@@ -135,6 +135,15 @@ class Resolver:
             is_stable=defaults.is_stable and not changing,
             generated=frozenset(describe_field(path[-1], value) for path, value in defaults.values.items()),
         )
+
+    def digest_of(self, arguments: ResolvedArguments) -> str:
+        """Return what stands for the values that a function will get."""
+        return self._digest("values", arguments.tool.name, arguments.comparable())
+
+    def _first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> Defaults:
+        original = reveal(self._run, self._model_args[call_id])
+        first = FirstDefaults(self._run, call_id, tool.name, original, partial(self._resolve, tool, call_id))
+        return first.for_args(reveal(self._run, args))
 
     def _resolve(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments:
         try:

@@ -217,6 +217,11 @@ class CallRunner:
             return self._refuse(f"The tool {name} cannot be run here.")
 
         wanted = await self._as_logged(tool, request.tool_call["args"])
+        arguments = None
+        if tool.idempotent and self._step.run.is_strict:
+            arguments = self._arguments(tool, reviewed)
+            if not isinstance(arguments, InvalidCall):
+                wanted = wanted._replace(values=self._step.resolver.digest_of(arguments))
         attempts_seen = self._history.attempts.started
         is_stable = not isinstance(reviewed.call, ResolvedCall) or reviewed.call.is_stable
         decision = self._history.decide(tool, wanted, is_stable)
@@ -229,7 +234,7 @@ class CallRunner:
             is_harmless = output is not None and self._history.is_harmless_to_repeat(tool, wanted, is_stable)
             decision = recovery.Run() if is_harmless else recovery.Ask(decision.attempt)
 
-        arguments = self._arguments(tool, reviewed)
+        arguments = arguments or self._arguments(tool, reviewed)
         if isinstance(arguments, InvalidCall):
             return self._refuse(arguments.reason)
         self._last_request_was_valid = True

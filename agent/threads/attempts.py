@@ -18,6 +18,7 @@ class Attempt:
         output: What it returned.
         error_class: The name of the class that it raised.
         digests: One for each argument that a filter has changed for good.
+        values: As in `ToolStarted`.
     """
 
     tool_name: str
@@ -26,6 +27,7 @@ class Attempt:
     output: CallOutput | None = None
     error_class: str | None = None
     digests: JSON | None = None
+    values: str | None = None
 
 
 class Attempts(NamedTuple):
@@ -102,7 +104,7 @@ class Attempts(NamedTuple):
 
     def after_start(self, event: ToolStarted) -> "Attempts":
         """Return these attempts with a new one."""
-        attempt = Attempt(event.tool_name, event.args, digests=event.digests)
+        attempt = Attempt(event.tool_name, event.args, digests=event.digests, values=event.values)
         return Attempts((*self.in_order, attempt))
 
     def after_end(self, event: ToolEnded) -> "Attempts":

@@ -209,12 +209,17 @@ class CallApproved(Event, kind="approval"):
 
 @dataclass
 class ToolStarted(Event, kind="tool_started"):
-    """An attempt begins. This is stored before the function runs. `args` is set if they are not the model's."""
+    """An attempt begins. This is stored before the function runs. `args` is set if they are not the model's.
+
+    Attributes:
+        values: For an idempotent tool in a strict run, a digest of the values that the function gets.
+    """
 
     call_id: str
     tool_name: str
     args: JSON | None = None
     digests: JSON | None = None
+    values: str | None = None
 
     def to_json(self) -> JSON:
         """Return the stored fields, leaving out those that have their defaults."""
@@ -223,12 +228,14 @@ class ToolStarted(Event, kind="tool_started"):
             fields["args"] = self.args
         if self.digests is not None:
             fields["digests"] = self.digests
+        if self.values is not None:
+            fields["values"] = self.values
         return fields
 
     @classmethod
     def from_json(cls, fields: JSON) -> Self:
         """Build the event from its stored fields."""
-        return cls(fields["call"], fields["name"], fields.get("args"), fields.get("digests"))
+        return cls(fields["call"], fields["name"], fields.get("args"), fields.get("digests"), fields.get("values"))
 
 
 @dataclass

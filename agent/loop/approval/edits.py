@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import SecretStr
+
 from toolcall import BaseTool
 from toolcall._internal.json import JSON, dumps
 from toolcall.tools.execution import check_arguments, resolve_arguments
@@ -11,11 +13,16 @@ from toolcall.tools.resolved import for_limits
 from toolcall.tools.schema import Schema
 
 from ...errors import ResumeError
-from ...hooks.placeholders import conceal, first_unresolved, reveal
+from ...hooks.placeholders import HIDDEN, conceal, first_unresolved, reveal
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import RunHandle
 from ...hooks.stack import Gate
+from ...hooks.texts import texts_in
 from ...threads.interrupts import Review
+from ..resolution import NEW_EACH_TIME
+
+# What a question shows in place of a value. A form that is filled in from the question sends them back.
+_MASKS = {HIDDEN, NEW_EACH_TIME, str(SecretStr("secret"))}
 
 
 class EditCheck:
@@ -35,6 +42,11 @@ class EditCheck:
         name = action.get("name", review["name"])
         if name != review["name"] and name not in list(tools):
             raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
+
+        if mask := next((text for text in texts_in(args) if text in _MASKS), None):
+            raise ResumeError(
+                f"The edit is refused. {mask!r} only stands for a value. Give the value, or leave it out."
+            )
 
         try:
             if name in tools:

@@ -23,8 +23,8 @@ from pydantic import (
 )
 
 from toolcall import tool
-from toolcall.agent import InMemorySaver
-from toolcall.agent.middleware import PIIMiddleware, wrap_tool_call
+from toolcall.agent import InMemorySaver, ResumeError
+from toolcall.agent.middleware import PIIMiddleware, ToolRetryMiddleware, wrap_tool_call
 from toolcall.tools.resolved import for_comparison
 
 from ...kit import CONFIG, GO, Bank, Crash, answer, approve, asked, build, call, call_to, gate, results
@@ -942,3 +942,35 @@ def test_a_generated_default_is_not_converted_twice(invoke, days):
     invoke(agent, GO)
     invoke(agent, edit("a", amount={"days": days}))
     assert [hold.until // 1000 for hold in got] == [days]
+
+
+@pytest.mark.parametrize(("is_kept", "attempts"), [(True, 2), (False, 1)])
+def test_an_ungated_idempotent_tool_is_retried_only_under_the_same_reference(invoke, is_kept, attempts):
+    references = []
+    numbers = itertools.count()
+
+    class Line(BaseModel):
+        reference: int = Field(default_factory=numbers.__next__ if is_kept else lambda other_fields: next(numbers))
+
+    @tool(idempotent=True)
+    def pay(amount: Line) -> str:
+        """Pay."""
+        references.append(amount.reference)
+        if len(references) == 1:
+            raise TimeoutError
+        return "paid"
+
+    agent = build([pay], [call("a", {})], middleware=[ToolRetryMiddleware(initial_delay=0)], strict_approval=True)
+    state = invoke(agent, GO)
+    assert references == [references[0]] * attempts
+    assert ("__interrupt__" in state) == (not is_kept)
+
+
+@pytest.mark.parametrize("mask", ["**********", "<new each time>", "<hidden>"])
+def test_an_edit_cannot_send_back_what_only_stands_for_a_value(invoke, mask):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[gate()])
+    invoke(agent, GO)
+    with pytest.raises(ResumeError, match="only stands for a value"):
+        invoke(agent, edit("a", amount=2, memo=mask))
+    assert bank.paid == []
