@@ -137,8 +137,11 @@ class CallHistory:
     def _has_same_values(self, request: recovery.Request, is_stable: bool) -> bool:
         if not self._run.is_strict:
             return True
-        previous = self._previous_of(request)
-        if previous is None or None in (previous.values, request.values):
+        unreplayed = [each for each in self.inherited.in_order if each not in self._replayed]
+        of_same_tool = [each for each in unreplayed if each.tool_name == request.tool_name]
+        # With other arguments, it may still be the same payment under a reference that a wrapper has stamped on it.
+        previous = self._previous_of(request) or next(reversed(of_same_tool), None)
+        if previous is None or request.values is None:
             return is_stable
         return previous.values == request.values
 

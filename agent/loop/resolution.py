@@ -78,8 +78,6 @@ class Resolver:
     def for_running(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments | InvalidCall:
         """Return the arguments of a call that nobody reviews."""
         try:
-            if tool.idempotent and self._run.is_strict:  # It may be so only because its reference stays the same.
-                return self._resolve(tool, call_id, self._first_defaults(tool, call_id, args).args)
             return self._resolve(tool, call_id, reveal(self._run, args))
         except ToolArgumentError as error:
             return InvalidCall(str(error))

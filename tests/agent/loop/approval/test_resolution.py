@@ -847,7 +847,7 @@ def test_a_reference_outlasts_a_crash_although_a_wrapper_completes_the_call():
             raise Crash
         return "paid"
 
-    signing = wrap_tool_call(lambda request, handler: handler(with_args(request, token=next(numbers))))
+    signing = setting(token=7)
     agent = build([pay], [call("a")], middleware=[gate(when=lambda request: False), signing], strict_approval=True)
     with pytest.raises(Crash):
         agent.invoke(GO, CONFIG)
@@ -944,13 +944,13 @@ def test_a_generated_default_is_not_converted_twice(invoke, days):
     assert [hold.until // 1000 for hold in got] == [days]
 
 
-@pytest.mark.parametrize(("is_kept", "attempts"), [(True, 2), (False, 1)])
-def test_an_ungated_idempotent_tool_is_retried_only_under_the_same_reference(invoke, is_kept, attempts):
+@pytest.mark.parametrize(("gates", "attempts"), [([gate(when=lambda request: False)], 2), ([], 1)])
+def test_an_idempotent_tool_is_retried_only_under_the_same_reference(invoke, gates, attempts):
     references = []
     numbers = itertools.count()
 
     class Line(BaseModel):
-        reference: int = Field(default_factory=numbers.__next__ if is_kept else lambda other_fields: next(numbers))
+        reference: int = Field(default_factory=numbers.__next__)
 
     @tool(idempotent=True)
     def pay(amount: Line) -> str:
@@ -960,10 +960,11 @@ def test_an_ungated_idempotent_tool_is_retried_only_under_the_same_reference(inv
             raise TimeoutError
         return "paid"
 
-    agent = build([pay], [call("a", {})], middleware=[ToolRetryMiddleware(initial_delay=0)], strict_approval=True)
+    middleware = [*gates, ToolRetryMiddleware(initial_delay=0)]
+    agent = build([pay], [call("a", {})], middleware=middleware, strict_approval=True)
     state = invoke(agent, GO)
     assert references == [references[0]] * attempts
-    assert ("__interrupt__" in state) == (not is_kept)
+    assert ("__interrupt__" in state) == (attempts == 1)
 
 
 @pytest.mark.parametrize("mask", ["**********", "<new each time>", "<hidden>"])
@@ -974,3 +975,39 @@ def test_an_edit_cannot_send_back_what_only_stands_for_a_value(invoke, mask):
     with pytest.raises(ResumeError, match="only stands for a value"):
         invoke(agent, edit("a", amount=2, memo=mask))
     assert bank.paid == []
+
+
+@pytest.mark.parametrize("gates", [[], [gate(when=lambda request: False)]], ids=["ungated", "gated"])
+def test_the_parts_of_a_split_call_get_references_of_their_own(invoke, gates):
+    paid = {}
+    numbers = itertools.count()
+
+    @tool(idempotent=True)
+    def pay(amount: int, reference: int = Field(default_factory=numbers.__next__)) -> str:
+        """Pay."""
+        paid.setdefault(reference, amount)
+        return "paid"
+
+    @wrap_tool_call
+    def split(request, handler):
+        handler(with_args(request, amount=300))
+        return handler(with_args(request, amount=200))
+
+    invoke(build([pay], [call("a", 500)], middleware=[*gates, split], strict_approval=True), GO)
+    assert list(paid.values()) == [300, 200]
+
+
+@pytest.mark.parametrize("was_strict", [True, False])
+def test_an_idempotent_tool_is_in_doubt_if_a_wrapper_stamps_it_anew(was_strict):
+    bank = Bank(Crash(), idempotent=True)
+    saver = InMemorySaver()
+    numbers = itertools.count()
+    stamp = wrap_tool_call(lambda request, handler: handler(with_args(request, memo=str(next(numbers)))))
+
+    def deploy(strict):
+        return build(bank.tools, [call("a")], middleware=[stamp], saver=saver, strict_approval=strict)
+
+    with pytest.raises(Crash):
+        deploy(was_strict).invoke(GO, CONFIG)
+    assert asked(deploy(True).invoke(None, CONFIG)).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
