@@ -120,7 +120,8 @@ class Scope:
         retry_is_chosen: The caller asked for this attempt, and so for a retry of what failed inside the last.
         has_returned: The code has returned. Tasks that it left running are no longer part of it.
         question_count: How often it has called `interrupt` without a key.
-        effect_count: Around a call's wrappers, how many results of tools that are not idempotent they have had.
+        result_count: Around a call's wrappers, how many results of tools they have had.
+        effect_count: How many of those were of tools that are not idempotent.
         answers_used: The ids of the interrupts whose answers it has received.
         review_at: Around a call's wrappers, takes a middleware, a request and a handler, and makes the middleware
             one of this call's gates from there on.
@@ -134,6 +135,7 @@ class Scope:
     retry_is_chosen: bool = False
     has_returned: bool = False
     question_count: int = 0
+    result_count: int = 0
     effect_count: int = 0
     answers_used: set[str] = field(default_factory=set)
     subruns: SubRuns = field(default_factory=SubRuns)

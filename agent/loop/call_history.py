@@ -5,6 +5,7 @@ from toolcall.tools.base import UNKNOWN
 
 from ..hooks.scope import Scope
 from ..threads.attempts import Attempt, Attempts
+from ..threads.events import Outcome
 from . import recovery
 from .attempt import AttemptRunner, keeps_own_log
 from .doubt import Doubt
@@ -138,7 +139,8 @@ class CallHistory:
         if not self._run.is_strict:
             return True
         unreplayed = [each for each in self.inherited.in_order if each not in self._replayed]
-        of_same_tool = [each for each in unreplayed if each.tool_name == request.tool_name]
+        unknown = [each for each in self.attempts.in_order if each.outcome is Outcome.UNKNOWN]
+        of_same_tool = [each for each in [*unreplayed, *unknown] if each.tool_name == request.tool_name]
         # With other arguments, it may still be the same payment under a reference that a wrapper has stamped on it.
         previous = self._previous_of(request) or next(reversed(of_same_tool), None)
         if previous is None or request.values is None:

@@ -14,7 +14,7 @@ from toolcall.tools.execution import ResolvedArguments
 from toolcall.tools.resolved import for_comparison, for_display, innermost_at, to_plain, with_value
 from toolcall.tools.schema import Path
 
-from ..hooks.scope import RunHandle
+from ..hooks.scope import RunHandle, current_scope
 from ..threads.events import NoteWritten
 
 _NOTE_OWNER = "defaults"
@@ -59,14 +59,9 @@ class FirstDefaults:
         # A factory that always makes the same, such as `list`, is left to make it. A second run shows which do.
         again = self._resolve(args).generated_defaults()
         for_original = generated if args == self._original else self._generated_if_valid(self._original)
-        is_edited = self._call_id in self._run.log.state.progress.vetoes
-        has_only_additions = self._original.items() <= args.items()
-        # Without `strict_approval`, an approval covers what wrappers add.
-        is_approved_as_original = has_only_additions and not is_edited and not self._run.is_strict
-        # Otherwise a wrapper may be making the call in parts, each of which needs a reference of its own.
-        is_same_call = has_only_additions or is_edited
+        is_approved_as_original = self._is_approved_as_original(args)
         own_digest = self._digest(args)
-        original_digest = self._digest(self._original)
+        original_digest = self._digest([self._original, self._part_number(args)])
 
         changing = {path: value for path, value in generated.items() if value != again.get(path)}
         can_be_kept = self._unchanged_by_conversion(args, changing)
@@ -78,7 +73,7 @@ class FirstDefaults:
             if is_new_each_time and path not in can_be_kept:
                 continue
             # A value outlasts a change to the call only if no validator can have worked it out from what changed.
-            is_id_or_time = is_same_call and is_new_each_time and isinstance(value, str | int | float)
+            is_id_or_time = is_new_each_time and isinstance(value, str | int | float)
             outlasts_change = is_id_or_time or is_approved_as_original or for_original.get(path) == value
             item = _item_around(args, path)
             made_for = original_digest + self._digest(item) if outlasts_change else own_digest
@@ -91,6 +86,18 @@ class FirstDefaults:
 
         kept = self._unchanged_by_conversion(args, to_give_back)
         return Defaults(_with_values(args, kept), generated | kept, is_stable)
+
+    def _is_approved_as_original(self, args: JSON) -> bool:
+        """Without `strict_approval`, an approval covers what wrappers add. A reviewer's edit is another call."""
+        is_edited = self._call_id in self._run.log.state.progress.vetoes
+        return not self._run.is_strict and not is_edited and self._original.items() <= args.items()
+
+    def _part_number(self, args: JSON) -> int:
+        """A wrapper may make the call in parts, each of which needs a reference of its own."""
+        scope = current_scope.get()
+        if scope is None or scope.path.task != self._call_id or args == self._original:
+            return 0
+        return scope.result_count
 
     def _generated_if_valid(self, args: JSON) -> dict[Path, Any]:
         try:

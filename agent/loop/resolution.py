@@ -12,7 +12,7 @@ from toolcall import BaseTool
 from toolcall._internal.json import JSON, omit
 from toolcall.tools.base import ToolArgumentError
 from toolcall.tools.execution import ResolvedArguments, resolve_arguments
-from toolcall.tools.resolved import for_comparison, for_display, innermost_at, to_plain, with_value
+from toolcall.tools.resolved import for_comparison, for_display, innermost_at, is_json, to_plain, with_value
 from toolcall.tools.schema import Path
 
 from ..hooks.placeholders import conceal, first_unresolved, reveal
@@ -134,9 +134,10 @@ class Resolver:
             generated=frozenset(describe_field(path[-1], value) for path, value in defaults.values.items()),
         )
 
-    def digest_of(self, arguments: ResolvedArguments) -> str:
-        """Return what stands for the values that a function will get."""
-        return self._digest("values", arguments.tool.name, arguments.comparable())
+    def digest_of(self, arguments: ResolvedArguments, supplied: JSON) -> str:
+        """Return what stands for the values that a function will get, with the plain ones that wrappers inject."""
+        injected = {name: value for name, value in supplied.items() if is_json(value)}
+        return self._digest("values", arguments.tool.name, [arguments.comparable(), injected])
 
     def _first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> Defaults:
         original = reveal(self._run, self._model_args[call_id])

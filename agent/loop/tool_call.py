@@ -221,7 +221,8 @@ class CallRunner:
         if tool.idempotent and self._step.run.is_strict:
             arguments = self._arguments(tool, reviewed)
             if not isinstance(arguments, InvalidCall):
-                wanted = wanted._replace(values=self._step.resolver.digest_of(arguments))
+                values = self._step.resolver.digest_of(arguments, self._added_by_wrappers(request))
+                wanted = wanted._replace(values=values)
         attempts_seen = self._history.attempts.started
         is_stable = not isinstance(reviewed.call, ResolvedCall) or reviewed.call.is_stable
         decision = self._history.decide(tool, wanted, is_stable)
@@ -259,6 +260,7 @@ class CallRunner:
         return reveal(self._step.run, added)
 
     def _counted(self, tool: BaseTool, output: Output) -> Output:
+        self._scope.result_count += 1
         if not tool.idempotent:
             self._scope.effect_count += 1
         return output

@@ -25,6 +25,7 @@ from pydantic import (
 from toolcall import tool
 from toolcall.agent import InMemorySaver, ResumeError
 from toolcall.agent.middleware import PIIMiddleware, ToolRetryMiddleware, wrap_tool_call
+from toolcall.tools import InjectedToolArg, OutcomeUnknownError
 from toolcall.tools.resolved import for_comparison
 
 from ...kit import CONFIG, GO, Bank, Crash, answer, approve, asked, build, call, call_to, gate, results
@@ -1011,3 +1012,36 @@ def test_an_idempotent_tool_is_in_doubt_if_a_wrapper_stamps_it_anew(was_strict):
         deploy(was_strict).invoke(GO, CONFIG)
     assert asked(deploy(True).invoke(None, CONFIG)).value["type"] == "tool_in_doubt"
     assert bank.paid == [1]
+
+
+def test_a_lost_answer_is_not_retried_under_a_newly_injected_reference(invoke):
+    references = []
+    numbers = itertools.count()
+
+    @tool(idempotent=True)
+    def pay(amount: int, reference: Annotated[int, InjectedToolArg]) -> str:
+        """Pay."""
+        references.append(reference)
+        raise OutcomeUnknownError("No answer.")
+
+    stamp = wrap_tool_call(lambda request, handler: handler(with_args(request, reference=next(numbers))))
+    middleware = [ToolRetryMiddleware(initial_delay=0), stamp]
+    (text,) = results(invoke(build([pay], [call("a")], middleware=middleware, strict_approval=True), GO))
+    assert references == [0]
+    assert "outcome is unknown" in text
+
+
+def test_an_edit_of_a_call_that_a_wrapper_has_changed_keeps_its_reference(invoke):
+    paid = []
+    numbers = itertools.count()
+
+    @tool
+    def pay(amount: int, reference: int = Field(default_factory=numbers.__next__)) -> str:
+        """Pay."""
+        paid.append({"amount": amount, "reference": reference})
+        return "paid"
+
+    agent = build([pay], [call("a", 500)], middleware=[gate(), setting(amount=550)], strict_approval=True)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    invoke(agent, answer(state, edit("a", amount=100).resume))
+    assert paid == [resolved(state) | {"amount": 100}]
