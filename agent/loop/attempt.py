@@ -69,7 +69,7 @@ class AttemptRunner:
         self._reporter = reporter
         self.last_output: FilteredOutput | None = None
         self.bad_return: BadReturnError | None = None
-        self._started_in_failed_subagents: dict[tuple[TaskPath, str], list[str]] = {}
+        self._unreported_tools: dict[tuple[TaskPath, str], list[str]] = {}
         self._attempted_tools: set[str] = set()
 
     async def attempt(self, prepared: PreparedCall, allowed: Allowed) -> Output:
@@ -123,9 +123,9 @@ class AttemptRunner:
         returns = self._attempts.returns_before(attempt.tool_name, attempt.args, attempt.digests)
         return self._path.in_tool(returns, rerouted_to)
 
-    def effects_of_failed_subagents(self) -> str:
-        """Return a sentence on what sub-agents did in attempts that then failed, or nothing if they did nothing."""
-        return describe_effects(chain.from_iterable(self._started_in_failed_subagents.values()))
+    def unreported_effects(self) -> str:
+        """Return a sentence on the tools that sub-agents have started and that no result speaks for, if any."""
+        return describe_effects(chain.from_iterable(self._unreported_tools.values()))
 
     @property
     def _attempts(self) -> Attempts:
@@ -164,10 +164,10 @@ class AttemptRunner:
                 await subruns.close(self._run.mode)
             # The function may have failed before it came to an agent that has acted in an earlier attempt.
             for key, names in (tools_started_by_run(self._log, scope.path) | subruns.started_tools()).items():
-                self._started_in_failed_subagents[scope.path, key] = names
+                self._unreported_tools[scope.path, key] = names
             if isinstance(error, Pause) and subruns.mismatch is not None:
                 raise subruns.mismatch from None
-            if isinstance(error, Exception) and (effects := self.effects_of_failed_subagents()):
+            if isinstance(error, Exception) and (effects := self.unreported_effects()):
                 error.add_note(effects)
             raise
         except BaseException:
@@ -186,7 +186,7 @@ class AttemptRunner:
         for key, names in started.items():
             claim = scope.subruns.claims.get(key)
             is_reported = not is_error and claim is not None and self._speaks_for_itself(claim)
-            self._started_in_failed_subagents[scope.path, key] = [] if is_reported else names
+            self._unreported_tools[scope.path, key] = [] if is_reported else names
 
     def _speaks_for_itself(self, claim: Claim) -> bool:
         return claim.has_answered if self._run.is_strict else claim.ending is Ending.FINISHED

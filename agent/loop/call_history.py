@@ -65,13 +65,14 @@ class CallHistory:
             is_strict=self._run.is_strict,
         )
         action = recovery.decide(request, history, policy)
+        if not isinstance(action, recovery.Run) or not tool.idempotent:
+            return action
 
         # A wrapper retries an idempotent tool freely, and cannot know that this attempt would be another call.
         previous = self._previous_of(request)
-        is_retry = isinstance(action, recovery.Run) and previous in self.attempts.raised
-        if previous is not None and is_retry and tool.idempotent and not self._has_same_values(request, is_stable):
-            return recovery.Ask(previous)
-        return action
+        if previous is None or previous.outcome is not Outcome.RAISED:
+            return action
+        return action if self._has_same_values(request, is_stable) else recovery.Ask(previous)
 
     def replay(self, attempt: Attempt) -> Output | None:
         """Return or raise as `attempt` did. Returns `None` if the class that it raised no longer exists."""
@@ -111,7 +112,7 @@ class CallHistory:
         return all(result.status != "error" for result in results)
 
     def _on_unfinished_work(self, is_error: bool) -> str:
-        if remark := self._runner.effects_of_failed_subagents():
+        if remark := self._runner.unreported_effects():
             return remark
         if self.is_accounted_for and self.attempts.started == self.inherited.started:
             return ""  # It is a stored result, or a person's word.

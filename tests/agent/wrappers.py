@@ -59,3 +59,14 @@ def apologising(request, handler):
         return handler(request)
     except Exception:
         return ToolMessage("Sorry.", tool_call_id=request.tool_call["id"], status="error")
+
+
+def falling_back_to(backup):
+    @wrap_tool_call
+    def fall_back(request, handler):
+        try:
+            return handler(request)
+        except OSError:
+            return handler(request.override(tool=backup))
+
+    return fall_back

@@ -50,21 +50,29 @@ class ResolvedArguments:
         return values
 
     def comparable(self) -> JSON:
-        """Return `plain` for a comparison, with the defaults that the schema leaves out. Those may be secrets."""
+        """Return `plain` for a comparison, with what a reviewer is not shown but the function depends on."""
         values = self.plain(for_comparison)
+        self._add_unlisted_defaults(values)
+        self._add_classes_of_defaults(values)
+        if not self.tool._schema.keeps_places:
+            values |= consumed_arguments(values, to_plain(self.validated.json, for_comparison))
+        return values
+
+    def _add_unlisted_defaults(self, values: JSON) -> None:
+        """Add the defaults that the schema leaves out. They are not shown, since they may be secrets."""
         for name, default in self._function_defaults().items():
             if name in values or not isinstance(default, Hashable):
                 continue
             written = to_plain(default, for_comparison)
             if not isinstance(written, Opaque):  # A client, like a list, changes as it is used.
                 values[name] = written
+
+    def _add_classes_of_defaults(self, values: JSON) -> None:
+        """Name the class of each default object, since two classes may have the same fields."""
         for name, value in (fields_of(self.validated.typed) or {}).items():
             is_default_object = name not in self.validated.json and not isinstance(value, Mapping)
             if is_default_object and isinstance(values.get(name), dict):
-                values[name]["<class>"] = type(value).__name__  # Two classes may have the same fields.
-        if not self.tool._schema.keeps_places:
-            values |= consumed_arguments(values, to_plain(self.validated.json, for_comparison))
-        return values
+                values[name]["<class>"] = type(value).__name__
 
     def _function_defaults(self) -> JSON:
         """Return the defaults that the schema leaves to the sync function, and those of the async one."""

@@ -14,7 +14,7 @@ from toolcall.tools import ToolException
 
 from ..driving import PATIENCE
 from ..kit import CONFIG, GO, Bank, Crash, Plan, answer, approve, asked, build, call, delegate, gate, results, subagent
-from ..wrappers import apologising, with_args
+from ..wrappers import apologising, falling_back_to, with_args
 
 
 def hosting(work, **settings):
@@ -367,14 +367,7 @@ def test_a_retry_does_not_go_back_past_a_fallback_that_has_acted(invoke):
     first = subagent(bank.tools, [call("a")], middleware=[failing(1)])
     backup = subagent(bank.tools, [call("a")], name="backup", middleware=[failing(1, after_messages=1)]).as_tool()
 
-    @wrap_tool_call
-    def fall_back(request, handler):
-        try:
-            return handler(request)
-        except OSError:
-            return handler(request.override(tool=backup))
-
-    state = invoke(strict(first.as_tool(), ToolRetryMiddleware(initial_delay=0), fall_back), GO)
+    state = invoke(strict(first.as_tool(), ToolRetryMiddleware(initial_delay=0), falling_back_to(backup)), GO)
     assert asked(state).value["name"] == "backup"
     assert bank.paid == [1]
 

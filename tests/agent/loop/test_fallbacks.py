@@ -12,17 +12,7 @@ from toolcall.agent.middleware import PIIMiddleware, ToolRetryMiddleware, wrap_m
 from toolcall.tools import OutcomeUnknownError
 
 from ..kit import CONFIG, GO, Bank, Crash, Plan, asked, build, call, decide, results
-
-
-def falling_back_to(backup):
-    @wrap_tool_call
-    def fall_back(request, handler):
-        try:
-            return handler(request)
-        except OSError:
-            return handler(request.override(tool=backup))
-
-    return fall_back
+from ..wrappers import falling_back_to
 
 
 def crashing_once(ran):
