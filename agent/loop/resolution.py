@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -14,13 +14,13 @@ from toolcall.tools.base import ToolArgumentError
 from toolcall.tools.execution import ResolvedArguments, resolve_arguments
 from toolcall.tools.resolved import for_comparison, for_display, innermost_at, is_json, to_plain, with_value
 from toolcall.tools.schema import Path
+from toolcall.tools.schema.factories import ChooseDefault
 
 from ..hooks.placeholders import conceal, first_unresolved, reveal
 from ..hooks.requests import ToolCallRequest
-from ..hooks.scope import RunHandle
-from .first_defaults import Defaults, FirstDefaults, describe_field
+from ..hooks.scope import RunHandle, current_scope
+from .first_defaults import FirstDefaults
 
-# The owner of the run's notes that hold each reviewed call's generated defaults.
 NEW_EACH_TIME = "<new each time>"
 
 
@@ -42,7 +42,7 @@ class ResolvedCall:
         compared: The same with real values for placeholders, which is never stored or shown.
         digest: Stands for the tool's name and `compared`.
         is_stable: It converts to the same values each time.
-        generated: The name and value, as JSON, of each field that a default factory has filled in.
+        generated: What default factories have made for it, as `FirstDefaults.used`.
         unrevealed: The call as it was before the reveal stage, if that stage only put in text.
     """
 
@@ -102,12 +102,13 @@ class Resolver:
     def _with_tool(self, request: ToolCallRequest, tool: BaseTool) -> ResolvedCall:
         call_id = request.tool_call["id"]
         given = request.tool_call["args"]
-        defaults = self._first_defaults(tool, call_id, given)
-        args = defaults.args
-        arguments = self._resolve(tool, call_id, args)
+        args = reveal(self._run, given)
+        defaults = FirstDefaults(self._run, call_id, tool.name, self._part_number(call_id, given), args)
+        arguments = self._resolve(tool, call_id, args, defaults.choose)
 
         converted = arguments.comparable()
-        changing = list(_differences(converted, self._resolve(tool, call_id, args).comparable()))
+        converted_again = self._resolve(tool, call_id, args, defaults.choose).comparable()
+        changing = list(_differences(converted, converted_again))
         compared = converted
         shown = arguments.plain(for_display)
         for path in changing:
@@ -129,30 +130,43 @@ class Resolver:
             resolved_args=conceal(self._run, shown, given),
             judged_args=conceal(self._run, converted, given, is_shown=False),
             compared=compared,
-            digest=self._digest("resolved", tool.name, compared),
-            is_stable=defaults.is_stable and not changing,
-            generated=frozenset(describe_field(path[-1], value) for path, value in defaults.values.items()),
+            digest=self._digest("resolved", tool.name, self._with_bound_values(compared, arguments)),
+            is_stable=not changing,
+            generated=frozenset(defaults.used),
         )
 
     def digest_of(self, arguments: ResolvedArguments, supplied: JSON) -> str:
         """Return what stands for the values that a function will get, with the plain ones that wrappers inject."""
         injected = {name: value for name, value in supplied.items() if is_json(value)}
-        return self._digest("values", arguments.tool.name, [arguments.comparable(), injected])
+        values = self._with_bound_values(arguments.comparable(), arguments)
+        return self._digest("values", arguments.tool.name, [values, injected])
 
-    def _first_defaults(self, tool: BaseTool, call_id: str, args: JSON) -> Defaults:
-        original = reveal(self._run, self._model_args[call_id])
-        first = FirstDefaults(self._run, call_id, tool.name, original, partial(self._resolve, tool, call_id))
-        return first.for_args(reveal(self._run, args))
+    def _with_bound_values(self, values: JSON, arguments: ResolvedArguments) -> Any:
+        """A released program may bind a new token for each request, so only a strict run compares these."""
+        if self._run.is_strict and (bound := arguments.bound_values()):
+            return [values, bound]
+        return values
 
-    def _resolve(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments:
+    def _part_number(self, call_id: str, args: JSON) -> int:
+        """Return how many parts of a call a wrapper has made so far. To repeat the whole call is not to split it."""
+        scope = current_scope.get()
+        if scope is None or scope.path.task != call_id:
+            return 0
+        returned = self._run.log.state.progress.attempts_at(call_id).returned
+        is_repeat = args == self._model_args[call_id] and all(attempt.args is None for attempt in returned)
+        return 0 if is_repeat else scope.result_count
+
+    def _resolve(
+        self, tool: BaseTool, call_id: str, args: JSON, choose_default: ChooseDefault | None = None
+    ) -> ResolvedArguments:
         try:
-            return resolve_arguments(tool, args)
+            return resolve_arguments(tool, args, choose_default=choose_default)
         except ToolArgumentError:
             from_wrappers = self._set_by_wrappers(call_id, args)
             if not from_wrappers:
                 raise
         # Code means what it says: a wrapper may give a Unix time, or offer every tool an argument that only some take.
-        arguments = resolve_arguments(tool, args, from_program=True)
+        arguments = resolve_arguments(tool, args, from_program=True, choose_default=choose_default)
         converted = arguments.comparable()
         unambiguous = {name: converted[name] for name in from_wrappers if name in converted}
         resolve_arguments(tool, omit(args, *from_wrappers) | unambiguous)  # The model's part gets no such credit.

@@ -33,6 +33,7 @@ from .resolved import is_json
 from .results import ReturnListener, as_content, as_output, call_and_notify
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, UnknownKeys, Validated
+from .schema.factories import ChooseDefault
 from .signature import Signature
 from .supervision import supervisor_for
 
@@ -236,6 +237,7 @@ class BaseTool:
         nulls: AbsentNulls = AbsentNulls.SHOWN_AS_DEFAULT,
         refuse_unknown: bool = False,
         from_program: bool = False,
+        choose_default: ChooseDefault | None = None,
     ) -> Validated:
         """Validate a call's arguments. Those `from_program` were written in code, which means what it says."""
         unknown = self.extra_arguments or self._unknown_by_default
@@ -245,6 +247,8 @@ class BaseTool:
             unknown = "keep"
 
         schema = self._schema
+        if choose_default is not None:
+            schema = schema.with_defaults_from(choose_default)
         if self._runnable and self._signature.hidden and isinstance(args, dict) and not refuse_unknown:
             args = omit(args, *self._signature.hidden)
         try:
@@ -252,11 +256,13 @@ class BaseTool:
         except ValueError as error:
             raise ToolArgumentError(f"The arguments for {self.name} are not valid: {error}") from error.__cause__
 
-    def _resolve_arguments(self, args: Any, *, from_program: bool = False) -> Validated:
+    def _resolve_arguments(
+        self, args: Any, *, from_program: bool = False, choose_default: ChooseDefault | None = None
+    ) -> Validated:
         """Return the arguments of a call that is about to run, validated and converted."""
         if self._unbound:
             raise TypeError(f"The tool {self.name!r} is a method. Take it from an instance, not from its class.")
-        arguments = self._validate_arguments(args, from_program=from_program)
+        arguments = self._validate_arguments(args, from_program=from_program, choose_default=choose_default)
         if not isinstance(arguments.typed, dict) and isinstance(self._given_schema, dict):
             raise ToolArgumentError(f"The arguments for {self.name} must be an object, not {args!r:.80}.")
         return arguments

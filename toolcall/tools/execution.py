@@ -6,17 +6,19 @@ Preparing and running are separate, so that an agent can log the start of a call
 import copy
 from collections.abc import Awaitable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from typing import Any
 
-from .._internal.json import JSON
+from .._internal.json import JSON, omit
 from .._internal.mode import ASYNC, SYNC, Mode
 from .base import BaseTool, BoundFunction
 from .injection import NOTHING_SUPPLIED, Supplied
-from .resolved import LeafWriter, Opaque, fields_of, for_comparison, for_display, generated_defaults, to_plain
+from .resolved import LeafWriter, Opaque, fields_of, for_comparison, for_display, to_plain
 from .results import ReturnListener
 from .runtime import ToolRuntime
-from .schema import AbsentNulls, Path, Schema, Validated
+from .schema import AbsentNulls, Schema, Validated
+from .schema.factories import ChooseDefault
 from .sources import consumed_arguments, with_sources
 
 
@@ -52,20 +54,12 @@ class ResolvedArguments:
     def comparable(self) -> JSON:
         """Return `plain` for a comparison, with what a reviewer is not shown but the function depends on."""
         values = self.plain(for_comparison)
-        self._add_unlisted_defaults(values)
+        # The defaults that the schema leaves out are not shown, since they may be secrets.
+        values |= _immutable(omit(self._function_defaults(), *values))
         self._add_classes_of_defaults(values)
         if not self.tool._schema.keeps_places:
             values |= consumed_arguments(values, to_plain(self.validated.json, for_comparison))
         return values
-
-    def _add_unlisted_defaults(self, values: JSON) -> None:
-        """Add the defaults that the schema leaves out. They are not shown, since they may be secrets."""
-        for name, default in self._function_defaults().items():
-            if name in values or not isinstance(default, Hashable):
-                continue
-            written = to_plain(default, for_comparison)
-            if not isinstance(written, Opaque):  # A client, like a list, changes as it is used.
-                values[name] = written
 
     def _add_classes_of_defaults(self, values: JSON) -> None:
         """Name the class of each default object, since two classes may have the same fields."""
@@ -86,14 +80,24 @@ class ResolvedArguments:
                     defaults[f"{name} (async)"] = parameter.default
         return defaults
 
-    def generated_defaults(self) -> dict[Path, Any]:
-        """Return the values that default factories have made, as JSON, by their place in the arguments."""
-        return dict(generated_defaults(self.validated.typed, self.validated.json))
+    def bound_values(self) -> JSON:
+        """Return the immutable values that `functools.partial` has fixed, by keyword or position."""
+        function = self.tool._function(SYNC) if self.tool._runnable else None
+        if not isinstance(function, partial):
+            return {}
+        by_position = {str(position): value for position, value in enumerate(function.args)}
+        return _immutable(by_position | function.keywords)
 
     def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode, added: JSON | None = None) -> PreparedCall:
         """Return the tool's function with these arguments, and with the injected ones that code has `added`."""
         supplied = Supplied(added) if added else NOTHING_SUPPLIED
         return PreparedCall(self.tool, self.tool._prepare_function(self.validated, runtime, mode, supplied))
+
+
+def _immutable(values: JSON) -> JSON:
+    """Return those of `values` that can be compared later. A client, like a list, changes as it is used."""
+    written = {name: to_plain(value, for_comparison) for name, value in values.items() if isinstance(value, Hashable)}
+    return {name: value for name, value in written.items() if not isinstance(value, Opaque)}
 
 
 def can_run(tool: BaseTool) -> bool:
@@ -127,9 +131,12 @@ def check_arguments(
     return checked
 
 
-def resolve_arguments(tool: BaseTool, args: Any, *, from_program: bool = False) -> ResolvedArguments:
+def resolve_arguments(
+    tool: BaseTool, args: Any, *, from_program: bool = False, choose_default: ChooseDefault | None = None
+) -> ResolvedArguments:
     """Check and convert `args`. Raises `ToolArgumentError`."""
-    return ResolvedArguments(tool, tool._resolve_arguments(args, from_program=from_program))
+    validated = tool._resolve_arguments(args, from_program=from_program, choose_default=choose_default)
+    return ResolvedArguments(tool, validated)
 
 
 def keeping_value(tool: BaseTool) -> BaseTool:

@@ -153,27 +153,6 @@ def holds_opaque(plain: Any, kind: type[Opaque] = Opaque) -> bool:
     return isinstance(plain, kind)
 
 
-def generated_defaults(typed: Any, given: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Yield each value in `typed` that a default factory made because `given` has none, if it can be given back."""
-    if isinstance(typed, RootModel):
-        typed = typed.root
-    if isinstance(typed, list | tuple) and isinstance(given, list):
-        for index, (item, given_item) in enumerate(zip(typed, given, strict=False)):
-            yield from generated_defaults(item, given_item, (*path, index))
-    if not isinstance(given, dict):
-        return
-
-    generated = _generated_names(typed)
-    for key, item in (fields_of(typed) or {}).items():
-        name = str(to_plain(key, for_display))
-        if name in given:
-            yield from generated_defaults(item, given[name], (*path, name))
-        elif name in generated:
-            shown = to_plain(item, for_display)
-            if shown == to_plain(item, for_comparison) and not holds_opaque(shown):
-                yield (*path, name), shown
-
-
 def innermost_at(value: Any, path: Path) -> Any:
     """Return the part of `value` at `path`, or else the innermost part on the way there."""
     for step in path:
@@ -190,18 +169,6 @@ def with_value(args: Any, path: Sequence[str | int], value: Any) -> Any:
     changed = args.copy()
     changed[step] = with_value(args[step], rest, value) if rest else value
     return changed
-
-
-def _generated_names(value: Any) -> list[str]:
-    if isinstance(value, BaseModel):
-        # A factory that takes the other fields must follow them when they change.
-        # A field that a validator has assigned no longer holds what its factory made.
-        unset = [(name, info) for name, info in type(value).model_fields.items() if name not in value.model_fields_set]
-        return [_schema_name(name, info) for name, info in unset if info.default_factory_takes_validated_data is False]
-    if dataclasses.is_dataclass(value):
-        settable = [field for field in dataclasses.fields(value) if field.init]
-        return [field.name for field in settable if field.default_factory is not dataclasses.MISSING]
-    return []
 
 
 def _schema_name(name: str, info: FieldInfo) -> str:

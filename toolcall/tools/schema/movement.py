@@ -1,19 +1,18 @@
 """Whether a Pydantic schema has code that could move a value to another place, as a sort or a swap does."""
 
-from collections.abc import Iterator
 from typing import Any
+
+from .core_schemas import nodes_in
 
 _CONTAINERS = {"list", "tuple", "set", "frozenset", "dict", "typed-dict", "model-fields", "dataclass-args"}
 _UNORDERED = {"set", "frozenset"}
 _OBJECTS = {"model", "dataclass", "definition-ref"}
 _VALIDATORS = {"function-before", "function-after", "function-wrap"}
-# These hold users' values, or describe output.
-_NOT_SCHEMAS = {"default", "metadata", "serialization", "expected", "members"}
 
 
 def keeps_places(core_schema: Any) -> bool:
     """Return whether each validator in `core_schema` sees only a single value."""
-    for node in _nodes(core_schema):
+    for node in nodes_in(core_schema):
         if node.get("post_init") or node.get("custom_init") or node["type"] in _UNORDERED:
             return False
         if node["type"] in _VALIDATORS and _has_parts(node):
@@ -25,17 +24,4 @@ def keeps_places(core_schema: Any) -> bool:
 
 
 def _has_parts(schema: Any) -> bool:
-    return any(node["type"] in _CONTAINERS | _OBJECTS for node in _nodes(schema))
-
-
-def _nodes(part: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(part, list | tuple):
-        for item in part:
-            yield from _nodes(item)
-    elif isinstance(part, dict):
-        is_node = isinstance(part.get("type"), str)
-        if is_node:
-            yield part
-        for key, item in part.items():
-            if not is_node or key not in _NOT_SCHEMAS:
-                yield from _nodes(item)
+    return any(node["type"] in _CONTAINERS | _OBJECTS for node in nodes_in(schema))

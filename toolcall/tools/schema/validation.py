@@ -1,18 +1,21 @@
 """A Python type or a JSON Schema, as one thing that can be shown to a model and can check its answer."""
 
+import copy
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice
+from operator import methodcaller
 from typing import Any, NamedTuple, Protocol
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic_core import SchemaValidator, to_jsonable_python
 
 from ..._internal.json import MAX_DEPTH
 from ..hints import for_pydantic
 from .as_sent import keep_harmless_conversions, means_the_same, with_converted_at, with_sent_scalars
 from .coercion import Coercion, Rules
+from .factories import ChooseDefault, choosing_defaults, validator_with_choices
 from .generation import SchemaGenerator
 from .guesses import Guess, times_in
 from .jsonschemas import Path, check_written
@@ -73,6 +76,7 @@ class Schema:
         self._has_own_parsers = False
         self._aliases: dict[str, list[str]] = {}
         self._fields_with_defaults: set[str] = set()
+        self._choose_default: ChooseDefault | None = None
         if not isinstance(source, dict):
             self._adapter = TypeAdapter(for_pydantic(source))
             # If the type is not fully defined, this says which name is missing.
@@ -97,6 +101,18 @@ class Schema:
     def keeps_places(self) -> bool:
         """Whether every converted value is sure to be where its source was given."""
         return self._adapter is None or keeps_places(self._adapter.core_schema)
+
+    def with_defaults_from(self, choose: ChooseDefault) -> "Schema":
+        """Return this schema with `choose` deciding what its default factories return."""
+        if self._validator_with_choices is None:
+            return self
+        schema = copy.copy(self)
+        schema._choose_default = choose
+        return schema
+
+    @cached_property
+    def _validator_with_choices(self) -> SchemaValidator | None:
+        return None if self._adapter is None else validator_with_choices(self._adapter.core_schema)
 
     def read(
         self,
@@ -281,14 +297,20 @@ class Schema:
             given = with_sent_scalars(value, value)
 
         try:
-            return adapter.validator.validate_python(given)
+            return self._run_pydantic(adapter, methodcaller("validate_python", given))
         except ValidationError as error:
             try:
                 text = json.dumps(value)
             except TypeError:
                 raise error from None
         # A strict model takes a date or an enum as text only from JSON.
-        return adapter.validate_json(text)
+        return self._run_pydantic(adapter, methodcaller("validate_json", text))
+
+    def _run_pydantic(self, adapter: TypeAdapter[Any], validate: Callable[[Any], Any]) -> Any:
+        if self._choose_default is None:
+            return validate(adapter.validator)
+        with choosing_defaults(self._choose_default):
+            return validate(self._validator_with_choices)
 
     def _json_schema_faults(self, value: Any) -> list[_Fault]:
         if self._adapter is not None:

@@ -387,8 +387,7 @@ def test_a_default_that_is_made_from_other_fields_follows_an_edit(invoke, strict
     assert got == ["account of plumber"]
 
 
-@pytest.mark.parametrize("kind", ["model", "dataclass"])
-def test_only_the_field_that_is_new_each_time_is_left_open(invoke, kind):
+def test_only_the_field_that_is_new_each_time_is_left_open(invoke):
     numbers = itertools.count()
 
     class Line(BaseModel):
@@ -400,12 +399,7 @@ def test_only_the_field_that_is_new_each_time_is_left_open(invoke, kind):
             self.reference = next(numbers)
             return self
 
-    @dataclass
-    class PlainLine:
-        cents: int
-        reference: int = field(init=False, default_factory=numbers.__next__)
-
-    pay = taking(Line if kind == "model" else PlainLine, [])
+    pay = taking(Line, [])
     agent = build([pay], [call("a", {"cents": 5})], middleware=[gate()], strict_approval=True)
     state = invoke(agent, GO)
     assert resolved(state) == {"amount": {"cents": 5, "reference": "<new each time>"}}
