@@ -110,13 +110,20 @@ def _digest(scope: Scope, value: Any) -> str:
 
 @contextmanager
 def entered(scope: Scope) -> Iterator[None]:
+    """Run the code of `scope`, from its start to its end."""
+    with within(scope):
+        yield
+        # Not set after a pause or a failure: the code will start again, and what it left running is still its own.
+        scope.has_returned = True
+
+
+@contextmanager
+def within(scope: Scope) -> Iterator[None]:
     """Make `scope` the current one. Pauses that a task group has wrapped come out as one plain `Pause`."""
     token = current_scope.set(scope)
     wrapper_token = current_wrapper.set(None)
     try:
         yield
-        # Not set after a pause or a failure: the code will start again, and what it left running is still its own.
-        scope.has_returned = True
     except BaseExceptionGroup as group:
         _, others = group.split(Pause)
         if others is not None:

@@ -96,11 +96,6 @@ class RunHandle:
         """Return the run from which this one has borrowed `middleware`, if it has."""
         return next((gate.lender for gate in self.borrowed_gates if gate.middleware is middleware), None)
 
-    def gates_for_subagents(self, tool_name: str) -> bool:
-        """Return whether a sub-agent of this run would need approval to call a tool of this name."""
-        covering = [item for run in self.lineage() for item in run.middleware if item.covers_subagents]
-        return any(item.approval_rule(tool_name) is not None for item in covering)
-
     @property
     def must_stop(self) -> bool:
         """Whether a tool that this run is inside has paused, failed or timed out. The run may start nothing more."""
@@ -123,6 +118,7 @@ class Scope:
         result_count: Around a call's wrappers, how many results of tools they have had.
         effect_count: How many of those were of tools that are not idempotent.
         answers_used: The ids of the interrupts whose answers it has received.
+        deliveries: The ids of the inputs that it has sent to agents with threads of their own.
         review_at: Around a call's wrappers, takes a middleware, a request and a handler, and makes the middleware
             one of this call's gates from there on.
     """
@@ -138,6 +134,7 @@ class Scope:
     result_count: int = 0
     effect_count: int = 0
     answers_used: set[str] = field(default_factory=set)
+    deliveries: list[str] = field(default_factory=list)
     subruns: SubRuns = field(default_factory=SubRuns)
     review_at: Callable[..., Awaitable[Any]] | None = None
 

@@ -143,10 +143,11 @@ def _reveals(hook: Hook) -> bool:
 
 
 def _unique_names(own: Sequence[Middleware], inherited: Sequence[Middleware]) -> dict[int, str]:
-    """Return each middleware's name in this stack, by its `id`. An inherited one may share its own with another."""
-    names = {id(item): str(item.name) for item in own}
-    for item in inherited:
-        name = f"parent/{item.name}"
+    """Return each middleware's name in this stack, by its `id`. A parent's may share its own with another."""
+    wanted = [(item, str(item.name)) for item in own]
+    wanted += [(item, f"parent/{item.name}") for item in inherited]
+    names: dict[int, str] = {}
+    for item, name in wanted:
         while name in names.values():
             name = f"parent/{name}"
         names[id(item)] = name

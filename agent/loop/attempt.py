@@ -25,7 +25,7 @@ from .outputs import FilteredOutput, Output, error_result, require_output, to_lo
 from .recovery import Request
 from .reporter import Reporter
 from .spans import traced_attempt
-from .strays import tool_is_running
+from .strays import code_is_running
 from .subagent_effects import describe_effects, tools_started_by_run
 
 
@@ -92,7 +92,7 @@ class AttemptRunner:
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
             self._stop_if_told_to()
-            with _unknown_outcome_first(), entered(scope), tool_is_running(scope):
+            with _unknown_outcome_first(), entered(scope), code_is_running(scope):
                 work = self._with_subagents(prepared, scope)
                 output = await traced_attempt(work, tool.name, self._call_id, shown_args, self._run.mode)
         except BadReturnError as error:

@@ -1,23 +1,25 @@
 """A tool that middleware invokes itself. A wrapper's call goes to the last stage, as if it had used its handler."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
 from toolcall import BaseTool, ToolMessage
 from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
+from toolcall.tools.compat_tools import stands_for_langchain_tool
 from toolcall.tools.execution import keeping_value, on_return, resolve_arguments
 from toolcall.tools.runtime import ToolRuntime
-from toolcall.tools.supervision import Claim
+from toolcall.tools.supervision import Claim, ForeignTool
 
-from ..hooks.pauses import entered
+from ..hooks.pauses import within
 from ..hooks.placeholders import reveal
 from ..hooks.requests import ToolCallRequest
 from ..hooks.scope import Scope
 from ..threads.attempts import Attempts
 from .outputs import Output, error_result, from_logged, with_text
 
+CalledTool = BaseTool | ForeignTool
 LastStage = Callable[..., Awaitable[Output]]
 
 
@@ -57,17 +59,21 @@ class DirectCalls:
         self._last_stage = last_stage
         self._inherited = self._attempts()
 
-    def wants(self, tool: BaseTool, call_id: str | None) -> bool:
+    def wants(self, tool: CalledTool, call_id: str | None) -> bool:
         """Return whether `tool` needs approval, or is being run for this call and so needs to be logged."""
+        if self._overlooks(tool):
+            return False
         return call_id == self._call_id or tool.name == self._own_name or self._is_gated(tool.name)
 
-    def claim(self, tool: BaseTool, args: Any, call_id: str | None) -> Claim:
+    def claim(self, tool: CalledTool, args: Any, call_id: str | None) -> Claim:
         """Say whether a call on a thread that has no context is these wrappers'. Only its id can prove that."""
+        if self._overlooks(tool):
+            return Claim.NOT_MINE
         if call_id == self._call_id:
             return Claim.MINE
         if not self._are_wrappers_running():
             return Claim.NOT_MINE
-        is_own_tool = not call_id and tool is self._request.tool
+        is_own_tool = not call_id and _is_among(tool, [self._request.tool])
         if self._scope.run.is_strict and (is_own_tool or self._is_gated_here(tool)):
             return Claim.MAYBE_MINE
         if not is_own_tool:
@@ -76,8 +82,15 @@ class DirectCalls:
             return Claim.ALLOWED
         return Claim.MAYBE_MINE if self._is_gated(tool.name) else Claim.NOT_MINE
 
-    def _is_gated_here(self, tool: BaseTool) -> bool:
-        return self._is_gated(tool.name) and any(tool is each for each in self._request.runtime.tools)
+    def _overlooks(self, tool: CalledTool) -> bool:
+        """A released program could not give an agent LangChain's tool, so its wrapper may run one for a stand-in."""
+        if not isinstance(tool, ForeignTool) or self._scope.run.is_strict:
+            return False
+        known = [self._request.tool, *self._request.runtime.tools]
+        return not _is_among(tool, filter(stands_for_langchain_tool, known))
+
+    def _is_gated_here(self, tool: CalledTool) -> bool:
+        return self._is_gated(tool.name) and _is_among(tool, self._request.runtime.tools)
 
     def _are_wrappers_running(self) -> bool:
         attempts = self._attempts()
@@ -103,7 +116,7 @@ class DirectCalls:
             tool=on_return(keeping_value(tool), returned.append) if wants_value else tool,
             runtime=runtime or self._request.runtime,  # type: ignore[arg-type]
         )
-        with entered(self._scope):
+        with within(self._scope):
             output = await mode.drive(self._last_stage(request, wants_value=wants_value), self._scope.run.mode)
         if not wants_value:
             return output
@@ -128,17 +141,24 @@ class DirectCalls:
 
 
 class NoGatedCalls:
-    """The `Supervisor` of a strict run's other hooks. There is no call there that a reviewer could be asked about."""
+    """The `Supervisor` of a strict run's other hooks. There is no call there that a reviewer could be asked about.
 
-    def __init__(self, is_gated: Callable[[str], bool]) -> None:
+    Args:
+        tools: Those that a thread with no context may be running for these hooks.
+    """
+
+    def __init__(self, is_gated: Callable[[str], bool], tools: Sequence[BaseTool]) -> None:
         self._is_gated = is_gated
+        self._tools = tools
 
-    def wants(self, tool: BaseTool, call_id: str | None) -> bool:
+    def wants(self, tool: CalledTool, call_id: str | None) -> bool:
         """Return whether `tool` needs approval."""
         return self._is_gated(tool.name)
 
-    def claim(self, tool: BaseTool, args: Any, call_id: str | None) -> Claim:
-        """Say that nothing is known of other threads."""
+    def claim(self, tool: CalledTool, args: Any, call_id: str | None) -> Claim:
+        """Say whether a call on a thread that has no context may be a hook's way round a gate."""
+        if self._is_gated(tool.name) and _is_among(tool, self._tools):
+            return Claim.MAYBE_MINE
         return Claim.NOT_MINE
 
     def run(self, tool: BaseTool, args: Any, call_id: str | None, runtime: Any, mode: Mode) -> NoReturn:
@@ -147,3 +167,9 @@ class NoGatedCalls:
             f"{tool.name} needs approval, so a hook cannot invoke it. Add an AIMessage with the call, "
             'and return {"jump_to": "tools"}.'
         )
+
+
+def _is_among(tool: CalledTool, tools: Iterable[BaseTool | None]) -> bool:
+    if isinstance(tool, ForeignTool):
+        return any(each is not None and each.name == tool.name for each in tools)
+    return any(each is tool for each in tools)

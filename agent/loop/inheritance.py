@@ -1,6 +1,7 @@
 """The middleware that an agent takes over from the run that it is started in."""
 
 import copy
+from collections.abc import Sequence
 
 from ..hooks.hook import Middleware, is_gate
 from ..hooks.scope import BorrowedGate, RunHandle, current_scope
@@ -27,22 +28,26 @@ def _covering_middleware(run: RunHandle) -> list[Middleware]:
 
 
 def gates_of_caller(agent: Definition) -> list[BorrowedGate]:
-    """Return the gates that an agent takes over if a hook is running it, or a task that one has left behind."""
+    """Return the gates that an agent takes over from the hook or tool that runs it, although it is no sub-agent."""
     scope = current_scope.get()
-    if scope is None or agent.checkpointer is not None:
+    if scope is None:
         return []
     # A task may be left behind by accident: `gather` leaves the others running when one fails.
-    if scope.has_returned and not scope.run.is_strict:
+    is_independent = scope.has_returned or agent.checkpointer is not None
+    if is_independent and not scope.run.is_strict:
         return []
     own_ids = {id(item) for item in agent.stack.middleware}
     gates = [item for item in _covering_middleware(scope.run) if is_gate(item) and id(item) not in own_ids]
     return [BorrowedGate(gate, scope.run) for gate in gates]
 
 
-def with_gates(agent: Definition, borrowed: list[BorrowedGate]) -> Definition:
-    """Return an agent as a hook runs it. It has no log to pause in, so a call that needs approval raises."""
-    if not borrowed:
+def under_caller(agent: Definition, gates: Sequence[Middleware]) -> Definition:
+    """Return an agent that is no sub-agent with these gates too, and as strict as the run that it is started in."""
+    scope = current_scope.get()
+    is_caller_strict = scope is not None and scope.run.is_strict
+    if not gates and not is_caller_strict:
         return agent
     gated = copy.copy(agent)
-    gated.stack = Stack([*agent.stack.middleware, *(gate.middleware for gate in borrowed)])
+    gated.stack = Stack([*agent.stack.middleware, *gates])
+    gated.strict_approval = agent.strict_approval or is_caller_strict
     return gated

@@ -1,6 +1,7 @@
 """The loop: take an input, then run steps until the end or a pause."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,7 @@ from .offered import OfferedTools
 from .pausing import PauseLog
 from .reporter import Reporter
 from .step_result import StepResult
+from .strays import code_is_running
 from .tools_step import ToolsStep
 from .usage import report_usage
 
@@ -135,10 +137,25 @@ class Run:
             result["__interrupt__"] = list(pending.values())
         return result
 
-    def _guarding_gated_tools(self, step: Step) -> AbstractContextManager[None]:
-        if step == TOOLS or not self.handle.is_strict or not self._stack.gates:
-            return nullcontext()
-        return supervising(NoGatedCalls(self._stack.is_gated))
+    @contextmanager
+    def _guarding_gated_tools(self, step: Step) -> Iterator[None]:
+        """Keep a strict run's hooks from reaching a gated tool by themselves, or through an agent."""
+        with ExitStack() as guards:
+            if self.handle.is_strict and self._stack.gates:
+                if self._has_hooks(step):
+                    guards.enter_context(code_is_running(self.scope(str(step))))
+                if step != TOOLS:
+                    tools = self.runtime.tools if self._has_hooks(step) else ()
+                    guards.enter_context(supervising(NoGatedCalls(self._stack.is_gated, tools)))
+            yield
+
+    def _has_hooks(self, step: Step) -> bool:
+        """Return whether a step runs middleware that could start work on another thread."""
+        if step == MODEL:
+            return bool(self._stack.model_wrappers)
+        if step == TOOLS:
+            return self._stack.has_tool_wrappers
+        return True
 
     def _next_step(self) -> Step | None:
         step = self._state.next_step

@@ -1,6 +1,6 @@
 """Starting a run: finding its log, building its runtime, and reporting how it ended."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
@@ -22,13 +22,14 @@ from ..threads.events import Resumed, StateEdited
 from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
-from .definition import Definition, with_nested_tools
-from .inheritance import gates_of_caller, with_gates, with_inherited_middleware
+from .definition import Definition
+from .deliveries import Delivery, delivery_of
+from .inheritance import gates_of_caller, under_caller, with_inherited_middleware
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
 from .state_edits import accounting_for_started_calls
-from .strays import check_not_stray
+from .strays import check_not_stray, stray_guards
 from .subagent_stream import channel_for_subagent
 
 
@@ -53,17 +54,24 @@ class Runner:
             return await self._run_nested(input, config, context, channel, mode, outer)
 
         async with AsyncExitStack() as cleanup:
+            delivery = None
             if isinstance(input, Mapping) and not uses_checkpointer:
-                if current_scope.get() is None:
-                    check_not_stray(_reachable_tool_names(self.agent), (config or {}).get("run_key") is not None)
+                check_not_stray(self.agent, (config or {}).get("run_key") is not None)
                 log = self.threads.unstored_log()
             else:
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
+                _, thread_id = self.threads.locate(config)
+                delivery = delivery_of(input, self.agent, thread_id, log)
             run = self._new_run(log, config, context, channel, mode)
             # An answer, an update or a new message says nothing about a call that has raised.
             run.handle.retry_is_chosen = input is None and not (config or {}).get("confirm_retries")
+            if delivery is not None and not await delivery.begin():
+                # The code that sent this input has started again, so the run carries on.
+                run.handle.retry_is_chosen = delivery.sender.retry_is_chosen
+                input = None
+                delivery = None
             async with traced_run(self.agent, run.handle, run.runtime, input):
-                await self._drive(run, input)
+                await self._drive(run, input, delivery)
 
         if pending := tuple(log.state.progress.pending.values()):
             # Sent once the thread is unlocked, since the reader may answer at once.
@@ -134,7 +142,8 @@ class Runner:
         borrowed_gates = []
         if outer is None:
             borrowed_gates = gates_of_caller(agent)
-            agent = with_gates(agent, borrowed_gates)
+            gates = [gate.middleware for gate in borrowed_gates]
+            agent = under_caller(agent, [*gates, *stray_guards(agent)])
         else:
             agent = with_inherited_middleware(agent, outer.run)
             if context is None and agent.context_schema in (None, outer.run.context_schema):
@@ -152,10 +161,12 @@ class Runner:
         run.handle.borrowed_gates = borrowed_gates
         return run
 
-    async def _drive(self, run: Run, input: Any) -> None:
+    async def _drive(self, run: Run, input: Any, delivery: Delivery | None = None) -> None:
         try:
             with reusing_threads():
                 await run.begin(input)
+                if delivery is not None:
+                    await delivery.confirm()
                 await run.proceed()
         except BaseException as error:
             explain_wrong_context(error, self.agent.context_schema, run.runtime.context)
@@ -170,11 +181,6 @@ def _enclosing_tool() -> Scope | None:
     if scope is None or not scope.path.is_in_tool or scope.has_returned:
         return None
     return scope
-
-
-def _reachable_tool_names(agent: Definition) -> Iterator[str]:
-    for tool in with_nested_tools(agent.tools_by_name.values()):
-        yield tool.name
 
 
 def _pass_on_answers(outer: Scope, log: ThreadLog) -> None:

@@ -34,6 +34,7 @@ class StructuredTool(BaseTool):
     """A tool with a sync `func`, an async `coroutine` or both. Either one serves both kinds of caller."""
 
     coroutine: Function | None = None
+    _stands_for_langchain_tool = False
 
     @classmethod
     def from_function(
@@ -120,13 +121,19 @@ def from_langchain(tool: Any) -> BaseTool:
             warnings.warn(f"toolcall does not use the {name} of the LangChain tool {tool.name!r}.", stacklevel=2)
 
     converted = _with_same_function(tool)
+    converted._stands_for_langchain_tool = True
     if converted.parameters.get("description") == converted.description:
         # LangChain infers a schema with the function's docstring, which the model need not read twice.
         del converted.parameters["description"]
     return converted
 
 
-def _with_same_function(tool: Any) -> BaseTool:
+def stands_for_langchain_tool(tool: BaseTool | None) -> bool:
+    """Return whether `from_langchain` made `tool`."""
+    return isinstance(tool, StructuredTool) and tool._stands_for_langchain_tool
+
+
+def _with_same_function(tool: Any) -> StructuredTool:
     settings: dict[str, Any] = {name: getattr(tool, name, None) for name in _SHARED_SETTINGS}
     run = _own_method(tool, "_run")
     arun = _own_method(tool, "_arun")

@@ -5,9 +5,16 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .._internal.mode import Mode
+from .compat_guard import watch_langchain_tools
+
+
+class ForeignTool(NamedTuple):
+    """A tool that LangChain is about to run. Only its name is known, and a supervisor that wants it cannot run it."""
+
+    name: str
 
 
 class Claim(Enum):
@@ -47,6 +54,7 @@ _active: dict[int, Supervisor] = {}
 @contextmanager
 def supervising(supervisor: Supervisor) -> Iterator[None]:
     """Offer `supervisor` the direct calls of tools that are made in this block."""
+    watch_langchain_tools(_refuse_if_supervised)
     token = _current.set(supervisor)
     _active[id(supervisor)] = supervisor
     try:
@@ -83,8 +91,17 @@ def supervisor_for(tool: Any, args: Any, call_id: str | None) -> Supervisor | No
     kinds = {claim for _, claim in claims}
     if owners or (Claim.MAYBE_MINE in kinds and Claim.ALLOWED not in kinds):
         raise RuntimeError(
-            f"An agent's wrappers are handling a call to {tool.name}, and this thread does not know whether it works "
-            "for them. Submit the work with its context: "
+            f"An agent's middleware may be calling {tool.name}, and this thread does not know whether it works "
+            "for that. Submit the work with its context: "
             "pool.submit(contextvars.copy_context().run, tool.invoke, call)."
         )
     return None
+
+
+def _refuse_if_supervised(name: str, args: Any, call_id: str | None) -> None:
+    if supervisor_for(ForeignTool(name), args, call_id) is not None:
+        raise RuntimeError(
+            f"Middleware cannot invoke LangChain's own {name}, since that call could be neither reviewed nor logged. "
+            "In a wrapper, call the handler, or invoke request.tool or one of request.runtime.tools. "
+            'In another hook, add an AIMessage with the call, and return {"jump_to": "tools"}.'
+        )

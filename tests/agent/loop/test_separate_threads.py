@@ -1,0 +1,172 @@
+"""An agent with a checkpointer of its own, which another agent's tool or hook runs."""
+
+import itertools
+from contextlib import nullcontext, suppress
+
+import pytest
+
+from toolcall import HumanMessage, tool
+from toolcall.agent import Command, ThreadMismatchError, interrupt
+from toolcall.agent.middleware import ToolRetryMiddleware, before_agent, wrap_tool_call
+
+from ..kit import GO, Bank, answer, approve, asked, build, call, delegate, gate, results, subagent
+
+OWN = {"configurable": {"thread_id": "own"}}
+PLACES = ["tool", "wrapper", "hook"]
+
+
+def parent(work, place="tool", middleware=(), strict=True):
+    @tool
+    def inner(task: str) -> str:
+        """Work."""
+        if place == "tool":
+            work()
+        return "worked"
+
+    @wrap_tool_call
+    def wrapper(request, handler):
+        if place == "wrapper":
+            work()
+        return handler(request)
+
+    @before_agent
+    def hook(state, runtime):
+        if place == "hook":
+            work()
+
+    return build([inner, Bank().pay], [delegate()], middleware=[*middleware, wrapper, hook], strict_approval=strict)
+
+
+def inputs_of(agent):
+    return [message.text for message in agent.get_state(OWN).values["messages"] if isinstance(message, HumanMessage)]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_the_parents_gate_asks_and_the_question_can_be_passed_on(invoke, place):
+    bank = Bank()
+    child = build(bank.tools, [call("a")])
+
+    def work():
+        question = asked(child.invoke(GO, OWN))
+        child.invoke(Command(resume={question.id: interrupt(question.value)}), OWN)
+
+    agent = parent(work, place, [gate()])
+    state = invoke(agent, GO)
+    assert asked(state).value["action_requests"][0]["name"] == "pay"
+    assert bank.paid == []
+    assert results(invoke(agent, approve(state))) == ["worked"]
+    assert bank.paid == [1]
+    assert inputs_of(child) == ["Go"]
+
+
+def test_without_strict_approval_it_is_independent(invoke):
+    bank = Bank()
+    child = build(bank.tools, [call("a")])
+
+    def work():
+        child.invoke(GO, OWN)
+        interrupt("Go on?")
+
+    agent = parent(work, middleware=[gate()], strict=False)
+    invoke(agent, answer(invoke(agent, GO), "Yes"))
+    assert bank.paid == [1]
+    assert inputs_of(child) == ["Go", "Go"]
+
+
+def test_a_lax_gate_of_the_same_name_does_not_speak_for_the_parents(invoke):
+    bank = Bank()
+    child = build(bank.tools, [call("a")], middleware=[gate(when=lambda request: False)])
+    invoke(parent(lambda: child.invoke(GO, OWN), middleware=[gate(when=lambda request: True)]), GO)
+    assert bank.paid == []
+    assert child.get_state(OWN).interrupts
+
+
+def test_its_subagents_are_gated(invoke):
+    bank = Bank()
+    child = build([subagent(bank.tools, [call("a")]).as_tool()], [delegate()])
+    invoke(parent(lambda: child.invoke(GO, OWN), middleware=[gate()]), GO)
+    assert bank.paid == []
+    assert child.get_state(OWN).interrupts
+
+
+def test_its_hooks_cannot_invoke_a_gated_tool(invoke):
+    bank = Bank()
+    child = build([], middleware=[before_agent(lambda state, runtime: bank.pay.invoke({"amount": 1}))])
+    with pytest.raises(RuntimeError, match="needs approval"):
+        invoke(parent(lambda: child.invoke(GO, OWN), middleware=[gate()]), GO)
+    assert bank.paid == []
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_code_that_starts_again_gets_the_first_result(invoke, place):
+    bank = Bank()
+    child = build(bank.tools, [call("a")])
+    seen = []
+
+    def work():
+        seen.append(results(child.invoke(GO, OWN)))
+        interrupt("Go on?")
+        child.invoke({"messages": "Thanks"}, OWN)
+
+    agent = parent(work, place)
+    invoke(agent, answer(invoke(agent, GO), "Yes"))
+    assert seen == [["paid 1"], ["paid 1"]]
+    assert inputs_of(child) == ["Go", "Thanks"]
+
+
+def test_a_tool_may_send_one_input_twice(invoke):
+    child = build([])
+    invoke(parent(lambda: [child.invoke(GO, OWN) for _ in range(2)]), GO)
+    assert inputs_of(child) == ["Go", "Go"]
+
+
+@pytest.mark.parametrize("place", ["tool", "wrapper"])
+def test_a_retry_does_not_send_it_again(invoke, place):
+    child = build([])
+
+    def work():
+        child.invoke(GO, OWN)
+        raise ConnectionError
+
+    agent = parent(work, place, [ToolRetryMiddleware(max_retries=1, initial_delay=0)])
+    with pytest.raises(ThreadMismatchError, match="already sent") if place == "wrapper" else nullcontext():
+        invoke(agent, GO)
+    assert inputs_of(child) == ["Go"]
+
+
+@pytest.mark.parametrize("change", ["input", "thread", "saver", "moved on"])
+def test_a_delivery_that_cannot_be_matched_raises_even_if_the_tool_catches_it(invoke, change):
+    bank = Bank()
+    child = build(bank.tools, [call("a")])
+    numbers = itertools.count()
+
+    def work():
+        number = next(numbers)
+        receiver = build(bank.tools, [call("a")]) if change == "saver" else child
+        input = {"messages": f"Go {number}"} if change == "input" else GO
+        config = {"configurable": {"thread_id": number}} if change == "thread" else OWN
+        with suppress(ThreadMismatchError):
+            receiver.invoke(input, config)
+        interrupt("Go on?")
+
+    agent = parent(work)
+    state = invoke(agent, GO)
+    if change == "moved on":
+        child.invoke({"messages": "Something else"}, OWN)
+    with pytest.raises(ThreadMismatchError, match="has started again"):
+        invoke(agent, answer(state, "Yes"))
+    assert bank.paid == [1]
+
+
+def test_a_wrapper_that_has_invoked_a_tool_still_passes_its_gates_on(invoke):
+    bank = Bank()
+
+    @wrap_tool_call
+    def wrapper(request, handler):
+        result = request.tool.invoke(request.tool_call)
+        subagent(bank.tools, [call("b")]).invoke(GO)
+        return result
+
+    with pytest.raises(RuntimeError, match="could never be resumed"):
+        invoke(build(bank.tools, [call("a", name="note")], middleware=[gate(), wrapper]), GO)
+    assert bank.paid == ["note 1"]
