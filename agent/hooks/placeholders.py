@@ -170,9 +170,14 @@ def _values_for(run: RunHandle, args: Any) -> dict[str, str | None]:
             values[placeholder] = _look_up(run, placeholder)
         except KeyError:
             # If no middleware has taken it for a placeholder, it is just text.
-            if _FROM_SUBAGENT.fullmatch(placeholder):
+            if _FROM_SUBAGENT.fullmatch(placeholder) or _is_of_known_type(run, placeholder):
                 values[placeholder] = None
     return values
+
+
+def _is_of_known_type(run: RunHandle, placeholder: str) -> bool:
+    first_of_type = f"{placeholder.rpartition(':')[0]}:1>"
+    return any(first_of_type in notes for notes in _all_notes(run))
 
 
 def _look_up(run: RunHandle, placeholder: str) -> str | None:

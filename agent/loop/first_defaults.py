@@ -61,7 +61,7 @@ class FirstDefaults:
         if self._layout is None:
             plain = to_plain(self._args, for_comparison)
             containers = {name: _layout_of(value) for name, value in plain.items() if isinstance(value, dict | list)}
-            self._layout = self._log.state.derive("defaults", json.dumps(containers, sort_keys=True))
+            self._layout = self._log.state.derive("defaults", json.dumps(sorted(containers.items())))
         return self._layout
 
     def _first(self, key: str, fresh: str) -> str:
@@ -74,7 +74,7 @@ class FirstDefaults:
 
 
 def _layout_of(value: Any) -> Any:
-    """Return what tells nested objects apart: the keys of an object, and all of a list, whose items have no names."""
+    """Return what tells nested objects apart: an object's keys in their order, and the whole of a list."""
     if isinstance(value, dict):
         return {key: _layout_of(item) for key, item in value.items()}
     return value if isinstance(value, list) else None

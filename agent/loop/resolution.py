@@ -15,6 +15,7 @@ from toolcall.tools.execution import ResolvedArguments, resolve_arguments
 from toolcall.tools.resolved import for_comparison, for_display, innermost_at, is_json, to_plain, with_value
 from toolcall.tools.schema import Path
 from toolcall.tools.schema.factories import ChooseDefault
+from toolcall.tools.traits import shared_attributes
 
 from ..hooks.placeholders import conceal, first_unresolved, reveal
 from ..hooks.requests import ToolCallRequest
@@ -40,7 +41,7 @@ class ResolvedCall:
         resolved_args: The arguments converted, with the defaults filled in.
         judged_args: The same with secrets unmasked, for `when`.
         compared: The same with real values for placeholders, which is never stored or shown.
-        digest: Stands for the tool's name and `compared`.
+        digest: Stands for the tool's name, `compared`, and the traits of the arguments.
         is_stable: It converts to the same values each time.
         generated: What default factories have made for it, as `FirstDefaults.used`.
         unrevealed: The call as it was before the reveal stage, if that stage only put in text.
@@ -105,9 +106,13 @@ class Resolver:
         args = reveal(self._run, given)
         defaults = FirstDefaults(self._run, call_id, tool.name, self._part_number(call_id, given), args)
         arguments = self._resolve(tool, call_id, args, defaults.choose)
+        # A second resolution shows what is new each time.
+        again = self._resolve(tool, call_id, args, defaults.choose)
 
+        traits = arguments.traits(self._run.is_strict)
+        lasting_traits = traits & again.traits(self._run.is_strict)
         converted = arguments.comparable()
-        converted_again = self._resolve(tool, call_id, args, defaults.choose).comparable()
+        converted_again = again.comparable()
         changing = list(_differences(converted, converted_again))
         compared = converted
         shown = arguments.plain(for_display)
@@ -118,7 +123,10 @@ class Resolver:
                     "no call of it could be approved. Compute that value inside the function."
                 )
             # No approval could ever match a value that is new each time, so what it is made from is compared.
-            compared = with_value(compared, path, [NEW_EACH_TIME, to_plain(innermost_at(args, path), for_comparison)])
+            stand_in = [NEW_EACH_TIME, to_plain(innermost_at(args, path), for_comparison)]
+            if self._run.is_strict:
+                stand_in += shared_attributes(innermost_at(converted, path), innermost_at(converted_again, path))
+            compared = with_value(compared, path, stand_in)
             with suppress(LookupError, TypeError, AttributeError):  # It may be inside a secret.
                 shown = with_value(shown, path, NEW_EACH_TIME)
 
@@ -130,22 +138,16 @@ class Resolver:
             resolved_args=conceal(self._run, shown, given),
             judged_args=conceal(self._run, converted, given, is_shown=False),
             compared=compared,
-            digest=self._digest("resolved", tool.name, self._with_bound_values(compared, arguments)),
-            is_stable=not changing,
+            digest=self._digest("resolved", tool.name, [compared, sorted(lasting_traits)]),
+            is_stable=not changing and lasting_traits == traits,
             generated=frozenset(defaults.used),
         )
 
     def digest_of(self, arguments: ResolvedArguments, supplied: JSON) -> str:
         """Return what stands for the values that a function will get, with the plain ones that wrappers inject."""
         injected = {name: value for name, value in supplied.items() if is_json(value)}
-        values = self._with_bound_values(arguments.comparable(), arguments)
-        return self._digest("values", arguments.tool.name, [values, injected])
-
-    def _with_bound_values(self, values: JSON, arguments: ResolvedArguments) -> Any:
-        """A released program may bind a new token for each request, so only a strict run compares these."""
-        if self._run.is_strict and (bound := arguments.bound_values()):
-            return [values, bound]
-        return values
+        traits = sorted(arguments.traits(with_hidden_state=True))
+        return self._digest("values", arguments.tool.name, [arguments.comparable(), traits, injected])
 
     def _part_number(self, call_id: str, args: JSON) -> int:
         """Return how many parts of a call a wrapper has made so far. To repeat the whole call is not to split it."""

@@ -4,11 +4,13 @@ Preparing and running are separate, so that an agent can log the start of a call
 """
 
 import copy
-from collections.abc import Awaitable, Hashable, Mapping
+from collections.abc import Awaitable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
 from typing import Any
+
+from pydantic import BaseModel
 
 from .._internal.json import JSON, omit
 from .._internal.mode import ASYNC, SYNC, Mode
@@ -20,6 +22,7 @@ from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, Validated
 from .schema.factories import ChooseDefault
 from .sources import consumed_arguments, with_sources
+from .traits import classes_in, hidden_state_in
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class ResolvedArguments:
         given = to_plain(self.validated.json, write_leaf)
         converted = to_plain(self.validated.typed, write_leaf)
         values: JSON = with_sources(converted, given, self.tool._schema.keeps_places, write_leaf is for_display)
+        for name in _shadowed_extras(self.validated.typed):
+            del values[name]
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)
@@ -56,17 +61,26 @@ class ResolvedArguments:
         values = self.plain(for_comparison)
         # The defaults that the schema leaves out are not shown, since they may be secrets.
         values |= _immutable(omit(self._function_defaults(), *values))
-        self._add_classes_of_defaults(values)
         if not self.tool._schema.keeps_places:
             values |= consumed_arguments(values, to_plain(self.validated.json, for_comparison))
         return values
 
-    def _add_classes_of_defaults(self, values: JSON) -> None:
-        """Name the class of each default object, since two classes may have the same fields."""
-        for name, value in (fields_of(self.validated.typed) or {}).items():
-            is_default_object = name not in self.validated.json and not isinstance(value, Mapping)
-            if is_default_object and isinstance(values.get(name), dict):
-                values[name]["<class>"] = type(value).__name__
+    def traits(self, with_hidden_state: bool) -> set[str]:
+        """Return what else the function can tell about its arguments, which `comparable` writes as mere JSON.
+
+        Args:
+            with_hidden_state: Also what may differ between two processes of one program, such as a bound token.
+        """
+        fields = dict(fields_of(self.validated.typed) or {})
+        defaults = omit(self._function_defaults(), *fields)
+        arguments = fields | {name: value for name, value in defaults.items() if isinstance(value, Hashable)}
+        if not with_hidden_state:
+            return classes_in(arguments)
+
+        bound = {name: value for name, value in self._bound_values().items() if isinstance(value, Hashable)}
+        arguments["<bound>"] = bound
+        values = {f"{name} is bound to {value!r}" for name, value in _immutable(bound).items()}
+        return classes_in(arguments) | hidden_state_in(arguments) | values
 
     def _function_defaults(self) -> JSON:
         """Return the defaults that the schema leaves to the sync function, and those of the async one."""
@@ -80,18 +94,28 @@ class ResolvedArguments:
                     defaults[f"{name} (async)"] = parameter.default
         return defaults
 
-    def bound_values(self) -> JSON:
-        """Return the immutable values that `functools.partial` has fixed, by keyword or position."""
+    def _bound_values(self) -> JSON:
+        """Return the values that `functools.partial` has fixed, by keyword or position."""
         function = self.tool._function(SYNC) if self.tool._runnable else None
         if not isinstance(function, partial):
             return {}
         by_position = {str(position): value for position, value in enumerate(function.args)}
-        return _immutable(by_position | function.keywords)
+        return by_position | function.keywords
 
     def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode, added: JSON | None = None) -> PreparedCall:
         """Return the tool's function with these arguments, and with the injected ones that code has `added`."""
         supplied = Supplied(added) if added else NOTHING_SUPPLIED
         return PreparedCall(self.tool, self.tool._prepare_function(self.validated, runtime, mode, supplied))
+
+
+def _shadowed_extras(typed: Any) -> set[str]:
+    """Return the extra arguments that the function does not get, since a field with an alias has their name."""
+    if not isinstance(typed, BaseModel) or not typed.model_extra:
+        return set()
+    fields = type(typed).model_fields
+    aliased = {name for name, field in fields.items() if isinstance(field.validation_alias, str)}
+    aliases = {fields[name].validation_alias for name in aliased}
+    return {name for name in typed.model_extra if name in aliased and name not in aliases}
 
 
 def _immutable(values: JSON) -> JSON:

@@ -14,9 +14,8 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, create_model, 
 from toolcall import tool
 from toolcall.agent import InMemorySaver, SqliteSaver
 from toolcall.agent.middleware import wrap_tool_call
-from toolcall.tools import StructuredTool
 
-from ...kit import CONFIG, GO, answer, approve, build, call, gate, results
+from ...kit import CONFIG, GO, answer, approve, build, call, gate
 from ...wrappers import setting, with_args
 from .support import edit, resolved, taking
 
@@ -159,16 +158,11 @@ def test_a_later_part_with_the_models_own_arguments_gets_a_reference_of_its_own(
     assert list(paid.values()) == [3, 500]
 
 
-@pytest.mark.parametrize(("is_strict", "expected"), [(True, []), (False, ["5 USD"])])
-def test_a_strict_run_asks_again_if_a_deploy_binds_another_value(invoke, is_strict, expected):
-    saver = InMemorySaver()
-
-    def pay(amount: int, currency: str) -> str:
-        return f"{amount} {currency}"
-
-    def deploy(currency):
-        bound = StructuredTool.from_function(partial(pay, currency=currency), name="pay", description="Pay.")
-        return build([bound], [call("a", 5)], middleware=[gate()], saver=saver, strict_approval=is_strict)
-
-    state = invoke(deploy("EUR"), GO)
-    assert results(invoke(deploy("USD"), approve(state))) == expected
+def test_an_edit_that_reorders_keys_does_not_swap_their_values(invoke):
+    got = []
+    agent = approving(dict[str, Trace], {"bob": {}, "amy": {}}, got)
+    state = invoke(agent, GO)
+    state = invoke(agent, answer(state, edit("a", amount={"amy": {}, "bob": {}}).resume))
+    assert got == []
+    invoke(agent, approve(state))
+    assert {name: {"id": str(trace.id)} for name, trace in got[0].items()} == resolved(state)["amount"]

@@ -1,0 +1,165 @@
+"""An approval does not hold for another value that only looks the same as JSON."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from typing import Annotated, Any
+from uuid import uuid4
+
+import pytest
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, create_model
+
+from toolcall import tool
+from toolcall.agent import InMemorySaver, ResumeError
+from toolcall.agent.middleware import PIIMiddleware
+from toolcall.tools import StructuredTool
+
+from ...kit import GO, approve, build, call, call_to, gate, results
+from .support import edit, resolved, strict_or_not, taking
+
+
+class Refund(BaseModel):
+    cents: int = 5
+
+
+class Charge(BaseModel):
+    cents: int = 5
+
+
+class Account:
+    def __init__(self, name):
+        self.name = name
+        self.session = uuid4().hex
+
+
+def sandbox():
+    pass
+
+
+def live():
+    pass
+
+
+def with_default(default):
+    return create_model("Payment", setting=(Any, default))
+
+
+def converted_to(cls):
+    return Annotated[dict, AfterValidator(lambda given: cls())]
+
+
+def with_private(is_dry):
+    class Payment(BaseModel):
+        _is_dry: bool = PrivateAttr(is_dry)
+        _trace: str = PrivateAttr(default_factory=lambda: uuid4().hex)
+
+    return Payment
+
+
+def with_attribute(is_dry):
+    @dataclass
+    class Payment:
+        def __post_init__(self):
+            self.is_dry = is_dry
+
+    return Payment
+
+
+def with_account(name):
+    return with_default(Field(default_factory=lambda: Account(name)))
+
+
+def runs_after_deploy(invoke, before, after, strict):
+    """Return whether a call that was approved under one annotation runs under another."""
+    got = []
+    saver = InMemorySaver()
+
+    def deploy(annotation):
+        return build(
+            [taking(annotation, got)], [call("a", {})], middleware=[gate()], saver=saver, strict_approval=strict
+        )
+
+    invoke(deploy(after), approve(invoke(deploy(before), GO)))
+    return bool(got)
+
+
+@strict_or_not
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (Refund | Charge, Charge | Refund),
+        (with_default([Refund()]), with_default([Charge()])),
+        (with_default(Enum("Rail", "WIRE").WIRE), with_default(Enum("Rail", "INSTANT WIRE").INSTANT)),
+        (converted_to(type("Sandbox", (), {})), converted_to(type("Live", (), {}))),
+    ],
+    ids=["union", "nested default", "enum", "validator's object"],
+)
+def test_another_class_or_member_asks_again(invoke, before, after, strict):
+    assert runs_after_deploy(invoke, before, before, strict)
+    assert not runs_after_deploy(invoke, before, after, strict)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (with_private(True), with_private(False)),
+        (with_attribute(True), with_attribute(False)),
+        (with_account("sandbox"), with_account("live")),
+    ],
+    ids=["private", "attribute", "object that is partly new"],
+)
+def test_a_strict_run_asks_again_about_hidden_state(invoke, before, after):
+    assert runs_after_deploy(invoke, before, before, strict=True)
+    assert not runs_after_deploy(invoke, before, after, strict=True)
+    assert runs_after_deploy(invoke, before, after, strict=False)
+
+
+@pytest.mark.parametrize(("later", "expected"), [(sandbox, ["sandbox"]), (live, [])])
+def test_a_strict_run_compares_a_default_that_is_a_function(invoke, later, expected):
+    saver = InMemorySaver()
+
+    def deploy(default):
+        @tool(args_schema=create_model("Payment", amount=(int, ...)))
+        def pay(amount, send=default):
+            """Pay."""
+            return send.__name__
+
+        return build([pay], [call("a")], middleware=[gate()], saver=saver, strict_approval=True)
+
+    assert results(invoke(deploy(later), approve(invoke(deploy(sandbox), GO)))) == expected
+
+
+@pytest.mark.parametrize(("is_strict", "expected"), [(True, []), (False, ["5 USD"])])
+def test_a_strict_run_asks_again_if_a_deploy_binds_another_value(invoke, is_strict, expected):
+    saver = InMemorySaver()
+
+    def pay(amount: int, currency: str) -> str:
+        return f"{amount} {currency}"
+
+    def deploy(currency):
+        bound = StructuredTool.from_function(partial(pay, currency=currency), name="pay", description="Pay.")
+        return build([bound], [call("a", 5)], middleware=[gate()], saver=saver, strict_approval=is_strict)
+
+    state = invoke(deploy("EUR"), GO)
+    assert results(invoke(deploy("USD"), approve(state))) == expected
+
+
+def test_an_extra_argument_that_a_field_hides_is_not_shown(invoke):
+    class Payment(BaseModel):
+        model_config = ConfigDict(extra="allow")
+        cents: int = Field(validation_alias="amountCents")
+
+    @tool(args_schema=Payment)
+    def pay(**arguments):
+        """Pay."""
+
+    state = invoke(build([pay], [call_to("pay", amountCents=99999, cents=5)], middleware=[gate()]), GO)
+    assert resolved(state) == {"amountCents": 99999}
+
+
+def test_an_edit_with_a_placeholder_that_was_never_made_is_refused(invoke):
+    middleware = [gate(), PIIMiddleware("email", strategy="tokenize")]
+    agent = build([taking(str, [])], [call("a", "<email_token:1>")], middleware=middleware)
+    invoke(agent, {"messages": "Pay amy@example.com"})
+    with pytest.raises(ResumeError, match="No value is known for <email_token:9>"):
+        invoke(agent, edit("a", amount="<email_token:9>"))

@@ -1,0 +1,82 @@
+"""What tells two arguments apart although they are written alike as JSON, as `Refund(5)` and `Charge(5)` are.
+
+Each trait is a line of text with its place in it, so two sets of them can be compared. None is shown or stored.
+"""
+
+import inspect
+from collections import deque
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from functools import partial
+from types import NoneType
+from typing import Any
+
+from pydantic import BaseModel, RootModel
+
+from .resolved import Opaque, fields_of, for_comparison, simple_attributes, to_plain
+
+_Place = tuple[str, ...]
+_PLAIN_TYPES = (str, int, float, NoneType, list, tuple, Mapping)
+
+
+def classes_in(arguments: Mapping[str, Any]) -> set[str]:
+    """Return the class of each object in `arguments`, and the name of each member of an enum."""
+    traits = set()
+    for place, value in _parts(arguments, ()):
+        if isinstance(value, Enum):
+            traits.add(f"{place} is {type(value).__name__}.{value.name}")
+        elif not isinstance(value, _PLAIN_TYPES):
+            traits.add(f"{place} is a {type(value).__name__}")
+    return traits
+
+
+def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
+    """Return the name of each function in `arguments`, and the simple attributes of models that are not fields."""
+    traits = set()
+    for place, value in _parts(arguments, ()):
+        function = value.func if isinstance(value, partial) else value
+        if inspect.isroutine(function) or inspect.isclass(function):
+            traits.add(f"{place} is {function.__qualname__}")
+        elif not isinstance(value, Mapping):
+            traits.update(f"{place} has {attribute}" for attribute in simple_attributes(_besides_fields(value), 1))
+    return traits
+
+
+def shared_attributes(one: Any, other: Any) -> list[tuple[str, str]]:
+    """Return what is the same in two objects that were made from the same arguments, if JSON cannot describe them."""
+    if not isinstance(one, Opaque) or not isinstance(other, Opaque):
+        return []
+    return sorted(set(simple_attributes(one.instance)) & set(simple_attributes(other.instance)))
+
+
+def _besides_fields(value: Any) -> dict[str, Any]:
+    """Return a model's private attributes, or those that a dataclass has set for itself."""
+    if isinstance(value, BaseModel):
+        attributes = value.__pydantic_private__ or {}
+    elif (fields := fields_of(value)) is not None:
+        attributes = {name: item for name, item in getattr(value, "__dict__", {}).items() if name not in fields}
+    else:
+        return {}
+    return {name.lstrip("_"): item for name, item in attributes.items()}
+
+
+def _parts(value: Any, place: _Place) -> Iterator[tuple[_Place, Any]]:
+    yield place, value
+    if isinstance(value, RootModel):
+        yield from _parts(value.root, (*place, "root"))
+    elif isinstance(value, list | tuple | deque):
+        for position, item in enumerate(value):
+            yield from _parts(item, (*place, str(position)))
+    elif isinstance(value, set | frozenset):
+        for item in value:
+            yield from _parts(item, (*place, _name_of(item)))
+    else:
+        for key, item in (fields_of(value) or {}).items():
+            name = _name_of(key)
+            if type(key) is not str:
+                yield from _parts(key, (*place, name, "key"))
+            yield from _parts(item, (*place, name))
+
+
+def _name_of(key: Any) -> str:
+    return key if type(key) is str else str(to_plain(key, for_comparison))
