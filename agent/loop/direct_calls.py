@@ -1,5 +1,6 @@
 """A tool that middleware invokes itself. A wrapper's call goes to the last stage, as if it had used its handler."""
 
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -76,7 +77,7 @@ class DirectCalls:
         is_own_tool = not call_id and _is_among(tool, [self._request.tool])
         if self._scope.run.is_strict and (is_own_tool or self._is_gated_here(tool)):
             return Claim.MAYBE_MINE
-        if not is_own_tool:
+        if not is_own_tool or _is_on_main_thread():
             return Claim.NOT_MINE
         if args == self.reviewed_args:
             return Claim.ALLOWED
@@ -157,7 +158,7 @@ class NoGatedCalls:
 
     def claim(self, tool: CalledTool, args: Any, call_id: str | None) -> Claim:
         """Say whether a call on a thread that has no context may be a hook's way round a gate."""
-        if self._is_gated(tool.name) and _is_among(tool, self._tools):
+        if self._is_gated(tool.name) and _is_among(tool, self._tools) and not _is_on_main_thread():
             return Claim.MAYBE_MINE
         return Claim.NOT_MINE
 
@@ -167,6 +168,11 @@ class NoGatedCalls:
             f"{tool.name} needs approval, so a hook cannot invoke it. Add an AIMessage with the call, "
             'and return {"jump_to": "tools"}.'
         )
+
+
+def _is_on_main_thread() -> bool:
+    """No pool runs its work there, and an async server runs all its other requests there."""
+    return threading.current_thread() is threading.main_thread()
 
 
 def _is_among(tool: CalledTool, tools: Iterable[BaseTool | None]) -> bool:

@@ -3,10 +3,16 @@
 import copy
 from collections.abc import Sequence
 
+from ..errors import ThreadMismatchError
 from ..hooks.hook import Middleware, is_gate
 from ..hooks.scope import BorrowedGate, RunHandle, current_scope
 from ..hooks.stack import Stack
+from ..threads.events import NoteWritten
 from .definition import Definition
+
+# The owner and the key of the note that names the gates which a thread's latest run has borrowed.
+_BORROWED = "gates:borrowed"
+_NAMES = "names"
 
 
 def with_inherited_middleware(agent: Definition, parent: RunHandle) -> Definition:
@@ -51,3 +57,19 @@ def under_caller(agent: Definition, gates: Sequence[Middleware]) -> Definition:
     gated.stack = Stack([*agent.stack.middleware, *gates])
     gated.strict_approval = agent.strict_approval or is_caller_strict
     return gated
+
+
+def keep_borrowed_gates(run: RunHandle, is_new_input: bool) -> None:
+    """Note the gates that a stored run has borrowed. Raises if the run is carried on where they cannot be reached."""
+    log = run.log
+    noted = log.state.notes["thread"].get(_BORROWED, {}).get(_NAMES, [])
+    names = sorted(gate.middleware.name for gate in run.borrowed_gates)
+    carries_on = not is_new_input and log.state.next_step is not None
+    if carries_on and not set(noted) <= set(names):
+        raise ThreadMismatchError(
+            f"This run began inside another agent, under its {', '.join(noted)}, and cannot carry on without that. "
+            "Resume it from that agent's tool, which can pass the question on with interrupt(). To give it up, send "
+            "this thread a new message. For later runs, give this agent that same middleware object."
+        )
+    if names != noted:
+        log.record(NoteWritten(_BORROWED, "thread", _NAMES, names))

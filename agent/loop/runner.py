@@ -24,7 +24,7 @@ from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition
 from .deliveries import Delivery, delivery_of
-from .inheritance import gates_of_caller, under_caller, with_inherited_middleware
+from .inheritance import gates_of_caller, keep_borrowed_gates, under_caller, with_inherited_middleware
 from .nesting import identify, nested_log
 from .run import Run
 from .spans import traced_run
@@ -70,6 +70,8 @@ class Runner:
                 run.handle.retry_is_chosen = delivery.sender.retry_is_chosen
                 input = None
                 delivery = None
+            if log.is_stored:
+                keep_borrowed_gates(run.handle, is_new_input=isinstance(input, Mapping))
             async with traced_run(self.agent, run.handle, run.runtime, input):
                 await self._drive(run, input, delivery)
 

@@ -228,6 +228,10 @@ class BaseTool:
                 return function
         raise TypeError(f"The tool {self.name!r} is only a definition: it has no function to run.")
 
+    def _users_function(self, mode: Mode) -> Callable[..., Any]:
+        """Return the function as its author wrote it. A subclass may wrap it in `_function`."""
+        return self._function(mode)
+
     # The stages of a call.
 
     def _validate_arguments(

@@ -93,8 +93,11 @@ class Tool(StructuredTool):
         """The same as `Tool(name, func, description)`."""
         return cls(name, func, description, **settings)
 
+    def _users_function(self, mode: Mode) -> Function:
+        return super()._function(mode)
+
     def _function(self, mode: Mode) -> Function:
-        function = super()._function(mode)
+        function = self._users_function(mode)
 
         def call(**arguments: Any) -> Any:
             return function(arguments[next(iter(self.args))])

@@ -4,7 +4,7 @@ Preparing and running are separate, so that an agent can log the start of a call
 """
 
 import copy
-from collections.abc import Awaitable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
@@ -83,29 +83,46 @@ class ResolvedArguments:
         return classes_in(arguments) | hidden_state_in(arguments) | values
 
     def _function_defaults(self) -> JSON:
-        """Return the defaults that the schema leaves to the sync function, and those of the async one."""
-        tool = self.tool
-        if not tool._runnable:
+        """Return the defaults that the schema leaves to the tool's function, and those of its other functions."""
+        if not self.tool._runnable:
             return {}
-        defaults = dict(tool._signature.defaults)
-        if tool._function(ASYNC) != tool._function(SYNC):
-            for name, parameter in signature(tool._function(ASYNC)).parameters.items():
-                if name not in self.validated.json and parameter.default is not parameter.empty:
-                    defaults[f"{name} (async)"] = parameter.default
+        defaults = dict(self.tool._signature.defaults)
+        for label, function in self._functions().items():
+            if function != self.tool._function(SYNC):
+                unset = omit(_defaults_of(function), *self.validated.json)
+                defaults |= {f"{name} ({label})": default for name, default in unset.items()}
         return defaults
 
     def _bound_values(self) -> JSON:
         """Return the values that `functools.partial` has fixed, by keyword or position."""
-        function = self.tool._function(SYNC) if self.tool._runnable else None
-        if not isinstance(function, partial):
+        bound: JSON = {}
+        for label, function in self._functions().items():
+            if isinstance(function, partial):
+                values = [*enumerate(function.args), *function.keywords.items()]
+                bound |= {f"{name} ({label})": value for name, value in values}
+        return bound
+
+    def _functions(self) -> dict[str, Callable[..., Any]]:
+        """An approval holds whichever of them the next run calls."""
+        if not self.tool._runnable:
             return {}
-        by_position = {str(position): value for position, value in enumerate(function.args)}
-        return by_position | function.keywords
+        return {"sync": self.tool._users_function(SYNC), "async": self.tool._users_function(ASYNC)}
 
     def bind(self, runtime: ToolRuntime[Any, Any] | None, mode: Mode, added: JSON | None = None) -> PreparedCall:
         """Return the tool's function with these arguments, and with the injected ones that code has `added`."""
         supplied = Supplied(added) if added else NOTHING_SUPPLIED
         return PreparedCall(self.tool, self.tool._prepare_function(self.validated, runtime, mode, supplied))
+
+
+def _defaults_of(function: Callable[..., Any]) -> JSON:
+    try:
+        parameters = signature(function).parameters
+    except ValueError:  # Some built-ins have no signature.
+        return {}
+    # The keywords of a `partial` look like defaults, and are compared by another rule.
+    bound = function.keywords if isinstance(function, partial) else ()
+    defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
+    return omit(defaults, *bound)
 
 
 def _shadowed_extras(typed: Any) -> set[str]:

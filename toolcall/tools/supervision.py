@@ -1,6 +1,5 @@
 """Lets an agent take over a tool that its middleware calls directly, so that no call gets round its checks."""
 
-import threading
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -47,7 +46,8 @@ _UNSUPERVISED = _Unsupervised()
 
 _current: ContextVar[Supervisor | _Unsupervised | None] = ContextVar("toolcall_supervisor", default=None)
 
-# A thread of a wrapper's own pool has no context, so every supervisor is asked whether it knows the call.
+# A thread of a wrapper's own pool, or a task that serves its queue, has no context,
+# so every supervisor is asked whether it knows the call.
 _active: dict[int, Supervisor] = {}
 
 
@@ -81,7 +81,7 @@ def supervisor_for(tool: Any, args: Any, call_id: str | None) -> Supervisor | No
         return None
     if current is not None:
         return current if current.wants(tool, call_id) else None
-    if not _active or threading.current_thread() is threading.main_thread():
+    if not _active:
         return None
 
     claims = [(each, each.claim(tool, args, call_id)) for each in _active.copy().values()]
@@ -93,7 +93,7 @@ def supervisor_for(tool: Any, args: Any, call_id: str | None) -> Supervisor | No
         raise RuntimeError(
             f"An agent's middleware may be calling {tool.name}, and this thread does not know whether it works "
             "for that. Submit the work with its context: "
-            "pool.submit(contextvars.copy_context().run, tool.invoke, call)."
+            "pool.submit(contextvars.copy_context().run, tool.invoke, call). If it is unrelated, call tool.func."
         )
     return None
 

@@ -31,7 +31,7 @@ def classes_in(arguments: Mapping[str, Any]) -> set[str]:
 
 
 def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
-    """Return the name of each function in `arguments`, and the simple attributes of models that are not fields."""
+    """Return the name of each function in `arguments`, and what their models hold besides the fields' values."""
     traits = set()
     for place, value in _parts(arguments, ()):
         function = value.func if isinstance(value, partial) else value
@@ -39,6 +39,9 @@ def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
             traits.add(f"{place} is {function.__qualname__}")
         elif not isinstance(value, Mapping):
             traits.update(f"{place} has {attribute}" for attribute in simple_attributes(_besides_fields(value), 1))
+        if isinstance(value, BaseModel):
+            # To a partial update, a field that is set to its default is not one that was left alone.
+            traits.add(f"{place} has set {sorted(value.model_fields_set)}")
     return traits
 
 

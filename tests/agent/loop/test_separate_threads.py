@@ -170,3 +170,27 @@ def test_a_wrapper_that_has_invoked_a_tool_still_passes_its_gates_on(invoke):
     with pytest.raises(RuntimeError, match="could never be resumed"):
         invoke(build(bank.tools, [call("a", name="note")], middleware=[gate(), wrapper]), GO)
     assert bank.paid == ["note 1"]
+
+
+def test_a_run_under_borrowed_gates_cannot_be_resumed_without_them(invoke):
+    bank = Bank()
+    child = build(bank.tools, [call("a", 5)], [call("b", 99000)])
+    states = []
+    invoke(parent(lambda: states.append(child.invoke(GO, OWN)), middleware=[gate()]), GO)
+
+    for carrying_on in (approve(states[0]), None):
+        with pytest.raises(ThreadMismatchError, match="began inside another agent"):
+            child.invoke(carrying_on, OWN)
+    assert bank.paid == []
+    assert child.get_state(OWN).interrupts
+
+
+def test_a_new_message_frees_a_thread_from_the_gates_that_it_had_borrowed(invoke):
+    bank = Bank(ValueError("Declined."))
+    child = build(bank.tools, [call("a", 5)], [call("b", 7)])
+    invoke(parent(lambda: child.invoke(GO, OWN), middleware=[gate()]), GO)
+
+    with pytest.raises(ValueError, match="Declined"):
+        child.invoke(GO, OWN)
+    child.invoke(None, OWN)
+    assert bank.paid == [7, 7]

@@ -12,9 +12,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, 
 from toolcall import tool
 from toolcall.agent import InMemorySaver, ResumeError
 from toolcall.agent.middleware import PIIMiddleware
-from toolcall.tools import StructuredTool
+from toolcall.tools import StructuredTool, Tool
 
 from ...kit import GO, approve, build, call, call_to, gate, results
+from ...wrappers import setting
 from .support import edit, resolved, strict_or_not, taking
 
 
@@ -163,3 +164,29 @@ def test_an_edit_with_a_placeholder_that_was_never_made_is_refused(invoke):
     invoke(agent, {"messages": "Pay amy@example.com"})
     with pytest.raises(ResumeError, match="No value is known for <email_token:9>"):
         invoke(agent, edit("a", amount="<email_token:9>"))
+
+
+@pytest.mark.parametrize("kind", ["default", "partial"])
+@pytest.mark.parametrize(("later", "expected"), [("EUR", ["5 EUR"]), ("USD", [])])
+def test_a_tool_of_one_value_has_its_own_function_compared(invoke, kind, later, expected):
+    saver = InMemorySaver()
+
+    def deploy(default):
+        def pay(amount, currency=default if kind == "default" else None):
+            return f"{amount} {currency}"
+
+        function = pay if kind == "default" else partial(pay, currency=default)
+        made = call_to("pay", tool_input="5")
+        return build([Tool("pay", function, "Pay.")], [made], middleware=[gate()], saver=saver, strict_approval=True)
+
+    assert results(invoke(deploy(later), approve(invoke(deploy("EUR"), GO)))) == expected
+
+
+def test_a_strict_run_asks_again_if_a_wrapper_sets_a_field_to_its_default(invoke):
+    got = []
+    middleware = [gate(), setting(amount={"cents": 5})]
+    agent = build([taking(Refund, got)], [call("a", {})], middleware=middleware, strict_approval=True)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert got == []
+    invoke(agent, approve(state))
+    assert got == [Refund()]
