@@ -1,7 +1,7 @@
 """A tool that middleware invokes itself. A wrapper's call goes to the last stage, as if it had used its handler."""
 
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -74,10 +74,14 @@ class DirectCalls:
             return Claim.MINE
         if not self._are_wrappers_running():
             return Claim.NOT_MINE
-        is_own_tool = not call_id and _is_among(tool, [self._request.tool])
-        if self._scope.run.is_strict and (is_own_tool or self._is_gated_here(tool)):
+        if self._scope.run.is_strict and self._is_gated(tool.name):
             return Claim.MAYBE_MINE
-        if not is_own_tool or _is_on_main_thread():
+        if call_id or not _is_among(tool, [self._request.tool]):
+            return Claim.NOT_MINE
+        if self._scope.run.is_strict:
+            return Claim.MAYBE_MINE
+        # A released program may make unrelated calls there, as the other requests of an async server do.
+        if threading.current_thread() is threading.main_thread():
             return Claim.NOT_MINE
         if args == self.reviewed_args:
             return Claim.ALLOWED
@@ -89,9 +93,6 @@ class DirectCalls:
             return False
         known = [self._request.tool, *self._request.runtime.tools]
         return not _is_among(tool, filter(stands_for_langchain_tool, known))
-
-    def _is_gated_here(self, tool: CalledTool) -> bool:
-        return self._is_gated(tool.name) and _is_among(tool, self._request.runtime.tools)
 
     def _are_wrappers_running(self) -> bool:
         attempts = self._attempts()
@@ -145,12 +146,12 @@ class NoGatedCalls:
     """The `Supervisor` of a strict run's other hooks. There is no call there that a reviewer could be asked about.
 
     Args:
-        tools: Those that a thread with no context may be running for these hooks.
+        has_hooks: The step runs middleware, for which a thread with no context may be working.
     """
 
-    def __init__(self, is_gated: Callable[[str], bool], tools: Sequence[BaseTool]) -> None:
+    def __init__(self, is_gated: Callable[[str], bool], has_hooks: bool) -> None:
         self._is_gated = is_gated
-        self._tools = tools
+        self._has_hooks = has_hooks
 
     def wants(self, tool: CalledTool, call_id: str | None) -> bool:
         """Return whether `tool` needs approval."""
@@ -158,9 +159,7 @@ class NoGatedCalls:
 
     def claim(self, tool: CalledTool, args: Any, call_id: str | None) -> Claim:
         """Say whether a call on a thread that has no context may be a hook's way round a gate."""
-        if self._is_gated(tool.name) and _is_among(tool, self._tools) and not _is_on_main_thread():
-            return Claim.MAYBE_MINE
-        return Claim.NOT_MINE
+        return Claim.MAYBE_MINE if self._has_hooks and self._is_gated(tool.name) else Claim.NOT_MINE
 
     def run(self, tool: BaseTool, args: Any, call_id: str | None, runtime: Any, mode: Mode) -> NoReturn:
         """Refuse the call."""
@@ -170,12 +169,9 @@ class NoGatedCalls:
         )
 
 
-def _is_on_main_thread() -> bool:
-    """No pool runs its work there, and an async server runs all its other requests there."""
-    return threading.current_thread() is threading.main_thread()
-
-
 def _is_among(tool: CalledTool, tools: Iterable[BaseTool | None]) -> bool:
+    known = [each for each in tools if each is not None]
     if isinstance(tool, ForeignTool):
-        return any(each is not None and each.name == tool.name for each in tools)
-    return any(each is tool for each in tools)
+        return any(each.name == tool.name for each in known)
+    # A tool that is a method is a new object at each access.
+    return any(each is tool or (tool.func is not None and each.func == tool.func) for each in known)

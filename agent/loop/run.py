@@ -145,8 +145,7 @@ class Run:
                 if self._has_hooks(step):
                     guards.enter_context(code_is_running(self.scope(str(step))))
                 if step != TOOLS:
-                    tools = self.runtime.tools if self._has_hooks(step) else ()
-                    guards.enter_context(supervising(NoGatedCalls(self._stack.is_gated, tools)))
+                    guards.enter_context(supervising(NoGatedCalls(self._stack.is_gated, self._has_hooks(step))))
             yield
 
     def _has_hooks(self, step: Step) -> bool:

@@ -79,15 +79,18 @@ def supervisor_for(tool: Any, args: Any, call_id: str | None) -> Supervisor | No
     current = _current.get()
     if isinstance(current, _Unsupervised):
         return None
-    if current is not None:
-        return current if current.wants(tool, call_id) else None
-    if not _active:
+    if current is None and not _active:
         return None
+    if current is not None and id(current) in _active:
+        return current if current.wants(tool, call_id) else None
 
     claims = [(each, each.claim(tool, args, call_id)) for each in _active.copy().values()]
     owners = [each for each, claim in claims if claim is Claim.MINE]
     if len(owners) == 1:
         return owners[0]
+    # A task that an earlier call's wrapper has left running still has that call's context.
+    if current is not None and not owners:
+        return current if current.wants(tool, call_id) else None
     kinds = {claim for _, claim in claims}
     if owners or (Claim.MAYBE_MINE in kinds and Claim.ALLOWED not in kinds):
         raise RuntimeError(

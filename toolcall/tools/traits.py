@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel
 
+from .._internal.json import omit
 from .resolved import Opaque, fields_of, for_comparison, simple_attributes, to_plain
 
 _Place = tuple[str, ...]
@@ -25,6 +26,8 @@ def classes_in(arguments: Mapping[str, Any]) -> set[str]:
     for place, value in _parts(arguments, ()):
         if isinstance(value, Enum):
             traits.add(f"{place} is {type(value).__name__}.{value.name}")
+        elif isinstance(value, tuple) and hasattr(value, "_fields"):
+            traits.add(f"{place} is a {type(value).__name__}{value._fields}")
         elif not isinstance(value, _PLAIN_TYPES):
             traits.add(f"{place} is a {type(value).__name__}")
     return traits
@@ -34,11 +37,9 @@ def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
     """Return the name of each function in `arguments`, and what their models hold besides the fields' values."""
     traits = set()
     for place, value in _parts(arguments, ()):
-        function = value.func if isinstance(value, partial) else value
-        if inspect.isroutine(function) or inspect.isclass(function):
-            traits.add(f"{place} is {function.__qualname__}")
-        elif not isinstance(value, Mapping):
-            traits.update(f"{place} has {attribute}" for attribute in simple_attributes(_besides_fields(value), 1))
+        traits |= _function_name(place, value)
+        attributes = _besides_fields(value)
+        traits |= {f"{place}: {trait}" for trait in classes_in(attributes) | _values_in(attributes)}
         if isinstance(value, BaseModel):
             # To a partial update, a field that is set to its default is not one that was left alone.
             traits.add(f"{place} has set {sorted(value.model_fields_set)}")
@@ -52,15 +53,32 @@ def shared_attributes(one: Any, other: Any) -> list[tuple[str, str]]:
     return sorted(set(simple_attributes(one.instance)) & set(simple_attributes(other.instance)))
 
 
+def _function_name(place: _Place, value: Any) -> set[str]:
+    function = value.func if isinstance(value, partial) else value
+    if inspect.isroutine(function) or inspect.isclass(function):
+        return {f"{place} is {function.__qualname__}"}
+    return set()
+
+
+def _values_in(attributes: Mapping[str, Any]) -> set[str]:
+    """Return one trait for each single value, so that one which is new each time does not hide the others."""
+    traits = set()
+    for place, value in _parts(attributes, ()):
+        traits |= _function_name(place, value)
+        written = to_plain(value, for_comparison)
+        if not isinstance(written, dict | list | Opaque):  # A client changes as it is used.
+            traits.add(f"{place} is {written!r}")
+    return traits
+
+
 def _besides_fields(value: Any) -> dict[str, Any]:
     """Return a model's private attributes, or those that a dataclass has set for itself."""
     if isinstance(value, BaseModel):
-        attributes = value.__pydantic_private__ or {}
-    elif (fields := fields_of(value)) is not None:
-        attributes = {name: item for name, item in getattr(value, "__dict__", {}).items() if name not in fields}
-    else:
+        return value.__pydantic_private__ or {}
+    fields = fields_of(value)
+    if fields is None or isinstance(value, Mapping):
         return {}
-    return {name.lstrip("_"): item for name, item in attributes.items()}
+    return omit(getattr(value, "__dict__", {}), *fields)
 
 
 def _parts(value: Any, place: _Place) -> Iterator[tuple[_Place, Any]]:

@@ -1,5 +1,6 @@
 """An approval does not hold for another value that only looks the same as JSON."""
 
+from collections import namedtuple
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -49,9 +50,9 @@ def converted_to(cls):
     return Annotated[dict, AfterValidator(lambda given: cls())]
 
 
-def with_private(is_dry):
+def with_private(setting):
     class Payment(BaseModel):
-        _is_dry: bool = PrivateAttr(is_dry)
+        _setting: Any = PrivateAttr(setting)
         _trace: str = PrivateAttr(default_factory=lambda: uuid4().hex)
 
     return Payment
@@ -92,8 +93,9 @@ def runs_after_deploy(invoke, before, after, strict):
         (with_default([Refund()]), with_default([Charge()])),
         (with_default(Enum("Rail", "WIRE").WIRE), with_default(Enum("Rail", "INSTANT WIRE").INSTANT)),
         (converted_to(type("Sandbox", (), {})), converted_to(type("Live", (), {}))),
+        (with_default(namedtuple("Move", "src dst")(1, 2)), with_default(namedtuple("Move", "dst src")(1, 2))),
     ],
-    ids=["union", "nested default", "enum", "validator's object"],
+    ids=["union", "nested default", "enum", "validator's object", "named tuple"],
 )
 def test_another_class_or_member_asks_again(invoke, before, after, strict):
     assert runs_after_deploy(invoke, before, before, strict)
@@ -104,10 +106,12 @@ def test_another_class_or_member_asks_again(invoke, before, after, strict):
     ("before", "after"),
     [
         (with_private(True), with_private(False)),
+        (with_private({"to": ("amy",)}), with_private({"to": ("bob",)})),
+        (with_private(uuid4()), with_private(uuid4())),
         (with_attribute(True), with_attribute(False)),
         (with_account("sandbox"), with_account("live")),
     ],
-    ids=["private", "attribute", "object that is partly new"],
+    ids=["private", "private container", "private uuid", "attribute", "object that is partly new"],
 )
 def test_a_strict_run_asks_again_about_hidden_state(invoke, before, after):
     assert runs_after_deploy(invoke, before, before, strict=True)
