@@ -106,6 +106,11 @@ class DirectCalls:
         self, tool: BaseTool, args: Any, call_id: str | None, runtime: ToolRuntime[Any, Any] | None, mode: Mode
     ) -> Any:
         """Do what `tool.invoke` would: return a `ToolMessage` for `call_id`, or the bare value if there is none."""
+        if self._scope.has_returned and self._scope.run.is_strict:
+            raise RuntimeError(
+                f"A task that a wrapper started for an earlier call has invoked {tool.name}, and that call has ended. "
+                "Give the task the whole tool call, with its id, and have the wrapper wait for the result."
+            )
         wants_value = call_id is None
         if not self._inherited.returned:
             # The caller expects `ToolArgumentError`, and not an error result. A stored result needs no valid arguments.

@@ -106,3 +106,19 @@ def test_a_worker_that_one_call_has_started_serves_the_next():
 
     asyncio.run(approve_both())
     assert bank.paid == [1, 2]
+
+
+def test_a_task_cannot_use_the_approval_of_a_call_that_has_ended(invoke):
+    bank = Bank()
+    contexts = []
+
+    @wrap_tool_call
+    def leaving_a_task(request, handler):
+        contexts.append(contextvars.copy_context())
+        return handler(request)
+
+    agent = build(bank.tools, [call("a", 5)], middleware=[gate(), leaving_a_task], strict_approval=True)
+    invoke(agent, approve(invoke(agent, GO)))
+    with pytest.raises(RuntimeError, match="that call has ended"):
+        contexts[-1].run(bank.pay.invoke, {"amount": 5})
+    assert bank.paid == [5]
