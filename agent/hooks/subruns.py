@@ -98,9 +98,11 @@ class SubRuns:
         questions: What those that have paused are waiting on, by interrupt id.
         mismatch: Why one of them was refused a log. The tool cannot catch that, or hide it behind a pause.
         is_closed: The attempt is over without a result, so none of them may start a step or a tool.
+        skippable_logs: The path and key of each log that a person has allowed the tool not to come back to.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, skippable_logs: frozenset[tuple[str, str]] = frozenset()) -> None:
+        self.skippable_logs = skippable_logs
         self.claims: dict[str, Claim] = {}
         self.questions: dict[str, Interrupt] = {}
         self.mismatch: Exception | None = None

@@ -15,11 +15,12 @@ from toolcall.tools.execution import PreparedCall
 from ..errors import ToolTimeoutError
 from ..hooks.pauses import Pause, Stop, entered
 from ..hooks.scope import RunHandle, Scope
-from ..hooks.subruns import Claim, Ending
+from ..hooks.subruns import Claim, Ending, SubRuns
 from ..threads.attempts import Attempt, Attempts
 from ..threads.events import CallOutput, Outcome, ToolEnded, ToolStarted
 from ..threads.tasks import TaskPath
 from .admission import Admission
+from .departures import Departure
 from .exceptions import class_name
 from .outputs import FilteredOutput, Output, error_result, require_output, to_logged
 from .recovery import Request
@@ -42,12 +43,14 @@ class Allowed(NamedTuple):
         attempts_seen: How many attempts there were when it was allowed.
         follows_failure: The wrappers have seen the attempt before it raise.
         is_gated: A gate has a rule for the tool.
+        skippable_logs: As in `SubRuns`.
     """
 
     request: Request
     attempts_seen: int
     follows_failure: bool
     is_gated: bool
+    skippable_logs: frozenset[tuple[str, str]]
 
 
 class AttemptRunner:
@@ -112,6 +115,8 @@ class AttemptRunner:
             await self._log_end(position, Outcome.RAISED, error_class=class_name(type(error)))
             if self._reporter.wants("tools"):
                 self._reporter.tool_raised(self._call_id, await self._admit.describe_error(error))
+            if isinstance(scope.subruns.mismatch, Departure):
+                raise scope.subruns.mismatch from None  # Whatever the function has made of it.
             raise
 
         await self._log_return(position, tool, output)
@@ -148,6 +153,7 @@ class AttemptRunner:
             is_agent=keeps_own_log(tool),
             retry_is_chosen=self._run.retry_is_chosen and tool.name not in self._attempted_tools,
             follows_failure=allowed.follows_failure,
+            subruns=SubRuns(allowed.skippable_logs),
         )
 
     async def _with_subagents(self, prepared: PreparedCall, scope: Scope) -> Any:

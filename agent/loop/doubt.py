@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import NoReturn
 
 from toolcall import ToolMessage
 from toolcall._internal.json import JSON, omit
@@ -9,11 +10,14 @@ from toolcall.messages import ToolCall
 from toolcall.tools.base import UNKNOWN
 from toolcall.tools.resolved import for_comparison, to_plain
 
-from ..hooks.pauses import Answered, find_answer, pause_on, question_ids
+from ..errors import ThreadMismatchError
+from ..hooks.pauses import Answered, Pause, find_answer, pause_on, question_ids
 from ..hooks.scope import Scope
 from ..threads.attempts import Attempt, Attempts
+from ..threads.child_order import ChildId
 from ..threads.interrupts import Binding, Interrupt, Review
 from . import recovery
+from .departures import Departure
 from .outputs import error_result
 
 _DECISIONS = ("approve", "respond", "reject")
@@ -33,7 +37,6 @@ class Doubt:
         self, action: recovery.Run | recovery.Ask | recovery.Refuse, request: recovery.Request
     ) -> ToolMessage | None:
         """Return the result that the call gets in place of a new attempt, or `None` if it may have one. May pause."""
-        run = self._scope.run
         attempts = self._log.state.progress.attempts_at(self._call["id"])
         if attempts.last is None:
             return None
@@ -52,19 +55,49 @@ class Doubt:
             return None
         if isinstance(action, recovery.Refuse) or not self._log.is_stored:
             return error_result(self._call, f"Error: {action.attempt.tool_name} gave no result. {UNKNOWN}")
-        value = self._question(action.attempt, request)
-        review = Review(tool_call_id=self._call["id"], name=value["name"], allowed_decisions=list(_DECISIONS))
-        interrupt_id = next(each for each in self._question_ids(attempts.started) if not find_answer(run, each))
-        raise pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
+        raise self._pause(self._question(action.attempt, request), binding, attempts)
+
+    def ask_about(self, departure: Departure, request: recovery.Request) -> NoReturn:
+        """Pause on the attempt that `departure` has just ended. With no thread to pause, raise it as a mismatch."""
+        if not self._log.is_stored:
+            raise ThreadMismatchError(*departure.args) from None
+        attempts = self._log.state.progress.attempts_at(self._call["id"])
+        attempt = next(each for each in reversed(attempts.in_order) if request.is_exactly(each))
+        binding = self._binding(recovery.Ask(attempt), self._identified(request), attempts)
+        binding["skipped_logs"] = [list(child) for child in departure.logs]
+        raise self._pause(
+            self._question(attempt, request) | {"skipped_agents": departure.agent_names}, binding, attempts
+        )
 
     def approved(self, attempts: Attempts) -> tuple[Attempt, ...]:
         """Return those of `attempts` that were made on a person's word."""
-        approved = []
-        for position, attempt in enumerate(attempts.in_order):
+        return tuple(attempts.in_order[position] for position in self._approvals(attempts.started))
+
+    def overruled(self, attempts: Attempts) -> tuple[Attempt, ...]:
+        """Return those of `attempts` that a person was asked about, and in spite of which another was made."""
+        bindings = self._approvals(attempts.started).values()
+        return tuple(attempts.in_order[binding["attempt"]] for binding in bindings if "attempt" in binding)
+
+    def skippable_logs(self, attempts: Attempts) -> frozenset[ChildId]:
+        """Return the sub-agents' logs that a person has allowed the next attempt not to come back to."""
+        answers = [each for count in range(1, attempts.started + 1) for each in self._answers_after(count)]
+        bindings = [each.question.binding for each in answers if each.answer[0]["type"] == "approve"]
+        return frozenset((path, key) for binding in bindings for path, key in binding.get("skipped_logs", ()))
+
+    def _approvals(self, attempt_count: int) -> dict[int, Binding]:
+        """Return what each approval was about, by the position of the attempt that it allows."""
+        approvals = {}
+        for position in range(1, attempt_count):
             answers = list(self._answers_after(position))
             if answers and answers[-1].answer[0]["type"] == "approve":
-                approved.append(attempt)
-        return tuple(approved)
+                approvals[position] = answers[-1].question.binding
+        return approvals
+
+    def _pause(self, value: JSON, binding: Binding, attempts: Attempts) -> Pause:
+        review = Review(tool_call_id=self._call["id"], name=value["name"], allowed_decisions=list(_DECISIONS))
+        question_ids = self._question_ids(attempts.started)
+        interrupt_id = next(each for each in question_ids if not find_answer(self._scope.run, each))
+        return pause_on(self._scope, Interrupt(value, interrupt_id, (review,), binding))
 
     def _question_ids(self, attempt_count: int) -> Iterator[str]:
         """Each attempt has its own questions, so one "approve" allows one more attempt."""

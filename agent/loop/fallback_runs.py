@@ -18,11 +18,11 @@ from ..threads.log import ThreadLog
 from ..threads.tasks import is_within
 from .earlier_logs import earlier_log
 from .exceptions import class_name, stand_in_for
-from .log_matching import GIVING_UP, may_be_same_job, same_job_error
+from .log_matching import GIVING_UP
 
 
-def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
-    """Log that the run starts. Raises what it raised before, if another has acted in its place since."""
+def fail_again(outer: Scope, run: SubRunId, key: str) -> None:
+    """Raise what the run raised before, if another has acted since."""
     log = outer.run.log
     path = str(outer.path)
     order = log.state.progress.child_order
@@ -31,13 +31,15 @@ def open_or_fail_again(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
         if any(_has_stood_in(log, each, order.latest[path, key]) for each in later):
             raise _stand_in(failure.error, run)
 
-    attempt = log.state.progress.attempts_at(outer.path.task).started
-    if last_opening := order.latest.get((path, key)):
-        _check_was_not_replaced(log, run, last_opening, attempt)
 
+def log_opening(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
+    """Log that the run starts."""
+    log = outer.run.log
+    path = str(outer.path)
     for other_key, claim in outer.subruns.claims.items():
         if claim.may_be_given_up:  # It would fail too late to count as before this run.
             log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
+    attempt = log.state.progress.attempts_at(outer.path.task).started
     earlier = earlier_log(log, path, key)
     opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0, run.batch)
     log.record(opening)
@@ -71,18 +73,6 @@ def _log_ending(log: ThreadLog, opening: ChildOpened, error_class: str | None) -
             log.record(ChildFailed(*child, error_class))
         elif child in order.failures:
             log.record(opening)
-
-
-def _check_was_not_replaced(log: ThreadLog, run: SubRunId, last_opening: ChildOpened, attempt: int) -> None:
-    """Raise if an attempt has left this run out and given its job to another. A crash logs no failure to go by."""
-    if attempt - last_opening.attempt < 2:
-        return
-    for later in log.state.progress.child_order.openings:
-        if later.scope != last_opening.scope or not last_opening.attempt < later.attempt < attempt:
-            continue
-        other = earlier_log(log, later.scope, later.key)
-        if other is not None and may_be_same_job(run, later.key, other) and other.act_count() > later.act_count:
-            raise same_job_error()
 
 
 def _has_stood_in(log: ThreadLog, later: ChildOpened, failed: ChildOpened) -> bool:

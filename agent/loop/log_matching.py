@@ -107,8 +107,11 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
     """Raise if a log that has acted, and that no run accounts for, may be this run's."""
     is_lenient = not outer.run.is_strict
     for key, log in unclaimed.items():
-        if not is_lenient and may_be_same_job(run, key, log) and log.has_acted():
-            raise same_job_error()
+        if not is_lenient and key.startswith(run.identity) and log.has_acted():
+            raise ThreadMismatchError(
+                "This tool has started again, and gives an agent a run_key or an input "
+                f"on which another has acted. {_WAY_OUT}"
+            )
         if not _is_keyed(key) and not _is_keyed(run.identity):
             if (outer.run.log.is_stored or not is_lenient) and log.has_acted():
                 raise _new_input_error()
@@ -128,26 +131,11 @@ def _check_is_new(run: SubRunId, unclaimed: Mapping[str, EarlierLog], outer: Sco
             raise _new_input_error()
 
 
-def same_job_error() -> ThreadMismatchError:
-    """Return the error for a run that `may_be_same_job` as another's."""
-    return ThreadMismatchError(
-        f"This tool has started again, and gives an agent a run_key or an input on which another has acted. {_WAY_OUT}"
-    )
-
-
 def _new_input_error() -> ThreadMismatchError:
     return ThreadMismatchError(
         "This tool has given an agent a new input, while an earlier run that has acted is unaccounted for. "
         f'{_WAY_OUT} For later threads, name each run: agent.invoke(input, {{"run_key": "refund-7"}}).'
     )
-
-
-def may_be_same_job(run: SubRunId, key: str, log: EarlierLog) -> bool:
-    """Two keys of one agent name two jobs. Another agent's key may name only the way in which the job is done."""
-    if log.agent is None or log.agent == run.agent:
-        return False
-    shares_a_tool = not set(log.agent.tools).isdisjoint(run.agent.tools)
-    return key.startswith(run.identity) or (shares_a_tool and log.input_digest == run.input_digest)
 
 
 def _may_be_same(earlier: AgentId | None, now: AgentId) -> bool:

@@ -16,8 +16,9 @@ from ..threads.access import Threads
 from ..threads.events import AgentId, ChildLogged
 from ..threads.log import ThreadLog, UnstoredChild
 from .definition import Definition
+from .departures import check_retraces
 from .earlier_logs import earlier_logs
-from .fallback_runs import logging_failure, open_or_fail_again
+from .fallback_runs import fail_again, log_opening, logging_failure
 from .log_matching import KEYED, choose_key
 
 
@@ -42,8 +43,12 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     path = str(outer.path)
     with parent.lock:
         with outer.subruns.refusing_after_mismatch():
-            key = choose_key(run_id, earlier_logs(parent, path), outer)
-            opening = open_or_fail_again(outer, run_id, key) if outer.run.is_strict else None
+            logs = earlier_logs(parent, path)
+            key = choose_key(run_id, logs, outer)
+            if outer.run.is_strict:
+                fail_again(outer, run_id, key)
+                check_retraces(outer, run_id, key, logs)
+        opening = log_opening(outer, run_id, key) if outer.run.is_strict else None
         unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)

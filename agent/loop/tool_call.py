@@ -45,7 +45,9 @@ from .approval.questions import Questions
 from .approval.review import CallReview, Declined, Reviewed, Unanswered
 from .attempt import Allowed, AttemptRunner
 from .call_history import CallHistory
-from .direct_calls import DirectCalls, NoValue, has_value
+from .call_remarks import CallRemarks
+from .departures import Departure
+from .direct_calls import DirectCalls, NoValue
 from .doubt import Doubt
 from .offered import Tools
 from .outputs import Output, error_result, require_output, results_for, to_logged, with_text
@@ -89,6 +91,7 @@ class CallRunner:
         self._direct_calls: DirectCalls | None = None
         confirms_retries = bool(step.runtime.config.get("confirm_retries"))
         self._history = CallHistory(self._scope, self._runner, self._doubt, confirms_retries)
+        self._remarks = CallRemarks(self._scope, self._history, self._runner)
         # Whether the latest request named a tool and had valid arguments.
         self._last_request_was_valid: bool | None = None
 
@@ -104,7 +107,7 @@ class CallRunner:
             output = stopped.output
         if self._runner.bad_return is not None:
             raise self._runner.bad_return
-        if remark := self._history.remark_on(output):
+        if remark := self._remarks.on(output):
             output = with_text(output, self._call_id, after=f"\n{remark}")
         return await self._finish(output)
 
@@ -225,15 +228,12 @@ class CallRunner:
                 wanted = wanted._replace(values=values)
         attempts_seen = self._history.attempts.started
         is_stable = not isinstance(reviewed.call, ResolvedCall) or reviewed.call.is_stable
-        decision = self._history.decide(tool, wanted, is_stable)
+        decision = self._history.decide(tool, wanted._replace(is_stable=is_stable), wants_value)
         if isinstance(decision, recovery.Replay):
             # Arguments that were good when the tool ran, such as a future date, need not be good now.
             self._last_request_was_valid = True
-            output = self._history.replay(decision.attempt)
-            if output is not None and (has_value(output) or not wants_value):
-                return self._counted(tool, output)
-            is_harmless = output is not None and self._history.is_harmless_to_repeat(tool, wanted, is_stable)
-            decision = recovery.Run() if is_harmless else recovery.Ask(decision.attempt)
+            self._remarks.note_answer(tool)
+            return self._counted(tool, self._history.replay(decision.attempt))
 
         arguments = arguments or self._arguments(tool, reviewed)
         if isinstance(arguments, InvalidCall):
@@ -241,16 +241,25 @@ class CallRunner:
         self._last_request_was_valid = True
 
         if result := self._doubt.settle(decision, wanted):
-            self._history.is_accounted_for = True
+            self._remarks.note_answer(tool)
             return self._counted(tool, result)
         await self._pause_if_unanswered(reviewed)
         if self._review.is_vetoed():
             return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
 
         prepared = arguments.bind(request.runtime, self._mode, self._added_by_wrappers(request))
-        self._history.is_accounted_for = True
-        allowed = Allowed(wanted, attempts_seen, self._history.has_seen_fail(tool), self._review.is_gated(tool.name))
-        return self._counted(tool, await self._runner.attempt(prepared, allowed))
+        self._remarks.note_answer(tool)
+        allowed = Allowed(
+            request=wanted,
+            attempts_seen=attempts_seen,
+            follows_failure=self._history.has_seen_fail(tool),
+            is_gated=self._review.is_gated(tool.name),
+            skippable_logs=self._doubt.skippable_logs(self._history.attempts),
+        )
+        try:
+            return self._counted(tool, await self._runner.attempt(prepared, allowed))
+        except Departure as departure:
+            self._doubt.ask_about(departure, wanted)
 
     def _added_by_wrappers(self, request: ToolCallRequest) -> JSON:
         """Return the arguments that the model did not write. Only these can fill an `InjectedToolArg`."""

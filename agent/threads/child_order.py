@@ -29,6 +29,14 @@ class ChildOrder:
     latest: dict[ChildId, ChildOpened] = field(default_factory=dict)
     failures: dict[ChildId, Failure] = field(default_factory=dict)
 
+    def act_count_after(self, child: ChildId, attempt: int) -> int | None:
+        """Return how often a run had acted by the end of an attempt, or `None` if it has not been opened since."""
+        latest = self.latest.get(child)
+        if latest is None or latest.attempt <= attempt:
+            return None
+        since = (each for each in self.openings if (each.scope, each.key) == child and each.attempt > attempt)
+        return next(since).act_count
+
     def apply(self, event: ChildOpened | ChildFailed) -> None:
         """Add one event."""
         child = (event.scope, event.key)

@@ -21,7 +21,7 @@ def missing(paths):
 
 def test_every_path_exists():
     paths = paths_in((ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
-    assert "agent/loop/recovery.py" in paths
+    assert "agent/loop/recovery/" in paths
     assert missing(paths) == []
 
 

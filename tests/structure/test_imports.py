@@ -43,7 +43,7 @@ def test_the_source_keeps_every_contract(site):
         ("agent/loop/planted.py", "def late():\n    from ..middleware import errors", AGENT_LAYERS),
         ("agent/planted.py", '"""In no layer."""', AGENT_LAYERS),
         ("agent/middleware/planted.py", "from ..loop import recovery", MIDDLEWARE),
-        ("agent/loop/recovery.py", for_type_checking("from .run import Run"), SIBLINGS),
+        ("agent/loop/doubt.py", for_type_checking("from .run import Run"), SIBLINGS),
     ],
 )
 def test_a_planted_import_breaks_its_contract(site, path, code, contract):

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from toolcall import AIMessage, RemoveMessage, tool
+from toolcall import AIMessage, ProviderError, RemoveMessage, tool
 from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, create_agent, interrupt
 from toolcall.agent.middleware import ModelCallLimitMiddleware, ToolRetryMiddleware, before_model, wrap_tool_call
+from toolcall.testing import ScriptedModel
 from toolcall.tools import ToolException
 
 from ..driving import PATIENCE
@@ -124,6 +125,17 @@ def test_a_failure_in_an_earlier_attempt_counts_too(invoke):
     assert bank.paid == ["note 1"]
 
 
+def test_a_provider_error_that_is_raised_again_can_be_judged_by_a_retry(invoke):
+    bank = Bank()
+    first = create_agent(ScriptedModel([ProviderError("Overloaded")]), bank.tools, name="first")
+    second = subagent(bank.tools, [call("a")], name="second", middleware=[failing(1, after_messages=1)])
+    choices = iter([first, second, first, second])
+    retry = ToolRetryMiddleware(max_retries=3, initial_delay=0)
+    agent = strict(hosting(lambda task: next(choices).invoke(GO, {"run_key": "job"})), retry)
+    assert results(invoke(agent, GO)) == ["worked"]
+    assert bank.paid == [1]
+
+
 def test_a_fallback_to_the_same_agent_with_another_input_is_taken_again(invoke):
     bank = Bank()
     clerk = subagent(bank.tools, [call("a", name="note")], [call("b")], middleware=[failing(1), gate()])
@@ -175,8 +187,7 @@ def test_an_agent_that_crashed_does_not_take_back_a_job_that_another_has_begun()
     with pytest.raises(Crash):
         agent.invoke(GO, CONFIG)
     state = agent.invoke(approve(agent.invoke(None, CONFIG)), CONFIG)
-    with pytest.raises(ThreadMismatchError, match="on which another has acted"):
-        agent.invoke(approve(state), CONFIG)
+    assert asked(agent.invoke(approve(state), CONFIG)).value["skipped_agents"] == ["second"]
     assert bank.paid == ["note 1"]
 
 
@@ -341,18 +352,17 @@ async def test_a_tool_falls_back_again_after_a_deadline():
     assert bank.paid == ["note 1", 1]
 
 
-@pytest.mark.parametrize("keys", [("job", "job"), ("first", "second")], ids=["one key", "own keys"])
 @pytest.mark.parametrize("catches", [False, True])
-def test_a_tool_cannot_give_a_job_that_is_begun_to_another_agent(invoke, keys, catches):
+def test_a_tool_cannot_give_a_key_that_is_begun_to_another_agent(invoke, catches):
     bank = Bank()
     first = subagent(bank.tools, [call("a", name="note")], [call("b")], name="first", middleware=[gate()])
     second = subagent([bank.note], [call("a", name="note")], name="second")
 
     def work(task):
         if not bank.paid:
-            first.invoke(GO, {"run_key": keys[0]})
+            first.invoke(GO, {"run_key": "job"})
         with suppress(Exception if catches else ()):
-            second.invoke(GO, {"run_key": keys[1]})
+            second.invoke(GO, {"run_key": "job"})
         with suppress(Exception):
             second.invoke({"messages": "Try this way"}, {"run_key": "third"})
 

@@ -241,6 +241,50 @@ def test_a_failure_is_replayed_although_a_wrapper_now_sends_other_arguments():
     assert decide(PAY_MORE, resumed(attempts), CONFIRMING) == Replay(attempts.raised[0])
 
 
+# With `strict_approval`
+
+STRICT = Policy(is_strict=True)
+STRICT_CONFIRMING = Policy(is_strict=True, confirm_retries=True)
+STRICT_IDEMPOTENT = Policy(is_strict=True, idempotent=True)
+
+
+@pytest.mark.parametrize(("outcome", "asker", "ordinary", "idempotent"), TABLE)
+def test_the_table_holds_in_a_strict_run(outcome, asker, ordinary, idempotent):
+    history = asker(attempted(outcome))
+    assert decide(PAY, history, STRICT) == about_last(ordinary, history)
+    assert decide(PAY, history, STRICT_IDEMPOTENT) == about_last(idempotent, history)
+
+
+@pytest.mark.parametrize("earlier", [PAY_MORE, NOTE], ids=["other arguments", "other tool"])
+@pytest.mark.parametrize(("outcome", "expected"), [(NO_OUTCOME, Ask), (Outcome.UNKNOWN, Refuse)])
+@pytest.mark.parametrize("later", [Outcome.RETURNED, Outcome.RAISED, Outcome.PAUSED])
+def test_no_later_attempt_at_something_else_hides_a_doubt(earlier, outcome, expected, later):
+    inherited = attempted(outcome, earlier)
+    history = History(inherited, current=attempted(later, after=inherited))
+    assert decide(PAY, history, STRICT) == expected(inherited.last)
+    assert decide(PAY, history._replace(overruled=inherited.in_order), STRICT) == Run()
+
+
+@pytest.mark.parametrize(("policy", "expected"), [(STRICT, Run), (STRICT_CONFIRMING, Ask)])
+def test_going_round_a_failure_takes_a_choice(policy, expected):
+    history = resumed(attempted(Outcome.RAISED, NOTE))
+    assert decide(PAY, history, policy) == about_last(expected, history)
+
+
+@pytest.mark.parametrize(("values", "expected"), [("first", Run), ("second", Ask)])
+def test_a_wrapper_retries_an_idempotent_tool_only_with_the_same_values(values, expected):
+    started = NO_ATTEMPTS.after_start(ToolStarted("a", "pay", values="first"))
+    history = retrying(started.after_end(ToolEnded("a", Outcome.RAISED)))
+    assert decide(Request("pay", values=values), history, STRICT_IDEMPOTENT) == about_last(expected, history)
+
+
+@pytest.mark.parametrize(("policy", "expected"), [(ORDINARY, Ask), (STRICT, Ask), (STRICT_IDEMPOTENT, Run)])
+def test_a_stored_return_that_cannot_be_handed_back(policy, expected):
+    attempts = attempted(Outcome.RETURNED)
+    history = resumed(attempts)._replace(unusable=attempts.returned)
+    assert decide(PAY, history, policy) == about_last(expected, history)
+
+
 # In doubt
 
 
