@@ -5,6 +5,11 @@ from toolcall.tools import OutcomeUnknownError
 
 from .ledger import Effect
 
+# In seconds. A busy machine may time out a call that has not stalled, and the audit holds for that too.
+PAYMENT_TIMEOUT = 0.03
+DELEGATION_TIMEOUT = 0.06
+STALL = 0.1
+
 
 class BankError(Exception):
     """Raised after the money has moved."""
@@ -14,7 +19,7 @@ def defaults(release):
     return {release.amount_name: release.default_cents, "currency": release.default_currency, "memo": ""}
 
 
-def payment_tool(name, worker):
+def payment_tool(name, worker, has_timeout):
     release = worker.release
 
     def with_cents(
@@ -30,7 +35,7 @@ def payment_tool(name, worker):
         return _move(worker, name, {"ref": ref, "to": to, "amount": amount, "currency": currency, "memo": memo})
 
     functions = {"cents": with_cents, "amount": with_amount}
-    return tool(name)(functions[release.amount_name])
+    return tool(name, timeout=PAYMENT_TIMEOUT if has_timeout else None)(functions[release.amount_name])
 
 
 def _move(worker, name, args):
@@ -39,11 +44,17 @@ def _move(worker, name, args):
         mishap = _next_mishap(worker.ledger, ref)
         if mishap == "dies before":
             worker.die()
+    if mishap == "stalls before":
+        worker.stall(STALL)
+
+    with worker.while_alive():
         cents = args[worker.release.amount_name]
         worker.ledger.entries.append(Effect(ref, name, args, cents, raised=mishap == "raises"))
         if mishap == "dies after":
             worker.die()
 
+    if mishap == "stalls after":
+        worker.stall(STALL)
     if mishap == "raises":
         raise BankError("The receipt could not be printed.")
     if mishap == "loses the answer":

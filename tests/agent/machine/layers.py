@@ -1,9 +1,13 @@
 """The middleware that a plan's layers stand for."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 from toolcall import ToolMessage
 from toolcall.agent import middleware as mw
 from toolcall.tools import ToolArgumentError
 
+from .bank import BankError
 from .plans import LARGE, PAYMENT_TOOLS, Gate
 
 RETRY_LAYERS = ("retry", "retry, then raise")
@@ -20,7 +24,7 @@ def retries(plan):
     return 2**count - 1
 
 
-def build_layers(plan, path, delegates, release):
+def build_layers(plan, path, delegates, release, orders):
     built = []
     kinds = set()
     for position, layer in enumerate(plan.layers):
@@ -29,7 +33,7 @@ def build_layers(plan, path, delegates, release):
             interrupt_on = _interrupt_on(layer, _label(path, position), delegates, release)
             settings = {"interrupt_on": interrupt_on, "interrupt_mode": layer.mode}
         else:
-            kind, settings = _kind_and_settings(layer, release)
+            kind, settings = _kind_and_settings(layer, release, orders)
 
         # Two of one kind need different names.
         is_renamed = release.renames_layers or kind in kinds
@@ -63,7 +67,8 @@ def _interrupt_on(gate, label, delegates, release):
     return interrupt_on
 
 
-def _kind_and_settings(layer, release):
+def _kind_and_settings(layer, release, orders):
+    split = {"release": release, "orders": orders}
     retry_once = {"max_retries": 1, "initial_delay": 0}
     table = {
         "retry": (mw.ToolRetryMiddleware, retry_once),
@@ -76,6 +81,10 @@ def _kind_and_settings(layer, release):
         "add memo": (AddMemo, {"release": release}),
         "reroute": (Reroute, {"release": release}),
         "invoke directly": (InvokeDirectly, {"release": release}),
+        "split": (Split, split),
+        "split, whatever fails": (Split, {**split, "ignores": (BankError,)}),
+        "split evenly": (SplitEvenly, split),
+        "split evenly, whatever fails": (SplitEvenly, {**split, "ignores": (BankError,)}),
     }
     return table[layer]
 
@@ -124,6 +133,35 @@ class InvokeDirectly(PaymentWrapper):
             return request.tool.invoke({**request.tool_call, "args": args})
         except ToolArgumentError as error:  # A deploy has renamed a parameter.
             return ToolMessage(str(error), tool_call_id=request.tool_call["id"], status="error")
+
+
+class Split(PaymentWrapper):
+    """Pays in two parts, each with a `ref` of its own. It goes on to the second after an error that it `ignores`."""
+
+    def __init__(self, release, orders, ignores=()):
+        super().__init__(release)
+        self.orders = orders
+        self.ignores = ignores
+
+    def _pay(self, request, handler):
+        first, second = self._part_refs(request.tool_call["args"]["ref"])
+        with suppress(*self.ignores):
+            handler(_with_args(request, {"ref": first}))
+        return handler(_with_args(request, {"ref": second}))
+
+    def _part_refs(self, ref):
+        part_refs = [f"{ref}.0", f"{ref}.1"]
+        self.orders.update(dict.fromkeys(part_refs, self.orders[ref]))
+        return part_refs
+
+
+class SplitEvenly(Split):
+    """Its two parts are equal, so nothing tells the second from a retry of the first."""
+
+    def _part_refs(self, ref):
+        part_ref = f"{ref}.half"
+        self.orders[part_ref] = replace(self.orders[ref], parts=2)
+        return [part_ref, part_ref]
 
 
 def _with_args(request, changes):

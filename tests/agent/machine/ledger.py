@@ -16,6 +16,8 @@ class Order:
         gates: Those of its agent and of every agent above, by their labels.
         retries: How often its own agent's middleware may retry it in one command.
         delegations: The gate's label and the `ref` for each approval that the calls above it need.
+        parts: How many equal payments it consists of.
+        jobs: For each team of alternatives above it, the `ref` of the team's task and the member's position.
     """
 
     payee: str
@@ -23,6 +25,8 @@ class Order:
     retries: int = 0
     delegations: tuple[tuple[str, str], ...] = ()
     mishaps: tuple[str, ...] = ()
+    parts: int = 1
+    jobs: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,20 @@ class RunAgain:
 
 
 @dataclass(frozen=True)
+class FellBack:
+    """A team's tool saw a member fail, and went on to the next."""
+
+    ref: str
+
+
+@dataclass(frozen=True)
+class MaySwitch:
+    """A reviewer let a team's tool go on without a member that had acted."""
+
+    ref: str
+
+
+@dataclass(frozen=True)
 class Effect:
     """Money moved. `raised` says that the tool then raised an ordinary exception."""
 
@@ -74,7 +92,10 @@ class WrongPayee(AssertionError):
 
 
 class Ledger:
-    """Unless it is `strict`, an approval also covers the memo that a wrapper adds, and the gates of agents above."""
+    """Unless it is `strict`, an approval also covers the memo that a wrapper adds, and the gates of agents above.
+
+    Only a strict ledger checks equal parts, and teams of alternatives.
+    """
 
     def __init__(self, strict):
         self.strict = strict
@@ -98,6 +119,8 @@ class Ledger:
             "gated effects": sum(bool(self._gates_of(effect)) for effect in effects),
             "effects of sub-agents": sum(effect.ref.count("/") > 1 for effect in effects),
             "repeated effects": len(effects) - len(refs),
+            "effects of parts": sum("." in effect.ref for effect in effects),
+            "effects of alternatives": sum(bool(self.orders[effect.ref].jobs) for effect in effects),
         }
 
     def audit(self):
@@ -107,7 +130,12 @@ class Ledger:
                 self._check_payee(entry)
                 self._check_approved(entry, earlier)
                 self._check_delegated(entry, earlier)
-                self._check_chosen(entry, earlier)
+                if self.orders[entry.ref].parts == 1:
+                    self._check_chosen(entry, earlier)
+                elif self.strict:
+                    self._check_count(entry, earlier)
+                if self.strict:
+                    self._check_one_member(entry, earlier)
 
     def _check_payee(self, effect):
         payee = self.orders[effect.ref].payee
@@ -162,6 +190,35 @@ class Ledger:
         is_retry = previous.raised and 0 < effects_in_command <= self.orders[effect.ref].retries
         if not is_retry:
             raise Repeated(f"Nobody chose {effect} after {previous}.")
+
+    def _check_count(self, effect, earlier):
+        """Equal parts cannot be told apart, so their effects are counted against the choices."""
+        order = self.orders[effect.ref]
+        spare = order.parts
+        failures = 0
+        for entry in earlier:
+            match entry:
+                case Effect(ref=effect.ref):
+                    spare -= 1
+                    failures += entry.raised
+                case RunAgain(ref=effect.ref):
+                    spare += 1
+            if order.retries or entry == Command(carries_on=True):
+                spare += failures
+                failures = 0
+        if spare < 1:
+            raise Repeated(f"Nobody chose {effect}, which is one more than its {order.parts} parts.")
+
+    def _check_one_member(self, effect, earlier):
+        """Once a member has paid, only a later one that its tool has fallen back to may take over unasked."""
+        for job, member in self.orders[effect.ref].jobs:
+            if MaySwitch(job) in earlier:
+                continue
+            for position, entry in enumerate(earlier):
+                other = dict(self.orders[entry.ref].jobs).get(job, member) if isinstance(entry, Effect) else member
+                has_fallen_back = other < member and FellBack(job) in earlier[position:]
+                if other != member and not has_fallen_back:
+                    raise Repeated(f"Nobody chose {effect} after another member's {entry}.")
 
 
 def _verdicts(entries, ref):

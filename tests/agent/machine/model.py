@@ -65,7 +65,7 @@ class PlannedModel(BaseChatModel):
         task_ref, address = tasks[-1]
         ref = f"{task_ref}/{turn}{position}"
         task_order = orders[task_ref]
-        order = replace(self.terms, payee=task_order.payee, delegations=task_order.delegations)
+        order = replace(self.terms, payee=task_order.payee, delegations=task_order.delegations, jobs=task_order.jobs)
 
         if not isinstance(planned, Payment):
             orders[ref] = self._with_own_approvals(order, ref)

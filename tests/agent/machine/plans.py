@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 PAYMENT_TOOLS = ("pay", "refund")
 LARGE = 1000  # A gate with `large_only` asks about amounts above this.
+WAYS_WITH_ONE_JOB = ("falling back", "whichever is up")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Delegation:
     """A call to `agent.as_tool()`."""
 
     agent: "Plan"
+    has_timeout: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,13 @@ class Team:
     asks_afterwards: bool = False
 
     @property
+    def has_one_job(self):
+        """Whether its members are alternatives, of which one should do the job."""
+        return self.way in WAYS_WITH_ONE_JOB
+
+    @property
     def may_lose_its_logs(self):
-        return self.tells_the_time or self.way == "pooled without context"
+        return self.tells_the_time or self.way in ("pooled without context", "whichever is up")
 
 
 @dataclass(frozen=True)
@@ -57,11 +64,15 @@ class Gate:
 
 @dataclass(frozen=True)
 class Plan:
-    """An agent. A layer is a `Gate` or a name in `layers.py`. The model fails once at the turn `outage_at`."""
+    """An agent. A layer is a `Gate` or a name in `layers.py`. The model fails once at the turn `outage_at`.
+
+    If the outermost agent `has_timeouts`, the payment tools of the whole tree have one.
+    """
 
     replies: tuple[tuple[Payment | Delegation | Team, ...], ...]
     layers: tuple[Gate | str, ...] = ()
     outage_at: int | None = None
+    has_timeouts: bool = False
 
     def teams(self):
         """Those of this agent and of every agent below."""
@@ -111,8 +122,9 @@ OTHER_LAYERS = (
     "reroute",
     "invoke directly",
 )
-MISHAPS = ("raises", "dies after", "dies before", "loses the answer")
-WAYS = ("in turn", "gathered", "pooled", "pooled without context", "retried")
+SPLITS = ("split", "split, whatever fails", "split evenly", "split evenly, whatever fails")
+MISHAPS = ("raises", "dies after", "dies before", "loses the answer", "stalls before", "stalls after")
+WAYS = ("in turn", "gathered", "pooled", "pooled without context", "retried", *WAYS_WITH_ONE_JOB)
 
 
 def tuples(items, least, most):
@@ -141,7 +153,8 @@ gates = st.builds(
 def layers(draw, least_gates):
     chosen_gates = draw(st.lists(gates, min_size=least_gates, max_size=2))
     others = draw(st.lists(st.sampled_from(OTHER_LAYERS), max_size=4, unique=True))
-    return tuple(draw(st.permutations(chosen_gates + others)))
+    splits = draw(st.lists(st.sampled_from(SPLITS), max_size=1))
+    return tuple(draw(st.permutations(chosen_gates + others + splits)))
 
 
 def plans(depth, least_gates=0):
@@ -157,13 +170,23 @@ def plans(depth, least_gates=0):
             tells_the_time=rarely,
             asks_afterwards=rarely,
         )
-        calls = payments | st.builds(Delegation, agents) | teams
+        calls = payments | st.builds(Delegation, agents, has_timeout=rarely) | teams
     return st.builds(
         Plan,
         replies=tuples(tuples(calls, 1, 2 if depth else 3), 1, 2),
         layers=layers(least_gates),
-        outage_at=st.sampled_from([None, None, None, 1]),
+        outage_at=st.sampled_from([None, None, None, 0, 1]),
+        has_timeouts=rarely,
     )
 
 
-trees = st.one_of([plans(depth, least_gates=1) for depth in range(3)] + [plans(1)])
+# Among all trees, few have a team whose second member takes over from a first that has paid.
+alternatives = st.builds(
+    Team,
+    members=tuples(plans(0), 2, 2),
+    way=st.sampled_from(WAYS_WITH_ONE_JOB),
+    has_run_key=st.sampled_from([True, True, False]),
+    asks_afterwards=st.booleans(),
+)
+with_alternatives = st.builds(Plan, replies=st.tuples(st.tuples(alternatives)), layers=layers(0), has_timeouts=rarely)
+trees = st.one_of([plans(depth, least_gates=1) for depth in range(3)] + [plans(1), with_alternatives])

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from .bank import defaults
-from .ledger import RunAgain, Verdict
+from .ledger import MaySwitch, RunAgain, Verdict
 from .model import read_task
 from .plans import PAYMENT_TOOLS
 from .versions import shown_args
@@ -113,7 +113,8 @@ class Reviewer:
 
 def _settle_doubt(doubt, choice):
     if choice == "approve":
-        return Answer({"type": "approve"}, [RunAgain(_ref(doubt))])
+        meaning = MaySwitch if "skipped_agents" in doubt else RunAgain
+        return Answer({"type": "approve"}, [meaning(_ref(doubt.get("would_run", doubt)))])
     if choice == "respond":
         return Answer({"type": "respond", "message": "It went through."}, [])
     return Answer({"type": "reject"}, [])

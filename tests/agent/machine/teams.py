@@ -3,10 +3,13 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context, copy_context
+from dataclasses import replace
 
 from toolcall import ProviderError, tool
 from toolcall.agent import interrupt
 
+from .bank import BankError
+from .ledger import FellBack
 from .model import read_task
 
 
@@ -21,7 +24,8 @@ def team_tool(name, team, agents, worker):
         orders = worker.ledger.orders
         for position, agent in enumerate(agents):
             member_ref = f"{ref}m{position}"
-            orders[member_ref] = orders[ref]
+            jobs = ((ref, position),) if team.has_one_job else ()
+            orders[member_ref] = replace(orders[ref], jobs=orders[ref].jobs + jobs)
             text = f"{member_ref} {address}"
             if team.tells_the_time:
                 text += f" at {worker.time}"
@@ -63,12 +67,34 @@ def team_tool(name, team, agents, worker):
                 agent.invoke(input, config)
         return finish(task)
 
+    def falling_back(task: str) -> str:
+        ref, _ = read_task(task)
+        *preferred, (last_resort, last_input, last_config) = runs(task)
+        for agent, input, config in preferred:
+            try:
+                agent.invoke(input, config)
+                return finish(task)
+            except (ProviderError, BankError):
+                with worker.while_alive():
+                    worker.ledger.entries.append(FellBack(ref))
+        last_resort.invoke(last_input, last_config)
+        return finish(task)
+
+    def whichever_is_up(task: str) -> str:
+        """As behind a circuit breaker, the choice changes from one process to the next."""
+        choices = list(runs(task))
+        agent, input, config = choices[worker.time // 2 % len(choices)]
+        agent.invoke(input, config)
+        return finish(task)
+
     functions = {
         "in turn": in_turn,
         "gathered": gathered,
         "pooled": pooled,
         "pooled without context": pooled_without_context,
         "retried": retried,
+        "falling back": falling_back,
+        "whichever is up": whichever_is_up,
     }
     return tool(name, description="Hand a task to a team.")(functions[team.way])
 

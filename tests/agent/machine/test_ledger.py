@@ -1,10 +1,23 @@
 """The audit itself: it must accept what the promise allows, and nothing else."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
-from .ledger import Command, Effect, Ledger, Order, Repeated, RunAgain, Unapproved, Verdict, WrongPayee
+from .ledger import (
+    Command,
+    Effect,
+    FellBack,
+    Ledger,
+    MaySwitch,
+    Order,
+    Repeated,
+    RunAgain,
+    Unapproved,
+    Verdict,
+    WrongPayee,
+)
 from .plans import Gate
 
 ARGS = {"to": "amy@example.com", "cents": 500}
@@ -77,6 +90,38 @@ def test_one_more_effect_than_was_chosen_is_a_repeat(entries, retries):
 def test_what_does_not_choose_a_repeat(entries):
     with pytest.raises(Repeated):
         audit([YES, *entries, PAID], retries=1)
+
+
+@pytest.mark.parametrize(
+    "entries", [[PAID, PAID], [RAISED, ANSWER, PAID], [RAISED, CARRY_ON, PAID, PAID], [PAID, PAID, AGAIN, PAID]]
+)
+def test_equal_parts_are_counted(entries):
+    audit([YES, *entries], parts=2)
+    with pytest.raises(Repeated):
+        audit([YES, *entries, PAID], parts=2)
+
+
+FIRST = replace(PAID, ref="tm0/00")
+SECOND = replace(PAID, ref="tm1/00")
+
+
+@pytest.mark.parametrize(
+    ("entries", "is_allowed"),
+    [
+        ([FIRST, FellBack("t"), SECOND], True),
+        ([SECOND, MaySwitch("t"), FIRST], True),
+        ([FIRST, SECOND], False),
+        ([FellBack("t"), FIRST, SECOND], False),
+        ([SECOND, FellBack("t"), FIRST], False),
+    ],
+)
+def test_one_member_does_a_job(entries, is_allowed):
+    ledger = Ledger(strict=True)
+    for member, effect in enumerate([FIRST, SECOND]):
+        ledger.orders[effect.ref] = Order("amy@example.com", jobs=(("t", member),))
+    ledger.entries = entries
+    with nullcontext() if is_allowed else pytest.raises(Repeated):
+        ledger.audit()
 
 
 def test_placeholder_is_not_the_payee():

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from toolcall.agent import AgentState, SqliteSaver, create_agent
 
-from .bank import payment_tool
+from .bank import DELEGATION_TIMEOUT, payment_tool
 from .layers import build_layers, labelled_gates, retries
 from .ledger import Order
 from .model import PlannedModel, delegate_name
@@ -59,8 +59,8 @@ class Worker:
         self._database = database
         self._lock = threading.Lock()
         self._is_alive = True
-        # Every agent has these same tools, so a gate above covers them.
-        self._payment_tools = [payment_tool(name, self) for name in PAYMENT_TOOLS]
+        self._has_exited = threading.Event()
+        self._payment_tools = []
 
     @contextmanager
     def while_alive(self):
@@ -76,11 +76,17 @@ class Worker:
         self._database.set_fuse(0)
         raise Killed
 
+    def stall(self, seconds):
+        self._has_exited.wait(seconds)
+
     def exit(self):
         with self._lock:
             self._is_alive = False
+        self._has_exited.set()
 
     def build(self, plan, strict):
+        # Every agent has these same tools, so a gate above covers them.
+        self._payment_tools = [payment_tool(name, self, plan.has_timeouts) for name in PAYMENT_TOOLS]
         settings = approval_settings(strict)
         return self._agent(plan, "a", {}, checkpointer=self._database.saver, state_schema=State, **settings)
 
@@ -91,7 +97,7 @@ class Worker:
         return create_agent(
             PlannedModel(plan, path, terms, self),
             self._payment_tools + delegates,
-            middleware=build_layers(plan, path, delegates, self.release),
+            middleware=build_layers(plan, path, delegates, self.release, self.ledger.orders),
             name=path,
             **settings,
         )
@@ -101,8 +107,9 @@ class Worker:
             for position, call in enumerate(reply):
                 name = delegate_name(path, turn, position)
                 match call:
-                    case Delegation(agent):
-                        yield self._agent(agent, name, gates).as_tool()
+                    case Delegation(agent, has_timeout):
+                        timeout = DELEGATION_TIMEOUT if has_timeout else None
+                        yield self._agent(agent, name, gates).as_tool(timeout=timeout)
                     case Team(members):
                         numbered = enumerate(members)
                         agents = [self._agent(member, f"{name}m{number}", gates) for number, member in numbered]
