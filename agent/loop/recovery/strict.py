@@ -123,5 +123,6 @@ def _is_accounted_for(attempt: Attempt, request: Request, history: History, poli
 
 
 def _settles(repeat: Attempt, attempt: Attempt) -> bool:
-    is_same_call = compared_args(repeat) == compared_args(attempt) or repeat.values == attempt.values
+    has_same_values = attempt.values is not None and repeat.values == attempt.values
+    is_same_call = has_same_values or compared_args(repeat) == compared_args(attempt)
     return is_same_call and repeat.outcome is Outcome.RETURNED
