@@ -161,14 +161,16 @@ def choose(places, count):
             on_each_line.append((place, rng.randrange(visits)))
     rng.shuffle(on_each_line)
 
-    in_each_package = {}
+    # Several of each, since a worker does not reach every line that the survey did, such as those that make the tables.
+    by_package = {}
     for place, visit in on_each_line:
-        in_each_package.setdefault(package_of(place), (place, visit))
+        by_package.setdefault(package_of(place), []).append((place, visit))
+    in_each_package = [points[turn] for turn in range(3) for points in by_package.values() if turn < len(points)]
 
     in_each_gap = [rng.choice(gap) for gap in gaps_between_database_uses(places)]
     rng.shuffle(in_each_gap)
 
-    points = [*some_in_tool, *in_each_package.values(), *in_each_gap, *on_each_line]
+    points = [*some_in_tool, *in_each_package, *in_each_gap, *on_each_line]
     return list(dict.fromkeys(points))
 
 
