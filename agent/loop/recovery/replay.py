@@ -36,7 +36,9 @@ def for_failure_on_the_way(request: Request, history: History, policy: Policy, i
         if not others or not _may_be_for(failure, request, others):
             continue
 
-        took_no_effect = all(attempt.outcome in (Outcome.RAISED, Outcome.PAUSED) for attempt in later)
+        # The retry of something that came before the failure has not taken its place.
+        successors = [attempt for attempt in later if not _is_retry(attempt, attempts[:position], request)]
+        took_no_effect = all(attempt.outcome in (Outcome.RAISED, Outcome.PAUSED) for attempt in successors)
         if took_no_effect and not policy.confirm_retries:
             return None  # Someone has chosen to try the whole call again.
         if failure.error_class is not None:
@@ -44,6 +46,13 @@ def for_failure_on_the_way(request: Request, history: History, policy: Policy, i
         if not is_harmless:
             return Ask(failure)
     return None
+
+
+def _is_retry(attempt: Attempt, earlier: tuple[Attempt, ...], request: Request) -> bool:
+    """Whether `attempt` is for the same as an earlier one that did not return, and not for `request`."""
+    as_request = Request(attempt.tool_name, attempt.args, request.may_vary, attempt.digests)
+    unfinished = [each for each in earlier if each.outcome is not Outcome.RETURNED]
+    return not request.is_exactly(attempt) and any(map(as_request.may_repeat, unfinished))
 
 
 def _may_be_for(failure: Attempt, request: Request, others: list[Attempt]) -> bool:

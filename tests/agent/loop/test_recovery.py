@@ -236,6 +236,19 @@ def test_each_failure_is_replayed_once_and_in_order():
     assert decide(PAY, resumed(attempts, replayed=(first, second)), CONFIRMING) == Ask(second)
 
 
+@pytest.mark.parametrize("is_strict", [False, True])
+def test_the_retry_of_a_first_part_is_not_a_fallback_for_the_second(is_strict):
+    first_failed = attempted(Outcome.RAISED, error_class="builtins.OSError")
+    both_failed = attempted(Outcome.RAISED, PAY_MORE, after=first_failed, error_class="builtins.OSError")
+    attempts = attempted(Outcome.RETURNED, after=both_failed)
+    history = resumed(attempts, replayed=attempts.returned)
+    assert decide(PAY_MORE, history, Policy(is_strict=is_strict)) == Run()
+    assert decide(PAY_MORE, history, Policy(is_strict=is_strict, confirm_retries=True)) == Replay(both_failed.last)
+
+    crashed = attempted(NO_OUTCOME, after=both_failed)
+    assert decide(PAY_MORE, resumed(crashed), Policy(is_strict=is_strict)) == Ask(crashed.last)
+
+
 def test_a_failure_is_replayed_although_a_wrapper_now_sends_other_arguments():
     attempts = paused_in(NOTE)
     assert decide(PAY_MORE, resumed(attempts), CONFIRMING) == Replay(attempts.raised[0])
