@@ -27,7 +27,7 @@ class SubRunId(NamedTuple):
         identity: A digest of the run's `run_key`, or else of its input.
         settings: Tells apart agents that `agent` does not. It is not stored, since a deploy may change it.
         variant: A digest of those and of the context that the run was given. It is stored, to break ties.
-        batch: A digest of `agent` and its model, if the run has a `run_key`.
+        batch: A digest of `agent`, its prompt and its model, if the run has a `run_key`.
     """
 
     identity: str
@@ -53,6 +53,7 @@ class Claim:
         is_reopened: An earlier run in this same attempt has had the log.
         channel: Where the run streams to.
         ending: `None` while the run is going.
+        error: What it has raised.
         has_stopped: Resolved when it has an `ending`.
     """
 
@@ -62,6 +63,7 @@ class Claim:
         self.is_reopened = is_reopened
         self.channel = Channel()
         self.ending: Ending | None = None
+        self.error: Exception | None = None
         self.has_stopped: Future[None] = Future()
         self._task = asyncio.current_task() if running_loop() else None
 

@@ -22,6 +22,7 @@ from ..threads.tasks import TaskPath
 from .admission import Admission
 from .departures import Departure
 from .exceptions import class_name
+from .fallback_runs import log_cause
 from .outputs import FilteredOutput, Output, error_result, require_output, to_logged
 from .recovery import Request
 from .reporter import Reporter
@@ -173,6 +174,8 @@ class AttemptRunner:
                 self._unreported_tools[scope.path, key] = names
             if isinstance(error, Pause) and subruns.mismatch is not None:
                 raise subruns.mismatch from None
+            if isinstance(error, Exception):
+                log_cause(scope, error)
             if isinstance(error, Exception) and (effects := self.unreported_effects()):
                 error.add_note(effects)
             raise

@@ -5,7 +5,8 @@ twice: in the sender's log before it is made, and in the receiver's once the inp
 until its next input. A delivery that both logs have is carried on, and one that only the sender's has is refused.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import ThreadMismatchError
@@ -14,6 +15,9 @@ from ..hooks.scope import Scope, current_scope
 from ..threads.events import NoteWritten
 from ..threads.log import ThreadLog
 from .definition import Definition
+from .departures import check_retraces
+from .earlier_logs import SEPARATE
+from .fallback_runs import fail_again, log_opening, logging_failure
 
 # The owners of the notes in the two logs.
 _SENT = "deliveries:sent"
@@ -81,8 +85,8 @@ class Delivery:
 
 def delivery_of(input: Any, agent: Definition, thread_id: str, receiver: ThreadLog) -> Delivery | None:
     """Return the delivery that a run's input is, if it comes from code that a strict run may start again."""
-    sender = current_scope.get()
-    if sender is None or sender.has_returned or not sender.run.is_strict:
+    sender = _strict_sender()
+    if sender is None:
         return None
     if isinstance(input, Command) and input.update:
         input = input.update
@@ -90,3 +94,30 @@ def delivery_of(input: Any, agent: Definition, thread_id: str, receiver: ThreadL
         return None  # Carrying on adds nothing, and an answer names its question.
     digest = sender.run.log.state.derive("input", agent.name, sorted(agent.tools_by_name), thread_id, input)
     return Delivery(sender, receiver, digest)
+
+
+@contextmanager
+def in_order_of_callers_runs(agent: Definition, thread_id: str) -> Iterator[None]:
+    """Hold a run on a separate thread to the rules for code that starts again, as a sub-agent's run is."""
+    sender = _strict_sender()
+    if sender is None:
+        yield
+        return
+
+    log = sender.run.log
+    key = SEPARATE + log.state.derive("thread", agent.name, sorted(agent.tools_by_name), thread_id)
+    with log.lock:
+        with sender.subruns.refusing_after_mismatch():
+            fail_again(sender, key, agent.name)
+            if sender.path.is_in_tool:
+                check_retraces(sender, key, batch=None)
+        opening = log_opening(sender, key, batch=None)
+    with logging_failure(log, opening):
+        yield
+
+
+def _strict_sender() -> Scope | None:
+    scope = current_scope.get()
+    if scope is None or scope.has_returned or not scope.run.is_strict:
+        return None
+    return scope

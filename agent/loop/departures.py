@@ -9,9 +9,8 @@ from collections.abc import Mapping
 
 from ..errors import ThreadMismatchError
 from ..hooks.scope import Scope
-from ..hooks.subruns import SubRunId
 from ..threads.child_order import ChildId
-from .earlier_logs import EarlierLog
+from .earlier_logs import SEPARATE, EarlierLog, earlier_logs, separate_threads
 
 
 class Departure(ThreadMismatchError):
@@ -23,10 +22,15 @@ class Departure(ThreadMismatchError):
         self.agent_names = [log.agent.name if log.agent else None for log in logs.values()]
 
 
-def check_retraces(outer: Scope, run: SubRunId, key: str, logs: Mapping[str, EarlierLog]) -> None:
-    """Raise `Departure` if `run`, whose log has this key, would start while one of `logs` is left behind."""
+def check_retraces(outer: Scope, key: str, batch: str | None) -> None:
+    """Raise `Departure` if the run whose log has this key would start while another log is left behind."""
     path = str(outer.path)
-    order = outer.run.log.state.progress.child_order
+    parent = outer.run.log
+    logs = earlier_logs(parent, path)
+    if not key.startswith(SEPARATE):  # `Delivery` refuses a change from one separate thread to another.
+        logs |= separate_threads(parent, path)
+    attempt = parent.state.progress.attempts_at(outer.path.task).started
+    order = parent.state.progress.child_order
     own_opening = order.latest.get((path, key))
     if own_opening is None and key in logs:
         return  # It was begun without `strict_approval`, so there is no order to go by.
@@ -37,8 +41,10 @@ def check_retraces(outer: Scope, run: SubRunId, key: str, logs: Mapping[str, Ear
         if other_key == key or other_key in outer.subruns.claims or other in outer.subruns.skippable_logs:
             continue
         opening = order.latest.get(other)
-        if opening is not None and run.batch is not None and opening.batch == run.batch:
+        if opening is not None and batch is not None and opening.batch == batch:
             continue
+        if opening is not None and other_key.startswith(SEPARATE) and opening.attempt == attempt:
+            continue  # This attempt has come back to it.
         known_acts = 0 if own_opening is None else order.act_count_after(other, own_opening.attempt)
         if known_acts is not None and log.act_count() > known_acts:
             left_behind[other] = log

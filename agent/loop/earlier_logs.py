@@ -7,6 +7,9 @@ from typing import NamedTuple
 from ..threads.events import AgentId, Paused, ToolStarted
 from ..threads.log import ThreadLog, stored_kind
 
+# Starts the key of a run that has a thread of its own, and so no log in its parent's.
+SEPARATE = "thread-"
+
 
 class EarlierLog(NamedTuple):
     """A log that a tool's sub-agent has written.
@@ -34,11 +37,21 @@ def earlier_logs(parent: ThreadLog, path: str) -> dict[str, EarlierLog]:
     return {key: log for key in keys if (log := earlier_log(parent, path, key))}
 
 
+def separate_threads(parent: ThreadLog, path: str) -> dict[str, EarlierLog]:
+    """Return a stand-in for the log of each agent with a checkpointer that the code at `path` has run."""
+    opened = parent.state.progress.child_order.latest
+    keys = [key for scope, key in opened if scope == path and key.startswith(SEPARATE)]
+    return {key: log for key in keys if (log := earlier_log(parent, path, key))}
+
+
 def earlier_log(parent: ThreadLog, path: str, key: str) -> EarlierLog | None:
     """Return one log, if anything has been written to it."""
     if child := parent.unstored_children.get(path, {}).get(key):
         return EarlierLog(child.agent, child.variant, child.input, partial(len, child.log.state.started_calls))
     progress = parent.state.progress
+    if key.startswith(SEPARATE):
+        # What it does cannot be seen from here, so each of its runs counts as an act.
+        return EarlierLog(None, None, None, partial(progress.child_order.opening_count_of, (path, key)))
     if start := progress.child_starts.get((path, key)):
         return EarlierLog(start.agent, start.variant, start.input, partial(_act_count, progress.children[path][key]))
     return None

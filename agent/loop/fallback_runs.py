@@ -3,6 +3,9 @@
 Otherwise the first agent, which may be well by now, would repeat what the second has done. Nothing says which run is a
 fallback, so under `strict_approval` any is taken for one that serves the same call, starts after the failure, and acts.
 The failure is then raised again, as a wrapper's failed attempt is.
+
+One job of a batch may be retried after others have run, if it was its failure that ended the tool. Code that had a
+fallback for that failure would not have raised it, unless the fallback had failed too.
 """
 
 from asyncio import CancelledError
@@ -12,7 +15,7 @@ from contextlib import contextmanager, suppress
 from ..errors import ThreadMismatchError
 from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
-from ..hooks.subruns import SubRunId
+from ..threads.child_order import Failure
 from ..threads.events import ChildFailed, ChildOpened
 from ..threads.log import ThreadLog
 from ..threads.tasks import is_within
@@ -21,18 +24,18 @@ from .exceptions import class_name, stand_in_for
 from .log_matching import GIVING_UP
 
 
-def fail_again(outer: Scope, run: SubRunId, key: str) -> None:
+def fail_again(outer: Scope, key: str, agent_name: str | None) -> None:
     """Raise what the run raised before, if another has acted since."""
     log = outer.run.log
     path = str(outer.path)
     order = log.state.progress.child_order
     if failure := order.failures.get((path, key)):
         later = [each for each in order.openings[failure.opening_count :] if is_within(each.scope, outer.path.task)]
-        if any(_has_stood_in(log, each, order.latest[path, key]) for each in later):
-            raise _stand_in(failure.error, run)
+        if any(_has_stood_in(log, each, order.latest[path, key], failure) for each in later):
+            raise _stand_in(failure.error, agent_name or "An agent")
 
 
-def log_opening(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
+def log_opening(outer: Scope, key: str, batch: str | None) -> ChildOpened:
     """Log that the run starts."""
     log = outer.run.log
     path = str(outer.path)
@@ -41,7 +44,7 @@ def log_opening(outer: Scope, run: SubRunId, key: str) -> ChildOpened:
             log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
     attempt = log.state.progress.attempts_at(outer.path.task).started
     earlier = earlier_log(log, path, key)
-    opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0, run.batch)
+    opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0, batch)
     log.record(opening)
     return opening
 
@@ -62,6 +65,23 @@ def logging_failure(log: ThreadLog, opening: ChildOpened) -> Iterator[None]:
     _log_ending(log, opening, None)
 
 
+def log_cause(tool: Scope, error: Exception) -> None:
+    """Log which of a tool's runs have raised the exception that ends it."""
+    log = tool.run.log
+    path = str(tool.path)
+    with log.lock, suppress(Exception):  # A log that refuses events has an error of its own to raise.
+        for key, claim in tool.subruns.claims.items():
+            failure = log.state.progress.child_order.failures.get((path, key))
+            if failure is not None and _is_or_holds(error, claim.error):
+                log.record(ChildFailed(path, key, failure.error, ended_tool=True))
+
+
+def _is_or_holds(error: BaseException, part: Exception | None) -> bool:
+    if error is part:
+        return True
+    return isinstance(error, BaseExceptionGroup) and any(_is_or_holds(each, part) for each in error.exceptions)
+
+
 def _log_ending(log: ThreadLog, opening: ChildOpened, error_class: str | None) -> None:
     child = (opening.scope, opening.key)
     # A log that refuses events has an error of its own to raise, and lets nothing more start.
@@ -75,18 +95,23 @@ def _log_ending(log: ThreadLog, opening: ChildOpened, error_class: str | None) -
             log.record(opening)
 
 
-def _has_stood_in(log: ThreadLog, later: ChildOpened, failed: ChildOpened) -> bool:
+def _has_stood_in(log: ThreadLog, later: ChildOpened, failed: ChildOpened, failure: Failure) -> bool:
     later_log = earlier_log(log, later.scope, later.key)
     if later_log is None:
         return False
     failed_log = earlier_log(log, failed.scope, failed.key)
     has_other_input = failed_log is not None and failed_log.input_digest != later_log.input_digest
     is_other_job_of_batch = later.batch is not None and later.batch == failed.batch and has_other_input
-    return not is_other_job_of_batch and later_log.act_count() > later.act_count
+    has_failed_too = (later.scope, later.key) in log.state.progress.child_order.failures
+    if is_other_job_of_batch and failure.ended_tool and not has_failed_too:
+        return False
+    return later_log.act_count() > later.act_count
 
 
-def _stand_in(error_class: str, run: SubRunId) -> Exception:
-    name = run.agent.name or "An agent"
+def _stand_in(error_class: str, name: str) -> Exception:
     error = stand_in_for(error_class, name) or ThreadMismatchError(f"{name} raised {error_class}.")
     error.add_note(f"Another agent has acted since, perhaps in its place, so it is not tried again. {GIVING_UP}")
+    error.add_note(
+        "For a batch's failed runs to be retried, its tool must raise their errors, as in an ExceptionGroup."
+    )
     return error

@@ -32,7 +32,7 @@ def identify(agent: Definition, outer: Scope, input: Any, run_key: Any, context:
     variant = state.derive("variant", settings, to_plain(context, for_comparison))[:12]
     agent_id = AgentId(agent.name, sorted(agent.tools_by_name))
     model = (type(agent.model).__name__, str(getattr(agent.model, "model_name", "")))
-    batch = None if run_key is None else state.derive("batch", *agent_id, *model)[:12]
+    batch = None if run_key is None else state.derive("batch", *agent_id, prompt, *model)[:12]
     return SubRunId(identity, input_digest, agent_id, settings, variant, batch)
 
 
@@ -43,12 +43,11 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
     path = str(outer.path)
     with parent.lock:
         with outer.subruns.refusing_after_mismatch():
-            logs = earlier_logs(parent, path)
-            key = choose_key(run_id, logs, outer)
+            key = choose_key(run_id, earlier_logs(parent, path), outer)
             if outer.run.is_strict:
-                fail_again(outer, run_id, key)
-                check_retraces(outer, run_id, key, logs)
-        opening = log_opening(outer, run_id, key) if outer.run.is_strict else None
+                fail_again(outer, key, run_id.agent.name)
+                check_retraces(outer, key, run_id.batch)
+        opening = log_opening(outer, key, run_id.batch) if outer.run.is_strict else None
         unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)
@@ -66,6 +65,9 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
         ending = Ending.FINISHED
     except Pause:
         ending = Ending.PAUSED
+        raise
+    except Exception as error:
+        claim.error = error
         raise
     finally:
         if unstored is not None:

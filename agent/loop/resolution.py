@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from toolcall import BaseTool
 from toolcall._internal.json import JSON, omit
 from toolcall.tools.base import ToolArgumentError
-from toolcall.tools.execution import ResolvedArguments, resolve_arguments
+from toolcall.tools.execution import ResolvedArguments, injected_names, resolve_arguments
 from toolcall.tools.resolved import for_comparison, for_display, innermost_at, is_json, to_plain, with_value
 from toolcall.tools.schema import Path
 from toolcall.tools.schema.factories import ChooseDefault
@@ -75,6 +75,26 @@ class Resolver:
         if placeholder := first_unresolved(self._run, args):
             return InvalidCall(f"{tool.name} was not run, since no value is known for {placeholder}. Ask for it again.")
         return None
+
+    def check_injected(self, tool: BaseTool, call_id: str, args: JSON) -> InvalidCall | None:
+        """Return why the call cannot run, if an injected argument may be the model's own, as a wrapper has altered it.
+
+        Such arguments are taken out of a reply, but only for the tools that were known then.
+        """
+        from_model = self._model_args[call_id]
+        for name in injected_names(tool):
+            if name in from_model and args.get(name, from_model[name]) != from_model[name]:
+                return InvalidCall(f"{tool.name} has no argument {name!r}. Call it again without that.")
+        return None
+
+    def with_injected(self, edited: ToolCallRequest, original: ToolCallRequest) -> ToolCallRequest:
+        """Return an edited call with the arguments that code had injected, which a reviewer neither sees nor sets."""
+        call = edited.tool_call
+        if edited.tool is None:
+            return edited
+        from_code = omit(original.tool_call["args"], *self._model_args[call["id"]])
+        injected = {name: from_code[name] for name in injected_names(edited.tool) if name in from_code}
+        return replace(edited, tool_call={**call, "args": call["args"] | injected})
 
     def for_running(self, tool: BaseTool, call_id: str, args: JSON) -> ResolvedArguments | InvalidCall:
         """Return the arguments of a call that nobody reviews."""

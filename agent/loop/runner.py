@@ -23,7 +23,7 @@ from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition
-from .deliveries import Delivery, delivery_of
+from .deliveries import Delivery, delivery_of, in_order_of_callers_runs
 from .inheritance import gates_of_caller, keep_borrowed_gates, under_caller, with_inherited_middleware
 from .nesting import identify, nested_log
 from .run import Run
@@ -59,8 +59,10 @@ class Runner:
                 check_not_stray(self.agent, (config or {}).get("run_key") is not None)
                 log = self.threads.unstored_log()
             else:
-                log = await cleanup.enter_async_context(self.threads.held(config, mode))
                 _, thread_id = self.threads.locate(config)
+                # First, since code may also fall back because the thread is busy or its database is down.
+                cleanup.enter_context(in_order_of_callers_runs(self.agent, thread_id))
+                log = await cleanup.enter_async_context(self.threads.held(config, mode))
                 delivery = delivery_of(input, self.agent, thread_id, log)
             run = self._new_run(log, config, context, channel, mode)
             # An answer, an update or a new message says nothing about a call that has raised.

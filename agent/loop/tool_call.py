@@ -21,7 +21,7 @@ from typing import Any
 from toolcall import BaseTool, ToolMessage
 from toolcall._internal.json import JSON
 from toolcall.messages import ToolCall
-from toolcall.tools.base import OutcomeUnknownError
+from toolcall.tools.base import UNKNOWN, OutcomeUnknownError
 from toolcall.tools.execution import ResolvedArguments, can_run
 from toolcall.tools.resolved import for_comparison, to_plain
 from toolcall.tools.supervision import supervising, unsupervised
@@ -245,7 +245,7 @@ class CallRunner:
             return self._counted(tool, result)
         await self._pause_if_unanswered(reviewed)
         if self._review.is_vetoed():
-            return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
+            return self._vetoed_result()
 
         prepared = arguments.bind(request.runtime, self._mode, self._added_by_wrappers(request))
         self._remarks.note_answer(tool)
@@ -260,6 +260,11 @@ class CallRunner:
             return self._counted(tool, await self._runner.attempt(prepared, allowed))
         except Departure as departure:
             self._doubt.ask_about(departure, wanted)
+
+    def _vetoed_result(self) -> ToolMessage:
+        if self._history.attempts.started:
+            return error_result(self._call, f"A reviewer chose not to run this call again. {UNKNOWN}")
+        return error_result(self._call, "A reviewer did not approve this call, so it was not run.")
 
     def _added_by_wrappers(self, request: ToolCallRequest) -> JSON:
         """Return the arguments that the model did not write. Only these can fill an `InjectedToolArg`."""
@@ -278,6 +283,8 @@ class CallRunner:
         """Return the very arguments that the gates have compared, if any gate has a rule for the tool."""
         args = reviewed.request.tool_call["args"]
         if refusal := self._step.resolver.check_placeholders(tool, args):
+            return refusal
+        if refusal := self._step.resolver.check_injected(tool, self._call_id, args):
             return refusal
         if isinstance(reviewed.call, InvalidCall):
             return reviewed.call

@@ -15,10 +15,12 @@ class Failure(NamedTuple):
     Attributes:
         error: The name of the class that it raised.
         opening_count: How many openings there had been by then.
+        ended_tool: As in `ChildFailed`.
     """
 
     error: str
     opening_count: int
+    ended_tool: bool
 
 
 @dataclass(slots=True)
@@ -37,12 +39,17 @@ class ChildOrder:
         since = (each for each in self.openings if (each.scope, each.key) == child and each.attempt > attempt)
         return next(since).act_count
 
+    def opening_count_of(self, child: ChildId) -> int:
+        """Return how often a run has been opened."""
+        return sum((each.scope, each.key) == child for each in self.openings)
+
     def apply(self, event: ChildOpened | ChildFailed) -> None:
         """Add one event."""
         child = (event.scope, event.key)
         if isinstance(event, ChildFailed):
             earlier = self.failures.get(child)
-            self.failures[child] = Failure(event.error, earlier.opening_count if earlier else len(self.openings))
+            opening_count = earlier.opening_count if earlier else len(self.openings)
+            self.failures[child] = Failure(event.error, opening_count, event.ended_tool)
             return
         self.openings.append(event)
         self.latest[child] = event

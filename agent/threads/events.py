@@ -357,7 +357,7 @@ class ChildOpened(Event, kind="child_opened"):
         scope: As in `ChildLogged`, and so is `key`.
         attempt: How many attempts its call has had, counting this one.
         act_count: How often it has started a tool or asked a question so far.
-        batch: The same for the keyed runs of agents with one name, model and set of tools. `None` if it has no key.
+        batch: The same for the keyed runs of agents with one name, prompt, model and set of tools, or else `None`.
     """
 
     scope: str
@@ -369,11 +369,21 @@ class ChildOpened(Event, kind="child_opened"):
 
 @dataclass
 class ChildFailed(Event, kind="child_failed"):
-    """A sub-agent of a strict run has raised, or was cancelled. `error` is the name of the class."""
+    """A sub-agent of a strict run has raised, or was cancelled.
+
+    Attributes:
+        error: The name of the class.
+        ended_tool: The tool has raised that very exception, so its code did not get round the failure.
+    """
 
     scope: str
     key: str
     error: str
+    ended_tool: bool = False
+
+    def to_json(self) -> JSON:
+        """Return the stored fields, leaving out those that have their defaults."""
+        return vars(self) if self.ended_tool else omit(vars(self), "ended_tool")
 
 
 # Pauses

@@ -22,7 +22,7 @@ from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, Validated
 from .schema.factories import ChooseDefault
 from .sources import consumed_arguments, with_sources
-from .traits import classes_in, hidden_state_in
+from .traits import aliases_of, classes_in, hidden_state_in
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,15 @@ class ResolvedArguments:
         bound = {name: value for name, value in self._bound_values().items() if isinstance(value, Hashable)}
         arguments["<bound>"] = bound
         values = {f"{name} is bound to {value!r}" for name, value in _immutable(bound).items()}
+        if self.tool._given_schema is not None:  # An inferred schema's fields are numbered.
+            values |= aliases_of(self.validated.typed)
         return classes_in(arguments) | hidden_state_in(arguments) | values
 
     def _function_defaults(self) -> JSON:
         """Return the defaults that the schema leaves to the tool's function, and those of its other functions."""
         if not self.tool._runnable:
             return {}
-        defaults = dict(self.tool._signature.defaults)
+        defaults = self.tool._signature.defaults | self.tool._signature.hidden_defaults
         for label, function in self._functions().items():
             if function != self.tool._function(SYNC):
                 unset = omit(_defaults_of(function), *self.validated.json)
@@ -144,6 +146,11 @@ def _immutable(values: JSON) -> JSON:
 def can_run(tool: BaseTool) -> bool:
     """Return whether `tool` has something to run, and is not only a definition."""
     return tool._runnable or isinstance(tool._given_schema, type)
+
+
+def injected_names(tool: BaseTool) -> list[str]:
+    """Return the arguments that code may add to a call of `tool`, and that its schema does not have."""
+    return tool._signature.hidden if tool._runnable else []
 
 
 def schema_of(tool: BaseTool) -> Schema:

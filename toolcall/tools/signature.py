@@ -31,6 +31,7 @@ class Signature:
         names: The parameters that the model supplies.
         hidden: The injected parameters that a call's arguments may hold too. They are not for `schema` to judge.
         defaults: Those of the function's own that `schema` does not fill in.
+        hidden_defaults: The defaults of the `hidden` parameters.
     """
 
     def __init__(self, function: Callable[..., Any], args_schema: Any, skip_self: bool = False) -> None:
@@ -45,6 +46,7 @@ class Signature:
         # The model may never set these.
         self._reserved = {*self._fixed, *self._injected}
         self.hidden = [name for name, injection in self._injected.items() if injection.source is not Source.RUNTIME]
+        self.hidden_defaults = _defaults([parameter for parameter in named if parameter.name in self.hidden])
         self._required = _required_names(named)
         self._named = {parameter.name for parameter in named}
         self._takes_any_keyword = _takes_any_keyword(parameters)
@@ -61,7 +63,7 @@ class Signature:
         else:
             self.schema = Schema(self._shown_part(args_schema))
             self._check_schema_matches(from_model, args_schema)
-            self.defaults = {each.name: each.default for each in from_model if each.default is not Parameter.empty}
+            self.defaults = _defaults(from_model)
         self.schema.receiver = self
 
     def by_name(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -233,6 +235,10 @@ def _resolve(annotation: Any, namespace: dict[str, Any]) -> Any:
         if names_runtime(annotation):
             return ToolRuntime
         raise
+
+
+def _defaults(parameters: list[Parameter]) -> dict[str, Any]:
+    return {parameter.name: parameter.default for parameter in parameters if parameter.default is not Parameter.empty}
 
 
 def _required_names(parameters: list[Parameter]) -> set[str]:

@@ -6,6 +6,7 @@ Each trait is a line of text with its place in it, so two sets of them can be co
 import inspect
 from collections import deque
 from collections.abc import Iterator, Mapping
+from datetime import datetime, time
 from enum import Enum
 from functools import partial
 from types import NoneType
@@ -34,7 +35,7 @@ def classes_in(arguments: Mapping[str, Any]) -> set[str]:
 
 
 def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
-    """Return the name of each function in `arguments`, and what their models hold besides the fields' values."""
+    """Return what `arguments` hold besides their values: functions, private attributes, order and time zones."""
     traits = set()
     for place, value in _parts(arguments, ()):
         traits |= _function_name(place, value)
@@ -43,7 +44,20 @@ def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
         if isinstance(value, BaseModel):
             # To a partial update, a field that is set to its default is not one that was left alone.
             traits.add(f"{place} has set {sorted(value.model_fields_set)}")
+            traits |= {f"{place}: {alias}" for alias in aliases_of(value)}
+        elif isinstance(value, Mapping) and place:
+            traits.add(f"{place} has the order {list(map(_name_of, value))}")
+        elif isinstance(value, datetime | time):
+            traits.add(f"{place} is in {value.tzinfo}")
     return traits
+
+
+def aliases_of(value: Any) -> set[str]:
+    """Return which attribute of a model each aliased argument fills."""
+    if not isinstance(value, BaseModel):
+        return set()
+    aliases = {name: field.validation_alias for name, field in type(value).model_fields.items()}
+    return {f"{alias} fills {name}" for name, alias in aliases.items() if alias is not None}
 
 
 def shared_attributes(one: Any, other: Any) -> list[tuple[str, str]]:

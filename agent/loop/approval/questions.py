@@ -69,7 +69,9 @@ class Questions:
         request = self._request_for_callback(subject, call.judged_args)
         if await request.runtime.call(subject.rule.when, request):
             return True
-        log.record(NoteWritten(subject.gate.name, "run", key, True))
+        # The digest leaves out a value that is new each time, so the verdict would not be about the next one.
+        if call.is_stable:
+            log.record(NoteWritten(subject.gate.name, "run", key, True))
         return False
 
     async def write(self, interrupt_id: str, subjects: Sequence[Subject], may_edit: bool = True) -> Interrupt:

@@ -185,6 +185,7 @@ class CallReview:
             return Passed()
         asked = batch.requests[position]
         request = replace(reviewed.request, tool_call=asked.tool_call, tool=asked.tool)
+        request = self._resolver.with_injected(request, reviewed.request)
         verdict = self._apply(gate, request, self._resolver.for_review(request), answered, position)
         if verdict is None:
             self._lapsed_at.add(gate.name)
@@ -280,9 +281,10 @@ class CallReview:
         rule = gate.rule_for(request.tool_call["name"])
         assert rule is not None
         tool_call: Any = {**request.tool_call, **edit}
-        edited = request.override(tool_call=tool_call)
+        as_written = request.override(tool_call=tool_call)
+        edited = self._resolver.with_injected(as_written, request)
         call = self._resolver.for_review(edited)
-        if isinstance(call, InvalidCall) or not self._is_within_limits(gate, rule, request, edited):
+        if isinstance(call, InvalidCall) or not self._is_within_limits(gate, rule, request, as_written):
             return None
         if self._needs_second_review(gate, interrupt_id, has_unseen_default=not call.generated <= shown.generated):
             self._lapsed_at.add(gate.name)

@@ -81,15 +81,48 @@ def test_a_retry_of_a_batch_tries_its_failed_run_again(invoke):
     clerk = subagent(bank.tools, [call("a")], middleware=[failing(1)])
 
     def work(task):
-        finished = []
+        errors = []
         for number in range(2):
-            with suppress(OSError):
-                finished.append(clerk.invoke({"messages": f"Order {number}"}, {"run_key": number}))
-        if len(finished) < 2:
-            raise OSError("Some failed.")
+            try:
+                clerk.invoke({"messages": f"Order {number}"}, {"run_key": number})
+            except OSError as error:
+                errors.append(error)
+        if errors:
+            raise ExceptionGroup("Some failed.", errors)
 
     assert results(invoke(strict(hosting(work), ToolRetryMiddleware(initial_delay=0)), GO)) == ["worked"]
     assert bank.paid == [1, 1]
+
+
+@pytest.mark.parametrize("ending", ["pause", "own error", "first error"])
+def test_a_fallback_that_looks_like_a_batch_does_not_go_back_to_its_first_run(invoke, ending):
+    bank = Bank()
+    outages = [failing(1)]
+    if ending == "first error":
+        outages.append(failing(1, after_messages=1))
+        outages[-1].name = "after paying"
+    clerk = subagent(bank.tools, [call("a")], middleware=outages)
+    own_errors = [KeyError()] if ending == "own error" else []
+
+    def work(task):
+        try:
+            clerk.invoke({"messages": "Pay"}, {"run_key": "primary"})
+        except OSError as first_error:
+            try:
+                clerk.invoke({"messages": "The first way is down. Pay"}, {"run_key": "backup"})
+            except OSError:
+                raise first_error from None
+        if own_errors:
+            raise own_errors.pop()
+        if ending == "pause":
+            interrupt("Send a receipt?")
+
+    agent = strict(hosting(work), ToolRetryMiddleware(initial_delay=0))
+    state = invoke(agent, GO)
+    if ending == "pause":
+        state = invoke(agent, Command(resume={state["__interrupt__"][0].id: "yes"}))
+    assert results(state) == ["worked"]
+    assert bank.paid == [1]
 
 
 def test_an_agent_that_has_recovered_is_not_failed_again_for_one_that_runs_after_it(invoke):

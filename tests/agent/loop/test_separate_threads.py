@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import nullcontext, suppress
+from functools import partial
 
 import pytest
 
@@ -194,3 +195,51 @@ def test_a_new_message_frees_a_thread_from_the_gates_that_it_had_borrowed(invoke
         child.invoke(GO, OWN)
     child.invoke(None, OWN)
     assert bank.paid == [7, 7]
+
+
+@pytest.mark.parametrize("separate", [["first"], ["second"], ["first", "second"]], ids=str)
+def test_a_tool_falls_back_again_although_an_agent_has_its_own_thread(invoke, separate):
+    bank = Bank()
+    outages = [OSError("down")]
+
+    @before_agent
+    def down_once(state, runtime):
+        if outages:
+            raise outages.pop()
+
+    def run(name, middleware):
+        if name in separate:
+            return partial(build(bank.tools, [call("a")], name=name, middleware=middleware).invoke, GO, OWN)
+        return partial(subagent(bank.tools, [call("a")], name=name, middleware=middleware).invoke, GO)
+
+    first = run("first", [down_once])
+    second = run("second", [])
+
+    def work():
+        try:
+            first()
+        except OSError:
+            second()
+        interrupt("Send a receipt?")
+
+    agent = parent(work)
+    assert results(invoke(agent, answer(invoke(agent, GO), "yes"))) == ["worked"]
+    assert bank.paid == [1]
+
+
+@pytest.mark.parametrize("separate_first", [True, False])
+def test_a_switch_between_a_subagent_and_a_separate_thread_is_asked_about(invoke, separate_first):
+    bank = Bank()
+    runs = [
+        partial(build(bank.tools, [call("a")], name="own").invoke, GO, OWN),
+        partial(subagent(bank.tools, [call("a")]).invoke, GO),
+    ]
+    choices = iter(runs if separate_first else reversed(runs))
+
+    def work():
+        next(choices)()
+        interrupt("Send a receipt?")
+
+    agent = parent(work)
+    assert asked(invoke(agent, answer(invoke(agent, GO), "yes"))).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]

@@ -166,3 +166,21 @@ def test_an_edit_that_reorders_keys_does_not_swap_their_values(invoke):
     assert got == []
     invoke(agent, approve(state))
     assert {name: {"id": str(trace.id)} for name, trace in got[0].items()} == resolved(state)["amount"]
+
+
+def test_when_judges_the_very_value_that_runs_if_that_is_new_each_time(invoke):
+    got = []
+    rates = itertools.count(1)
+
+    class Payment(BaseModel):
+        dollars: int = 0
+
+        @model_validator(mode="after")
+        def convert(self):
+            self.dollars = next(rates)
+            return self
+
+    judged = []
+    watching = gate(when=lambda request: judged.append(request.tool_call["args"]["amount"]["dollars"]))
+    invoke(build([taking(Payment, got)], [call("a", {})], middleware=[watching], strict_approval=True), GO)
+    assert [payment.dollars for payment in got] == judged[-1:]

@@ -2,10 +2,12 @@
 
 from collections import namedtuple
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import Enum
 from functools import partial
 from typing import Annotated, Any
 from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import pytest
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, create_model
@@ -18,6 +20,8 @@ from toolcall.tools import StructuredTool, Tool
 from ...kit import GO, approve, build, call, call_to, gate, results
 from ...wrappers import setting
 from .support import edit, resolved, strict_or_not, taking
+
+LONDON = ZoneInfo("Europe/London")
 
 
 class Refund(BaseModel):
@@ -67,6 +71,13 @@ def with_attribute(is_dry):
     return Payment
 
 
+def with_aliases(payer, payee):
+    names = {"from": "amy", "to": "bob"}
+    payer_field = Field(names[payer], alias=payer)
+    payee_field = Field(names[payee], alias=payee)
+    return create_model("Payment", payer=(str, payer_field), payee=(str, payee_field))
+
+
 def with_account(name):
     return with_default(Field(default_factory=lambda: Account(name)))
 
@@ -108,10 +119,22 @@ def test_another_class_or_member_asks_again(invoke, before, after, strict):
         (with_private(True), with_private(False)),
         (with_private({"to": ("amy",)}), with_private({"to": ("bob",)})),
         (with_private(uuid4()), with_private(uuid4())),
+        (with_default({"zed": 1, "amy": 1}), with_default({"amy": 1, "zed": 1})),
+        (with_default(datetime(2030, 1, 1, tzinfo=UTC)), with_default(datetime(2030, 1, 1, tzinfo=LONDON))),
+        (with_aliases("from", "to"), with_aliases("to", "from")),
         (with_attribute(True), with_attribute(False)),
         (with_account("sandbox"), with_account("live")),
     ],
-    ids=["private", "private container", "private uuid", "attribute", "object that is partly new"],
+    ids=[
+        "private",
+        "private container",
+        "private uuid",
+        "order",
+        "zone",
+        "aliases",
+        "attribute",
+        "object that is partly new",
+    ],
 )
 def test_a_strict_run_asks_again_about_hidden_state(invoke, before, after):
     assert runs_after_deploy(invoke, before, before, strict=True)
