@@ -27,7 +27,6 @@ class SubRunId(NamedTuple):
         identity: A digest of the run's `run_key`, or else of its input.
         settings: Tells apart agents that `agent` does not. It is not stored, since a deploy may change it.
         variant: A digest of those and of the context that the run was given. It is stored, to break ties.
-        batch: A digest of `agent`, its prompt and its model, if the run has a `run_key`.
     """
 
     identity: str
@@ -35,7 +34,6 @@ class SubRunId(NamedTuple):
     agent: AgentId
     settings: tuple[str, ...]
     variant: str
-    batch: str | None
 
 
 class Ending(Enum):

@@ -110,8 +110,8 @@ def in_order_of_callers_runs(agent: Definition, thread_id: str) -> Iterator[None
         with sender.subruns.refusing_after_mismatch():
             fail_again(sender, key, agent.name)
             if sender.path.is_in_tool:
-                check_retraces(sender, key, batch=None)
-        opening = log_opening(sender, key, batch=None)
+                check_retraces(sender, key)
+        opening = log_opening(sender, key)
     with logging_failure(log, opening):
         yield
 

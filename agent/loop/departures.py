@@ -1,8 +1,8 @@
 """Under `strict_approval`, a tool that starts again must come back to each of its agents that has acted.
 
 Until it has, no agent starts that was absent when the other acted: it may be doing the same job in another way. What
-the tool's code means by it is not guessed. The attempt ends, and a person is asked. Only the runs of one batch are
-known to be separate jobs, and so may come in any order.
+the tool's code means by it is not guessed. The attempt ends, and a person is asked. Runs that were all there before may
+come in any order.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class Departure(ThreadMismatchError):
         self.agent_names = [log.agent.name if log.agent else None for log in logs.values()]
 
 
-def check_retraces(outer: Scope, key: str, batch: str | None) -> None:
+def check_retraces(outer: Scope, key: str) -> None:
     """Raise `Departure` if the run whose log has this key would start while another log is left behind."""
     path = str(outer.path)
     parent = outer.run.log
@@ -41,8 +41,6 @@ def check_retraces(outer: Scope, key: str, batch: str | None) -> None:
         if other_key == key or other_key in outer.subruns.claims or other in outer.subruns.skippable_logs:
             continue
         opening = order.latest.get(other)
-        if opening is not None and batch is not None and opening.batch == batch:
-            continue
         if opening is not None and other_key.startswith(SEPARATE) and opening.attempt == attempt:
             continue  # This attempt has come back to it.
         known_acts = 0 if own_opening is None else order.act_count_after(other, own_opening.attempt)

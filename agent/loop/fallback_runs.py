@@ -4,8 +4,8 @@ Otherwise the first agent, which may be well by now, would repeat what the secon
 fallback, so under `strict_approval` any is taken for one that serves the same call, starts after the failure, and acts.
 The failure is then raised again, as a wrapper's failed attempt is.
 
-One job of a batch may be retried after others have run, if it was its failure that ended the tool. Code that had a
-fallback for that failure would not have raised it, unless the fallback had failed too.
+If it was that failure which ended the tool, raising it again would get nowhere, as when one job of a batch has failed
+and the others are done. Then a person is asked whether it may run.
 """
 
 from asyncio import CancelledError
@@ -15,11 +15,12 @@ from contextlib import contextmanager, suppress
 from ..errors import ThreadMismatchError
 from ..hooks.pauses import Pause
 from ..hooks.scope import Scope
-from ..threads.child_order import Failure
+from ..threads.child_order import ChildId
 from ..threads.events import ChildFailed, ChildOpened
 from ..threads.log import ThreadLog
 from ..threads.tasks import is_within
-from .earlier_logs import earlier_log
+from .departures import Departure
+from .earlier_logs import EarlierLog, earlier_log
 from .exceptions import class_name, stand_in_for
 from .log_matching import GIVING_UP
 
@@ -29,13 +30,20 @@ def fail_again(outer: Scope, key: str, agent_name: str | None) -> None:
     log = outer.run.log
     path = str(outer.path)
     order = log.state.progress.child_order
-    if failure := order.failures.get((path, key)):
-        later = [each for each in order.openings[failure.opening_count :] if is_within(each.scope, outer.path.task)]
-        if any(_has_stood_in(log, each, order.latest[path, key], failure) for each in later):
-            raise _stand_in(failure.error, agent_name or "An agent")
+    failure = order.failures.get((path, key))
+    if failure is None:
+        return
+    later = [each for each in order.openings[failure.opening_count :] if is_within(each.scope, outer.path.task)]
+    stand_ins = _logs_that_have_acted(log, later)
+    if stand_ins.keys() <= outer.subruns.skippable_logs:
+        return
+    # A fallback that has failed too is still to be carried on, and the code gets there through this failure.
+    if failure.ended_tool and stand_ins.keys().isdisjoint(order.failures):
+        raise Departure(stand_ins)
+    raise _stand_in(failure.error, agent_name or "An agent")
 
 
-def log_opening(outer: Scope, key: str, batch: str | None) -> ChildOpened:
+def log_opening(outer: Scope, key: str) -> ChildOpened:
     """Log that the run starts."""
     log = outer.run.log
     path = str(outer.path)
@@ -44,7 +52,7 @@ def log_opening(outer: Scope, key: str, batch: str | None) -> ChildOpened:
             log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
     attempt = log.state.progress.attempts_at(outer.path.task).started
     earlier = earlier_log(log, path, key)
-    opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0, batch)
+    opening = ChildOpened(path, key, attempt, earlier.act_count() if earlier else 0)
     log.record(opening)
     return opening
 
@@ -95,23 +103,18 @@ def _log_ending(log: ThreadLog, opening: ChildOpened, error_class: str | None) -
             log.record(opening)
 
 
-def _has_stood_in(log: ThreadLog, later: ChildOpened, failed: ChildOpened, failure: Failure) -> bool:
-    later_log = earlier_log(log, later.scope, later.key)
-    if later_log is None:
-        return False
-    failed_log = earlier_log(log, failed.scope, failed.key)
-    has_other_input = failed_log is not None and failed_log.input_digest != later_log.input_digest
-    is_other_job_of_batch = later.batch is not None and later.batch == failed.batch and has_other_input
-    has_failed_too = (later.scope, later.key) in log.state.progress.child_order.failures
-    if is_other_job_of_batch and failure.ended_tool and not has_failed_too:
-        return False
-    return later_log.act_count() > later.act_count
+def _logs_that_have_acted(parent: ThreadLog, openings: list[ChildOpened]) -> dict[ChildId, EarlierLog]:
+    """Return the logs that have acted since these openings."""
+    logs = {}
+    for opening in openings:
+        log = earlier_log(parent, opening.scope, opening.key)
+        if log is not None and log.act_count() > opening.act_count:
+            logs[opening.scope, opening.key] = log
+    return logs
 
 
 def _stand_in(error_class: str, name: str) -> Exception:
     error = stand_in_for(error_class, name) or ThreadMismatchError(f"{name} raised {error_class}.")
     error.add_note(f"Another agent has acted since, perhaps in its place, so it is not tried again. {GIVING_UP}")
-    error.add_note(
-        "For a batch's failed runs to be retried, its tool must raise their errors, as in an ExceptionGroup."
-    )
+    error.add_note("To be asked whether it may be, have the tool raise its error, alone or in an ExceptionGroup.")
     return error

@@ -31,9 +31,7 @@ def identify(agent: Definition, outer: Scope, input: Any, run_key: Any, context:
     settings = (prompt, *(item.name for item in agent.stack.middleware))
     variant = state.derive("variant", settings, to_plain(context, for_comparison))[:12]
     agent_id = AgentId(agent.name, sorted(agent.tools_by_name))
-    model = (type(agent.model).__name__, str(getattr(agent.model, "model_name", "")))
-    batch = None if run_key is None else state.derive("batch", *agent_id, prompt, *model)[:12]
-    return SubRunId(identity, input_digest, agent_id, settings, variant, batch)
+    return SubRunId(identity, input_digest, agent_id, settings, variant)
 
 
 @contextmanager
@@ -46,8 +44,8 @@ def nested_log(threads: Threads, outer: Scope, run_id: SubRunId, mode: Mode) -> 
             key = choose_key(run_id, earlier_logs(parent, path), outer)
             if outer.run.is_strict:
                 fail_again(outer, key, run_id.agent.name)
-                check_retraces(outer, key, run_id.batch)
-        opening = log_opening(outer, key, run_id.batch) if outer.run.is_strict else None
+                check_retraces(outer, key)
+        opening = log_opening(outer, key) if outer.run.is_strict else None
         unstored = None
         if parent.is_stored:
             log = _open_stored(threads, parent, path, key, run_id, mode)

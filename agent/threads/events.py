@@ -357,14 +357,17 @@ class ChildOpened(Event, kind="child_opened"):
         scope: As in `ChildLogged`, and so is `key`.
         attempt: How many attempts its call has had, counting this one.
         act_count: How often it has started a tool or asked a question so far.
-        batch: The same for the keyed runs of agents with one name, prompt, model and set of tools, or else `None`.
     """
 
     scope: str
     key: str
     attempt: int
     act_count: int
-    batch: str | None
+
+    @classmethod
+    def from_json(cls, fields: JSON) -> Self:
+        """Build the event from its stored fields. `batch` is no longer written, and means nothing."""
+        return cls(**omit(fields, "batch"))
 
 
 @dataclass

@@ -18,7 +18,7 @@ from .._internal.json import omit
 from .resolved import Opaque, fields_of, for_comparison, simple_attributes, to_plain
 
 _Place = tuple[str, ...]
-_PLAIN_TYPES = (str, int, float, NoneType, list, tuple, Mapping)
+_PLAIN_TYPES = (str, int, float, bool, NoneType, list, tuple, dict)
 
 
 def classes_in(arguments: Mapping[str, Any]) -> set[str]:
@@ -29,7 +29,7 @@ def classes_in(arguments: Mapping[str, Any]) -> set[str]:
             traits.add(f"{place} is {type(value).__name__}.{value.name}")
         elif isinstance(value, tuple) and hasattr(value, "_fields"):
             traits.add(f"{place} is a {type(value).__name__}{value._fields}")
-        elif not isinstance(value, _PLAIN_TYPES):
+        elif type(value) not in _PLAIN_TYPES:
             traits.add(f"{place} is a {type(value).__name__}")
     return traits
 

@@ -76,7 +76,7 @@ def test_a_retry_carries_on_with_the_fallback_that_has_acted(invoke, inputs):
     assert bank.paid == [1]
 
 
-def test_a_retry_of_a_batch_tries_its_failed_run_again(invoke):
+def test_a_batchs_failed_run_is_tried_again_on_a_persons_word(invoke):
     bank = Bank()
     clerk = subagent(bank.tools, [call("a")], middleware=[failing(1)])
 
@@ -90,7 +90,11 @@ def test_a_retry_of_a_batch_tries_its_failed_run_again(invoke):
         if errors:
             raise ExceptionGroup("Some failed.", errors)
 
-    assert results(invoke(strict(hosting(work), ToolRetryMiddleware(initial_delay=0)), GO)) == ["worked"]
+    agent = strict(hosting(work), ToolRetryMiddleware(initial_delay=0))
+    state = invoke(agent, GO)
+    assert asked(state).value["type"] == "tool_in_doubt"
+    assert bank.paid == [1]
+    assert results(invoke(agent, approve(state))) == ["worked"]
     assert bank.paid == [1, 1]
 
 
@@ -153,8 +157,7 @@ def test_a_failure_in_an_earlier_attempt_counts_too(invoke):
 
     with pytest.raises(OSError, match="down"):
         invoke(agent, GO)
-    with pytest.raises(OSError, match="first raised this before"):
-        invoke(agent, approve(invoke(agent, None)))
+    assert asked(invoke(agent, approve(invoke(agent, None)))).value["skipped_agents"] == ["second"]
     assert bank.paid == ["note 1"]
 
 
@@ -415,7 +418,8 @@ def test_a_retry_does_not_go_back_past_a_fallback_that_has_acted(invoke):
     assert bank.paid == [1]
 
 
-def test_a_part_that_is_retried_after_another_has_returned_finds_its_log(invoke):
+@pytest.mark.parametrize(("is_strict", "expected"), [(False, [1, 1]), (True, [1])])
+def test_a_part_that_is_retried_after_another_has_returned_is_not_paid_twice(invoke, is_strict, expected):
     bank = Bank()
     clerk = subagent(bank.tools, [call("a")], middleware=[failing(1, after_messages=1)])
 
@@ -426,8 +430,11 @@ def test_a_part_that_is_retried_after_another_has_returned_finds_its_log(invoke)
         handler(with_args(request, task="B"))
         return handler(with_args(request, task="A"))
 
-    invoke(strict(hosting(lambda task: clerk.invoke({"messages": task}, {"run_key": task})), retry_at_the_end), GO)
-    assert bank.paid == [1, 1]
+    host = hosting(lambda task: clerk.invoke({"messages": task}, {"run_key": task}))
+    state = invoke(build([host], [delegate()], middleware=[retry_at_the_end], strict_approval=is_strict), GO)
+    # A strict run cannot know that B is not A in other words.
+    assert ("__interrupt__" in state) == is_strict
+    assert bank.paid == expected
 
 
 def test_an_idempotent_tool_is_asked_about_if_its_agent_would_start_afresh(invoke):

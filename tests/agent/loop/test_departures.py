@@ -1,6 +1,7 @@
 """Under `strict_approval`, a tool that starts again comes back to its agents that have acted, or a person is asked."""
 
 from contextlib import suppress
+from uuid import uuid4
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_a_step_that_is_skipped_once_done_is_asked_about_once(invoke):
     assert bank.paid == [1, 2, 3]
 
 
-def test_a_batch_whose_queue_has_moved_on_is_not_asked_about(invoke):
+def test_a_batch_whose_queue_has_moved_on_goes_on_once_that_is_approved(invoke):
     bank = Bank()
     clerk = subagent(bank.tools, [call("a")], middleware=[gate()])
     queue = ["A", "B", "C"]
@@ -98,10 +99,23 @@ def test_a_batch_whose_queue_has_moved_on_is_not_asked_about(invoke):
 
     agent = strict(work)
     state = invoke(agent, GO)
-    for _ in range(3):
+    while "__interrupt__" in state:
         state = invoke(agent, approve(state))
     assert results(state)[0].startswith("worked")
     assert bank.paid == [1, 1, 1]
+
+
+def test_a_key_that_is_new_each_time_is_asked_about(invoke):
+    bank = Bank()
+    clerk = subagent(bank.tools, [call("a")])
+
+    def work():
+        clerk.invoke(GO, {"run_key": str(uuid4())})
+        interrupt("Send a receipt?")
+
+    agent = strict(work)
+    assert asked(invoke(agent, answer(invoke(agent, GO), "yes"))).value["skipped_agents"] == ["inner"]
+    assert bank.paid == [1]
 
 
 def test_with_nobody_to_ask_it_raises(invoke):

@@ -88,8 +88,8 @@ STORED_FORMS = [
         {"event": "tool_ended", "call": "a", "outcome": "paused", "attempt": 0},
     ),
     (
-        ChildOpened("a/0", "k/0", attempt=2, act_count=1, batch=None),
-        {"event": "child_opened", "scope": "a/0", "key": "k/0", "attempt": 2, "act_count": 1, "batch": None},
+        ChildOpened("a/0", "k/0", attempt=2, act_count=1),
+        {"event": "child_opened", "scope": "a/0", "key": "k/0", "attempt": 2, "act_count": 1},
     ),
     (
         ChildFailed("a/0", "k/0", "builtins.OSError"),
@@ -161,3 +161,8 @@ def test_every_kind_of_event_has_a_stored_form_here():
 def test_an_unknown_event_is_refused(stored):
     with pytest.raises(ValueError, match="unknown event"):
         event_from_json(stored)
+
+
+def test_an_opening_that_names_a_batch_is_still_read():
+    stored = {"event": "child_opened", "scope": "a/0", "key": "k/0", "attempt": 2, "act_count": 1, "batch": "b"}
+    assert event_from_json(stored) == ChildOpened("a/0", "k/0", attempt=2, act_count=1)

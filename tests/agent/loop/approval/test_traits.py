@@ -105,8 +105,9 @@ def runs_after_deploy(invoke, before, after, strict):
         (with_default(Enum("Rail", "WIRE").WIRE), with_default(Enum("Rail", "INSTANT WIRE").INSTANT)),
         (converted_to(type("Sandbox", (), {})), converted_to(type("Live", (), {}))),
         (with_default(namedtuple("Move", "src dst")(1, 2)), with_default(namedtuple("Move", "dst src")(1, 2))),
+        (with_default(type("Cents", (int,), {})(5)), with_default(type("Euros", (int,), {})(5))),
     ],
-    ids=["union", "nested default", "enum", "validator's object", "named tuple"],
+    ids=["union", "nested default", "enum", "validator's object", "named tuple", "subclass"],
 )
 def test_another_class_or_member_asks_again(invoke, before, after, strict):
     assert runs_after_deploy(invoke, before, before, strict)
