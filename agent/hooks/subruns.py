@@ -1,7 +1,7 @@
 """The sub-agents that one attempt at a tool is running, and how they stop together."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -98,11 +98,11 @@ class SubRuns:
         questions: What those that have paused are waiting on, by interrupt id.
         mismatch: Why one of them was refused a log. The tool cannot catch that, or hide it behind a pause.
         is_closed: The attempt is over without a result, so none of them may start a step or a tool.
-        skippable_logs: The path and key of each log that a person has allowed the tool not to come back to.
+        skippable_logs: By its path and key, how often each log had acted when a person allowed the tool to skip it.
     """
 
-    def __init__(self, skippable_logs: frozenset[tuple[str, str]] = frozenset()) -> None:
-        self.skippable_logs = skippable_logs
+    def __init__(self, skippable_logs: Mapping[tuple[str, str], int] | None = None) -> None:
+        self.skippable_logs = skippable_logs or {}
         self.claims: dict[str, Claim] = {}
         self.questions: dict[str, Interrupt] = {}
         self.mismatch: Exception | None = None

@@ -51,7 +51,7 @@ class Allowed(NamedTuple):
     attempts_seen: int
     follows_failure: bool
     is_gated: bool
-    skippable_logs: frozenset[tuple[str, str]]
+    skippable_logs: dict[tuple[str, str], int]
 
 
 class AttemptRunner:

@@ -18,8 +18,13 @@ class Departure(ThreadMismatchError):
 
     def __init__(self, logs: Mapping[ChildId, EarlierLog]) -> None:
         super().__init__("This tool has started again, and runs an agent without coming back to one that has acted.")
-        self.logs = list(logs)
+        self.act_counts = {child: log.act_count() for child, log in logs.items()}
         self.agent_names = [log.agent.name if log.agent else None for log in logs.values()]
+
+
+def may_skip(outer: Scope, child: ChildId, log: EarlierLog) -> bool:
+    """Return whether a person has allowed the tool to leave this log behind, knowing all that it has done."""
+    return log.act_count() <= outer.subruns.skippable_logs.get(child, 0)
 
 
 def check_retraces(outer: Scope, key: str) -> None:
@@ -38,7 +43,7 @@ def check_retraces(outer: Scope, key: str) -> None:
     left_behind = {}
     for other_key, log in logs.items():
         other = (path, other_key)
-        if other_key == key or other_key in outer.subruns.claims or other in outer.subruns.skippable_logs:
+        if other_key == key or other_key in outer.subruns.claims or may_skip(outer, other, log):
             continue
         opening = order.latest.get(other)
         if opening is not None and other_key.startswith(SEPARATE) and opening.attempt == attempt:

@@ -64,7 +64,7 @@ class Doubt:
         attempts = self._log.state.progress.attempts_at(self._call["id"])
         attempt = next(each for each in reversed(attempts.in_order) if request.is_exactly(each))
         binding = self._binding(recovery.Ask(attempt), self._identified(request), attempts)
-        binding["skipped_logs"] = [list(child) for child in departure.logs]
+        binding["skipped_logs"] = [[*child, count] for child, count in departure.act_counts.items()]
         raise self._pause(
             self._question(attempt, request) | {"skipped_agents": departure.agent_names}, binding, attempts
         )
@@ -78,11 +78,12 @@ class Doubt:
         bindings = self._approvals(attempts.started).values()
         return tuple(attempts.in_order[binding["attempt"]] for binding in bindings if "attempt" in binding)
 
-    def skippable_logs(self, attempts: Attempts) -> frozenset[ChildId]:
-        """Return the sub-agents' logs that a person has allowed the next attempt not to come back to."""
+    def skippable_logs(self, attempts: Attempts) -> dict[ChildId, int]:
+        """Return the logs that a person has allowed the tool not to come back to, and how often each had acted."""
         answers = [each for count in range(1, attempts.started + 1) for each in self._answers_after(count)]
         bindings = [each.question.binding for each in answers if each.answer[0]["type"] == "approve"]
-        return frozenset((path, key) for binding in bindings for path, key in binding.get("skipped_logs", ()))
+        skipped = [each for binding in bindings for each in binding.get("skipped_logs", ())]
+        return {(path, key): count for path, key, count in skipped}
 
     def _approvals(self, attempt_count: int) -> dict[int, Binding]:
         """Return what each approval was about, by the position of the attempt that it allows."""

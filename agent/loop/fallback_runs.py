@@ -19,7 +19,7 @@ from ..threads.child_order import ChildId
 from ..threads.events import ChildFailed, ChildOpened
 from ..threads.log import ThreadLog
 from ..threads.tasks import is_within
-from .departures import Departure
+from .departures import Departure, may_skip
 from .earlier_logs import EarlierLog, earlier_log
 from .exceptions import class_name, stand_in_for
 from .log_matching import GIVING_UP
@@ -35,7 +35,7 @@ def fail_again(outer: Scope, key: str, agent_name: str | None) -> None:
         return
     later = [each for each in order.openings[failure.opening_count :] if is_within(each.scope, outer.path.task)]
     stand_ins = _logs_that_have_acted(log, later)
-    if stand_ins.keys() <= outer.subruns.skippable_logs:
+    if all(may_skip(outer, child, stand_in) for child, stand_in in stand_ins.items()):
         return
     # A fallback that has failed too is still to be carried on, and the code gets there through this failure.
     if failure.ended_tool and stand_ins.keys().isdisjoint(order.failures):

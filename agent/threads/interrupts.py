@@ -31,7 +31,7 @@ class Binding(TypedDict, total=False):
         digest: Stands for the value as it was given to `interrupt`, before any filter.
         attempt: For a call in doubt, the position of the attempt that is asked about.
         additions: For a call in doubt, stands for the arguments that wrappers have added to the rerun.
-        skipped_logs: For a call in doubt, the path and key of each sub-agent's log that its tool did not come back to.
+        skipped_logs: For a call in doubt, the path, key and act count of each log that its tool did not come back to.
         strict: The answer must name the question's id.
     """
 
@@ -39,7 +39,7 @@ class Binding(TypedDict, total=False):
     digest: str
     attempt: int
     additions: str
-    skipped_logs: list[list[str]]
+    skipped_logs: list[list[Any]]
     strict: bool
 
 

@@ -10,13 +10,11 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
-from pydantic import BaseModel
-
 from .._internal.json import JSON, omit
 from .._internal.mode import ASYNC, SYNC, Mode
 from .base import BaseTool, BoundFunction
 from .injection import NOTHING_SUPPLIED, Supplied
-from .resolved import LeafWriter, Opaque, fields_of, for_comparison, for_display, to_plain
+from .resolved import HiddenExtra, LeafWriter, Opaque, fields_of, for_comparison, for_display, to_plain
 from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, Validated
@@ -48,9 +46,9 @@ class ResolvedArguments:
         """Return the arguments as the function will get them: converted, and with its defaults filled in."""
         given = to_plain(self.validated.json, write_leaf)
         converted = to_plain(self.validated.typed, write_leaf)
+        if isinstance(converted, dict):  # The function gets the field of that name.
+            converted = {name: value for name, value in converted.items() if not isinstance(name, HiddenExtra)}
         values: JSON = with_sources(converted, given, self.tool._schema.keeps_places, write_leaf is for_display)
-        for name in _shadowed_extras(self.validated.typed):
-            del values[name]
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)
@@ -125,16 +123,6 @@ def _defaults_of(function: Callable[..., Any]) -> JSON:
     bound = function.keywords if isinstance(function, partial) else ()
     defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
     return omit(defaults, *bound)
-
-
-def _shadowed_extras(typed: Any) -> set[str]:
-    """Return the extra arguments that the function does not get, since a field with an alias has their name."""
-    if not isinstance(typed, BaseModel) or not typed.model_extra:
-        return set()
-    fields = type(typed).model_fields
-    aliased = {name for name, field in fields.items() if isinstance(field.validation_alias, str)}
-    aliases = {fields[name].validation_alias for name in aliased}
-    return {name for name in typed.model_extra if name in aliased and name not in aliases}
 
 
 def _immutable(values: JSON) -> JSON:

@@ -43,6 +43,10 @@ class Untraced(Opaque):
     """Describes an object whose source among the given arguments is not known."""
 
 
+class HiddenExtra(Untraced):
+    """The name of an extra argument that a model also has a field of. Its attribute and its dump then disagree."""
+
+
 def by_attributes(opaque: Opaque) -> Untraced:
     """Return a description of an object for a person."""
     public = [f" {name}={text}" for name, text in simple_attributes(opaque.instance) if not name.startswith("_")]
@@ -68,12 +72,18 @@ def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
         return write_leaf(value)
     plain: dict[str, Any] = {}
     for key, item in fields.items():
-        written = to_plain(key, write_leaf)
-        name = by_attributes(written) if isinstance(written, Opaque) else str(written)
+        name = _name_of(key, write_leaf)
         if name in plain:  # Two keys may be written alike, as masked secrets are.
             name = Untraced(f"{name} ({len(plain) + 1})")
         plain[name] = to_plain(item, write_leaf)
     return plain
+
+
+def _name_of(key: Any, write_leaf: LeafWriter) -> str:
+    if isinstance(key, HiddenExtra):
+        return key
+    written = to_plain(key, write_leaf)
+    return by_attributes(written) if isinstance(written, Opaque) else str(written)
 
 
 def for_display(leaf: Any) -> Any:
@@ -189,8 +199,11 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
     if isinstance(value, BaseModel):
-        fields = dict(value.model_extra or {})
-        for name, info in type(value).model_fields.items():
+        declared = type(value).model_fields
+        fields = {}
+        for name, extra in (value.model_extra or {}).items():
+            fields[HiddenExtra(f"{name} (extra)") if name in declared else name] = extra
+        for name, info in declared.items():
             fields[_schema_name(name, info)] = getattr(value, name)
         return fields
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

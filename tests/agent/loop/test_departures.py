@@ -125,3 +125,23 @@ def test_with_nobody_to_ask_it_raises(invoke):
     with pytest.raises(ThreadMismatchError, match="without coming back"):
         invoke(agent, GO)
     assert bank.paid == [1]
+
+
+def test_leave_to_skip_an_agent_does_not_cover_what_it_does_later(invoke):
+    bank = Bank()
+    backup = subagent(bank.tools, [call("a", 1)], name="backup", middleware=[gate()])
+    looks = subagent([], name="looks")
+    primary = subagent(bank.tools, [call("a", 2)], name="primary")
+    routes = iter([[backup], [looks], [looks, backup], [looks, primary]])
+
+    def work():
+        for agent in next(routes):
+            agent.invoke(GO, {"run_key": agent.name})
+        interrupt("Send a receipt?")
+
+    agent = strict(work)
+    state = invoke(agent, approve(invoke(agent, GO)))
+    assert asked(state).value["skipped_agents"] == ["backup"]
+    state = invoke(agent, answer(invoke(agent, approve(state)), "yes"))
+    assert asked(state).value["skipped_agents"] == ["backup"]
+    assert bank.paid == [1]

@@ -10,7 +10,7 @@ from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 import pytest
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, create_model
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, PrivateAttr, create_model
 
 from toolcall import tool
 from toolcall.agent import InMemorySaver, ResumeError
@@ -218,3 +218,14 @@ def test_a_strict_run_asks_again_if_a_wrapper_sets_a_field_to_its_default(invoke
     assert got == []
     invoke(agent, approve(state))
     assert got == [Refund()]
+
+
+@pytest.mark.parametrize("alias", ["cents", AliasChoices("cents", "amt")], ids=["alias", "choices"])
+def test_a_nested_extra_with_a_fields_name_is_shown_whatever_when_says(invoke, alias):
+    class Payment(BaseModel):
+        model_config = ConfigDict(extra="allow")
+        amount: int = Field(validation_alias=alias)
+
+    made = call("a", {"cents": 5, "amount": 99999})
+    state = invoke(build([taking(Payment, [])], [made], middleware=[gate(when=lambda request: False)]), GO)
+    assert resolved(state)["amount"]["amount (extra)"] == 99999
