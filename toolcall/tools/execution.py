@@ -19,7 +19,7 @@ from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, Validated
 from .schema.factories import ChooseDefault
-from .sources import consumed_arguments, with_sources
+from .sources import consumed_arguments, keys_in, with_sources
 from .traits import aliases_of, classes_in, hidden_state_in
 
 
@@ -45,14 +45,18 @@ class ResolvedArguments:
     def plain(self, write_leaf: LeafWriter) -> JSON:
         """Return the arguments as the function will get them: converted, and with its defaults filled in."""
         given = to_plain(self.validated.json, write_leaf)
-        converted = to_plain(self.validated.typed, write_leaf)
-        if isinstance(converted, dict):  # The function gets the field of that name.
-            converted = {name: value for name, value in converted.items() if not isinstance(name, HiddenExtra)}
+        converted = to_plain(self.validated.typed, write_leaf, keys_in(given))
+        if isinstance(converted, dict):
+            converted = {name: value for name, value in converted.items() if not self._is_replaced_by_field(name)}
         values: JSON = with_sources(converted, given, self.tool._schema.keeps_places, write_leaf is for_display)
         for name, default in self.tool._defaults_outside_validation().items():
             if name not in values:
                 values[name] = to_plain(default, write_leaf)
         return values
+
+    def _is_replaced_by_field(self, name: str) -> bool:
+        """A function has one parameter of each name, and gets the field's value for it."""
+        return isinstance(name, HiddenExtra) and name.instance in type(self.validated.typed).model_fields
 
     def comparable(self) -> JSON:
         """Return `plain` for a comparison, with what a reviewer is not shown but the function depends on."""

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -44,7 +44,7 @@ class Untraced(Opaque):
 
 
 class HiddenExtra(Untraced):
-    """The name of an extra argument that a model also has a field of. Its attribute and its dump then disagree."""
+    """Stands for the name of an extra argument, `instance`, when a field of its model has that name or alias too."""
 
 
 def by_attributes(opaque: Opaque) -> Untraced:
@@ -53,21 +53,24 @@ def by_attributes(opaque: Opaque) -> Untraced:
     return Untraced(f"<{type(opaque.instance).__name__}{''.join(public)}>")
 
 
-def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
+def to_plain(value: Any, write_leaf: LeafWriter, given_names: Container[str] = ()) -> Any:
     """Return `value` as dicts and lists, with `write_leaf` applied to all that is not a container.
 
     Pydantic's own dump is not used, because a serializer or an excluded field could hide what the function gets.
+
+    Args:
+        given_names: As in `fields_of`.
     """
     if isinstance(value, RootModel):
-        return to_plain(value.root, write_leaf)
+        return to_plain(value.root, write_leaf, given_names)
     if isinstance(value, Enum):
         return to_plain(value.value, write_leaf)
     if isinstance(value, list | tuple | deque):
-        return [to_plain(item, write_leaf) for item in value]
+        return [to_plain(item, write_leaf, given_names) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((to_plain(item, write_leaf) for item in value), key=repr)
+        return sorted((to_plain(item, write_leaf, given_names) for item in value), key=repr)
 
-    fields = fields_of(value)
+    fields = fields_of(value, given_names)
     if fields is None:
         return write_leaf(value)
     plain: dict[str, Any] = {}
@@ -75,7 +78,7 @@ def to_plain(value: Any, write_leaf: LeafWriter) -> Any:
         name = _name_of(key, write_leaf)
         if name in plain:  # Two keys may be written alike, as masked secrets are.
             name = Untraced(f"{name} ({len(plain) + 1})")
-        plain[name] = to_plain(item, write_leaf)
+        plain[name] = to_plain(item, write_leaf, given_names)
     return plain
 
 
@@ -194,18 +197,36 @@ def _exact_number(number: Decimal) -> int | float | str:
     return str(number)
 
 
-def fields_of(value: Any) -> Mapping[Any, Any] | None:
-    """Return the parts of a mapping, model or dataclass, under the names that its schema has for them."""
+def fields_of(value: Any, given_names: Container[str] = ()) -> Mapping[Any, Any] | None:
+    """Return the parts of a mapping, model or dataclass, under the names that its schema has for them.
+
+    Args:
+        given_names: The keys that the call has, at any level. A dataclass keeps extra arguments among its other
+            attributes, and the rest of those may be secrets.
+    """
     if isinstance(value, Mapping):
         return value
     if isinstance(value, BaseModel):
-        declared = type(value).model_fields
-        fields = {}
-        for name, extra in (value.model_extra or {}).items():
-            fields[HiddenExtra(f"{name} (extra)") if name in declared else name] = extra
-        for name, info in declared.items():
-            fields[_schema_name(name, info)] = getattr(value, name)
-        return fields
+        return _fields_of_model(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+        declared = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+        attributes = getattr(value, "__dict__", {})
+        return declared | {name: item for name, item in attributes.items() if name in given_names}
     return None
+
+
+def _fields_of_model(model: BaseModel) -> dict[str, Any]:
+    """Return every value that a model holds. Where two would have one name, neither replaces the other."""
+    declared = type(model).model_fields
+    fields: dict[str, Any] = {}
+    for name, info in declared.items():
+        shown_name = _schema_name(name, info)
+        if shown_name in fields:  # Two fields may have one alias.
+            shown_name = f"{shown_name} ({name})"
+        fields[shown_name] = getattr(model, name)
+
+    extras = {}
+    for name, extra in (model.model_extra or {}).items():
+        is_hidden = name in declared or name in fields
+        extras[HiddenExtra(f"{name} (extra)", name) if is_hidden else name] = extra
+    return extras | fields

@@ -229,3 +229,26 @@ def test_a_nested_extra_with_a_fields_name_is_shown_whatever_when_says(invoke, a
     made = call("a", {"cents": 5, "amount": 99999})
     state = invoke(build([taking(Payment, [])], [made], middleware=[gate(when=lambda request: False)]), GO)
     assert resolved(state)["amount"]["amount (extra)"] == 99999
+
+
+def test_an_extra_with_a_fields_alias_is_shown_whatever_when_says(invoke):
+    class Payment(BaseModel):
+        model_config = ConfigDict(extra="allow", validate_by_alias=False, validate_by_name=True)
+        amount: int = Field(alias="cents")
+
+    made = call("a", {"amount": 5, "cents": 999})
+    state = invoke(build([taking(Payment, [])], [made], middleware=[gate(when=lambda request: False)]), GO)
+    assert resolved(state)["amount"] == {"cents": 5, "cents (extra)": 999}
+
+
+def test_a_dataclasss_extra_argument_is_shown_but_not_its_own_attribute(invoke):
+    @dataclass
+    class Payment:
+        __pydantic_config__ = ConfigDict(extra="allow")
+        cents: int
+
+        def __post_init__(self):
+            self.api_key = "sesame"
+
+    state = invoke(build([taking(Payment, [])], [call("a", {"cents": 5, "fee": 999})], middleware=[gate()]), GO)
+    assert resolved(state)["amount"] == {"cents": 5, "fee": 999}
