@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from toolcall._internal.json import JSON
+from toolcall.tools.resolved import HIDDEN
 
 from ..threads.events import NoteWritten
 from .scope import RunHandle
@@ -17,7 +18,6 @@ T = TypeVar("T")
 
 _OWNER = "placeholders"
 _ENDS = re.compile(r"^[\W_]+|(?<![\W_])[\W_]+$")
-HIDDEN = "<hidden>"
 _MARK = "_token:"
 _PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
 # The form of those that a sub-agent makes for itself. Its log is gone when its call ends.

@@ -19,8 +19,8 @@ from .results import ReturnListener
 from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, Validated
 from .schema.factories import ChooseDefault
-from .sources import consumed_arguments, keys_in, with_sources
-from .traits import aliases_of, classes_in, hidden_state_in
+from .sources import consumed_arguments, values_by_key, with_sources
+from .traits import aliases_of, classes_in, hidden_state_in, values_in
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ResolvedArguments:
     def plain(self, write_leaf: LeafWriter) -> JSON:
         """Return the arguments as the function will get them: converted, and with its defaults filled in."""
         given = to_plain(self.validated.json, write_leaf)
-        converted = to_plain(self.validated.typed, write_leaf, keys_in(given))
+        converted = to_plain(self.validated.typed, write_leaf, values_by_key(given))
         if isinstance(converted, dict):
             converted = {name: value for name, value in converted.items() if not self._is_replaced_by_field(name)}
         values: JSON = with_sources(converted, given, self.tool._schema.keeps_places, write_leaf is for_display)
@@ -56,7 +56,9 @@ class ResolvedArguments:
 
     def _is_replaced_by_field(self, name: str) -> bool:
         """A function has one parameter of each name, and gets the field's value for it."""
-        return isinstance(name, HiddenExtra) and name.instance in type(self.validated.typed).model_fields
+        if not isinstance(name, HiddenExtra) or self.tool._given_schema is None:
+            return False
+        return name.instance in getattr(type(self.validated.typed), "model_fields", ())
 
     def comparable(self) -> JSON:
         """Return `plain` for a comparison, with what a reviewer is not shown but the function depends on."""
@@ -73,18 +75,23 @@ class ResolvedArguments:
         Args:
             with_hidden_state: Also what may differ between two processes of one program, such as a bound token.
         """
-        fields = dict(fields_of(self.validated.typed) or {})
-        defaults = omit(self._function_defaults(), *fields)
-        arguments = fields | {name: value for name, value in defaults.items() if isinstance(value, Hashable)}
+        defaults = omit(self._function_defaults(), *self._passed_names())
+        arguments = dict(fields_of(self.validated.typed) or {})
+        arguments["<defaults>"] = _hashable(defaults)
         if not with_hidden_state:
             return classes_in(arguments)
 
-        bound = {name: value for name, value in self._bound_values().items() if isinstance(value, Hashable)}
-        arguments["<bound>"] = bound
-        values = {f"{name} is bound to {value!r}" for name, value in _immutable(bound).items()}
+        arguments["<bound>"] = _hashable(self._bound_values())
+        traits = classes_in(arguments) | hidden_state_in(arguments)
+        traits |= values_in({name: arguments[name] for name in ("<defaults>", "<bound>")})
         if self.tool._given_schema is not None:  # An inferred schema's fields are numbered.
-            values |= aliases_of(self.validated.typed)
-        return classes_in(arguments) | hidden_state_in(arguments) | values
+            traits |= aliases_of(self.validated.typed)
+        return traits
+
+    def _passed_names(self) -> list[str]:
+        if not self.tool._runnable or fields_of(self.validated.typed) is None:
+            return []
+        return list(self.tool._signature.keywords(self.validated.typed))
 
     def _function_defaults(self) -> JSON:
         """Return the defaults that the schema leaves to the tool's function, and those of its other functions."""
@@ -129,9 +136,14 @@ def _defaults_of(function: Callable[..., Any]) -> JSON:
     return omit(defaults, *bound)
 
 
+def _hashable(values: JSON) -> JSON:
+    """Return those of `values` that can be compared later. A list changes as it is used."""
+    return {name: value for name, value in values.items() if isinstance(value, Hashable)}
+
+
 def _immutable(values: JSON) -> JSON:
-    """Return those of `values` that can be compared later. A client, like a list, changes as it is used."""
-    written = {name: to_plain(value, for_comparison) for name, value in values.items() if isinstance(value, Hashable)}
+    """Return those of them that JSON can describe, which a client is not."""
+    written = {name: to_plain(value, for_comparison) for name, value in _hashable(values).items()}
     return {name: value for name, value in written.items() if not isinstance(value, Opaque)}
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -15,9 +15,14 @@ from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from .._internal.json import omit
 from .schema import Path
 
 LeafWriter = Callable[[Any], Any]
+# The values that a call has under each key, at any level.
+GivenValues = Mapping[str, list[Any]]
+
+HIDDEN = "<hidden>"
 
 _SIMPLE_TYPES = (str, int, float, Decimal, Enum, date, time, timedelta)
 # How many objects deep a default is read. It may be a client, with cycles and much that is beside the point.
@@ -44,7 +49,7 @@ class Untraced(Opaque):
 
 
 class HiddenExtra(Untraced):
-    """Stands for the name of an extra argument, `instance`, when a field of its model has that name or alias too."""
+    """The key of an extra argument that cannot be shown as it is. `instance` is its name, if a field has that too."""
 
 
 def by_attributes(opaque: Opaque) -> Untraced:
@@ -53,24 +58,24 @@ def by_attributes(opaque: Opaque) -> Untraced:
     return Untraced(f"<{type(opaque.instance).__name__}{''.join(public)}>")
 
 
-def to_plain(value: Any, write_leaf: LeafWriter, given_names: Container[str] = ()) -> Any:
+def to_plain(value: Any, write_leaf: LeafWriter, given: GivenValues | None = None) -> Any:
     """Return `value` as dicts and lists, with `write_leaf` applied to all that is not a container.
 
     Pydantic's own dump is not used, because a serializer or an excluded field could hide what the function gets.
 
     Args:
-        given_names: As in `fields_of`.
+        given: As in `fields_of`.
     """
     if isinstance(value, RootModel):
-        return to_plain(value.root, write_leaf, given_names)
+        return to_plain(value.root, write_leaf, given)
     if isinstance(value, Enum):
         return to_plain(value.value, write_leaf)
     if isinstance(value, list | tuple | deque):
-        return [to_plain(item, write_leaf, given_names) for item in value]
+        return [to_plain(item, write_leaf, given) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((to_plain(item, write_leaf, given_names) for item in value), key=repr)
+        return sorted((to_plain(item, write_leaf, given) for item in value), key=repr)
 
-    fields = fields_of(value, given_names)
+    fields = fields_of(value, given)
     if fields is None:
         return write_leaf(value)
     plain: dict[str, Any] = {}
@@ -78,7 +83,7 @@ def to_plain(value: Any, write_leaf: LeafWriter, given_names: Container[str] = (
         name = _name_of(key, write_leaf)
         if name in plain:  # Two keys may be written alike, as masked secrets are.
             name = Untraced(f"{name} ({len(plain) + 1})")
-        plain[name] = to_plain(item, write_leaf, given_names)
+        plain[name] = to_plain(item, write_leaf, given)
     return plain
 
 
@@ -197,12 +202,11 @@ def _exact_number(number: Decimal) -> int | float | str:
     return str(number)
 
 
-def fields_of(value: Any, given_names: Container[str] = ()) -> Mapping[Any, Any] | None:
+def fields_of(value: Any, given: GivenValues | None = None) -> Mapping[Any, Any] | None:
     """Return the parts of a mapping, model or dataclass, under the names that its schema has for them.
 
     Args:
-        given_names: The keys that the call has, at any level. A dataclass keeps extra arguments among its other
-            attributes, and the rest of those may be secrets.
+        given: Tells a dataclass's extra arguments from its other attributes, which may be secrets.
     """
     if isinstance(value, Mapping):
         return value
@@ -210,9 +214,21 @@ def fields_of(value: Any, given_names: Container[str] = ()) -> Mapping[Any, Any]
         return _fields_of_model(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         declared = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-        attributes = getattr(value, "__dict__", {})
-        return declared | {name: item for name, item in attributes.items() if name in given_names}
+        attributes = omit(getattr(value, "__dict__", {}), *declared)
+        return declared | _extra_arguments(attributes, given or {})
     return None
+
+
+def _extra_arguments(attributes: dict[str, Any], given: GivenValues) -> dict[str, Any]:
+    extras = {}
+    for name, item in attributes.items():
+        if name not in given:
+            continue
+        if is_json(item) and item in given[name]:
+            extras[name] = item
+        else:  # It is an argument that has been converted, or else something that only shares the name.
+            extras[HiddenExtra(name)] = HIDDEN
+    return extras
 
 
 def _fields_of_model(model: BaseModel) -> dict[str, Any]:

@@ -76,7 +76,7 @@ class Signature:
         self, function: Callable[..., Any], typed: Any, runtime: ToolRuntime[Any] | None, supplied: Supplied
     ) -> Callable[[], Any]:
         """Return `function`, ready to be called with the arguments that `schema` has validated."""
-        keywords = self._keywords(typed)
+        keywords = self.keywords(typed)
         for name, injection in self._injected.items():
             value = injection.value(name, runtime, supplied)
             if value is ABSENT and name in self._required:
@@ -89,7 +89,7 @@ class Signature:
 
     def dropped(self, typed: Any) -> set[str]:
         """Return the names of the validated arguments that the function would not be given."""
-        return self._fields(typed).keys() - self._keywords(typed).keys()
+        return self._fields(typed).keys() - self.keywords(typed).keys()
 
     def as_model(self, title: str, descriptions: Mapping[str, str]) -> type[BaseModel] | None:
         """Return the inferred schema as a Pydantic class, unless a parameter's name cannot be a field's."""
@@ -115,7 +115,7 @@ class Signature:
             return without_fields(args_schema, names)
         return args_schema
 
-    def _keywords(self, typed: Any) -> dict[str, Any]:
+    def keywords(self, typed: Any) -> dict[str, Any]:
         """Return the validated arguments that the function takes from the model, by name."""
         keywords = {}
         for name, value in self._fields(typed).items():

@@ -31,17 +31,27 @@ def consumed_arguments(plain: dict[str, Any], given: Any) -> dict[str, Any]:
     """Return each argument of which conversion has taken a field out of sight, as it does an `InitVar`."""
     if not isinstance(given, dict):
         return {}
-    lost = [name for name in given if name not in plain or keys_in(given[name]) - keys_in(plain[name])]
+    lost = [name for name in given if name not in plain or _keys_in(given[name]) - _keys_in(plain[name])]
     return {f"{name} (as given)": given[name] for name in lost}
 
 
-def keys_in(value: Any) -> set[str]:
-    """Return the keys of all the objects in a JSON value."""
-    if isinstance(value, dict):
-        return set(value).union(*map(keys_in, value.values()))
-    if isinstance(value, list):
-        return set().union(*map(keys_in, value))
-    return set()
+def values_by_key(value: Any) -> dict[str, list[Any]]:
+    """Return what all the objects in a JSON value have under each key."""
+    found: dict[str, list[Any]] = {}
+    waiting = [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list):
+            waiting += part
+        elif isinstance(part, dict):
+            waiting += part.values()
+            for key, item in part.items():
+                found.setdefault(key, []).append(item)
+    return found
+
+
+def _keys_in(value: Any) -> set[str]:
+    return set(values_by_key(value))
 
 
 def _traced(plain: Any, source: Any, origin: str | None) -> Any:

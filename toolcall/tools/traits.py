@@ -4,9 +4,10 @@ Each trait is a line of text with its place in it, so two sets of them can be co
 """
 
 import inspect
+import re
 from collections import deque
-from collections.abc import Iterator, Mapping
-from datetime import datetime, time
+from collections.abc import Hashable, Iterator, Mapping
+from datetime import tzinfo
 from enum import Enum
 from functools import partial
 from types import NoneType
@@ -18,6 +19,7 @@ from .._internal.json import omit
 from .resolved import Opaque, fields_of, for_comparison, simple_attributes, to_plain
 
 _Place = tuple[str, ...]
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _PLAIN_TYPES = (str, int, float, bool, NoneType, list, tuple, dict)
 
 
@@ -38,17 +40,15 @@ def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
     """Return what `arguments` hold besides their values: functions, private attributes, order and time zones."""
     traits = set()
     for place, value in _parts(arguments, ()):
-        traits |= _function_name(place, value)
+        traits |= _spelled_out(place, value)
         attributes = _besides_fields(value)
-        traits |= {f"{place}: {trait}" for trait in classes_in(attributes) | _values_in(attributes)}
+        traits |= {f"{place}: {trait}" for trait in classes_in(attributes) | values_in(attributes)}
         if isinstance(value, BaseModel):
             # To a partial update, a field that is set to its default is not one that was left alone.
             traits.add(f"{place} has set {sorted(value.model_fields_set)}")
             traits |= {f"{place}: {alias}" for alias in aliases_of(value)}
         elif isinstance(value, Mapping) and place:
             traits.add(f"{place} has the order {list(map(_name_of, value))}")
-        elif isinstance(value, datetime | time):
-            traits.add(f"{place} is in {value.tzinfo}")
     return traits
 
 
@@ -67,18 +67,31 @@ def shared_attributes(one: Any, other: Any) -> list[tuple[str, str]]:
     return sorted(set(simple_attributes(one.instance)) & set(simple_attributes(other.instance)))
 
 
-def _function_name(place: _Place, value: Any) -> set[str]:
+def _spelled_out(place: _Place, value: Any) -> set[str]:
+    """Return a function's name, or all of a value that JSON blurs, such as a time's zone or a decimal's scale."""
     function = value.func if isinstance(value, partial) else value
     if inspect.isroutine(function) or inspect.isclass(function):
         return {f"{place} is {function.__qualname__}"}
-    return set()
+    if not _is_single_value(value):
+        return set()
+    text = repr(value)
+    # An address differs between processes.
+    return set() if _ADDRESS.search(text) else {f"{place} is {text}"}
 
 
-def _values_in(attributes: Mapping[str, Any]) -> set[str]:
+def _is_single_value(value: Any) -> bool:
+    """Return whether `value` is immutable and has no parts. A client or a counter is equal only to itself."""
+    if type(value) in _PLAIN_TYPES or isinstance(value, tuple | frozenset) or fields_of(value) is not None:
+        return False
+    has_own_equality = any("__eq__" in vars(cls) for cls in type(value).__mro__ if cls is not object)
+    return isinstance(value, Hashable) and (has_own_equality or isinstance(value, tzinfo))
+
+
+def values_in(attributes: Mapping[str, Any]) -> set[str]:
     """Return one trait for each single value, so that one which is new each time does not hide the others."""
     traits = set()
     for place, value in _parts(attributes, ()):
-        traits |= _function_name(place, value)
+        traits |= _spelled_out(place, value)
         written = to_plain(value, for_comparison)
         if not isinstance(written, dict | list | Opaque):  # A client changes as it is used.
             traits.add(f"{place} is {written!r}")

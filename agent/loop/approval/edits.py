@@ -9,11 +9,11 @@ from pydantic import SecretStr
 from toolcall import BaseTool
 from toolcall._internal.json import JSON, dumps
 from toolcall.tools.execution import check_arguments, resolve_arguments
-from toolcall.tools.resolved import for_limits
+from toolcall.tools.resolved import HIDDEN, for_limits
 from toolcall.tools.schema import Schema
 
 from ...errors import ResumeError
-from ...hooks.placeholders import HIDDEN, conceal, first_unresolved, reveal
+from ...hooks.placeholders import conceal, first_unresolved, reveal
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import RunHandle
 from ...hooks.stack import Gate

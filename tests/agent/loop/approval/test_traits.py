@@ -3,6 +3,7 @@
 from collections import namedtuple
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 from enum import Enum
 from functools import partial
 from typing import Annotated, Any
@@ -122,6 +123,8 @@ def test_another_class_or_member_asks_again(invoke, before, after, strict):
         (with_private(uuid4()), with_private(uuid4())),
         (with_default({"zed": 1, "amy": 1}), with_default({"amy": 1, "zed": 1})),
         (with_default(datetime(2030, 1, 1, tzinfo=UTC)), with_default(datetime(2030, 1, 1, tzinfo=LONDON))),
+        (with_default(ZoneInfo("UTC")), with_default(LONDON)),
+        (with_default(Decimal("1.00")), with_default(Decimal("1"))),
         (with_aliases("from", "to"), with_aliases("to", "from")),
         (with_attribute(True), with_attribute(False)),
         (with_account("sandbox"), with_account("live")),
@@ -132,6 +135,8 @@ def test_another_class_or_member_asks_again(invoke, before, after, strict):
         "private uuid",
         "order",
         "zone",
+        "zone alone",
+        "scale",
         "aliases",
         "attribute",
         "object that is partly new",
@@ -252,3 +257,44 @@ def test_a_dataclasss_extra_argument_is_shown_but_not_its_own_attribute(invoke):
 
     state = invoke(build([taking(Payment, [])], [call("a", {"cents": 5, "fee": 999})], middleware=[gate()]), GO)
     assert resolved(state)["amount"] == {"cents": 5, "fee": 999}
+
+
+def test_an_attribute_that_only_shares_a_name_with_an_argument_is_not_shown(invoke):
+    @dataclass
+    class Payment:
+        meta: dict
+
+        def __post_init__(self):
+            self.token = "sesame"
+
+    state = invoke(build([taking(Payment, [])], [call("a", {"meta": {"token": "a"}})], middleware=[gate()]), GO)
+    assert resolved(state)["amount"] == {"meta": {"token": "a"}, "token": "<hidden>"}
+
+
+def test_an_extra_that_is_named_like_an_inferred_field_is_shown(invoke):
+    @tool
+    def pay(amount: int, **extras):
+        """Pay."""
+
+    made = call_to("pay", amount=1, toolcall_parameter_0=999)
+    state = invoke(build([pay], [made], middleware=[gate(when=lambda request: False)]), GO)
+    assert 999 in resolved(state).values()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(1, 2), (range(1), range(2)), (UTC, LONDON)], ids=["int", "range", "zone"]
+)
+def test_a_default_outside_the_schema_is_compared_although_an_alias_has_its_name(invoke, before, after):
+    saver = InMemorySaver()
+
+    def deploy(default):
+        @tool(args_schema=create_model("Payment", cents=(int, Field(alias="amount"))))
+        def pay(cents, amount=default):
+            """Pay."""
+            return "paid"
+
+        return build([pay], [call("a")], middleware=[gate()], saver=saver, strict_approval=True)
+
+    state = invoke(deploy(after), approve(invoke(deploy(before), GO)))
+    assert results(state) == []
+    assert results(invoke(deploy(after), approve(state))) == ["paid"]
