@@ -5,6 +5,7 @@ They belong to the thread, and not to the middleware that made them, so no deplo
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from toolcall._internal.json import JSON
@@ -12,12 +13,13 @@ from toolcall.tools.resolved import HIDDEN
 
 from ..threads.events import NoteWritten
 from .scope import RunHandle
-from .texts import rewrite, texts_in, with_classes_of
+from .texts import has_colliding_keys, rewrite, texts_in, with_classes_of
 
 T = TypeVar("T")
 
 _OWNER = "placeholders"
 _ENDS = re.compile(r"^[\W_]+|(?<![\W_])[\W_]+$")
+_GROUPING = re.compile(r"[\s()+-]")
 _MARK = "_token:"
 _PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
 # The form of those that a sub-agent makes for itself. Its log is gone when its call ends.
@@ -60,11 +62,14 @@ class Placeholders(Mapping[str, str | None]):
         return sum(map(len, _all_notes(self._run)))
 
 
-def first_unresolved(run: RunHandle, args: JSON) -> str | None:
-    """Return a placeholder in `args` whose value `run` does not have, if there is one."""
-    for placeholder, value in _values_for(run, args).items():
+def obstacle_to_revealing(run: RunHandle, args: JSON) -> str | None:
+    """Return why the real values cannot be put into `args`, if they cannot."""
+    values = _values_for(run, args)
+    for placeholder, value in values.items():
         if value is None:
-            return placeholder
+            return f"no value is known for {placeholder}"
+    if values and has_colliding_keys(args, partial(reveal, run)):
+        return "two keys of one object stand for the same value"
     return None
 
 
@@ -109,7 +114,12 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
         found = match[0]
         if _essence(found) in written_out:
             return trimmed.get(found, found)
-        return by_spelling.get(found) or by_spelling.get(found.lower()) or by_value.get(_essence(found), found)
+        if placeholder := by_spelling.get(found) or by_spelling.get(found.lower()):
+            return placeholder
+        similar = by_value.get(_essence(found))
+        if similar is not None and _is_regrouped(found, values[similar]):
+            return similar
+        return HIDDEN if is_shown else found  # It is another value, but would give this one away.
 
     def hide(text: str) -> str:
         return pattern.sub(placeholder_for, text)
@@ -124,6 +134,13 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
 
 def _essence(value: str) -> str:
     return "".join(filter(str.isalnum, value.lower())) or value
+
+
+def _is_regrouped(found: str, value: str) -> bool:
+    """Return whether two texts differ only as a number's groups of digits may. In an address, a dot matters."""
+    if "@" in value:
+        return False
+    return _GROUPING.sub("", found).lower() == _GROUPING.sub("", value).lower()
 
 
 def _hider(untraced: set[str], sources: list[Any]) -> Callable[[Any], Any]:
@@ -151,7 +168,7 @@ def _hider(untraced: set[str], sources: list[Any]) -> Callable[[Any], Any]:
             return {key: field_hiders[key](item) if key in fields else item for key, item in value.items()}
         if items and isinstance(value, list):
             return list(map(hide_item, value))
-        return sources[0] if len(sources) == 1 else HIDDEN
+        return HIDDEN
 
     return hide
 

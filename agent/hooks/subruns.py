@@ -44,24 +44,18 @@ class Ending(Enum):
     PAUSED = auto()
 
 
-class Claim:
-    """A sub-agent's log that an attempt at a tool has opened.
+class InnerRun:
+    """A run that a tool or a hook has started.
 
     Attributes:
-        is_reopened: An earlier run in this same attempt has had the log.
         channel: Where the run streams to.
         ending: `None` while the run is going.
-        error: What it has raised.
         has_stopped: Resolved when it has an `ending`.
     """
 
-    def __init__(self, run: SubRunId, log: ThreadLog, is_reopened: bool) -> None:
-        self.run = run
-        self.log = log
-        self.is_reopened = is_reopened
-        self.channel = Channel()
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
         self.ending: Ending | None = None
-        self.error: Exception | None = None
         self.has_stopped: Future[None] = Future()
         self._task = asyncio.current_task() if running_loop() else None
 
@@ -71,6 +65,28 @@ class Claim:
         task = self.channel.reader or self._task
         is_being_cancelled = task is not None and task.cancelling() > 0
         return self.ending is None and (is_being_cancelled or self.channel.reader_is_away)
+
+    def end(self, ending: Ending) -> None:
+        """Say how the run has stopped, unless that has been said."""
+        if self.ending is None:
+            self.ending = ending
+            self.has_stopped.set_result(None)
+
+
+class Claim(InnerRun):
+    """A sub-agent's run, with the log that an attempt at a tool has opened for it.
+
+    Attributes:
+        is_reopened: An earlier run in this same attempt has had the log.
+        error: What it has raised.
+    """
+
+    def __init__(self, run: SubRunId, log: ThreadLog, is_reopened: bool) -> None:
+        super().__init__(Channel())
+        self.run = run
+        self.log = log
+        self.is_reopened = is_reopened
+        self.error: Exception | None = None
 
     @property
     def has_answered(self) -> bool:
@@ -83,18 +99,13 @@ class Claim:
             return last.status != "error"
         return "structured_response" in values or getattr(last, "finish_reason", None) == "stop"
 
-    def end(self, ending: Ending) -> None:
-        """Say how the run has stopped, unless that has been said."""
-        if self.ending is None:
-            self.ending = ending
-            self.has_stopped.set_result(None)
-
 
 class SubRuns:
     """The runs inside one attempt at a tool.
 
     Attributes:
         claims: The logs that they have opened, by key.
+        on_separate_threads: Those of agents with a checkpointer, by key.
         questions: What those that have paused are waiting on, by interrupt id.
         mismatch: Why one of them was refused a log. The tool cannot catch that, or hide it behind a pause.
         is_closed: The attempt is over without a result, so none of them may start a step or a tool.
@@ -104,6 +115,7 @@ class SubRuns:
     def __init__(self, skippable_logs: Mapping[tuple[str, str], int] | None = None) -> None:
         self.skippable_logs = skippable_logs or {}
         self.claims: dict[str, Claim] = {}
+        self.on_separate_threads: dict[str, InnerRun] = {}
         self.questions: dict[str, Interrupt] = {}
         self.mismatch: Exception | None = None
         self.is_closed = False

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 from collections.abc import Callable, Collection, Container, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -17,6 +18,8 @@ _WRITTEN_AS_TEXT = (int, float, Decimal, IPv4Address, IPv6Address, PurePath, Any
 _COLLECTIONS = (list, tuple, set, frozenset)
 # These hold the arguments of a call, which are content whatever their keys are.
 _ARGUMENT_KEYS = ("input", "args", "resolved_args")
+# What `rewrite` adds to a key that it has made the same as another.
+_KEY_NUMBER = re.compile(r" \(\d+\)$")
 
 
 class Skip(NamedTuple):
@@ -63,6 +66,19 @@ def texts_in(value: Any, skip: Skip = NOTHING) -> list[str]:
 
     rewrite(value, collect, skip)
     return texts
+
+
+def has_colliding_keys(value: Any, change: Change) -> bool:
+    """Return whether `change` makes two keys of one dict the same, or an earlier `rewrite` has."""
+    if isinstance(value, list | tuple):
+        return any(has_colliding_keys(item, change) for item in value)
+    if not isinstance(value, Mapping):
+        return False
+    keys = set()
+    for key in value:
+        changed = rewrite(key, change)
+        keys.add(key if changed is key else _KEY_NUMBER.sub("", str(changed)))
+    return len(keys) < len(value) or has_colliding_keys(list(value.values()), change)
 
 
 def with_classes_of(original: Any, rewritten: Any) -> Any:

@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import ThreadMismatchError
+from ..hooks.channel import Channel
 from ..hooks.requests import Command
 from ..hooks.scope import Scope, current_scope
+from ..hooks.subruns import Ending, InnerRun
 from ..threads.events import NoteWritten
 from ..threads.log import ThreadLog
 from .definition import Definition
@@ -97,7 +99,7 @@ def delivery_of(input: Any, agent: Definition, thread_id: str, receiver: ThreadL
 
 
 @contextmanager
-def in_order_of_callers_runs(agent: Definition, thread_id: str) -> Iterator[None]:
+def in_order_of_callers_runs(agent: Definition, thread_id: str, channel: Channel) -> Iterator[None]:
     """Hold a run on a separate thread to the rules for code that starts again, as a sub-agent's run is."""
     sender = _strict_sender()
     if sender is None:
@@ -112,8 +114,16 @@ def in_order_of_callers_runs(agent: Definition, thread_id: str) -> Iterator[None
             if sender.path.is_in_tool:
                 check_retraces(sender, key)
         opening = log_opening(sender, key)
-    with logging_failure(log, opening):
-        yield
+        run = InnerRun(channel)
+        sender.subruns.on_separate_threads[key] = run
+
+    ending = Ending.FAILED
+    try:
+        with logging_failure(log, opening):
+            yield
+        ending = Ending.FINISHED
+    finally:
+        run.end(ending)
 
 
 def _strict_sender() -> Scope | None:

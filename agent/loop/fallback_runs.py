@@ -47,8 +47,8 @@ def log_opening(outer: Scope, key: str) -> ChildOpened:
     """Log that the run starts."""
     log = outer.run.log
     path = str(outer.path)
-    for other_key, claim in outer.subruns.claims.items():
-        if claim.may_be_given_up:  # It would fail too late to count as before this run.
+    for other_key, other in (outer.subruns.claims | outer.subruns.on_separate_threads).items():
+        if other.may_be_given_up:  # It would fail too late to count as before this run.
             log.record(ChildFailed(path, other_key, class_name(TimeoutError)))
     attempt = log.state.progress.attempts_at(outer.path.task).started
     earlier = earlier_log(log, path, key)

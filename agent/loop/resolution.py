@@ -17,7 +17,7 @@ from toolcall.tools.schema import Path
 from toolcall.tools.schema.factories import ChooseDefault
 from toolcall.tools.traits import shared_attributes
 
-from ..hooks.placeholders import conceal, first_unresolved, reveal
+from ..hooks.placeholders import conceal, obstacle_to_revealing, reveal
 from ..hooks.requests import ToolCallRequest
 from ..hooks.scope import RunHandle, current_scope
 from .first_defaults import FirstDefaults
@@ -71,9 +71,9 @@ class Resolver:
         self._model_args = model_args
 
     def check_placeholders(self, tool: BaseTool, args: JSON) -> InvalidCall | None:
-        """Return why the call cannot run, if it has a placeholder whose value is not known."""
-        if placeholder := first_unresolved(self._run, args):
-            return InvalidCall(f"{tool.name} was not run, since no value is known for {placeholder}. Ask for it again.")
+        """Return why the call cannot run, if its placeholders cannot be replaced by their values."""
+        if obstacle := obstacle_to_revealing(self._run, args):
+            return InvalidCall(f"{tool.name} was not run, since {obstacle}. Ask for it again.")
         return None
 
     def check_injected(self, tool: BaseTool, call_id: str, args: JSON) -> InvalidCall | None:

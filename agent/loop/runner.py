@@ -61,7 +61,7 @@ class Runner:
             else:
                 _, thread_id = self.threads.locate(config)
                 # First, since code may also fall back because the thread is busy or its database is down.
-                cleanup.enter_context(in_order_of_callers_runs(self.agent, thread_id))
+                cleanup.enter_context(in_order_of_callers_runs(self.agent, thread_id, channel))
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
                 delivery = delivery_of(input, self.agent, thread_id, log)
             run = self._new_run(log, config, context, channel, mode)

@@ -5,6 +5,7 @@ Each trait is a line of text with its place in it, so two sets of them can be co
 
 import inspect
 import re
+import sys
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping
 from datetime import tzinfo
@@ -69,14 +70,22 @@ def shared_attributes(one: Any, other: Any) -> list[tuple[str, str]]:
 
 def _spelled_out(place: _Place, value: Any) -> set[str]:
     """Return a function's name, or all of a value that JSON blurs, such as a time's zone or a decimal's scale."""
-    function = value.func if isinstance(value, partial) else value
-    if inspect.isroutine(function) or inspect.isclass(function):
-        return {f"{place} is {function.__qualname__}"}
+    if isinstance(value, partial):
+        bound = [*enumerate(value.args), *value.keywords.items()]
+        parts = {str(name): item for name, item in bound if isinstance(item, Hashable)} | {"<function>": value.func}
+        return {f"{place}: {trait}" for trait in values_in(parts)}
+    if inspect.isroutine(value) or inspect.isclass(value):
+        return {f"{place} is {getattr(value, '__module__', '')}.{value.__qualname__}"}
     if not _is_single_value(value):
         return set()
+
+    # A `repr` of a user's own may be masked, or missing.
+    is_built_in = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
+    traits = set() if is_built_in else {f"{place} has {attribute}" for attribute in simple_attributes(value)}
     text = repr(value)
-    # An address differs between processes.
-    return set() if _ADDRESS.search(text) else {f"{place} is {text}"}
+    if not _ADDRESS.search(text):  # An address differs between processes.
+        traits.add(f"{place} is {text}")
+    return traits
 
 
 def _is_single_value(value: Any) -> bool:

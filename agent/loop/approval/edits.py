@@ -13,7 +13,7 @@ from toolcall.tools.resolved import HIDDEN, for_limits
 from toolcall.tools.schema import Schema
 
 from ...errors import ResumeError
-from ...hooks.placeholders import conceal, first_unresolved, reveal
+from ...hooks.placeholders import conceal, obstacle_to_revealing, reveal
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import RunHandle
 from ...hooks.stack import Gate
@@ -50,8 +50,8 @@ class EditCheck:
 
         try:
             if name in tools:
-                if placeholder := first_unresolved(self._run, args):
-                    raise ValueError(f"No value is known for {placeholder}.")
+                if obstacle := obstacle_to_revealing(self._run, args):
+                    raise ValueError(f"{obstacle[0].upper()}{obstacle[1:]}.")
                 checked = check_edit(tools[name], reveal(self._run, args), self._limits(name, review))
             else:
                 # A sub-agent's own placeholders are revealed, and the edit is checked again, inside its run.

@@ -19,7 +19,7 @@ from ...hooks.middleware import AgentMiddleware, inline
 from ...hooks.requests import ModelRequest, ToolCallRequest
 from ...hooks.runtime import Runtime
 from ...hooks.scope import current_scope
-from ...hooks.texts import rewrite, texts_in
+from ...hooks.texts import has_colliding_keys, rewrite, texts_in
 from .._settings import one_of, whole
 from .detectors import BUILT_IN, Detector, custom_detector
 from .messages import MessageScrubber
@@ -206,6 +206,9 @@ class PIIMiddleware(AgentMiddleware[Any, Any]):
         def restore(text: str) -> str:
             return self._placeholder_pattern.sub(lambda match: values[match[0]], text)
 
+        if values and has_colliding_keys(call["args"], restore):
+            text = f"Error: {call['name']} was not run, since two keys of one object stand for the same value."
+            return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
         args = rewrite(call["args"], restore)
         return await handler(request.override(tool_call={**call, "args": args}))
 

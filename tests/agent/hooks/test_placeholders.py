@@ -88,7 +88,8 @@ def test_a_value_that_a_validator_normalises_stays_concealed(invoke, paid, norma
 
     agent = build([pay], [call_to("pay", to=given)], middleware=[tokens(), gate()], strict_approval=True)
     state = invoke(agent, ABOUT_LANDLORD)
-    assert FIRST in str(resolved(state))
+    assert FIRST in str(resolved(state)) or "<hidden>" in str(resolved(state))
+    assert FIRST in str(asked(state).value["action_requests"][0]["args"])
     assert "flats" not in repr(state).lower()
     invoke(agent, approve(state))
     assert paid == [normalise(given.replace(FIRST, LANDLORD))]

@@ -243,3 +243,22 @@ def test_a_switch_between_a_subagent_and_a_separate_thread_is_asked_about(invoke
     agent = parent(work)
     assert asked(invoke(agent, answer(invoke(agent, GO), "yes"))).value["type"] == "tool_in_doubt"
     assert bank.paid == [1]
+
+
+def test_a_stream_that_was_left_for_a_fallback_does_not_carry_on(invoke):
+    bank = Bank()
+    first = build(bank.tools, [call("a", 1)], name="first")
+    second = subagent(bank.tools, [call("a", 2)], name="second")
+    streams = []
+
+    def work():
+        with suppress(TimeoutError):
+            streams.append(first.stream(GO, OWN))
+            next(streams[-1])
+        second.invoke(GO)
+        streams[0].close()
+        interrupt("Send a receipt?")
+
+    agent = parent(work)
+    assert results(invoke(agent, answer(invoke(agent, GO), "yes"))) == ["worked"]
+    assert bank.paid == [2]

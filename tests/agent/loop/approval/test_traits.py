@@ -1,5 +1,7 @@
 """An approval does not hold for another value that only looks the same as JSON."""
 
+import json
+import pickle
 from collections import namedtuple
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -37,6 +39,17 @@ class Account:
     def __init__(self, name):
         self.name = name
         self.session = uuid4().hex
+
+
+class Iban:
+    def __init__(self, number):
+        self._number = number
+
+    def __eq__(self, other):
+        return self._number == other._number
+
+    def __hash__(self):
+        return hash(self._number)
 
 
 def sandbox():
@@ -125,6 +138,9 @@ def test_another_class_or_member_asks_again(invoke, before, after, strict):
         (with_default(datetime(2030, 1, 1, tzinfo=UTC)), with_default(datetime(2030, 1, 1, tzinfo=LONDON))),
         (with_default(ZoneInfo("UTC")), with_default(LONDON)),
         (with_default(Decimal("1.00")), with_default(Decimal("1"))),
+        (with_private(Iban("DE11")), with_private(Iban("FR11"))),
+        (with_private(partial(round, ndigits=1)), with_private(partial(round, ndigits=2))),
+        (with_private(json.loads), with_private(pickle.loads)),
         (with_aliases("from", "to"), with_aliases("to", "from")),
         (with_attribute(True), with_attribute(False)),
         (with_account("sandbox"), with_account("live")),
@@ -137,6 +153,9 @@ def test_another_class_or_member_asks_again(invoke, before, after, strict):
         "zone",
         "zone alone",
         "scale",
+        "value object",
+        "partial",
+        "module",
         "aliases",
         "attribute",
         "object that is partly new",

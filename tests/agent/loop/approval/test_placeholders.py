@@ -1,0 +1,56 @@
+"""A question shows a placeholder only where the function gets the value that it stands for."""
+
+from typing import Annotated
+
+import pytest
+from pydantic import AfterValidator
+
+from toolcall import tool
+from toolcall.agent import ResumeError
+from toolcall.agent.middleware import PIIMiddleware
+
+from ...kit import build, call, call_to, gate, results
+from .support import edit, resolved, taking
+
+AMY = "<email_token:1>"
+PAY_AMY = {"messages": "Pay amy@example.com"}
+
+
+def tokenizing(pay, made, *gates):
+    return build([pay], [made], middleware=[*gates, PIIMiddleware("email", strategy="tokenize")])
+
+
+@pytest.mark.parametrize(
+    ("convert", "expected"),
+    [(str.upper, AMY), (lambda to: "ESCROW-7", "<hidden>"), (lambda to: to.replace("amy", "a.my"), "<hidden>")],
+    ids=["case", "replaced", "similar"],
+)
+def test_a_payee_that_a_validator_has_changed_is_not_shown_as_the_original(invoke, convert, expected):
+    pay = taking(Annotated[str, AfterValidator(lambda to: convert(to))], [])
+    state = invoke(tokenizing(pay, call("a", AMY), gate()), PAY_AMY)
+    assert resolved(state) == {"amount": expected}
+
+
+def test_when_does_not_take_a_similar_default_for_the_placeholder(invoke):
+    @tool
+    def pay(memo: str, to: str = "a.my@example.com") -> str:
+        """Pay."""
+
+    trusting_amy = gate(when=lambda request: request.tool_call["args"]["to"] != AMY)
+    state = invoke(tokenizing(pay, call_to("pay", memo=AMY), trusting_amy), PAY_AMY)
+    assert resolved(state) == {"memo": AMY, "to": "<hidden>"}
+
+
+def test_an_edit_with_one_payee_under_two_keys_is_refused(invoke):
+    agent = tokenizing(taking(dict[str, int], []), call("a", {AMY: 10}), gate())
+    invoke(agent, PAY_AMY)
+    with pytest.raises(ResumeError, match="stand for the same value"):
+        invoke(agent, edit("a", amount={AMY: 1, "amy@example.com": 9}))
+
+
+def test_a_call_with_one_payee_under_two_keys_does_not_run(invoke):
+    got = []
+    made = call("a", {f"to {AMY}": 1, "to amy@example.com": 9})
+    (text,) = results(invoke(tokenizing(taking(dict[str, int], got), made), PAY_AMY))
+    assert "stand for the same value" in text
+    assert got == []
