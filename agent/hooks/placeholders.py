@@ -18,7 +18,6 @@ from .texts import has_colliding_keys, rewrite, texts_in, with_classes_of
 T = TypeVar("T")
 
 _OWNER = "placeholders"
-_ENDS = re.compile(r"^[\W_]+|(?<![\W_])[\W_]+$")
 _GROUPING = re.compile(r"[\s()+-]")
 _MARK = "_token:"
 _PLACEHOLDER = re.compile(r"<\w{1,48}_token:[\w-]{1,32}>")
@@ -97,34 +96,7 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
     values = {placeholder: value for placeholder, value in _values_for(run, args).items() if value}
     if not values:
         return converted
-    # Conversion may have changed a value's case, its spaces or its punctuation.
-    by_value = {_essence(value): placeholder for placeholder, value in values.items()}
-    longest_first = sorted(by_value, key=len, reverse=True)
-    spellings = [r"[\W_]*".join(map(re.escape, essence)) for essence in longest_first]
-    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(spellings)})(?!\w)", re.IGNORECASE)
-
-    # Two values may differ only in those, as "a.b@x.com" and "ab@x.com" do. Then the nearest spelling decides.
-    trimmed = {_ENDS.sub("", value): placeholder for placeholder, value in values.items()}
-    by_spelling = {value.lower(): placeholder for value, placeholder in trimmed.items()} | trimmed
-
-    # What was written out beside the placeholder is another value, however like its own it looks.
-    written_out = {_essence(found) for found in pattern.findall("\n".join(texts_in(args))) if found not in trimmed}
-
-    def placeholder_for(match: re.Match[str]) -> str:
-        found = match[0]
-        if _essence(found) in written_out:
-            return trimmed.get(found, found)
-        if placeholder := by_spelling.get(found) or by_spelling.get(found.lower()):
-            return placeholder
-        similar = by_value.get(_essence(found))
-        if similar is not None and _is_regrouped(found, values[similar]):
-            return similar
-        return HIDDEN if is_shown else found  # It is another value, but would give this one away.
-
-    def hide(text: str) -> str:
-        return pattern.sub(placeholder_for, text)
-
-    concealed: JSON = rewrite(converted, hide)
+    concealed: JSON = rewrite(converted, _Concealer(values, args, is_shown).conceal)
     if not is_shown:
         return concealed
     untraced = values.keys() - _placeholders_in(concealed)
@@ -132,14 +104,51 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
     return with_all
 
 
+class _Concealer:
+    """Finds values in a text, also where conversion has changed their case, their spaces or their punctuation.
+
+    Args:
+        values: By their placeholders.
+        args: The arguments as they were given.
+    """
+
+    def __init__(self, values: Mapping[str, str], args: JSON, is_shown: bool) -> None:
+        self._values = values
+        self._is_shown = is_shown
+        self._placeholders = {value: placeholder for placeholder, value in values.items()}
+
+        longest_first = sorted(values.values(), key=len, reverse=True)
+        exact = "|".join(map(re.escape, longest_first))
+        similar = "|".join(r"[\W_]*".join(map(re.escape, _essence(value))) for value in longest_first)
+        self._pattern = re.compile(rf"(?<!\w)(?:{exact}|(?i:{similar}))(?!\w)")
+        # What was written out beside a placeholder is another value, however like its own it looks.
+        found = self._pattern.findall("\n".join(texts_in(args)))
+        self._written_out = {_essence(text) for text in found if text not in self._placeholders}
+
+    def conceal(self, text: str) -> str:
+        """Return `text` with a placeholder only where it has that very value."""
+        return self._pattern.sub(self._replacement, text)
+
+    def _replacement(self, match: re.Match[str]) -> str:
+        found = match[0]
+        if found in self._placeholders:
+            return self._placeholders[found]
+        if _essence(found) in self._written_out:
+            return found
+        same = [placeholder for placeholder, value in self._values.items() if _is_respelled(found, value)]
+        if len(same) == 1:
+            return same[0]
+        return HIDDEN if self._is_shown else found  # It is another value, but would give one away.
+
+
 def _essence(value: str) -> str:
     return "".join(filter(str.isalnum, value.lower())) or value
 
 
-def _is_regrouped(found: str, value: str) -> bool:
-    """Return whether two texts differ only as a number's groups of digits may. In an address, a dot matters."""
+def _is_respelled(found: str, value: str) -> bool:
+    """Return whether two texts differ only in case, or as a number's groups of digits may."""
     if "@" in value:
-        return False
+        return found.lower() == value.lower()
     return _GROUPING.sub("", found).lower() == _GROUPING.sub("", value).lower()
 
 

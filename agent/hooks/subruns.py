@@ -106,6 +106,7 @@ class SubRuns:
     Attributes:
         claims: The logs that they have opened, by key.
         on_separate_threads: Those of agents with a checkpointer, by key.
+        reached_threads: The keys of those that have got as far as their logs.
         questions: What those that have paused are waiting on, by interrupt id.
         mismatch: Why one of them was refused a log. The tool cannot catch that, or hide it behind a pause.
         is_closed: The attempt is over without a result, so none of them may start a step or a tool.
@@ -116,6 +117,7 @@ class SubRuns:
         self.skippable_logs = skippable_logs or {}
         self.claims: dict[str, Claim] = {}
         self.on_separate_threads: dict[str, InnerRun] = {}
+        self.reached_threads: set[str] = set()
         self.questions: dict[str, Interrupt] = {}
         self.mismatch: Exception | None = None
         self.is_closed = False

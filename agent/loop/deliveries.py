@@ -107,7 +107,7 @@ def in_order_of_callers_runs(agent: Definition, thread_id: str, channel: Channel
         return
 
     log = sender.run.log
-    key = SEPARATE + log.state.derive("thread", agent.name, sorted(agent.tools_by_name), thread_id)
+    key = _key_of_thread(sender, agent, thread_id)
     with log.lock:
         with sender.subruns.refusing_after_mismatch():
             fail_again(sender, key, agent.name)
@@ -124,6 +124,16 @@ def in_order_of_callers_runs(agent: Definition, thread_id: str, channel: Channel
         ending = Ending.FINISHED
     finally:
         run.end(ending)
+
+
+def note_thread_is_reached(agent: Definition, thread_id: str) -> None:
+    """Note that the caller has come back to a separate thread. A run that could not open its log has not."""
+    if sender := _strict_sender():
+        sender.subruns.reached_threads.add(_key_of_thread(sender, agent, thread_id))
+
+
+def _key_of_thread(sender: Scope, agent: Definition, thread_id: str) -> str:
+    return SEPARATE + sender.run.log.state.derive("thread", agent.name, sorted(agent.tools_by_name), thread_id)
 
 
 def _strict_sender() -> Scope | None:

@@ -23,7 +23,7 @@ from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .context import as_context, explain_wrong_context
 from .definition import Definition
-from .deliveries import Delivery, delivery_of, in_order_of_callers_runs
+from .deliveries import Delivery, delivery_of, in_order_of_callers_runs, note_thread_is_reached
 from .inheritance import gates_of_caller, keep_borrowed_gates, under_caller, with_inherited_middleware
 from .nesting import identify, nested_log
 from .run import Run
@@ -63,6 +63,7 @@ class Runner:
                 # First, since code may also fall back because the thread is busy or its database is down.
                 cleanup.enter_context(in_order_of_callers_runs(self.agent, thread_id, channel))
                 log = await cleanup.enter_async_context(self.threads.held(config, mode))
+                note_thread_is_reached(self.agent, thread_id)
                 delivery = delivery_of(input, self.agent, thread_id, log)
             run = self._new_run(log, config, context, channel, mode)
             # An answer, an update or a new message says nothing about a call that has raised.

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from toolcall import HumanMessage, tool
-from toolcall.agent import Command, ThreadMismatchError, interrupt
+from toolcall.agent import Command, ThreadBusyError, ThreadMismatchError, interrupt
 from toolcall.agent.middleware import ToolRetryMiddleware, before_agent, wrap_tool_call
 
 from ..kit import GO, Bank, answer, approve, asked, build, call, delegate, gate, results, subagent
@@ -262,3 +262,28 @@ def test_a_stream_that_was_left_for_a_fallback_does_not_carry_on(invoke):
     agent = parent(work)
     assert results(invoke(agent, answer(invoke(agent, GO), "yes"))) == ["worked"]
     assert bank.paid == [2]
+
+
+@pytest.mark.parametrize("outage_at", [0, 1], ids=["first start", "restart"])
+def test_a_thread_that_cannot_be_opened_again_is_not_replaced_unasked(invoke, monkeypatch, outage_at):
+    bank = Bank()
+    first = build(bank.tools, [call("a", 1)], name="first")
+    second = subagent(bank.tools, [call("a", 2)], name="second")
+    starts = itertools.count()
+
+    def refuse(*arguments):
+        raise ThreadBusyError
+
+    def work():
+        if next(starts) == outage_at:
+            monkeypatch.setattr(first._runner.threads, "held", refuse)
+        try:
+            first.invoke(GO, OWN)
+        except ThreadBusyError:
+            second.invoke(GO)
+        interrupt("Send a receipt?")
+
+    agent = parent(work)
+    state = invoke(agent, answer(invoke(agent, GO), "yes"))
+    assert ("__interrupt__" in state) == (outage_at == 1)
+    assert bank.paid == ([1] if outage_at else [2])

@@ -54,3 +54,13 @@ def test_a_call_with_one_payee_under_two_keys_does_not_run(invoke):
     (text,) = results(invoke(tokenizing(taking(dict[str, int], got), made), PAY_AMY))
     assert "stand for the same value" in text
     assert got == []
+
+
+def test_two_values_that_differ_only_at_their_start_keep_their_own_placeholders(invoke):
+    judged = []
+    tokens = ["<email_token:2>", AMY]
+    watching = gate(when=lambda request: judged.append(request.tool_call["args"]["amount"]) or True)
+    agent = tokenizing(taking(list[str], []), call("a", tokens), watching)
+    state = invoke(agent, {"messages": "From _amy@example.com to amy@example.com"})
+    assert judged == [tokens]
+    assert resolved(state) == {"amount": tokens}
