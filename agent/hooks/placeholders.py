@@ -4,6 +4,7 @@ They belong to the thread, and not to the middleware that made them, so no deplo
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeVar
@@ -99,7 +100,9 @@ def conceal(run: RunHandle, converted: JSON, args: JSON, *, is_shown: bool = Tru
     concealed: JSON = rewrite(converted, _Concealer(values, args, is_shown).conceal)
     if not is_shown:
         return concealed
-    untraced = values.keys() - _placeholders_in(concealed)
+    # They are counted, since one may be converted as a payee and left alone in a memo.
+    lost = Counter(_placeholders_in(args)) - Counter(_placeholders_in(concealed))
+    untraced = values.keys() & lost.keys()
     with_all: JSON = _hider(untraced, [args])(concealed)
     return with_all
 
@@ -172,12 +175,26 @@ def _hider(untraced: set[str], sources: list[Any]) -> Callable[[Any], Any]:
     field_hiders = {key: _hider(untraced, field_sources) for key, field_sources in fields.items()}
     hide_item = _hider(untraced, items)
 
+    has_untraced_keys = not untraced.isdisjoint(_placeholders_in(list(fields)))
+
+    def hide_fields(value: dict[str, Any]) -> dict[str, Any]:
+        shown = {}
+        for key, item in value.items():
+            if key in fields:
+                shown[key] = field_hiders[key](item)
+            elif has_untraced_keys and not _placeholders_in(key):
+                shown[f"{HIDDEN} ({len(shown) + 1})"] = item
+            else:
+                shown[key] = item
+        return shown
+
     def hide(value: Any) -> Any:
         if fields and isinstance(value, dict):
-            return {key: field_hiders[key](item) if key in fields else item for key, item in value.items()}
+            return hide_fields(value)
         if items and isinstance(value, list):
             return list(map(hide_item, value))
-        return HIDDEN
+        is_traced = isinstance(value, str) and not untraced.isdisjoint(_placeholders_in(value))
+        return value if is_traced else HIDDEN
 
     return hide
 

@@ -133,7 +133,8 @@ def note_thread_is_reached(agent: Definition, thread_id: str) -> None:
 
 
 def _key_of_thread(sender: Scope, agent: Definition, thread_id: str) -> str:
-    return SEPARATE + sender.run.log.state.derive("thread", agent.name, sorted(agent.tools_by_name), thread_id)
+    digest = sender.run.log.state.derive("thread", sorted(agent.tools_by_name), thread_id)
+    return f"{SEPARATE}{digest}/{agent.name or ''}"
 
 
 def _strict_sender() -> Scope | None:

@@ -45,12 +45,10 @@ def check_retraces(outer: Scope, key: str) -> None:
         other = (path, other_key)
         if other_key == key or other_key in outer.subruns.claims or may_skip(outer, other, log):
             continue
-        opening = order.latest.get(other)
         if other_key in outer.subruns.reached_threads:
             continue
-        is_first_opening = opening is not None and opening.attempt == attempt and opening.act_count == 0
-        if is_first_opening and other_key.startswith(SEPARATE):
-            continue  # Its first run has failed to start, as when its database is down.
+        if other_key.startswith(SEPARATE) and order.first_attempt_of(other) == attempt:
+            continue  # It has never started, as when its database is down.
         known_acts = 0 if own_opening is None else order.act_count_after(other, own_opening.attempt)
         if known_acts is not None and log.act_count() > known_acts:
             left_behind[other] = log

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ..threads.events import AgentId, Paused, ToolStarted
 from ..threads.log import ThreadLog, stored_kind
 
-# Starts the key of a run that has a thread of its own, and so no log in its parent's.
+# Starts the key of a run that has a thread of its own, and so no log in its parent's. A digest, a slash
+# and the agent's name follow.
 SEPARATE = "thread-"
 
 
@@ -51,7 +52,8 @@ def earlier_log(parent: ThreadLog, path: str, key: str) -> EarlierLog | None:
     progress = parent.state.progress
     if key.startswith(SEPARATE):
         # What it does cannot be seen from here, so each of its runs counts as an act.
-        return EarlierLog(None, None, None, partial(progress.child_order.opening_count_of, (path, key)))
+        agent = AgentId(key.partition("/")[2] or None, [])
+        return EarlierLog(agent, None, None, partial(progress.child_order.opening_count_of, (path, key)))
     if start := progress.child_starts.get((path, key)):
         return EarlierLog(start.agent, start.variant, start.input, partial(_act_count, progress.children[path][key]))
     return None

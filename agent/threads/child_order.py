@@ -39,6 +39,10 @@ class ChildOrder:
         since = (each for each in self.openings if (each.scope, each.key) == child and each.attempt > attempt)
         return next(since).act_count
 
+    def first_attempt_of(self, child: ChildId) -> int:
+        """Return the attempt in which a run was first opened."""
+        return next(each.attempt for each in self.openings if (each.scope, each.key) == child)
+
     def opening_count_of(self, child: ChildId) -> int:
         """Return how often a run has been opened."""
         return sum((each.scope, each.key) == child for each in self.openings)

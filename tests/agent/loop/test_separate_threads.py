@@ -277,13 +277,16 @@ def test_a_thread_that_cannot_be_opened_again_is_not_replaced_unasked(invoke, mo
     def work():
         if next(starts) == outage_at:
             monkeypatch.setattr(first._runner.threads, "held", refuse)
-        try:
-            first.invoke(GO, OWN)
-        except ThreadBusyError:
+        for _ in range(2):
+            with suppress(ThreadBusyError):
+                first.invoke(GO, OWN)
+                break
+        else:
             second.invoke(GO)
         interrupt("Send a receipt?")
 
     agent = parent(work)
     state = invoke(agent, answer(invoke(agent, GO), "yes"))
-    assert ("__interrupt__" in state) == (outage_at == 1)
+    skipped = [question.value["skipped_agents"] for question in state.get("__interrupt__", [])]
+    assert skipped == ([["first"]] if outage_at else [])
     assert bank.paid == ([1] if outage_at else [2])

@@ -64,3 +64,18 @@ def test_two_values_that_differ_only_at_their_start_keep_their_own_placeholders(
     state = invoke(agent, {"messages": "From _amy@example.com to amy@example.com"})
     assert judged == [tokens]
     assert resolved(state) == {"amount": tokens}
+
+
+def test_a_converted_value_is_hidden_although_its_placeholder_is_also_in_a_memo(invoke):
+    @tool
+    def pay(to: Annotated[str, AfterValidator(lambda to: to.replace("@", " at "))], memo: str) -> str:
+        """Pay."""
+
+    state = invoke(tokenizing(pay, call_to("pay", to=AMY, memo=f"for {AMY}"), gate()), PAY_AMY)
+    assert resolved(state) == {"to": "<hidden>", "memo": f"for {AMY}"}
+
+
+def test_a_converted_key_is_hidden(invoke):
+    payee = Annotated[str, AfterValidator(lambda to: to.replace("@", " at "))]
+    state = invoke(tokenizing(taking(dict[payee, int], []), call("a", {AMY: 5}), gate()), PAY_AMY)
+    assert resolved(state) == {"amount": {"<hidden> (1)": 5}}
