@@ -22,7 +22,7 @@ from ...threads.interrupts import Review
 from ..resolution import NEW_EACH_TIME
 
 # What a question shows in place of a value. A form that is filled in from the question sends them back.
-_MASKS = {HIDDEN, NEW_EACH_TIME, str(SecretStr("secret"))}
+_MASKS = (HIDDEN, NEW_EACH_TIME, str(SecretStr("secret")))
 
 
 class EditCheck:
@@ -43,7 +43,7 @@ class EditCheck:
         if name != review["name"] and name not in list(tools):
             raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
 
-        if mask := next((text for text in texts_in(args) if text in _MASKS), None):
+        if mask := next((text for text in texts_in(args) if _has_mask(text)), None):
             raise ResumeError(
                 f"The edit is refused. {mask!r} only stands for a value. Give the value, or leave it out."
             )
@@ -71,6 +71,11 @@ class EditCheck:
             return review.get("args_schema")
         gate = self._gates.get(review.get("gate", ""))
         return limits_for_rename(gate and gate.rule_for(tool_name), tool_name)
+
+
+def _has_mask(text: str) -> bool:
+    """A mask may stand for a part of a text, or be a key with a number after it."""
+    return HIDDEN in text or any(text == mask or text.startswith(f"{mask} (") for mask in _MASKS)
 
 
 def _stand_in(review: Review) -> BaseTool:

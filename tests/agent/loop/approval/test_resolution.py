@@ -962,7 +962,7 @@ def test_an_idempotent_tool_is_retried_only_under_the_same_reference(invoke, gat
     assert ("__interrupt__" in state) == (attempts == 1)
 
 
-@pytest.mark.parametrize("mask", ["**********", "<new each time>", "<hidden>"])
+@pytest.mark.parametrize("mask", ["**********", "<new each time>", "<hidden>", "<hidden> (1)", "to <hidden>"])
 def test_an_edit_cannot_send_back_what_only_stands_for_a_value(invoke, mask):
     bank = Bank()
     agent = build(bank.tools, [call("a")], middleware=[gate()])
