@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 
+from toolcall._internal.concurrency import start_thread
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
 
 from .codec import Classes, Codec
 from .events import Event
 from .log import Storage, ThreadLog, replay, uninterrupted
-from .savers.base import Append, Saver, hold_thread, read_events
+from .savers.base import Append, Saver, Start, hold_thread, read_events, starter_of
 from .schema import StateSchema
 from .state import ThreadState
 
@@ -57,22 +58,25 @@ class Threads:
         """Return an empty log that lasts only as long as its run."""
         return ThreadLog(ThreadState(self._schema))
 
-    def stored_log(self, texts: Sequence[str], append: Append, in_place: bool) -> ThreadLog:
+    def stored_log(
+        self, texts: Sequence[str], append: Append, in_place: bool, start: Start = start_thread
+    ) -> ThreadLog:
         """Return a log that carries on after the stored events `texts`."""
         codec = Codec(self._classes)
         state = self._fold(texts, codec)
-        return ThreadLog(state, Storage(codec, append, len(texts), in_place))
+        return ThreadLog(state, Storage(codec, append, len(texts), in_place, start))
 
     @asynccontextmanager
     async def held(self, config: Config, mode: Mode) -> AsyncIterator[ThreadLog]:
         """Open the log of the thread that `config` names, and lock it for one run."""
         saver, thread_id = self.locate(config)
         in_place = mode.blocking or not saver.waits_on_io
+        start = starter_of(saver)
         cleanup = ExitStack()
 
         def open_log() -> ThreadLog:
             append = cleanup.enter_context(hold_thread(saver, thread_id))
-            log = self.stored_log(read_events(saver, thread_id), append, in_place)
+            log = self.stored_log(read_events(saver, thread_id), append, in_place, start)
             if configured(config, "checkpoint_id") not in (None, log.state.checkpoint_id):
                 raise ValueError(
                     "The thread has moved on since this checkpoint_id. Going back would repeat side effects, "
@@ -82,9 +86,9 @@ class Threads:
             return log
 
         try:
-            yield await uninterrupted(open_log, in_place)
+            yield await uninterrupted(open_log, in_place, start)
         finally:
-            await uninterrupted(cleanup.close, in_place)
+            await uninterrupted(cleanup.close, in_place, start)
 
     def _fold(self, texts: Sequence[str], codec: Codec) -> ThreadState:
         state = ThreadState(self._schema)

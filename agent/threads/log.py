@@ -14,7 +14,7 @@ from toolcall._internal.json import JSON
 from ..errors import ThreadStoreError
 from .codec import Codec
 from .events import AgentId, Event, StepEnded, ThreadCreated, event_class, event_from_json, event_to_json
-from .savers.base import Append
+from .savers.base import Append, Start
 from .state import ThreadState
 
 T = TypeVar("T")
@@ -47,12 +47,14 @@ class Storage:
         codec: Has read the events that are stored already.
         position: How many events are stored already.
         in_place: Write on the run's own thread, because the run is sync or the write cannot block.
+        start: Otherwise, begins the write elsewhere.
     """
 
     codec: Codec
     append: Append
     position: int
     in_place: bool
+    start: Start = start_thread
 
 
 @dataclass
@@ -128,7 +130,7 @@ class ThreadLog:
     async def flush(self) -> None:
         """Wait until all that has been recorded is stored."""
         if self._storage is not None:
-            await uninterrupted(self.write, self._storage.in_place)
+            await uninterrupted(self.write, self._storage.in_place, self._storage.start)
 
     def write(self) -> None:
         """Store what has been recorded. After one failure nothing more is recorded, so no retry can hide a gap."""
@@ -156,11 +158,11 @@ class ThreadLog:
         self.write()
 
 
-async def uninterrupted(work: Callable[[], T], in_place: bool) -> T:
+async def uninterrupted(work: Callable[[], T], in_place: bool, start: Start = start_thread) -> T:
     """Do blocking `work` off the event loop. A cancellation waits for it, so no lock or write is left half done."""
     if in_place:
         return work()
-    future = asyncio.wrap_future(start_thread(work))
+    future: asyncio.Future[T] = asyncio.wrap_future(start(work))
     cancelled = None
     while not future.done():
         try:

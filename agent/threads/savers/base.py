@@ -1,18 +1,24 @@
 """What every checkpointer does."""
 
+import asyncio
 import hashlib
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, Self
 
-from toolcall._internal.mode import ASYNC
+from toolcall._internal.concurrency import start_thread
 
 from ...errors import ThreadBusyError
 
 Append = Callable[[int, list[str]], None]
 """Stores events from a position on: all of them, or none."""
+
+Start = Callable[[Callable[[], Any]], Future[Any]]
+"""Begins blocking work on another thread."""
 
 
 class Saver(ABC):
@@ -37,10 +43,14 @@ class Saver(ABC):
 
     async def adelete_thread(self, thread_id: Any) -> None:
         """The async twin of `delete_thread`."""
-        await ASYNC.call(self.delete_thread, thread_id)
+        await asyncio.wrap_future(self._start(partial(self.delete_thread, thread_id)))
 
     def close(self) -> None:  # noqa: B027
         """Close any connections."""
+
+    def _start(self, work: Callable[[], Any]) -> Future[Any]:
+        """Begin blocking work on this saver for an async run."""
+        return start_thread(work)
 
     @abstractmethod
     def _read(self, thread_id: str) -> list[str]:
@@ -55,12 +65,17 @@ class Saver(ABC):
         """Remove a thread that is locked."""
 
 
-# These two are functions so that they are not among the methods that a saver offers to users.
+# These are functions so that they are not among the methods that a saver offers to users.
 
 
 def read_events(saver: Saver, thread_id: str) -> list[str]:
     """Return the stored texts of a thread's events."""
     return saver._read(thread_id)
+
+
+def starter_of(saver: Saver) -> Start:
+    """Return the function that takes a saver's blocking work off the event loop."""
+    return saver._start
 
 
 def hold_thread(saver: Saver, thread_id: str) -> AbstractContextManager[Append]:
