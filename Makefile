@@ -3,7 +3,7 @@ BIN := .venv/bin
 MINUTES ?= 20
 SEED ?= 0
 
-.PHONY: demo test lint docs fixtures bench soak machine fuzz
+.PHONY: demo test lint docs fixtures bench compare soak machine fuzz
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/toolcall demo
@@ -28,6 +28,10 @@ bench: .venv/.ready
 	$(BIN)/python benchmarks/wires.py
 	$(BIN)/python benchmarks/agent_loop.py
 	$(BIN)/python benchmarks/threads.py
+
+compare: .venv/.ready
+	@$(BIN)/python -m pip install -q -c benchmarks/compare/requirements.txt uv
+	@$(BIN)/python -m benchmarks.compare $(ARGS)
 
 soak: .venv/.ready
 	$(BIN)/python benchmarks/soak.py

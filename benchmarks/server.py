@@ -1,10 +1,11 @@
 """Answers at once on every wire, from replies that are rendered once. Prints its port.
 
 The model's name picks the reply: SHAPE-SCALE as in `work.reply`, `agent` for a tool loop, or `together-N` for a
-stream that goes on only when N of them are open.
+stream that goes on only when N of them are open. A `file` is streamed on Chat Completions only.
 """
 
 import asyncio
+import copy
 import json
 from collections import defaultdict
 from contextlib import suppress
@@ -15,7 +16,7 @@ import work
 from toolcall import AIMessage
 from toolcall.adapters import fakes
 
-CALLS_PER_STEP = 2
+FILE_DELTA_LENGTH = 12
 
 # For each wire, how many `together` streams have opened, and whether that is all of them.
 opened_streams = defaultdict(int)
@@ -26,9 +27,22 @@ def agent_reply(step):
     if step >= work.AGENT_STEPS:
         return AIMessage("done")
     calls = []
-    for index in range(CALLS_PER_STEP):
+    for index in range(work.CALLS_PER_STEP):
         calls.append({"name": "add", "args": {"a": step, "b": index}, "id": f"c{step:07}{index}"})
     return AIMessage(tool_calls=calls)
+
+
+def with_file_deltas(events, arguments):
+    """Return a Chat Completions stream of one call, with its arguments cut into deltas of `FILE_DELTA_LENGTH`."""
+    role, call_start, first_delta, *_, finish, usage = events
+    text = json.dumps(arguments)
+    deltas = []
+    for start in range(0, len(text), FILE_DELTA_LENGTH):
+        event = copy.deepcopy(first_delta)
+        (call,) = event["choices"][0]["delta"]["tool_calls"]
+        call["function"]["arguments"] = text[start : start + FILE_DELTA_LENGTH]
+        deltas.append(event)
+    return [role, call_start, *deltas, finish, usage]
 
 
 @cache
@@ -42,6 +56,8 @@ def body_pieces(wire, stream, shape, number):
         message = work.reply(shape, number)
 
     native = fakes.render(wire, message, stream=stream)
+    if stream and shape == "file":
+        native = with_file_deltas(native, work.answer_in(message))
     if stream:
         return fakes.frames(wire, native)
     return [json.dumps(native).encode()]
@@ -52,7 +68,7 @@ def choose_reply(model, body):
     shape, _, number = model.partition("-")
     if shape == "agent":
         result_count = sum(message["role"] == "tool" for message in body["messages"])
-        return shape, result_count // CALLS_PER_STEP
+        return shape, result_count // work.CALLS_PER_STEP
     return shape, int(number)
 
 

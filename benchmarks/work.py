@@ -16,6 +16,7 @@ from toolcall import AIMessage, HumanMessage, ToolMessage
 os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test", AWS_EC2_METADATA_DISABLED="true")
 
 AGENT_STEPS = 25
+CALLS_PER_STEP = 2
 TEXT = {"type": "string"}
 INTEGER = {"type": "integer"}
 
@@ -54,14 +55,20 @@ def history(scale):
 
 
 def reply(shape, scale):
-    """Return a short call; or about 25 KB, times `scale`, of one string argument, of small objects, or of text."""
+    """Return a short call; or about 25 KB, times `scale`, of one string argument, of small objects, or of text.
+
+    A `file` is one string argument of about 38 KB, times `scale`.
+    """
     count = 800 * scale
-    prose = 'The "café" opens at nine.\n' * count
+    line = 'The "café" opens at nine.\n'
+    prose = line * count
     match shape:
         case "short":
             return calling("add", a=3, b=12)
         case "string":
             return calling("save", body=prose)
+        case "file":
+            return calling("save", body=line * 1120 * scale)
         case "objects":
             rows = [{"sku": f"A-{number}", "count": number} for number in range(count)]
             return calling("restock", rows=rows)
