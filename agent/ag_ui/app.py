@@ -17,10 +17,11 @@ from toolcall._internal.json import JSON, merged
 from toolcall._internal.mode import ASYNC
 
 from .. import Agent, ThreadBusyError
+from .body import read_body, run_input_in, thread_id_in
 from .events import BUSY, DescribeError, EventStream
 from .interrupts import StaleResumeError, shown_interrupts
 from .messages import shown_messages
-from .requests import agent_input, read_run_input
+from .requests import agent_input
 from .responses import HEADERS, RunResponse, error_response, handle_http_exception
 from .thread import StoredThread, read_thread
 
@@ -35,6 +36,8 @@ def create_app(
     config: Mapping[str, Any] | None = None,
     describe_error: DescribeError | None = None,
     max_body_bytes: int = 16 << 20,
+    max_body_values: int = 500_000,
+    max_new_parts: int = 10_000,
 ) -> Starlette:
     """Return an ASGI app. `POST /` runs the agent for an AG-UI client, and `GET /threads/{id}` returns a thread.
 
@@ -47,6 +50,8 @@ def create_app(
         config: The config of every run, such as `{"recursion_limit": 20}`.
         describe_error: As for `astream_events`.
         max_body_bytes: A longer request is refused.
+        max_body_values: So is one with more JSON values, counted in all its fields and at all levels.
+        max_new_parts: So is one whose new messages have more texts and attachments in all.
     """
     if agent.checkpointer is None:
         raise ValueError("create_app needs an agent that keeps threads, such as checkpointer=SqliteSaver(path).")
@@ -62,7 +67,9 @@ def create_app(
     run_config: JSON = {"confirm_retries": True}
     run_config.update(config or {})
 
-    endpoints = _Endpoints(agent, authorize, context, run_config, describe_error, max_body_bytes)
+    endpoints = _Endpoints(
+        agent, authorize, context, run_config, describe_error, max_body_bytes, max_body_values, max_new_parts
+    )
     return Starlette(
         routes=[
             Route("/", endpoints.run, methods=["POST"]),
@@ -80,6 +87,8 @@ class _Endpoints:
     config: JSON
     describe_error: DescribeError | None
     max_body_bytes: int
+    max_body_values: int
+    max_new_parts: int
 
     async def thread(self, request: Request) -> Response:
         """Return a stored thread's messages and open questions."""
@@ -96,9 +105,10 @@ class _Endpoints:
 
     async def run(self, request: Request) -> Response:
         """Run the agent, and stream its events."""
-        run_input = await read_run_input(request, self.max_body_bytes)
-        thread_id = run_input.thread_id
+        body = await read_body(request, self.max_body_bytes, self.max_body_values)
+        thread_id = thread_id_in(body)
         await self._check_access(request, thread_id)
+        run_input = run_input_in(body)
 
         context = None
         if self.context:
@@ -106,7 +116,7 @@ class _Endpoints:
 
         thread = await read_thread(self.agent, thread_id)
         try:
-            input = agent_input(run_input, thread)
+            input = agent_input(run_input, thread, self.max_new_parts)
         except StaleResumeError as error:
             raise HTTPException(409, str(error)) from None
         except ValueError as error:
