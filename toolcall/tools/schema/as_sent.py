@@ -4,10 +4,11 @@ Coercion may read `"5"` as `5`, but a user's validator or a strict type could te
 the scalars as they were sent, and a conversion stays in the JSON only if it leads to the same Python value.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial, reduce
+from itertools import count
 from operator import getitem
 from typing import Any
 
@@ -15,10 +16,13 @@ from pydantic import BaseModel
 
 from ..._internal.json import JSON
 from ...messages.arguments import parse_value
+from .budget import OverBudgetError
 from .jsonschemas import Path
 
 # Each field that is tried by itself costs a validation of the whole value.
 _MAX_FIELDS_TRIED = 100
+# At all levels together. The fields after these stay as they were sent.
+_MAX_TRIALS = 200
 
 _Test = Callable[[Any], bool]
 
@@ -47,7 +51,7 @@ def with_converted_at(sent: Any, converted: Any, paths: list[Path]) -> Any:
 
 def keep_harmless_conversions(sent: Any, converted: Any, typed: Any, to_typed: Callable[[Any], Any]) -> Any:
     """Return `sent` with those fields of `converted` for which `to_typed` still returns `typed`."""
-    return _convert_where(partial(means_the_same, sent, typed, to_typed), sent, converted)
+    return _convert_where(partial(means_the_same, sent, typed, to_typed), sent, converted, count(1))
 
 
 def means_the_same(sent: Any, typed: Any, to_typed: Callable[[Any], Any], candidate: Any) -> bool:
@@ -59,16 +63,20 @@ def means_the_same(sent: Any, typed: Any, to_typed: Callable[[Any], Any], candid
             if _is_identical(typed, other):
                 return True
         return _differs_by_chance(typed, other, to_typed(sent))
-    except RecursionError:
+    except (RecursionError, OverBudgetError):
         raise
     except Exception:
         # A user's validator, or comparison, can raise anything.
         return False
 
 
-def _convert_where(is_harmless: _Test, sent: Any, converted: Any) -> Any:
+def _convert_where(is_harmless: _Test, sent: Any, converted: Any, trials: Iterator[int]) -> Any:
     """Return `converted` if that is harmless, and otherwise try its fields one at a time."""
-    if repr(sent) == repr(converted) or is_harmless(converted):
+    if repr(sent) == repr(converted):
+        return converted
+    if next(trials) > _MAX_TRIALS:
+        return sent
+    if is_harmless(converted):
         return converted
     if type(sent) is not dict or len(sent) > _MAX_FIELDS_TRIED:
         return sent
@@ -76,7 +84,7 @@ def _convert_where(is_harmless: _Test, sent: Any, converted: Any) -> Any:
     mixed = sent.copy()
     for key in sent:
         is_harmless_here = partial(_test_with_field, is_harmless, mixed, key)
-        mixed[key] = _convert_where(is_harmless_here, sent[key], converted[key])
+        mixed[key] = _convert_where(is_harmless_here, sent[key], converted[key], trials)
     return mixed
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from pydantic_core import SchemaValidator, core_schema
 
 from ..._internal.json import JSON
-from ..._internal.recursion import on_new_stack, stack_is_deep
 from ...messages.arguments import parse_value
+from .budget import current_budget, with_stack_room
 from .guesses import Guess, guess_in
 from .jsonschemas import Path, target, types_of
 from .patterns import matcher
@@ -42,8 +42,12 @@ _CONVERTERS: dict[str, tuple[Callable[[Any], Any], ...]] = {
 # From here on, a float cannot hold every integer.
 _FIRST_INEXACT_FLOAT = 2**53
 
-# Measuring the stack is slow, so it is not done within this many nested references.
-_SHALLOW_REFERENCES = 8
+# Measuring the stack and remembering results are slow, so neither is done within this many nested references.
+_SHALLOW_REFERENCES = 2
+
+# Each level copies the notes from the level below, with longer paths. Past the first levels, that is charged for.
+_FREE_DEPTH = 16
+_SECONDS_PER_NOTE = 2e-6
 
 # The keywords that the walk checks in full, or that check nothing.
 _CHECKED_KEYWORDS = {
@@ -115,21 +119,21 @@ class Coercion:
         # The way to the value that is being read, from where this walk began.
         self._path: list[str | int] = []
         self._open_references = 0
-        # The attempt that was chosen for each value and union, by their ids. Without it, nested unions would cost
+        # The attempt for each value and union or definition, by their ids. Without it, a recursive schema would cost
         # branches to the power of depth. The value is kept with it, so that its id is not used again.
         self._choices: dict[tuple[int, int], tuple[object, _Attempt]] = {}
 
     def read(self, value: Any, schema: Any) -> Any:
-        """Return `value` in the types that `schema` asks for, as far as it can be converted."""
+        """Return `value` in the types that `schema` asks for, as far as it can be converted.
+
+        A part that needs no change is returned itself, so that what is known about it can be found by its id.
+        """
         # This runs for every value in the arguments, so its common path makes few calls.
         if not isinstance(schema, dict):
             # The schema `true` accepts anything, and `false` nothing.
             if not schema:
                 self.is_proven = False
-            if type(value) not in (dict, list):
-                return value
-            # A container is still copied, so that a tool that changes its arguments does not change the history.
-            schema = {}
+            return value
 
         if "$ref" in schema:
             value = self._read_reference(value, schema["$ref"])
@@ -152,19 +156,28 @@ class Coercion:
         if "type" in schema and schema["type"] != _JSON_TYPES.get(type(value)):
             value = self._convert(value, types_of(schema))
 
+        repairs_before = self.repair_count
+        converted: object
         if type(value) is dict:
-            return self._read_object(value, schema)
-        if type(value) is list:
-            return self._read_array(value, schema)
-        return value
+            converted = self._read_object(value, schema)
+        elif type(value) is list:
+            converted = self._read_array(value, schema)
+        else:
+            return value
+        return converted if self.repair_count > repairs_before else value
 
     def _read_reference(self, value: Any, ref: str) -> Any:
         schema = target(self._root, ref)
         self._open_references += 1
-        if self._open_references > _SHALLOW_REFERENCES and stack_is_deep():
-            converted = on_new_stack(partial(self.read, value, schema))
-        else:
+        if self._open_references <= _SHALLOW_REFERENCES:
             converted = self.read(value, schema)
+        else:
+            key = (id(value), id(schema))
+            if key not in self._choices:
+                walk = self._fork()
+                converted = with_stack_room(partial(walk.read, value, schema))
+                self._choices[key] = (value, _Attempt(schema, converted, walk))
+            converted = self._adopt(self._choices[key][1])
         self._open_references -= 1
         return converted
 
@@ -242,7 +255,7 @@ class Coercion:
         self._adopt_guesses(walk)
 
     def _adopt_guesses(self, walk: "Coercion") -> None:
-        for guess in walk.guesses:
+        for guess in dict.fromkeys(walk.guesses):
             self.guesses.append(guess._replace(path=(*self._path, *guess.path)))
 
     def _read_option(self, text: str, schema: JSON) -> Any:
@@ -291,18 +304,27 @@ class Coercion:
         key = (id(value), id(branches))
         if key not in self._choices:
             self._choices[key] = (value, self._choose_branch(value, non_null_branches))
-        _, chosen = self._choices[key]
+        return self._adopt(self._choices[key][1])
 
-        self.faults += chosen.walk.faults
-        self.repair_count += chosen.walk.repair_count
-        self.undeclared_count += chosen.walk.undeclared_count
-        self.unset |= chosen.walk.unset
-        for path in chosen.walk.unknown:
+    def _adopt(self, attempt: _Attempt) -> Any:
+        """Take over what another walk found at the current place, and return its value."""
+        walk = attempt.walk
+        if self._open_references > _FREE_DEPTH:
+            note_count = len(walk.faults) + len(walk.unknown) + len(walk.quoted_options) + len(walk.guesses)
+            current_budget().spend(note_count * _SECONDS_PER_NOTE, "they have too many deeply nested mistakes")
+
+        self.is_proven = self.is_proven and walk.is_proven
+        self.repair_count += walk.repair_count
+        self.undeclared_count += walk.undeclared_count
+        self.unset |= walk.unset
+        # Two parts of a schema may have made the same note, and the repeats would double at each level.
+        self.faults += dict.fromkeys(walk.faults)
+        for path in dict.fromkeys(walk.unknown):
             self.unknown.append((*self._path, *path))
-        for path in chosen.walk.quoted_options:
+        for path in dict.fromkeys(walk.quoted_options):
             self.quoted_options.append((*self._path, *path))
-        self._adopt_guesses(chosen.walk)
-        return chosen.converted
+        self._adopt_guesses(walk)
+        return attempt.converted
 
     def _choose_branch(self, value: Any, branches: list[Any]) -> _Attempt:
         """Return the attempt at the branch that fits best. If none fits, it holds `value` unchanged."""
@@ -364,6 +386,15 @@ class Coercion:
         walk._choices = self._choices
         walk._open_references = self._open_references
         return walk
+
+
+def copied(value: Any) -> Any:
+    """Return `value` in new lists and dicts."""
+    if type(value) is dict:
+        return {key: copied(item) for key, item in value.items()}
+    if type(value) is list:
+        return [copied(item) for item in value]
+    return value
 
 
 def _faults_of(attempts: list[_Attempt]) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError
 
 from ..._internal.json import JSON
 from ..hints import SharedDefault
+from .core_schemas import aliases_of
 from .formats import CHECKED_FORMATS
 from .jsonschemas import CONSTRAINTS
 from .nulls import is_empty
@@ -52,7 +53,7 @@ class SchemaGenerator(GenerateJsonSchema):
                 self.exposes_input = True
 
         for own_name, field in _fields_of(schema).items():
-            names = [own_name, *_aliases_of(field)]
+            names = [own_name, *aliases_of(field)]
             if field.get("validation_alias") is not None:
                 for name in names:
                     self.aliases.setdefault(name, []).extend(names)
@@ -88,15 +89,6 @@ def _fields_of(core_schema: Any) -> dict[str, Any]:
         case "dataclass-args":
             return {field["name"]: field for field in core_schema["fields"]}
     return {}
-
-
-def _aliases_of(field: Any) -> list[str]:
-    match field.get("validation_alias"):
-        case str(alias):
-            return [alias]
-        case list(choices):
-            return [path[0] for path in choices if isinstance(path, list) and len(path) == 1]
-    return []
 
 
 def _has_default_with_content(core_schema: Any) -> bool:

@@ -10,13 +10,17 @@ from typing import Any
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 
 from ..._internal.json import JSON, omit
-from ..._internal.recursion import on_new_stack, stack_is_deep
+from .applicators import APPLICATORS
 from .formats import LIBRARY_FORMATS, OWN_FORMATS
 from .patterns import matcher
+from .verdicts import current_verdicts
+
+# A message is cut before this many options end.
+_MAX_OPTIONS_SHOWN = 100
 
 
 def validator_for(schema: JSON) -> Any:
-    """Return a `jsonschema` validator for a tidied schema."""
+    """Return a `jsonschema` validator for a tidied schema, to be used inside `with Verdicts(schema)`."""
     return _Validator(schema, format_checker=_FORMAT_CHECKER)
 
 
@@ -59,12 +63,16 @@ def _additional_properties(validator: Any, subschema: object, value: object, sch
     return library_check(validator, subschema, value, schema)
 
 
-def _ref(validator: Any, ref: str, value: object, schema: JSON) -> Any:
-    library_check = Draft202012Validator.VALIDATORS["$ref"]
-    errors = library_check(validator, ref, value, schema)
-    if stack_is_deep():
-        return on_new_stack(lambda: list(errors))
-    return errors
+def _unique_items(validator: Any, is_required: bool, value: object, schema: JSON) -> Iterator[ValidationError]:
+    if is_required and isinstance(value, list):
+        distinct = set(map(current_verdicts.get().instances.fingerprint, value))
+        if len(distinct) < len(value):
+            yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _enum(validator: Any, options: list[Any], value: object, schema: JSON) -> Iterator[ValidationError]:
+    if not current_verdicts.get().is_among(value, options):
+        yield ValidationError(f"{value!r} is not one of {options[:_MAX_OPTIONS_SHOWN]!r}")
 
 
 def _matches_any(patterns: JSON, key: str) -> bool:
@@ -80,7 +88,9 @@ def _build_format_checker() -> FormatChecker:
 
 
 _CORRECTED_KEYWORDS = {
-    "$ref": _ref,
+    **APPLICATORS,
+    "enum": _enum,
+    "uniqueItems": _unique_items,
     "multipleOf": _multiple_of,
     "pattern": _pattern,
     "patternProperties": _pattern_properties,

@@ -4,17 +4,22 @@ Pydantic's engine, which is Rust's, takes linear time. It has no lookaround and 
 those goes to the `regex` package, which backtracks but can be stopped.
 """
 
+import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from .budget import current_budget
 from .ecmascript import Rewritten, rewrite
 
 Matcher = Callable[[str], bool]
 
-_MAX_BACKTRACKING_SECONDS = 1.0
+# An ordinary match is linear work, so that a long list of them is not refused.
+_FREE_SECONDS_PER_TEXT = 1e-5
 # The `regex` package writes repeats out, at about 250 bytes for each token.
 _MAX_UNROLLED_SIZE = 100_000
 
@@ -23,7 +28,7 @@ _MAX_UNROLLED_SIZE = 100_000
 def matcher(pattern: str) -> Matcher:
     """Return a test of whether a text holds a match of `pattern`. Raises `ValueError` if it cannot be run.
 
-    The test raises `TimeoutError` for a text that it cannot decide within the budget.
+    The test raises `OverBudgetError` once the texts of a value have together used up its budget.
     """
     try:
         rewritten = rewrite(pattern)
@@ -61,11 +66,35 @@ def _backtracking_matcher(rewritten: Rewritten, pattern: str) -> Matcher:
         raise ValueError(str(error).partition(" at position")[0]) from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    return _within_budget(compiled, pattern)
+
+
+def python_matcher(pattern: re.Pattern[str]) -> Matcher:
+    """Return a test that reads `pattern` as Python's `re` does, but within the budget."""
+    import regex
+
+    # The two packages number their flags differently.
+    flags = regex.VERSION0
+    for flag in re.RegexFlag(pattern.flags):
+        flags |= getattr(regex, str(flag.name))
+    return _within_budget(regex.compile(pattern.pattern, flags), pattern.pattern)
+
+
+def _within_budget(compiled: Any, pattern: str) -> Matcher:
+    reason = f"their texts are slow to match against {pattern!r:.200}"
 
     def matches(text: str) -> bool:
+        budget = current_budget()
+        # The package reads a negative timeout as none.
+        budget.spend(0, reason)
+        start = time.thread_time()
         try:
-            return compiled.search(text, timeout=_MAX_BACKTRACKING_SECONDS) is not None
+            found = compiled.search(text, timeout=budget.seconds_left)
+            seconds = time.thread_time() - start - _FREE_SECONDS_PER_TEXT
         except TimeoutError:
-            raise TimeoutError(f"a text takes too long to match against {pattern!r:.200}") from None
+            found = None
+            seconds = budget.seconds_left
+        budget.spend(max(seconds, 0), reason)
+        return found is not None
 
     return matches

@@ -9,22 +9,27 @@ from operator import methodcaller
 from typing import Any, NamedTuple, Protocol
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import SchemaValidator, to_jsonable_python
+from pydantic_core import ErrorDetails, SchemaValidator, to_jsonable_python
 
 from ..._internal.json import MAX_DEPTH
 from ..hints import for_pydantic
 from .as_sent import keep_harmless_conversions, means_the_same, with_converted_at, with_sent_scalars
-from .coercion import Coercion, Rules
+from .budget import Budget, OverBudgetError
+from .coercion import Coercion, Rules, copied
 from .factories import ChooseDefault, choosing_defaults, validator_with_choices
 from .generation import SchemaGenerator
+from .guards import Guard
 from .guesses import Guess, times_in
 from .jsonschemas import Path, check_written
 from .movement import keeps_places
 from .nulls import AbsentNulls, holds_null, is_empty, names_with_defaults
 from .tidying import tidy
 from .unknown import UnknownKeys, advice, is_declared, unused, without
+from .verdicts import Verdicts
 
 _MAX_FAULTS_SHOWN = 10
+# Pydantic lists all its errors or none, at about a kilobyte each.
+_MAX_ERRORS_LISTED = 20_000
 # Pydantic's errors for a value that is none of a `Literal`'s options.
 _NOT_AN_OPTION = ("literal_error", "union_tag_invalid")
 
@@ -112,7 +117,12 @@ class Schema:
 
     @cached_property
     def _validator_with_choices(self) -> SchemaValidator | None:
-        return None if self._adapter is None else validator_with_choices(self._adapter.core_schema)
+        return None if self._adapter is None else validator_with_choices(self._guard.core_schema)
+
+    @cached_property
+    def _guard(self) -> Guard:
+        assert self._adapter is not None
+        return Guard(self._adapter.core_schema, self._adapter.validator)
 
     def read(
         self,
@@ -130,14 +140,15 @@ class Schema:
             unknown: What becomes of a key that the schema does not have, at any level.
             allow_seconds: Take a number for a Unix time or a duration, as a program may mean it.
         """
-        if nulls is not AbsentNulls.ALL:
-            # The value is first tried as it is, since a validator may give a null a meaning of its own.
-            try:
-                return self._read(value, AbsentNulls.NONE, unknown, allow_seconds)
-            except ValueError:
-                if not holds_null(value):
-                    raise
-        return self._read(value, nulls, unknown, allow_seconds)
+        with Budget():
+            if nulls is not AbsentNulls.ALL:
+                # The value is first tried as it is, since a validator may give a null a meaning of its own.
+                try:
+                    return self._read(value, AbsentNulls.NONE, unknown, allow_seconds)
+                except ValueError as error:
+                    if isinstance(error.__cause__, OverBudgetError) or not holds_null(value):
+                        raise
+            return self._read(value, nulls, unknown, allow_seconds)
 
     def _read(self, value: Any, nulls: AbsentNulls, unknown: UnknownKeys, allow_seconds: bool) -> Validated:
         try:
@@ -145,7 +156,10 @@ class Schema:
         except RecursionError as error:
             raise ValueError(f"they are nested too deeply; the limit is {MAX_DEPTH} levels") from error
         except ValidationError as error:
-            outcome = [_Fault(detail["loc"], detail["msg"]) for detail in error.errors()]
+            outcome = [_Fault(detail["loc"], detail["msg"]) for detail in _details(error)]
+            outcome = outcome or [_Fault((), f"they have {error.error_count():,} faults; compare them with the schema")]
+        except OverBudgetError as error:
+            raise ValueError(str(error)) from error
         except Exception as error:
             # A user's validator can raise anything, and the other calls of the reply must not suffer.
             raise ValueError(f"checking them failed with {error!r}") from error
@@ -159,9 +173,14 @@ class Schema:
 
         Its types and its extra keys are not faults, since the schema was written for the value as it is sent.
         """
-        for error in self._validator.iter_errors(converted):
-            if error.validator not in ("type", "additionalProperties"):
-                raise ValueError(_describe(_Fault(error.absolute_path, error.message)))
+        verdicts = Verdicts(self.json)
+        try:
+            with Budget(), verdicts:
+                for error in self._validator.iter_errors(verdicts.instances.quotable(converted)):
+                    if error.validator not in ("type", "additionalProperties"):
+                        raise ValueError(_describe(_Fault(error.absolute_path, error.message)))
+        except OverBudgetError as error:
+            raise ValueError(str(error)) from error
 
     def describe_properties(self, descriptions: Mapping[str, str]) -> None:
         """Add a description to each property that has none of its own."""
@@ -175,18 +194,21 @@ class Schema:
         """Coerce `value`, then check it with Pydantic if there is a type, then with `jsonschema` if need be."""
         adapter = self._adapter
         is_for_pydantic = adapter is not None
-        null_is_absent = partial(self._null_is_absent, nulls)
-        coercion = Coercion(Rules(self.json, self._fits, null_is_absent, is_for_pydantic, self._aliases))
-        coerced = coercion.read(value, self.json)
+        verdicts = Verdicts(self.json)
+        fits = partial(self._fits, verdicts)
+        null_is_absent = partial(self._null_is_absent, nulls, verdicts)
+        coercion = Coercion(Rules(self.json, fits, null_is_absent, is_for_pydantic, self._aliases))
+        # It is copied so that a tool that changes its arguments does not change the history.
+        coerced = copied(coercion.read(value, self.json))
         if coercion.faults:
             return [_Fault((), message) for message in coercion.faults]
 
         if adapter is None:
             validated = Validated(coerced, coerced)
         elif coercion.repair_count:
-            validated = self._validate_as_sent(adapter, value, coerced, coercion.quoted_options)
+            validated = self._validate_as_sent(value, coerced, coercion.quoted_options)
         else:
-            validated = Validated(coerced, self._to_typed(adapter, coerced))
+            validated = Validated(coerced, self._to_typed(coerced))
 
         guesses = [guess for guess in coercion.guesses if not (allow_seconds and guess.is_seconds)]
         faults = self._guess_faults(guesses, validated.typed)
@@ -196,7 +218,7 @@ class Schema:
             return faults
         return self._settle_unknown(validated, coercion, unknown)
 
-    def _null_is_absent(self, nulls: AbsentNulls, name: str, field: Any) -> bool:
+    def _null_is_absent(self, nulls: AbsentNulls, verdicts: Verdicts, name: str, field: Any) -> bool:
         """Return whether to leave out a null in the optional property `name`, whose schema is `field`."""
         match nulls:
             case AbsentNulls.NONE:
@@ -208,7 +230,7 @@ class Schema:
                 may_leave_out = name not in self._names_with_defaults
             case AbsentNulls.ALL:
                 may_leave_out = True
-        return may_leave_out and not self._fits(None, field)
+        return may_leave_out and not self._fits(verdicts, None, field)
 
     @cached_property
     def _names_with_defaults(self) -> set[str]:
@@ -260,8 +282,7 @@ class Schema:
         if self._adapter is None:
             paths = [path for path in candidates if not is_declared(self.json, path)]
         else:
-            to_typed = partial(self._to_typed, self._adapter)
-            is_same = partial(means_the_same, validated.json, validated.typed, to_typed)
+            is_same = partial(means_the_same, validated.json, validated.typed, self._to_typed)
             paths = unused(validated.json, candidates, is_same)
 
         if self.receiver is not None and isinstance(validated.json, dict):
@@ -274,41 +295,41 @@ class Schema:
                 paths = paths + [(key,) for key in sorted(dropped)]
         return list(dict.fromkeys(paths))
 
-    def _validate_as_sent(
-        self, adapter: TypeAdapter[Any], value: Any, coerced: Any, quoted_options: list[Path]
-    ) -> Validated:
+    def _validate_as_sent(self, value: Any, coerced: Any, quoted_options: list[Path]) -> Validated:
         """Let Pydantic judge the scalars that were sent, and keep only the conversions that mean the same to it."""
         sent = with_sent_scalars(value, coerced)
         try:
-            typed = self._to_typed(adapter, sent)
+            typed = self._to_typed(sent)
         except ValidationError as error:
-            if not quoted_options or not any(detail["type"] in _NOT_AN_OPTION for detail in error.errors()):
+            if not quoted_options or not any(detail["type"] in _NOT_AN_OPTION for detail in _details(error)):
                 raise
             # Pydantic reads "2" as an `int`, but not as a `Literal[2]`.
             sent = with_converted_at(sent, coerced, quoted_options)
-            typed = self._to_typed(adapter, sent)
-        plain = keep_harmless_conversions(sent, coerced, typed, partial(self._to_typed, adapter))
+            typed = self._to_typed(sent)
+        plain = keep_harmless_conversions(sent, coerced, typed, self._to_typed)
         return Validated(plain, typed)
 
-    def _to_typed(self, adapter: TypeAdapter[Any], value: Any) -> Any:
+    def _to_typed(self, value: Any) -> Any:
         given = value
         if self._exposes_input:
             # This copies the lists and dicts, so that a validator cannot change the original.
-            given = with_sent_scalars(value, value)
+            given = copied(value)
 
+        self._guard.admit(value)
+        validator = self._guard.validator_for(value)
         try:
-            return self._run_pydantic(adapter, methodcaller("validate_python", given))
+            return self._run_pydantic(validator, methodcaller("validate_python", given))
         except ValidationError as error:
             try:
                 text = json.dumps(value)
             except TypeError:
                 raise error from None
         # A strict model takes a date or an enum as text only from JSON.
-        return self._run_pydantic(adapter, methodcaller("validate_json", text))
+        return self._run_pydantic(validator, methodcaller("validate_json", text))
 
-    def _run_pydantic(self, adapter: TypeAdapter[Any], validate: Callable[[Any], Any]) -> Any:
+    def _run_pydantic(self, validator: Any, validate: Callable[[Any], Any]) -> Any:
         if self._choose_default is None:
-            return validate(adapter.validator)
+            return validate(validator)
         with choosing_defaults(self._choose_default):
             return validate(self._validator_with_choices)
 
@@ -316,8 +337,10 @@ class Schema:
         if self._adapter is not None:
             # A caller may have passed Python objects, which Pydantic accepts.
             value = to_jsonable_python(value, fallback=str)
-        errors = islice(self._validator.iter_errors(value), _MAX_FAULTS_SHOWN)
-        return [_Fault(error.absolute_path, error.message) for error in errors]
+        verdicts = Verdicts(self.json)
+        with verdicts:
+            errors = self._validator.iter_errors(verdicts.instances.quotable(value))
+            return [_Fault(error.absolute_path, error.message) for error in islice(errors, _MAX_FAULTS_SHOWN)]
 
     @cached_property
     def _validator(self) -> Any:
@@ -326,11 +349,18 @@ class Schema:
 
         return validator_for(self.json)
 
-    def _fits(self, value: Any, subschema: Any) -> bool:
-        validator = self._validator.evolve(schema=subschema)
-        return bool(validator.is_valid(value))
+    def _fits(self, verdicts: Verdicts, value: Any, subschema: Any) -> bool:
+        with verdicts:
+            return verdicts.fits(self._validator, verdicts.instances.quotable(value), subschema)
+
+
+def _details(error: ValidationError) -> list[ErrorDetails]:
+    """Return Pydantic's errors, or none if there are too many to list."""
+    if error.error_count() > _MAX_ERRORS_LISTED:
+        return []
+    return error.errors(include_url=False, include_context=False, include_input=False)
 
 
 def _describe(fault: _Fault) -> str:
-    location = ".".join(str(step) for step in fault.path)
+    location = ".".join(str(step)[:100] for step in fault.path)
     return f"{location}: {fault.message:.300}".removeprefix(": ")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from toolcall.tools.schema import Schema, patterns
+from toolcall.tools.schema import Schema, budget
 from toolcall.tools.schema.patterns import matcher
 
 JAVASCRIPT = [
@@ -57,6 +57,6 @@ def test_nested_repeats_do_not_backtrack():
 
 
 def test_backtracking_is_stopped(monkeypatch):
-    monkeypatch.setattr(patterns, "_MAX_BACKTRACKING_SECONDS", 0.01)
+    monkeypatch.setattr(budget, "BUDGET_SECONDS", 0.01)
     with pytest.raises(ValueError, match="takes too long"):
         Schema({"not": {"pattern": r"^(?=a)(a|aa)+$"}}).read("a" * 100 + "!")
