@@ -3,11 +3,11 @@
 import copy
 import hashlib
 import json
-import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
 from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool
+from toolcall._internal.forks import ForkSafeLock
 from toolcall.chat_models.calling import bound_options, model_identity
 from toolcall.tools.schema import Schema
 
@@ -28,7 +28,7 @@ class InMemoryCache:
         if maxsize < 1:
             raise ValueError(f"maxsize must be at least 1, not {maxsize}.")
         self._maxsize = maxsize
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._entries: OrderedDict[object, _Entry] = OrderedDict()  # The least recently used comes first.
 
     def clear(self) -> None:

@@ -1,12 +1,12 @@
 """Data that outlives a thread, such as what is known about a user."""
 
 import copy
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from toolcall._internal.forks import ForkSafeLock
 from toolcall._internal.json import JSON
 
 
@@ -31,7 +31,7 @@ class InMemoryStore:
 
     def __init__(self) -> None:
         self._items: dict[_Address, Item] = {}
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def put(self, namespace: Sequence[str], key: str, value: JSON) -> None:
         """Store `value`, replacing any value under this namespace and key."""

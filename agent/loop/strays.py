@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from toolcall._internal.forks import in_forked_child
+
 from ..hooks.hook import Middleware, is_gate
 from ..hooks.middleware import AgentMiddleware
 from ..hooks.requests import ToolCallRequest
@@ -24,6 +26,18 @@ _ADVICE = (
 _running: dict[int, Scope] = {}
 
 
+def _forget_other_runs() -> None:
+    """Keep only the runs whose code has forked, if any. The others go on in the parent, and would never end here."""
+    forker = current_scope.get()
+    own_runs = {id(run) for run in forker.run.lineage()} if forker else set()
+    for key, scope in list(_running.items()):
+        if id(scope.run) not in own_runs:
+            del _running[key]
+
+
+in_forked_child(_forget_other_runs)
+
+
 @contextmanager
 def code_is_running(scope: Scope) -> Iterator[None]:
     """Count a tool, or the hooks of a step, as running in this process."""
@@ -31,7 +45,7 @@ def code_is_running(scope: Scope) -> Iterator[None]:
     try:
         yield
     finally:
-        del _running[id(scope)]
+        _running.pop(id(scope), None)
 
 
 def check_not_stray(agent: Definition, has_run_key: bool) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import inspect
-import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Future
@@ -11,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from .forks import ForkSafeLock, ProcessLocal
 from .thread_pool import start_job
 
 T = TypeVar("T")
@@ -21,12 +21,8 @@ _END: Any = object()
 # How many background loops are blocked, waiting for the running code.
 loop_depth = contextvars.ContextVar("toolcall_loop_depth", default=0)
 
-_loops_by_depth: dict[int, asyncio.AbstractEventLoop] = {}
-_loops_lock = threading.Lock()
-
-if hasattr(os, "register_at_fork"):
-    # A forked child has none of the threads that run these loops.
-    os.register_at_fork(after_in_child=_loops_by_depth.clear)
+_loops_by_depth: ProcessLocal[dict[int, asyncio.AbstractEventLoop]] = ProcessLocal(dict)
+_loops_lock = ForkSafeLock()
 
 
 def run_blocking(work: Awaitable[T]) -> T:
@@ -129,13 +125,14 @@ def start_on_loop(work: Awaitable[T]) -> Future[T]:
 
 
 def _background_loop(depth: int) -> asyncio.AbstractEventLoop:
+    loops = _loops_by_depth.get()
     with _loops_lock:
-        if depth not in _loops_by_depth:
+        if depth not in loops:
             loop = asyncio.new_event_loop()
-            _loops_by_depth[depth] = loop
+            loops[depth] = loop
             thread = threading.Thread(target=_keep_running, args=(loop,), name="toolcall-loop", daemon=True)
             thread.start()
-        return _loops_by_depth[depth]
+        return loops[depth]
 
 
 def _keep_running(loop: asyncio.AbstractEventLoop) -> None:

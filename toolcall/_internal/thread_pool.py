@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
 
+from .forks import ForkSafeLock
+
 # A job does its work and returns a function that announces the outcome. Its thread counts as idle before that
 # function is called, so whoever was waiting for the outcome can reuse the thread at once.
 Job = Callable[[], Callable[[], None]]
@@ -19,7 +21,7 @@ class ThreadPool:
         self._keep_threads = keep_threads
         self._idle_count = 0
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()  # `None` tells one thread to exit.
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._pid = os.getpid()
 
     def start(self, job: Job) -> None:

@@ -53,26 +53,23 @@ class Connection:
         """What was wrong with each entry that was left out of `tools`, by its name."""
         return dict(self._tool_filter.removed)
 
-    @property
-    def _in_forked_child(self) -> bool:
-        return os.getpid() != self._owner_pid
-
     def stop(self) -> Future[None]:
         """Begin to close. Return a future that is done when nothing is left running."""
         self._is_open = False
         with suppress(InvalidStateError):  # It has been requested already.
             self._stop_requested.set_result(None)
-        if self._in_forked_child:
-            # A fork has no thread to wait for, and the server belongs to its parent.
-            return self._stop_requested
         return self._stopped
 
     def _stop_and_wait(self) -> None:
-        self.stop().result()
+        if os.getpid() == self._owner_pid:  # A forked child inherits the exit hooks.
+            self.stop().result()
 
     async def call(self, name: str, arguments: JSON, timeout: float | None) -> JSON:
         """Call a tool from any event loop, and return the protocol's result. Raises `NotRun` or `InDoubt`."""
-        if not self._is_open or self._in_forked_child:
+        if not self.tools.done():  # A forked child connects at its first call.
+            with suppress(Exception):
+                await asyncio.wrap_future(self.tools)
+        if not self._is_open:
             raise NotRun("its server is not connected")
 
         on_own_loop = asyncio.run_coroutine_threadsafe(self._call(name, arguments), self._loop)

@@ -5,9 +5,11 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 from .._internal.concurrency import run_blocking
+from .._internal.forks import ProcessLocal
 from .._internal.json import JSON
 from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages.types import printable
@@ -23,6 +25,7 @@ class MCPTools:
     """A context manager, sync or async, that connects to one server and returns its tools as a list.
 
     The tools work from any thread or event loop until the block ends, and again if it is entered again.
+    A forked child makes a connection of its own at its first call.
     Entering raises `ConnectionError` if the server does not start or does not list its tools.
 
     Args:
@@ -61,7 +64,7 @@ class MCPTools:
         self._startup_timeout = startup_timeout
         self._trust_hints = trust_hints
         self._settings = dict(settings or ())
-        self._connection: Connection | None = None
+        self._connection: ProcessLocal[Connection] | None = None
         self.skipped: dict[str, str] = {}
 
         # Raise for a wrong setting now. Later it would be taken for a fault of the server's.
@@ -87,9 +90,9 @@ class MCPTools:
     async def _open(self, mode: Mode) -> list[BaseTool]:
         if self._connection is not None:
             raise RuntimeError(f"{self!r} is already open. Share its tools, or make another MCPTools.")
-        connection = Connection(self._endpoint, self._startup_timeout)
-        self._connection = connection
+        self._connection = ProcessLocal(partial(Connection, self._endpoint, self._startup_timeout))
         try:
+            connection = self._connection.get()
             entries = await self._wait_for_list(connection, mode)
             tools = self._build_tools(entries, connection.malformed_tools)
             self._warn_of_skipped()
@@ -99,7 +102,7 @@ class MCPTools:
         return tools
 
     async def _close(self, mode: Mode) -> None:
-        connection = self._connection
+        connection = self._connection.existing() if self._connection else None
         self._connection = None
         if connection is not None:
             await _wait_for(connection.stop(), mode)
@@ -158,7 +161,7 @@ class MCPTools:
         connection = self._connection
         if connection is None:
             raise RuntimeError(f"{self!r} is closed. Use its tools inside the `with` block.")
-        return await connection.call(name, arguments, timeout)
+        return await connection.get().call(name, arguments, timeout)
 
 
 def _schema_fault(tool: BaseTool) -> str | None:

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import json
+import os
 import socket
 import socketserver
 import sys
@@ -43,6 +44,7 @@ class FakeServer(socketserver.ThreadingTCPServer):
         self.fakes = import_fakes()
         self.stopping = threading.Event()
         self._report_failure = report_failure
+        self._owner_pid = os.getpid()
         self._connections: set[socket.socket] = set()
         super().__init__(("127.0.0.1", 0), _Handler)
         self._thread = threading.Thread(target=self._accept, name="FakeProvider", daemon=True)
@@ -50,6 +52,8 @@ class FakeServer(socketserver.ThreadingTCPServer):
 
     def stop(self) -> None:
         """Stop listening, and break the connections that are still open."""
+        if os.getpid() != self._owner_pid:
+            return  # The sockets that a forked child has are its parent's, which is still serving.
         self.stopping.set()
         with socket.socket() as wake:  # Ends the wait for a connection, with no polling.
             wake.connect_ex(self.socket.getsockname())

@@ -3,9 +3,9 @@
 import json
 import os
 import re
-import threading
 from collections.abc import Collection, Iterator
 
+from .._internal.forks import ForkSafeLock
 from ..errors import ProviderError
 from ..messages.types import printable
 from .fixture import RECORD_AGAIN, Exchange
@@ -44,7 +44,7 @@ class Matcher:
         self._exchanges = exchanges
         self._ignore = ignore
         self._recorded = [self._leaves(exchange) for exchange in exchanges]
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self.mismatches = ErrorWatch()
         self.unused = list(range(len(exchanges)))
         self.refusals: dict[int, ProviderError] = {}

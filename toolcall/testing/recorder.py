@@ -1,5 +1,6 @@
 """Lets model calls go live, and writes them to a fixture."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -27,6 +28,7 @@ class Recorder(Recording):
         self._note = note
         self._earlier = earlier
         self._paced = paced
+        self._owner_pid = os.getpid()
         self.exchanges: list[Exchange] = []
         self._local_error: Exception | None = None
 
@@ -71,6 +73,8 @@ class Recorder(Recording):
 
     def finish(self) -> None:
         """Write the file. Raises `FixtureError` if a call could not be made."""
+        if os.getpid() != self._owner_pid:
+            return  # A forked child would replace its parent's file with a part of it.
         if self._local_error:
             problem = self._scrubber.value(str(self._local_error))
             raise FixtureError(f"The fixture {self._path} was not written, as a call could not be made: {problem}")

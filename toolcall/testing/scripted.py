@@ -2,11 +2,11 @@
 
 import copy
 import json
-import threading
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+from .._internal.forks import ForkSafeLock
 from .._internal.json import JSON, omit
 from ..chat_models import BaseChatModel
 from ..messages import AIMessage, AIMessageChunk, BaseMessage
@@ -43,7 +43,7 @@ class ScriptedModel(BaseChatModel):
         self._replies: Iterator[Entry] = map(_checked, replies)
         if isinstance(replies, Sequence):
             self._replies = iter(list(self._replies))  # It has an end, so a wrong entry can be refused now.
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self.requests: list[ScriptedRequest] = []
 
     def __deepcopy__(self, memo: Any) -> "ScriptedModel":

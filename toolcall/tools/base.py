@@ -13,12 +13,13 @@ through `execution.py`.
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from types import MethodType
 from typing import Any, Literal, Self
 
 from pydantic import PydanticUserError
 
+from .._internal.cached import cached_property
 from .._internal.concurrency import is_async, run_blocking
 from .._internal.config import warn_of_unknown_keys
 from .._internal.json import JSON, omit

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
+from .._internal.forks import in_forked_child
 from .._internal.mode import Mode
 from .compat_guard import watch_langchain_tools
 
@@ -51,6 +52,16 @@ _current: ContextVar[Supervisor | _Unsupervised | None] = ContextVar("toolcall_s
 _active: dict[int, Supervisor] = {}
 
 
+def _forget_other_calls() -> None:
+    """Keep only the call that has forked, if any. The others go on in the parent, and would never end here."""
+    for key, supervisor in list(_active.items()):
+        if supervisor is not _current.get():
+            del _active[key]
+
+
+in_forked_child(_forget_other_calls)
+
+
 @contextmanager
 def supervising(supervisor: Supervisor) -> Iterator[None]:
     """Offer `supervisor` the direct calls of tools that are made in this block."""
@@ -60,7 +71,7 @@ def supervising(supervisor: Supervisor) -> Iterator[None]:
     try:
         yield
     finally:
-        del _active[id(supervisor)]
+        _active.pop(id(supervisor), None)
         _current.reset(token)
 
 

@@ -5,17 +5,19 @@ import logging
 import os
 import sys
 import threading
+from collections.abc import Callable
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from .._internal.forks import ForkSafeLock, ProcessLocal, delaying_forks, in_forked_child
 from ..messages.types import printable
 
 # What OpenTelemetry returns while the app has not installed a provider.
 _PLACEHOLDER_PROVIDERS = ("ProxyTracerProvider", "NoOpTracerProvider")
 
 _exporters: list["_OtlpExporter"] = []
-_exporters_lock = threading.RLock()
+_exporters_lock = ForkSafeLock()
 
 
 class Destination(NamedTuple):
@@ -60,7 +62,7 @@ def _choose_destination(setting: str, app_provider: Any) -> Destination | None:
     if _is_real_provider(app_provider):
         tracer = app_provider.get_tracer("toolcall")
     elif choice == "otlp":
-        with _exporters_lock:
+        with _exporters_lock, delaying_forks():
             tracer = _otlp_tracer()
 
     console = choice == "console"
@@ -98,6 +100,17 @@ def _warn(text: str) -> None:
     logger.warning(printable(text))
 
 
+class _ProcessLocalSender:
+    """Stands in for the SDK's span exporter. After a fork the SDK restarts its queue, but keeps its connection."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._exporter = ProcessLocal(make)
+        self._exporter.get()  # A wrong setting is reported now, and not at the first export.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._exporter.get(), name)
+
+
 class _OtlpExporter:
     """Sends spans to a collector through a provider of its own, which is never made the global one."""
 
@@ -109,10 +122,10 @@ class _OtlpExporter:
         _require_http_protocol()
         # The provider's own exit hook would wait 30 seconds for a collector that is down.
         self.provider = TracerProvider(shutdown_on_exit=False)
-        self.provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        sender: Any = _ProcessLocalSender(OTLPSpanExporter)
+        self.provider.add_span_processor(BatchSpanProcessor(sender))
         self._start_flush_thread()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._start_flush_thread)
+        in_forked_child(self._start_flush_thread)
         atexit.register(flush)
 
     def flush(self, timeout: float) -> bool:

@@ -1,12 +1,12 @@
 """A span: its place in the tree, its attributes, and its start and end."""
 
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from .._internal.forks import ForkSafeLock
 from .._internal.json import JSON
 from .console import SpanTree, print_tree
 from .export import Destination, destination
@@ -17,7 +17,7 @@ _USAGE_KEYS = ("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens")
 
 _current_span: ContextVar["Span | None"] = ContextVar("toolcall_span", default=None)
 # Guards which spans are open, and the usage that parallel children add to them.
-_lock = threading.RLock()
+_lock = ForkSafeLock()
 
 
 class Span:

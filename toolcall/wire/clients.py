@@ -1,11 +1,11 @@
-"""Keeps the SDK clients of one transport: one for sync calls, and one for each event loop."""
+"""Keeps the SDK clients of one transport: in each process, one for sync calls and one for each event loop."""
 
 import asyncio
-import threading
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, NamedTuple
 
 from .._internal.concurrency import resolve
+from .._internal.forks import ForkSafeLock, ProcessLocal, delaying_forks
 from .._internal.mode import Mode
 
 # `Transport.connect` and `Transport.disconnect`, whose flag says that the client is sync.
@@ -17,7 +17,7 @@ _TURNS_TO_CLOSE_STREAMS = 32
 
 # The open sync clients, by the id of their `Clients`. If a model is dropped as part of a reference cycle, this keeps
 # its sockets from being collected, with a warning, before its transport has closed them.
-_open_sync_clients: dict[int, Any] = {}
+_open_sync_clients: ProcessLocal[dict[int, Any]] = ProcessLocal(dict)
 
 
 class _Held(NamedTuple):
@@ -35,8 +35,13 @@ class Clients:
     """
 
     def __init__(self) -> None:
-        self._by_loop: dict[asyncio.AbstractEventLoop | None, _Held] = {}  # The sync client is under `None`.
-        self._lock = threading.Lock()
+        self._clients: ProcessLocal[dict[asyncio.AbstractEventLoop | None, _Held]] = ProcessLocal(dict)
+        self._lock = ForkSafeLock()
+
+    @property
+    def _by_loop(self) -> dict[asyncio.AbstractEventLoop | None, _Held]:
+        """This process's clients. The sync one is under `None`."""
+        return self._clients.get()
 
     def existing_sync(self) -> Any:
         """Return the sync client, or `None` if none has been made."""
@@ -59,7 +64,7 @@ class Clients:
         held = self._by_loop.get(loop)
         if held is not None:
             return held.client
-        with self._lock:
+        with self._lock, delaying_forks():
             self._forget_closed_loops()
             client = connect(False)
             closer = self._closer(loop, client, disconnect)
@@ -71,7 +76,7 @@ class Clients:
     def close_sync(self, disconnect: Disconnect) -> None:
         """Close the sync client, if there is one."""
         held = self._by_loop.pop(None, None)
-        _open_sync_clients.pop(id(self), None)
+        _open_sync_clients.get().pop(id(self), None)
         if held is not None:
             disconnect(held.client, True)
 
@@ -82,13 +87,13 @@ class Clients:
             await held.closer.aclose()
 
     def _connect_sync(self, connect: Connect) -> _Held:
-        with self._lock:
+        with self._lock, delaying_forks():
             held = self._by_loop.get(None)
             if held is None:
                 self._forget_closed_loops()
                 held = _Held(connect(True))
                 self._by_loop[None] = held
-                _open_sync_clients[id(self)] = held.client
+                _open_sync_clients.get()[id(self)] = held.client
             return held
 
     def _forget_closed_loops(self) -> None:
@@ -100,13 +105,15 @@ class Clients:
         self, loop: asyncio.AbstractEventLoop, client: Any, disconnect: Disconnect
     ) -> AsyncGenerator[None, None]:
         """Close `client` when this generator is closed, as a loop does to every unfinished one when it ends."""
+        owners_clients = self._by_loop
         try:
             yield
         finally:
-            self._by_loop.pop(loop, None)
-            await resolve(disconnect(client, False))
-            for _ in range(_TURNS_TO_CLOSE_STREAMS):
-                await asyncio.sleep(0)
+            if owners_clients is self._by_loop:  # Otherwise a forked child is ending the loop that it inherited.
+                self._by_loop.pop(loop, None)
+                await resolve(disconnect(client, False))
+                for _ in range(_TURNS_TO_CLOSE_STREAMS):
+                    await asyncio.sleep(0)
 
 
 async def _start(generator: AsyncGenerator[None, None]) -> None:

@@ -23,6 +23,7 @@ def collector():
             body = self.rfile.read(int(self.headers["Content-Length"]))
             server.requests.append((self.path, self.headers, ExportTraceServiceRequest.FromString(body)))
             self.send_response(200)
+            self.send_header("Content-Length", "0")
             self.end_headers()
 
         def log_message(self, *_):
@@ -75,6 +76,23 @@ ScriptedModel(["Hi"]).invoke("Go")
 os._exit(not flush(60))"""
     python(program, "otlp", collector.socket, OTEL_BSP_SCHEDULE_DELAY="600000")
     assert len(spans(collector)) == 4
+
+
+def test_a_fork_does_not_export_over_its_parents_connection(collector):
+    collector.RequestHandlerClass.protocol_version = "HTTP/1.1"
+    connections = []
+    collector.verify_request = lambda _, address: connections.append(address) or True
+    program = f"""{CALL}
+import os
+from toolcall.tracing import flush
+assert flush(60)
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+ScriptedModel(["Hi"]).invoke("Go")
+os._exit(not flush(60))"""
+    python(program, "otlp", collector.socket)
+    assert len(collector.requests) == 3
+    assert len(connections) == 2
 
 
 def test_an_apps_provider_takes_the_place_of_the_exporter(collector):
