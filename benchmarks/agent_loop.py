@@ -17,7 +17,7 @@ def add(a: int, b: int) -> int:
 
 
 class Passing(AgentMiddleware):
-    """Four plain `def` hooks that change nothing. Under `ainvoke`, each call of one takes a thread."""
+    """Four plain `def` hooks that change nothing. Under `ainvoke`, they run on threads."""
 
     def __init__(self, name):
         self.name = name

@@ -8,18 +8,19 @@ import asyncio
 import contextvars
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from toolcall._internal.concurrency import is_async, loop_depth, run_blocking, start_on_loop, start_thread
-from toolcall._internal.mode import Mode
+from toolcall._internal.concurrency import is_async, loop_depth, run_blocking, running_loop, start_on_loop, start_thread
+from toolcall._internal.mode import ASYNC, Mode
 
 from .scope import current_scope
 
 Handler = Callable[[Any], Awaitable[Any]]
+InPlaceHandler = Callable[[Any, "LoopServer"], Awaitable[Any]]
 Wrapper = Callable[..., Any]
 
 
@@ -32,16 +33,10 @@ async def call_wrapper(wrapper: Wrapper, request: Any, inner: Handler, mode: Mod
     if mode.blocking:
         result = call.begin(request, lambda request: run_blocking(inner(request)))
     else:
-        result = await _LoopServer(inner).run(call.begin, request)
-    if not inspect.isawaitable(result):
-        return result
-
-    async def finish(_: Any, handler: Handler) -> Any:
-        call.handler = handler
-        return await result
-
-    # The `def` has handed over to an `async def`, as a decorator or `super()` does. Its handler now changes kind.
-    return await _call_async_wrapper(finish, request, inner, mode)
+        result = await LoopServer(inner, asyncio.get_running_loop()).run(call.begin, request)
+    if inspect.isawaitable(result):
+        return await call.finish(result, inner, mode, request)
+    return result
 
 
 async def _call_async_wrapper(wrapper: Wrapper, request: Any, inner: Handler, mode: Mode) -> Any:
@@ -74,6 +69,15 @@ class _PlainWrapperCall:
             return self.handler(request)
 
         return self._wrapper(request, handle)
+
+    async def finish(self, rest: Awaitable[Any], inner: Handler, mode: Mode, request: Any) -> Any:
+        """Await the `async def` that the wrapper has handed over to, as a decorator or `super()` does."""
+
+        async def wrapper(_: Any, handler: Handler) -> Any:
+            self.handler = handler  # It now changes kind.
+            return await rest
+
+        return await _call_async_wrapper(wrapper, request, inner, mode)
 
 
 class _ThreadServer:
@@ -129,42 +133,105 @@ class _ThreadServer:
         return await asyncio.wrap_future(future)
 
 
-class _LoopServer:
-    """Runs a `def` wrapper on a thread, and serves its handler from the caller's event loop."""
+class LoopServer:
+    """Serves the handler of a `def` wrapper, which is on a thread, from the caller's event loop.
 
-    def __init__(self, inner: Handler) -> None:
+    A `def` wrapper that is directly inside another shares its thread, so a row of them crosses to the loop only once.
+
+    Args:
+        outer: The server of the wrapper whose thread this one shares.
+    """
+
+    def __init__(self, inner: Handler, loop: asyncio.AbstractEventLoop, outer: "LoopServer | None" = None) -> None:
         self._inner = inner
-        self._loop = asyncio.get_running_loop()
-        self._tasks: list[asyncio.Task[None]] = []
+        self._loop = loop
+        self._outer = outer
+        self._tasks: list[asyncio.Task[None]] = []  # Including those of the wrappers that share the thread.
+        self._open_calls: list[None] = []  # A count that threads can change without a lock.
         self._has_ended = False
 
     async def run(self, wrapper: Wrapper, request: Any) -> Any:
+        """Call `wrapper` on a thread."""
         try:
             thread = start_thread(partial(wrapper, request, self._handle))
             return await asyncio.wrap_future(thread)
         finally:
             self._has_ended = True
-            unfinished = [task for task in self._tasks if not task.done()]
-            for task in unfinished:
-                task.cancel()
-            if unfinished:
-                await asyncio.wait(unfinished)
+            await self._cancel_unfinished()
+
+    def call_in_place(self, wrapper: Wrapper, request: Any, inner: Handler) -> Any:
+        """Call the `def` wrapper that is directly inside this server's, on the current thread."""
+        server = LoopServer(inner, self._loop, self)
+        call = _PlainWrapperCall(wrapper)
+        try:
+            result = call.begin(request, server._handle)
+        finally:
+            server._has_ended = True
+            if server._open_calls:  # The wrapper has left its handler running on another thread.
+                asyncio.run_coroutine_threadsafe(server._cancel_unfinished(), self._loop).result()
+        if inspect.isawaitable(result):
+            return self._run_on_loop(partial(call.finish, result, inner, ASYNC), request)
+        return result
 
     def _handle(self, request: Any) -> Any:
-        if self._has_ended:
+        self._open_calls.append(None)
+        try:
+            self._check_is_wanted()
+            in_place = _in_place_form(self._inner)
+            if in_place is None or running_loop() is not None:
+                return self._run_on_loop(self._inner, request)
+            result = contextvars.copy_context().run(run_blocking, in_place(request, self))
+            self._check_is_wanted()
+            return result
+        finally:
+            self._open_calls.pop()
+
+    def _lineage(self) -> Iterator["LoopServer"]:
+        server: LoopServer | None = self
+        while server is not None:
+            yield server
+            server = server._outer
+
+    def _is_wanted(self) -> bool:
+        """Return whether the wrapper is still running, and so are those around it."""
+        return not self._has_ended and (self._outer is None or self._outer._is_wanted())
+
+    def _check_is_wanted(self) -> None:
+        if not self._is_wanted():
             raise asyncio.CancelledError
+
+    def _run_on_loop(self, handler: Handler, request: Any) -> Any:
+        self._check_is_wanted()
         future: Future[Any] = Future()
-        self._loop.call_soon_threadsafe(self._start, future, request)
+        self._loop.call_soon_threadsafe(self._start, future, handler, request)
         return future.result()
 
-    def _start(self, future: Future[Any], request: Any) -> None:
-        if self._has_ended:
+    def _start(self, future: Future[Any], handler: Handler, request: Any) -> None:
+        if not self._is_wanted():
             _cancel_if_unresolved(future)
             return
-        task = self._loop.create_task(_resolve_future(future, self._inner, request))
+        task = self._loop.create_task(_resolve_future(future, handler, request))
         # A task that is cancelled before it starts never resolves its future.
         task.add_done_callback(lambda _: _cancel_if_unresolved(future))
-        self._tasks.append(task)
+        for server in self._lineage():
+            server._tasks.append(task)
+
+    async def _cancel_unfinished(self) -> None:
+        unfinished = [task for task in self._tasks if not task.done()]
+        for task in unfinished:
+            task.cancel()
+        if unfinished:
+            await asyncio.wait(unfinished)
+
+
+def offer_to_threads(handler: InPlaceHandler) -> None:
+    """Mark the handler of a `def` wrapper. Given an outer wrapper's server too, it runs without suspending."""
+    vars(handler)["in_place"] = handler.__code__  # Not a flag, which `functools.wraps` would pass on.
+
+
+def _in_place_form(handler: Any) -> InPlaceHandler | None:
+    is_offered = hasattr(handler, "in_place") and handler.in_place is handler.__code__
+    return handler if is_offered else None
 
 
 async def _resolve_future(future: Future[Any], inner: Handler, request: Any) -> None:

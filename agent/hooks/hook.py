@@ -6,17 +6,18 @@ import re
 import warnings
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from toolcall._internal.concurrency import is_async
 from toolcall._internal.mode import Mode
 
-from .bridge import Handler, call_wrapper
+from .bridge import Handler, LoopServer, call_wrapper, offer_to_threads
 from .calling import advise_on_coroutines, definition_of
 from .derived import DERIVED
 from .filters import FilterContext, call_message_filter
 from .middleware import AgentMiddleware, F
+from .quick_calls import QuickCalls
 from .runtime import call_hook
 from .scope import current_wrapper
 
@@ -65,6 +66,7 @@ class Hook:
     label: str
     for_sync: Callable[..., Any]
     for_async: Callable[..., Any]
+    _quick_calls: QuickCalls = field(default_factory=QuickCalls, init=False, repr=False, compare=False)
 
     @property
     def jumps(self) -> tuple[str, ...]:
@@ -77,9 +79,12 @@ class Hook:
 
     async def call(self, *args: Any, mode: Mode) -> Any:
         """Call a hook that is neither a wrapper nor a filter of logged values."""
+        function = mode.choose(self.for_sync, self.for_async)
         token = current_middleware.set(self.owner)
         try:
-            return await call_hook(mode.choose(self.for_sync, self.for_async), args, mode)
+            if mode.blocking or getattr(function, "inline", None) is True or is_async(function):
+                return await call_hook(function, args, mode)
+            return await self._quick_calls.call(function, args)
         except (TypeError, ValueError, AttributeError) as error:
             advise_on_coroutines(error)
             raise
@@ -96,14 +101,17 @@ class Hook:
     def around(self, inner: Handler, check: ResultCheck, mode: Mode) -> Handler:
         """Return a handler that runs this wrapper around `inner`."""
         function = mode.choose(self.for_sync, self.for_async)
-        is_inline = getattr(function, "inline", False) and is_async(function)
+        is_plain = not is_async(function)
+        is_inline = getattr(function, "inline", False) and not is_plain
 
-        async def handler(request: Any) -> Any:
+        async def handler(request: Any, outer: LoopServer | None = None) -> Any:
             token = current_wrapper.set(self.label)
             owner_token = current_middleware.set(self.owner)
             try:
                 if is_inline:
                     result = await function(request, inner)
+                elif outer is not None:
+                    result = outer.call_in_place(function, request, inner)
                 else:
                     result = await call_wrapper(function, request, inner, mode)
             except (TypeError, ValueError, AttributeError) as error:
@@ -114,6 +122,8 @@ class Hook:
                 current_wrapper.reset(token)
             return check(result, self.label)
 
+        if is_plain:
+            offer_to_threads(handler)
         return handler
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .forks import ForkSafeLock, ProcessLocal
-from .thread_pool import start_job
+from .thread_call import ThreadCall
 
 T = TypeVar("T")
 
@@ -75,23 +75,7 @@ def start_thread(function: Callable[[], T]) -> Future[T]:
 
     It never waits for a free thread: nested wrappers wait on each other, so a bounded pool would deadlock.
     """
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-    context = contextvars.copy_context()
-
-    def job() -> Callable[[], None]:
-        try:
-            result = context.run(function)
-        except StopIteration as error:
-            # An asyncio future cannot hold a StopIteration, and its waiter would hang.
-            replacement = RuntimeError(f"{function!r} raised {error!r}")
-            return partial(future.set_exception, replacement)
-        except BaseException as error:
-            return partial(future.set_exception, error)
-        return partial(future.set_result, result)
-
-    start_job(job)
-    return future
+    return ThreadCall(function).future()
 
 
 def start_on_loop(work: Awaitable[T]) -> Future[T]:

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
 
-from .forks import ForkSafeLock
-
 # A job does its work and returns a function that announces the outcome. Its thread counts as idle before that
 # function is called, so whoever was waiting for the outcome can reuse the thread at once.
 Job = Callable[[], Callable[[], None]]
@@ -21,7 +19,7 @@ class ThreadPool:
         self._keep_threads = keep_threads
         self._idle_count = 0
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()  # `None` tells one thread to exit.
-        self._lock = ForkSafeLock()
+        self._lock = threading.Lock()  # A forked child never takes it.
         self._pid = os.getpid()
 
     def start(self, job: Job) -> None:
@@ -42,6 +40,8 @@ class ThreadPool:
 
     def close(self) -> None:
         """End the idle threads now, and each busy one when its job is done."""
+        if self._pid != os.getpid():
+            return
         with self._lock:
             idle_count = self._idle_count
             self._idle_count = 0
