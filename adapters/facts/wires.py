@@ -6,6 +6,7 @@ which a type checker verifies. The keys that every wire has are in `toolcall.wir
 """
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Literal, cast
 
 from toolcall.wire import Profile
@@ -36,20 +37,22 @@ class ChatFacts(CommonFacts, total=False):
     body: Mapping[str, Any]
 
 
+_CHAT_DEFAULTS = ChatFacts(
+    cache_marks=False,
+    stream_options=False,
+    responses_only=False,
+    no_tools=False,
+    no_tools_with_effort=False,
+    thinking_switch=None,
+    reasoning_required=None,
+    custom_tools=False,
+    body=MappingProxyType({}),
+)
+
+
 def chat_facts(profile: Profile) -> ChatFacts:
     """Return a model's facts for Chat Completions."""
-    defaults = ChatFacts(
-        cache_marks=False,
-        stream_options=False,
-        responses_only=False,
-        no_tools=False,
-        no_tools_with_effort=False,
-        thinking_switch=None,
-        reasoning_required=None,
-        custom_tools=False,
-        body={},
-    )
-    return cast(ChatFacts, {**defaults, **profile.wire})
+    return cast(ChatFacts, {**_CHAT_DEFAULTS, **profile.wire})
 
 
 class ResponsesFacts(CommonFacts, total=False):

@@ -8,18 +8,25 @@ from toolcall.wire.history_format import media_block
 
 def joined_text(blocks: list[Block]) -> str:
     """Return the text of separate blocks, for a wire that takes one string."""
+    if len(blocks) == 1:  # Nearly every message of a history, each time that it is sent.
+        return str(blocks[0]["text"])
     return "\n\n".join([block["text"] for block in blocks])
 
 
 def is_all_text(blocks: list[Block]) -> bool:
     """Return whether `blocks` hold no attachment."""
+    if len(blocks) == 1:
+        return bool(blocks[0]["type"] == "text")
     return all(block["type"] == "text" for block in blocks)
 
 
 def chat_call(block: Block) -> JSON:
     """Return a call in the form that Chat Completions, Mistral and Cohere share."""
     function = {"name": block["name"], "arguments": dumps(block["args"])}
-    return {"id": block["id"], "type": "function", "function": function, **omit(block.get("native", {}), "type")}
+    call = {"id": block["id"], "type": "function", "function": function}
+    if "native" in block:
+        call |= omit(block["native"], "type")
+    return call
 
 
 def result_text(result: Block) -> str:

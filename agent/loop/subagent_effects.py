@@ -45,9 +45,10 @@ def has_effects_elsewhere(log: ThreadLog, tool: TaskPath, return_count: int) -> 
 
 def describe_effects(tool_names: Iterable[str]) -> str:
     """Return a sentence for the model on the tools that a sub-agent has started, or nothing if there are none."""
-    tools = count_names(tool_names)
-    if not tools:
+    names = list(tool_names)
+    if not names:
         return ""
+    tools = count_names(names)
     return f"Before it stopped, its agent ran: {tools}. That may have taken effect. Check before you repeat any."
 
 

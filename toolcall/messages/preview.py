@@ -3,7 +3,7 @@
 import json
 import re
 from json.decoder import scanstring  # type: ignore[attr-defined]
-from typing import Any
+from typing import Any, cast
 
 from .._internal.json import JSON, MAX_DEPTH
 
@@ -63,6 +63,11 @@ class Preview:
         """Return the arguments so far. Later pieces do not change the result."""
         if not self._open_containers:
             return self._root.copy()
+
+        if len(self._open_containers) == 1 and self._open_string is not None and self._key is not None:
+            # A long argument is nearly always one string, and this runs for each of its chunks.
+            outermost, _ = self._open_containers[0]
+            return {**cast(JSON, outermost), self._key: self._open_string}
 
         # From the inside out, put each unfinished value in a copy of its container.
         value: Any = self._open_string

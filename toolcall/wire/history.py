@@ -163,7 +163,7 @@ class History:
         calls = calls_of(message)
         if message.additional_kwargs and not calls:
             check_no_hidden_calls(message)
-        call_blocks = [self._call_block(call) for call in calls]
+        call_blocks = list(map(self._call_block, calls))
         if isinstance(message.content, str):
             blocks = fit_content(message, self._profile, self._notes) + call_blocks
         else:

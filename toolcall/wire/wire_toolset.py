@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from .._internal.json import JSON, omit
@@ -36,6 +37,12 @@ class WireTool:
             function["description"] = self.description
         function[schema_key] = self.parameters
         return function
+
+
+@lru_cache(maxsize=1024)
+def _names_that_do_not_fit(pattern: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    """It is cached because every request asks again for every tool."""
+    return tuple(name for name in names if not re.fullmatch(pattern, name))
 
 
 class WireToolset(Toolset):
@@ -229,10 +236,10 @@ class WireToolset(Toolset):
         return omit(extras, *unknown)
 
     def _with_parameter_aliases(self, tool_name: str, schema: JSON) -> JSON:
-        fits = re.compile(self._profile.parameter_name).fullmatch
-        aliases = {name: alias(name) for name in schema["properties"] if not fits(name)}
-        if not aliases:
+        refused = _names_that_do_not_fit(self._profile.parameter_name, tuple(schema["properties"]))
+        if not refused:
             return schema
+        aliases = {name: alias(name) for name in refused}
         self._notes.note("parameter_name", f"Parameters of {tool_name} are sent under other names: {aliases}.")
         self.parameter_aliases[tool_name] = aliases
         properties = renamed(schema["properties"], aliases)
