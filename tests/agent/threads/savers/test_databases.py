@@ -58,7 +58,10 @@ def test_a_locked_database_runs_nothing_and_keeps_the_question(database):
         assert results(agent.invoke(decide("approve", "a"), CONFIG)) == ["paid 1"]
 
 
-@pytest.mark.parametrize("taken_over", [False, True])
+# PostgreSQL takes a hold again if nobody else has used the thread.
+@pytest.mark.parametrize(
+    ("database", "taken_over"), [("sqlite", False), ("sqlite", True), ("postgres", True)], indirect=["database"]
+)
 def test_a_worker_that_has_lost_its_hold_writes_nothing_more(database, invoke, taken_over):
     seen = []
 

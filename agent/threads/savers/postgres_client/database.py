@@ -1,0 +1,94 @@
+"""One process's access to the database. A forked child makes its own, and never touches its parent's."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import psycopg
+
+from ....errors import ThreadStoreError
+from ..base import LocalHolds
+from ..sql import NOT_SET_UP, SETUP, Query, check_version
+from .connection import Connection, Server
+from .locks import Locks, lock_id
+from .patience import waiting_since
+from .pool import Pool
+from .workers import Workers
+
+# A query, since to_regclass can answer from a cache that is older than the wait for the lock.
+_IS_SET_UP = "SELECT 1 FROM pg_tables WHERE tablename = 'toolcall_format' AND schemaname = current_schema()"
+
+
+class Database:
+    """The connections, locks and threads of one saver in one process. Nothing is opened until it is used."""
+
+    def __init__(self, url: str, max_connections: int, timeout: float, read_only: bool) -> None:
+        server = Server(url, timeout, read_only)
+        self.local_holds = LocalHolds()
+        self.locks = Locks(server)
+        self.workers = Workers(max_connections)
+        self._pool = Pool(server, max_connections)
+        self._read_only = read_only
+        self._is_set_up = False
+        self._set_up_lock = threading.Lock()
+        self._pid = os.getpid()
+        self._is_closed = False
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether this is still open, and belongs to the current process."""
+        return not self._is_closed and self._pid == os.getpid()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Query]:
+        """Open a transaction, as a function that runs SQL with `?` parameters. Raises `ThreadStoreError`."""
+        since = waiting_since()
+        with self.in_use(), self._pool.transaction(since) as connection:
+            yield partial(_query, connection)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Make sure of the tables, and turn the driver's errors in the block into `ThreadStoreError`."""
+        try:
+            self._set_up()
+            yield
+        except psycopg.Error as error:
+            if type(error) is psycopg.ProgrammingError and error.sqlstate is None:
+                # libpq quotes a connection string that it cannot parse, password and all.
+                raise ThreadStoreError("Cannot use the thread database: the URL cannot be read") from None
+            raise ThreadStoreError(f"Cannot use the thread database: {str(error).strip()}") from error
+
+    def close(self) -> None:
+        """Close the connections, unless they are a parent process's."""
+        if self.is_usable:
+            self._is_closed = True
+            self._pool.close()
+            self.locks.close()
+
+    def _set_up(self) -> None:
+        since = waiting_since()
+        with self._set_up_lock:
+            if self._is_set_up:
+                return
+            with self._pool.transaction(since) as connection:
+                _set_up_tables(connection, self._read_only)
+            self._is_set_up = True
+
+
+def _set_up_tables(connection: Connection, read_only: bool) -> None:
+    """Create the tables if they are missing, and check their version."""
+    connection.execute(f"SELECT pg_advisory_xact_lock({lock_id('setup')})")
+    if not connection.execute(_IS_SET_UP).fetchall():
+        if read_only:
+            raise psycopg.DatabaseError(NOT_SET_UP)
+        connection.execute(";".join(SETUP))
+    versions = connection.execute("SELECT version FROM toolcall_format").fetchall()
+    check_version(versions, "The database")
+
+
+def _query(connection: Connection, statement: str, *values: Any) -> list[Any]:
+    cursor = connection.execute(statement.replace("?", "%s"), values)
+    return cursor.fetchall() if cursor.description else []
