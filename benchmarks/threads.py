@@ -1,9 +1,14 @@
-"""What a 1,000-step thread costs beside a 100-step one. Exits with 1 if bytes or write time grow over 12 times.
+"""How the cost of a thread grows. Exits with 1 if either of two limits is passed.
 
     python benchmarks/threads.py [POSTGRES_URL]
 
+First, a 1,000-step run beside a 100-step one. Bytes and write time may grow 12 times.
 A step is a reply or a tool's result, of about 200 characters. "write" is all the time spent applying, encoding and
 committing events, "run" is the whole `invoke`, and "read" is one `get_state`. Each figure is the median of 5 threads.
+
+Then a summarized thread of 5,000 turns beside one of 100, with a tool call in each turn. A turn and `get_state` may
+take twice as long. Each figure is the median of 5 rounds, taken in turns, with their range. A round is the mean of 30
+turns, so it includes the taking of snapshots. "first read" is `get_state` by a new agent, which has nothing in memory.
 """
 
 import statistics
@@ -14,12 +19,16 @@ import uuid
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from toolcall import AIMessage, BaseChatModel, tool
-from toolcall.agent import PostgresSaver, SqliteSaver, create_agent
+from toolcall import AIMessage, BaseChatModel, HumanMessage, tool
+from toolcall.agent import InMemorySaver, PostgresSaver, SqliteSaver, create_agent
+from toolcall.agent.middleware import SummarizationMiddleware
 from toolcall.agent.threads.log import ThreadLog
-from toolcall.agent.threads.savers.base import read_events
+from toolcall.agent.threads.savers.base import hold_thread, read_events
 
-LIMIT, REPEATS = 12, 5
+LIMIT = 12
+REPEATS = 5
+TURN_LIMIT = 2
+TURNS_IN_A_ROUND = 30
 
 
 @tool
@@ -77,8 +86,83 @@ def compare(name, database):
     return max(ratios["bytes"], ratios["write ms"]) <= LIMIT
 
 
+class Talker(BaseChatModel):
+    def _generate(self, messages, **options):
+        return AIMessage("All is well. " * 15)
+
+
+class Clerk(Talker):
+    def _generate(self, messages, **options):
+        if isinstance(messages[-1], HumanMessage):
+            return AIMessage(tool_calls=[{"name": "look_up", "args": {"number": 1}, "id": uuid.uuid4().hex[:24]}])
+        return super()._generate(messages)
+
+
+def summarizing_agent(saver):
+    summarize = SummarizationMiddleware(Talker(), trigger=("messages", 40))
+    return create_agent(Clerk(), [look_up], checkpointer=saver, middleware=[summarize])
+
+
+def take_turn(agent, thread_id):
+    agent.invoke({"messages": "Look it up. " * 16}, {"configurable": {"thread_id": thread_id}})
+
+
+def events_after(turns):
+    saver = InMemorySaver()
+    agent = summarizing_agent(saver)
+    for _ in range(turns):
+        take_turn(agent, "t")
+    return read_events(saver, "t")
+
+
+def milliseconds(work, *args):
+    start = time.perf_counter()
+    work(*args)
+    return (time.perf_counter() - start) * 1e3
+
+
+def measure_round(agent, thread_id):
+    config = {"configurable": {"thread_id": thread_id}}
+    times = {"turn": [], "get_state": [], "first read": []}
+    for _ in range(TURNS_IN_A_ROUND):
+        times["turn"].append(milliseconds(take_turn, agent, thread_id))
+        times["get_state"].append(milliseconds(agent.get_state, config))
+        times["first read"].append(milliseconds(summarizing_agent(agent.checkpointer).get_state, config))
+    return {figure: statistics.mean(each) for figure, each in times.items()}
+
+
+def compare_turns(name, saver, logs):
+    agent = summarizing_agent(saver)
+    rounds = [[] for _ in logs]
+    for _ in range(REPEATS):
+        for events, results in zip(logs, rounds, strict=True):
+            thread_id = uuid.uuid4().hex
+            with hold_thread(saver, thread_id) as append:
+                append(0, events)
+            take_turn(agent, thread_id)  # This one takes the first snapshot.
+            results.append(measure_round(agent, thread_id))
+            saver.delete_thread(thread_id)
+    saver.close()
+
+    ratios = {}
+    for figure in rounds[0][0]:
+        short, long = ([result[figure] for result in results] for results in rounds)
+        ratios[figure] = statistics.median(long) / statistics.median(short)
+        print(f"{name:11}{figure:11}{with_range(short):>22}{with_range(long):>22}{ratios[figure]:7.1f}")
+    return max(ratios["turn"], ratios["get_state"]) <= TURN_LIMIT
+
+
+def with_range(times):
+    return f"{statistics.median(times):.1f} ({min(times):.1f}-{max(times):.1f})"
+
+
 if __name__ == "__main__":
     print(f"{'100 steps':>32}{'1,000 steps':>14}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
         passed = [compare("SQLite", f"{folder}/threads.db"), *(compare("PostgreSQL", url) for url in sys.argv[1:])]
+        print(f"\n{'100 turns, ms':>44}{'5,000 turns, ms':>22}{'ratio':>7}")
+        logs = [events_after(100), events_after(5000)]
+        passed.append(compare_turns("Memory", InMemorySaver(), logs))
+        passed.append(compare_turns("SQLite", SqliteSaver(f"{folder}/threads.db"), logs))
+        passed += [compare_turns("PostgreSQL", PostgresSaver(url), logs) for url in sys.argv[1:]]
     sys.exit(not all(passed))

@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 
-from toolcall._internal.concurrency import start_thread
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
 
 from .codec import Classes, Codec
 from .events import Event
 from .log import Storage, ThreadLog, replay, uninterrupted
-from .savers.base import Append, Saver, Start, hold_thread, read_events, starter_of
+from .savers.base import Append, Saver, hold_thread, read_events, starter_of
 from .schema import StateSchema
+from .snapshots.cache import SnapshotCache
 from .state import ThreadState
 
 
@@ -28,6 +28,7 @@ class Threads:
         self._saver = saver
         self._schema = schema
         self._classes = classes
+        self._cache: SnapshotCache | None = None
 
     @property
     def saver(self) -> Saver:
@@ -35,6 +36,12 @@ class Threads:
         if self._saver is None:
             raise RuntimeError("This agent keeps no threads. Build it with checkpointer=, such as SqliteSaver(path).")
         return self._saver
+
+    @property
+    def _snapshots(self) -> SnapshotCache:
+        if self._cache is None:
+            self._cache = SnapshotCache(self.saver, self._schema, self._classes)
+        return self._cache
 
     def locate(self, config: Config) -> tuple[Saver, str]:
         """Return the checkpointer, and the id of the thread that `config` names."""
@@ -46,7 +53,7 @@ class Threads:
 
     def read(self, thread_id: str) -> ThreadState:
         """Return a thread's state. This takes no lock, so it works during a run."""
-        return self._fold(read_events(self.saver, thread_id), Codec(self._classes))
+        return self._snapshots.load(thread_id).state
 
     def read_each(self, thread_id: str) -> Iterator[tuple[Event, ThreadState]]:
         """Yield each event of a thread with the state after it, which the next event will change."""
@@ -58,13 +65,13 @@ class Threads:
         """Return an empty log that lasts only as long as its run."""
         return ThreadLog(ThreadState(self._schema))
 
-    def stored_log(
-        self, texts: Sequence[str], append: Append, in_place: bool, start: Start = start_thread
-    ) -> ThreadLog:
+    def stored_log(self, texts: Sequence[str], append: Append, in_place: bool) -> ThreadLog:
         """Return a log that carries on after the stored events `texts`."""
         codec = Codec(self._classes)
-        state = self._fold(texts, codec)
-        return ThreadLog(state, Storage(codec, append, len(texts), in_place, start))
+        state = ThreadState(self._schema)
+        for _ in replay(texts, codec, state):
+            pass
+        return ThreadLog(state, Storage(codec, append, len(texts), in_place))
 
     @asynccontextmanager
     async def held(self, config: Config, mode: Mode) -> AsyncIterator[ThreadLog]:
@@ -73,28 +80,32 @@ class Threads:
         in_place = mode.blocking or not saver.waits_on_io
         start = starter_of(saver)
         cleanup = ExitStack()
+        has_failed = True
+
+        def refresh_snapshot(storage: Storage, due: int) -> None:
+            # A cancellation, or the failure of the database, is not kept waiting for a cache.
+            if not has_failed and storage.position >= due:
+                self._snapshots.refresh(thread_id)
 
         def open_log() -> ThreadLog:
             append = cleanup.enter_context(hold_thread(saver, thread_id))
-            log = self.stored_log(read_events(saver, thread_id), append, in_place, start)
+            loaded = self._snapshots.load(thread_id)
+            storage = Storage(loaded.codec, append, loaded.position, in_place, start)
+            log = ThreadLog(loaded.state, storage)
             if configured(config, "checkpoint_id") not in (None, log.state.checkpoint_id):
                 raise ValueError(
                     "The thread has moved on since this checkpoint_id. Going back would repeat side effects, "
                     "so read its state again, or leave the checkpoint_id out."
                 )
+            cleanup.callback(refresh_snapshot, storage, loaded.snapshot_due)
             cleanup.callback(log.close)
             return log
 
         try:
             yield await uninterrupted(open_log, in_place, start)
+            has_failed = False
         finally:
             await uninterrupted(cleanup.close, in_place, start)
-
-    def _fold(self, texts: Sequence[str], codec: Codec) -> ThreadState:
-        state = ThreadState(self._schema)
-        for _ in replay(texts, codec, state):
-            pass
-        return state
 
 
 def configured(config: Config, key: str) -> object:

@@ -31,7 +31,7 @@ class Codec:
         self._pending_messages = {}
         written = {key: to_json(value, to_plain_data) for key, value in event.items() if key != "update"}
         if "update" in event:
-            written["update"] = {key: self._write_value(key, value) for key, value in event["update"].items()}
+            written["update"] = {key: self.write_value(key, value) for key, value in event["update"].items()}
         return json.dumps(written, separators=(",", ":"))
 
     def keep(self) -> None:
@@ -43,10 +43,11 @@ class Codec:
         written = json.loads(text)
         event = {key: from_json(value) for key, value in written.items() if key != "update"}
         if "update" in written:
-            event["update"] = {key: self._read_value(key, value) for key, value in written["update"].items()}
+            event["update"] = {key: self.read_value(key, value) for key, value in written["update"].items()}
         return event
 
-    def _write_value(self, key: str, value: Any) -> Any:
+    def write_value(self, key: str, value: Any) -> Any:
+        """Return the value of a state key as JSON values."""
         try:
             if key == "messages":
                 return [self._write_message(message) for message in value]
@@ -54,9 +55,10 @@ class Codec:
         except Exception as error:  # A model's own serializer may raise anything.
             raise TypeError(f"Cannot store the state key {key!r}: {error}") from error
 
-    def _read_value(self, key: str, written: Any) -> Any:
+    def read_value(self, key: str, written: Any) -> Any:
+        """Return the value that `write_value` wrote."""
         if key == "messages":
-            return [self._read_message(message) for message in written]
+            return [self.read_message(message) for message in written]
         return self._value_codec(key).read(written)
 
     def _value_codec(self, key: str) -> ValueCodec:
@@ -72,7 +74,8 @@ class Codec:
         self._pending_messages[message.id] = written
         return written
 
-    def _read_message(self, written: JSON | str) -> BaseMessage:
+    def read_message(self, written: JSON | str) -> BaseMessage:
+        """Return a message of the log, which later events may then name by its id."""
         if isinstance(written, str):
             return message_from_json(self._logged_messages[written])
         self._logged_messages[written["id"]] = written

@@ -3,7 +3,7 @@
 import copy
 import sys
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from typing import Annotated, Any, Generic, NotRequired, Required, get_args, get_origin
 
 from typing_extensions import TypedDict, TypeVar
@@ -79,7 +79,7 @@ class StateSchema:
         """Return a copy of `values` without the private keys."""
         return {key: value for key, value in detached(values).items() if key not in self.private}
 
-    def apply(self, values: JSON, update: JSON, known_ids: set[Any]) -> JSON:
+    def apply(self, values: JSON, update: JSON, known_ids: Set[Any]) -> JSON:
         """Return the state after `update`, leaving `values` as it is. `known_ids` has every message id so far."""
         updated = values.copy()
         for key, value in update.items():
@@ -150,7 +150,7 @@ def _fill_in_ids(messages: list[BaseMessage]) -> None:
         previous_id = message.id
 
 
-def _merge_messages(history: list[BaseMessage], new: list[BaseMessage], known_ids: set[Any]) -> list[BaseMessage]:
+def _merge_messages(history: list[BaseMessage], new: list[BaseMessage], known_ids: Set[Any]) -> list[BaseMessage]:
     """Return the history after `new`: a new id appends, a known one replaces, and a `RemoveMessage` deletes."""
     if _only_appends(new, known_ids):
         return history + new  # The common case, which needs no index of the history.
@@ -168,8 +168,8 @@ def _merge_messages(history: list[BaseMessage], new: list[BaseMessage], known_id
     return list(by_id.values())
 
 
-def _only_appends(new: list[BaseMessage], known_ids: set[Any]) -> bool:
+def _only_appends(new: list[BaseMessage], known_ids: Set[Any]) -> bool:
     ids = {message.id for message in new}
-    if len(ids) < len(new) or not ids.isdisjoint(known_ids):
+    if len(ids) < len(new) or not known_ids.isdisjoint(ids):
         return False
     return not any(isinstance(message, RemoveMessage) for message in new)

@@ -6,7 +6,7 @@ same state. It works in place only so that a long thread is not copied at each e
 
 import copy
 import hashlib
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,6 +40,7 @@ from .interrupts import Interrupt
 from .orphans import settle_orphans
 from .schema import StateSchema
 from .steps import INPUT, MODEL, TOOLS, Step
+from .used_ids import IdMap, IdSet
 
 
 @dataclass(slots=True)
@@ -112,6 +113,7 @@ class ThreadState:
         started_calls: For each call whose function has been entered and did not just pause, the tool's name.
         notes: Middleware's private data, by scope, owner and key.
         note_classes: For each owner of notes, the names of its class and that one's bases.
+        on_update: Is told of each update that joins `values`, in order.
     """
 
     def __init__(self, schema: StateSchema) -> None:
@@ -125,13 +127,14 @@ class ThreadState:
         self.progress = StepProgress()
         self.offered: list[str] | None = None
         self.invalid_reply_count = 0
-        self.message_ids: set[Any] = set()
-        self.call_owners: dict[str, str | None] = {}
-        self.reviewed_calls: set[str] = set()
-        self.spent_calls: set[str] = set()
-        self.started_calls: dict[str, str] = {}
+        self.message_ids: set[Any] | IdSet = set()
+        self.call_owners: dict[str, str | None] | IdMap = {}
+        self.reviewed_calls: set[str] | IdSet = set()
+        self.spent_calls: set[str] | IdSet = set()
+        self.started_calls: dict[str, str] | IdMap = {}
         self.notes: dict[NoteScope, dict[str, JSON]] = {"thread": {}, "run": {}}
         self.note_classes: dict[str, Sequence[str]] = {}
+        self.on_update: Callable[[JSON], None] | None = None
 
     def apply(self, event: Event) -> None:
         """Add one event. If its update does not fit, this raises and nothing changes."""
@@ -270,6 +273,8 @@ class ThreadState:
     def _update(self, values: JSON, update: JSON) -> None:
         self.values = self._updated(values, update)
         self._remember_ids(update)
+        if self.on_update is not None:
+            self.on_update(update)
 
     def _remember_ids(self, update: JSON) -> None:
         for message in update.get("messages", ()):
@@ -284,6 +289,9 @@ class ThreadState:
         answer_lapses = event.step in (INPUT, MODEL) or event.drops_answer
         if answer_lapses and "structured_response" in values:
             values = omit(values, "structured_response")
+        if self.on_update is not None:
+            for call_id in event.call_ids:
+                self.on_update(self.progress.results[call_id].output.update)
         self._update(values, event.update)
         for call_id in event.call_ids:
             self._remember_ids(self.progress.results[call_id].output.update)

@@ -221,6 +221,15 @@ def declared_classes(hints: Iterable[Any]) -> Classes:
     return found
 
 
+def describe_classes(classes: Classes) -> str:
+    """Return the names and fields of `classes`, as a text that is the same in every process."""
+    described = []
+    for name, cls in sorted(classes.items()):
+        fields = list(cls.__members__.items()) if issubclass(cls, Enum) else _field_types(cls)
+        described.append(f"{name}: {fields}")
+    return re.sub(r" at 0x\w+", "", "; ".join(described))
+
+
 def _collect_classes(hints: Iterable[Any], found: dict[str, type]) -> None:
     for hint in hints:
         cls = get_origin(hint) or hint

@@ -2,9 +2,9 @@
 
 import asyncio
 import hashlib
-import threading
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -52,9 +52,29 @@ class Saver(ABC):
         """Begin blocking work on this saver for an async run."""
         return start_thread(work)
 
-    @abstractmethod
     def _read(self, thread_id: str) -> list[str]:
         """Return a thread's events."""
+        return self._read_from(thread_id, 0)
+
+    @abstractmethod
+    def _count(self, thread_id: str) -> int:
+        """Return how many events a thread has."""
+
+    @abstractmethod
+    def _read_from(self, thread_id: str, start: int) -> list[str]:
+        """Return a thread's events from a position on."""
+
+    @abstractmethod
+    def _pick(self, thread_id: str, positions: Sequence[int]) -> list[str]:
+        """Return the events at some ascending positions, leaving out any that there are not."""
+
+    @abstractmethod
+    def _read_cached(self, thread_id: str, name: str) -> str:
+        """Return a text that is cached for a thread, or raise `LookupError`."""
+
+    @abstractmethod
+    def _write_cached(self, thread_id: str, texts: Mapping[str, str]) -> None:
+        """Cache texts by name, until they are replaced or the thread is deleted."""
 
     @abstractmethod
     def _hold(self, thread_id: str) -> AbstractContextManager[Append]:
@@ -73,6 +93,31 @@ def read_events(saver: Saver, thread_id: str) -> list[str]:
     return saver._read(thread_id)
 
 
+def count_events(saver: Saver, thread_id: str) -> int:
+    """Return how many events a thread has."""
+    return saver._count(thread_id)
+
+
+def read_tail(saver: Saver, thread_id: str, start: int) -> list[str]:
+    """Return the stored texts of a thread's events from a position on."""
+    return saver._read_from(thread_id, start)
+
+
+def pick_events(saver: Saver, thread_id: str, positions: Sequence[int]) -> list[str]:
+    """Return the stored texts of the events at some ascending positions, leaving out any that there are not."""
+    return saver._pick(thread_id, positions)
+
+
+def read_cached(saver: Saver, thread_id: str, name: str) -> str:
+    """Return a text that is cached for a thread. Raises `LookupError` or `ThreadStoreError` if there is none."""
+    return saver._read_cached(thread_id, name)
+
+
+def write_cached(saver: Saver, thread_id: str, texts: Mapping[str, str]) -> None:
+    """Cache texts for a thread, by name."""
+    saver._write_cached(thread_id, texts)
+
+
 def starter_of(saver: Saver) -> Start:
     """Return the function that takes a saver's blocking work off the event loop."""
     return saver._start
@@ -84,23 +129,22 @@ def hold_thread(saver: Saver, thread_id: str) -> AbstractContextManager[Append]:
 
 
 class LocalHolds:
-    """The threads that runs in this process hold."""
+    """The threads that runs in this process hold. A forked child has none of its parent's, and no lock to inherit."""
 
     def __init__(self) -> None:
-        self._held: set[str] = set()
-        self._lock = threading.Lock()
+        self._holders: dict[tuple[int, str], object] = {}
 
     @contextmanager
     def hold(self, thread_id: str) -> Iterator[None]:
         """Lock `thread_id`, or raise `ThreadBusyError`."""
-        with self._lock:
-            if thread_id in self._held:
-                raise busy_error(thread_id)
-            self._held.add(thread_id)
+        key = (os.getpid(), thread_id)
+        holder = object()
+        if self._holders.setdefault(key, holder) is not holder:  # One atomic step, so only one caller wins.
+            raise busy_error(thread_id)
         try:
             yield
         finally:
-            self._held.discard(thread_id)
+            del self._holders[key]
 
 
 def busy_error(thread_id: str) -> ThreadBusyError:

@@ -1,6 +1,6 @@
 """Threads in this process's memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .base import Append, LocalHolds, Saver
@@ -13,14 +13,28 @@ class InMemorySaver(Saver):
 
     def __init__(self) -> None:
         self._threads: dict[str, list[str]] = {}
+        self._cached: dict[str, dict[str, str]] = {}
         self._holds = LocalHolds()
 
     def list_threads(self) -> list[str]:
         """Return the ids of the stored threads."""
         return sorted(self._threads)
 
-    def _read(self, thread_id: str) -> list[str]:
-        return self._threads.get(thread_id, []).copy()
+    def _count(self, thread_id: str) -> int:
+        return len(self._threads.get(thread_id, []))
+
+    def _read_from(self, thread_id: str, start: int) -> list[str]:
+        return self._threads.get(thread_id, [])[start:]
+
+    def _pick(self, thread_id: str, positions: Sequence[int]) -> list[str]:
+        events = self._threads.get(thread_id, [])
+        return [events[position] for position in positions if position < len(events)]
+
+    def _read_cached(self, thread_id: str, name: str) -> str:
+        return self._cached[thread_id][name]
+
+    def _write_cached(self, thread_id: str, texts: Mapping[str, str]) -> None:
+        self._cached.setdefault(thread_id, {}).update(texts)
 
     @contextmanager
     def _hold(self, thread_id: str) -> Iterator[Append]:
@@ -31,4 +45,5 @@ class InMemorySaver(Saver):
             yield append
 
     def _delete(self, thread_id: str) -> None:
+        self._cached.pop(thread_id, None)
         self._threads.pop(thread_id, None)

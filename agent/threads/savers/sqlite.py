@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from ...errors import ThreadStoreError
 from .base import Append, busy_error, thread_key
 from .sql import NOT_SET_UP, SETUP, Query, SqlSaver, check_version
+from .sqlite_forks import ConnectionSlot
 
 _IS_SET_UP = "SELECT 1 FROM sqlite_master WHERE name = 'toolcall_format'"
 
@@ -24,28 +24,29 @@ class SqliteSaver(SqlSaver):
         read_only: Never create or change the database.
     """
 
+    _find_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
+
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 10.0, read_only: bool = False) -> None:
         if not isinstance(path, str | os.PathLike) or os.fspath(path) in ("", ":memory:"):
             raise TypeError("SqliteSaver takes the path of a file. To keep threads in memory, use InMemorySaver().")
         self.path = Path(path).expanduser().resolve()
         self._timeout = timeout
         self._read_only = read_only
-        self._connections: dict[int, sqlite3.Connection] = {}  # By process: one must not be used across a fork.
-        self._lock = threading.Lock()
+        self._slot = ConnectionSlot()
+        # Now, since a child that was forked in the middle of a run's import would wait for that import for good.
+        import filelock  # noqa: F401
 
     def __repr__(self) -> str:
         return f"SqliteSaver({str(self.path)!r})"
 
     def close(self) -> None:
         """Close the connection. A later call opens it again."""
-        with self._lock:
-            if connection := self._connections.pop(os.getpid(), None):
-                connection.close()
+        self._slot.close()
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Query]:
         try:
-            with self._lock, self._connection() as connection:
+            with self._slot.lock, self._connection() as connection:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield lambda statement, *values: connection.execute(statement, values).fetchall()
         except (sqlite3.Error, OSError) as error:
@@ -53,8 +54,8 @@ class SqliteSaver(SqlSaver):
             raise ThreadStoreError(f"Cannot use the thread database {self.path}: {error}.{hint}") from error
 
     def _connection(self) -> sqlite3.Connection:
-        if connection := self._connections.get(os.getpid()):
-            return connection
+        if self._slot.connection is not None:
+            return self._slot.connection
         if not self._read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         access = "ro" if self._read_only else "rwc"
@@ -73,7 +74,8 @@ class SqliteSaver(SqlSaver):
             connection.execute("PRAGMA synchronous = FULL")  # A tool's start must be on disk before it runs.
             connection.execute("PRAGMA secure_delete = ON")
             on_failure.pop_all()
-        return self._connections.setdefault(os.getpid(), connection)
+        self._slot.connection = connection
+        return connection
 
     @contextmanager
     def _hold(self, thread_id: str) -> Iterator[Append]:
@@ -82,6 +84,7 @@ class SqliteSaver(SqlSaver):
         with self._transaction(write=False):  # A bad database is reported before anything is made beside it.
             path = Path(f"{self.path}-locks", thread_key(thread_id))
         # The system frees this lock when its process dies, so there is no lease to wait out.
+        # In a forked child, filelock closes its copy of the descriptor and leaves the parent's lock alone.
         lock = FileLock(path, thread_local=False)
         try:
             lock.acquire(timeout=0)
@@ -91,8 +94,11 @@ class SqliteSaver(SqlSaver):
             raise ThreadStoreError(f"Cannot lock the thread in {path.parent}: {error}.") from error
         try:
             locked_file = path.stat()
+            holder = os.getpid()
 
             def still_held(query: Query) -> bool:
+                if os.getpid() != holder:
+                    return False
                 # If the lock file was deleted, another run may have locked a new one.
                 return path.exists() and os.path.samestat(path.stat(), locked_file)
 
