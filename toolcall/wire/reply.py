@@ -14,6 +14,7 @@ from ..messages.citations import CITATIONS
 from ..messages.content import Block
 from ..messages.deltas import add_counts
 from ..messages.types import Fault, FinishReason
+from ..tools.schema.budget import REPLY_BUDGET_SECONDS, Budget
 from .citations import Cited, place_citations
 from .client_tools import EARLIER_ACTION_FAILED, ORDERED_TOOLS
 from .endings import BAD_CALL, Ending, Failure, Meaning, ending_for, meaning_of, severity
@@ -296,7 +297,8 @@ class Reply:
 
     def _verdicts_of_calls(self) -> list[Verdict]:
         """Judge each call by itself, and then by how the reply ended."""
-        verdicts = [Verdict(*self._read(call, self._own_name(call), call.text)) for call in self.calls]
+        with Budget(REPLY_BUDGET_SECONDS):
+            verdicts = [Verdict(*self._read(call, self._own_name(call), call.text)) for call in self.calls]
         ending = self._ending
         if ending.rejects_a_call:
             verdicts = self._after_rejected_call(verdicts)

@@ -10,6 +10,8 @@ from ..._internal.recursion import on_new_stack, stack_is_deep
 T = TypeVar("T")
 
 BUDGET_SECONDS = 1.0
+# For all the calls of a reply, of which there may be a thousand.
+REPLY_BUDGET_SECONDS = 3.0
 
 
 class OverBudgetError(TimeoutError):
@@ -17,10 +19,16 @@ class OverBudgetError(TimeoutError):
 
 
 class Budget:
-    """The time that is left for one value. Inside `with`, `current_budget` returns it."""
+    """The time that is left for one value. Inside `with`, `current_budget` returns it.
 
-    def __init__(self) -> None:
-        self.seconds_left = BUDGET_SECONDS
+    One that is made inside another has no more than that one has left, and spends from it too.
+    """
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._outer = _current.get(None)
+        self.seconds_left = seconds or BUDGET_SECONDS
+        if self._outer is not None:
+            self.seconds_left = min(self.seconds_left, self._outer.seconds_left)
 
     def __enter__(self) -> None:
         self._token = _current.set(self)
@@ -31,6 +39,8 @@ class Budget:
     def spend(self, seconds: float, reason: str) -> None:
         """Take `seconds` from the budget. Raises `OverBudgetError` with `reason` if that uses it up."""
         self.seconds_left -= seconds
+        if self._outer is not None:
+            self._outer.seconds_left -= seconds
         if self.seconds_left <= 0:
             raise OverBudgetError(f"checking them takes too long (the limit is {BUDGET_SECONDS:g} s): {reason}")
 

@@ -8,6 +8,7 @@ from typing import Any
 from ..._internal.json import JSON
 from ...messages.arguments import parse_value
 from ...tools.schema import target, types_of
+from ...tools.schema.budget import Budget, OverBudgetError
 from ...tools.schema.patterns import matcher
 from .literals import literal_as_json
 
@@ -21,7 +22,14 @@ class Shape:
         types: The JSON types that they name. It is empty if they name none.
     """
 
-    def __init__(self, schemas: Iterable[Any], root: JSON, own_keys: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        schemas: Iterable[Any],
+        root: JSON,
+        own_keys: Mapping[str, str] | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self._budget = budget or Budget()
         self._root = root
         self._own_keys = own_keys or {}
         self._schemas = _with_branches(schemas, root)
@@ -30,11 +38,15 @@ class Shape:
     def member(self, key: str) -> "Shape":
         """Return the shape of an object's value for `key`."""
         key = self._own_keys.get(key, key)
-        return Shape([_member_schema(schema, key) for schema in self._schemas], self._root)
+        members = []
+        # Past the budget, validation refuses the call for the same pattern.
+        with self._budget, suppress(OverBudgetError):
+            members = [_member_schema(schema, key) for schema in self._schemas]
+        return Shape(members, self._root, budget=self._budget)
 
     def item(self, position: int) -> "Shape":
         """Return the shape of a list's item."""
-        return Shape([_item_schema(schema, position) for schema in self._schemas], self._root)
+        return Shape([_item_schema(schema, position) for schema in self._schemas], self._root, budget=self._budget)
 
     def as_json(self, text: str, is_said_to_be_json: bool = False) -> str:
         """Return the JSON for a value written as `text`. What fits no type stays a string, for validation to refuse."""
