@@ -7,10 +7,11 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any
 
-from toolcall._internal.json import JSON, MAX_REPLY_BYTES, encode, loads, merged, omit
+from toolcall._internal.json import JSON, encode, loads, merged, omit
 from toolcall.errors import ProviderError
 from toolcall.wire import Exchange, Request, Response, Transport
-from toolcall.wire.http import read_body, safe_headers, too_large
+from toolcall.wire.body_limits import ErrorBody, ReplyLimits
+from toolcall.wire.http import read_body, safe_headers
 from toolcall.wire.sdk_objects import jsonable
 from toolcall.wire.timeouts import read_timeout
 
@@ -21,7 +22,7 @@ _SHORTEST_SECRET = 8
 _EVENT_STREAM = "application/vnd.amazon.eventstream"
 _READ_BYTES = 64 * 1024
 
-# Carries a request to `_insert_body`, a hook on a client that many calls share.
+# Carries a request to the hooks on a client that many calls share.
 _current_request: ContextVar[Request] = ContextVar("toolcall_bedrock_request")
 
 
@@ -82,8 +83,6 @@ class BedrockTransport(Transport):
             return
 
         all_headers = answer["ResponseMetadata"]["HTTPHeaders"]
-        if int(all_headers.get("content-length", 0)) > MAX_REPLY_BYTES:
-            raise too_large()
         headers = safe_headers(all_headers)
         if not request.stream:
             body = omit(answer, "ResponseMetadata")
@@ -97,7 +96,7 @@ class BedrockTransport(Transport):
                 return
             raw = stream._raw_stream
             yield Response(200, headers, streamed=True, interrupt=lambda: raw.shutdown())
-            for batch in _event_batches(raw):
+            for batch in _event_batches(raw, ReplyLimits(request.deadline)):
                 yield batch
 
     def _region(self, session: Any) -> str:
@@ -122,6 +121,9 @@ def _converse(client: Any, request: Request) -> Any:
     from botocore import exceptions
 
     client.meta.events.register("before-sign", _insert_body, unique_id="toolcall-request")
+    endpoint = client._endpoint
+    if not isinstance(endpoint.http_session, _LimitedSession):
+        endpoint.http_session = _LimitedSession(endpoint.http_session)
     context = copy_context()
     context.run(_current_request.set, request)
     try:
@@ -140,6 +142,46 @@ def _converse(client: Any, request: Request) -> Any:
         raise ProviderError(f"{error}. {advice}", "authentication") from error
     except (AttributeError, TypeError, UnicodeDecodeError) as error:  # How boto3 fails on another format.
         raise ProviderError(f"The reply is not in this provider's format ({error!r}).") from error
+
+
+class _LimitedSession:
+    """Stands in for a client's HTTP session, which would read a body of any size. boto3 has no hook in between."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
+
+    def send(self, request: Any) -> Any:
+        ours = _current_request.get(None)
+        if ours is None:
+            return self._session.send(request)
+        request.stream_output = True
+        response = self._session.send(request)
+        if response.status_code >= 300:
+            response._content = _read_error(response.raw, ours)
+        elif not ours.stream:
+            response._content = _read_reply(response.raw, ours)
+        return response
+
+
+def _read_error(raw: Any, request: Request) -> bytes:
+    body = ErrorBody(request.deadline)
+    with closing(raw):
+        while not body.has_enough() and (data := raw.read1(_READ_BYTES)):
+            body.add(data)
+    return bytes(body)
+
+
+def _read_reply(raw: Any, request: Request) -> bytes:
+    limits = ReplyLimits(request.deadline)
+    body = bytearray()
+    with closing(raw):
+        while data := raw.read1(_READ_BYTES):
+            limits.count(data)
+            body += data
+    return bytes(body)
 
 
 def _insert_body(request: Any, **_: Any) -> None:
@@ -171,16 +213,13 @@ def _error_response(error: Any) -> Response:
     return Response(metadata["HTTPStatusCode"], headers, body, cause=error)
 
 
-def _event_batches(raw: Any) -> Iterator[list[JSON]]:
+def _event_batches(raw: Any, limits: ReplyLimits) -> Iterator[list[JSON]]:
     """Yield the events of each read. boto3's own iterator is slow, and drops the events that it does not know."""
     from botocore.eventstream import EventStreamBuffer
 
     frames = EventStreamBuffer()
-    size = 0
     while data := raw.read1(_READ_BYTES):
-        size += len(data)
-        if size > MAX_REPLY_BYTES:
-            raise too_large()
+        limits.count(data)
         frames.add_data(data)
         yield [_event(frame.headers, read_body(frame.payload)) for frame in frames]
 

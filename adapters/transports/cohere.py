@@ -8,6 +8,7 @@ from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_body, read_response, roomy_client, safe_headers
 from toolcall.wire.timeouts import read_timeout
 
+from .error_bodies import short_errors
 from .timeouts import httpx_timeout
 
 _ENCODED_BODY = "toolcall_encoded_body"
@@ -59,14 +60,15 @@ class CohereTransport(Transport):
         call = client.with_raw_response.chat_stream(model=request.model, messages=[], request_options=options)
         async with AsyncExitStack() as stack:
             try:
-                if blocking:
-                    raw = stack.enter_context(call)
-                else:
-                    raw = await stack.enter_async_context(call)
+                with short_errors(_http_client(client), request, blocking):
+                    if blocking:
+                        raw = stack.enter_context(call)
+                    else:
+                        raw = await stack.enter_async_context(call)
             except ApiError as error:
                 yield _error_response(error)
                 return
-            async with aclosing(read_response(raw.response, blocking)) as exchange:
+            async with aclosing(read_response(raw.response, blocking, request.deadline)) as exchange:
                 async for item in exchange:
                     yield item
 
@@ -76,13 +78,17 @@ class CohereTransport(Transport):
         seconds = read_timeout(self.timeout, request)
         if seconds is None:
             return None
-        return httpx_timeout(httpx, seconds, client._client_wrapper.httpx_client.httpx_client)
+        return httpx_timeout(httpx, seconds, _http_client(client))
 
     def _body(self, request: Request) -> JSON:
         body = {**request.body, "stream": request.stream}
         if self.has_own_client or "httpx_client" in self.client_options:
             return sendable(body)  # The user's HTTP client lacks `_EncodedBodyMixin`.
         return {_ENCODED_BODY: dumps(body)}
+
+
+def _http_client(client: Any) -> Any:
+    return client._client_wrapper.httpx_client.httpx_client
 
 
 def _error_response(error: Any) -> Response:

@@ -1,7 +1,7 @@
 """The `google-genai` SDK, for the Gemini API and Vertex AI."""
 
 import os
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from toolcall.wire import Exchange, Request, Response, Transport
 from toolcall.wire.http import read_response, roomy_client, safe_headers
 from toolcall.wire.timeouts import read_timeout
 
+from .error_bodies import short_errors
 from .timeouts import connect_timeout, in_milliseconds
 
 
@@ -61,29 +62,21 @@ class GeminiTransport(Transport):
         api = client._api_client
         seconds = read_timeout(self.timeout, request)
         options = {"headers": dict(request.headers), "timeout": in_milliseconds(seconds)}
-        prepared = api._build_request("post", self._path(request), sendable(request.body), options)
+        prepared = api._build_request("post", model_path(request, self._collection), sendable(request.body), options)
         prepared.timeout = _with_connect_timeout(prepared.timeout, api, blocking)
         request_once = api._request_once if blocking else api._async_request_once
         try:
-            answer = await resolve(request_once(prepared, stream=True))
+            with _short_errors(api, request, blocking):
+                answer = await resolve(request_once(prepared, stream=True))
         except APIError as error:
             headers = safe_headers(error.response.headers)
             yield Response(error.response.status_code, headers, error.details, cause=error)
             return
         except GoogleAuthError as error:
             raise _no_credentials(error) from error
-        async with aclosing(read_response(answer.response_stream, blocking)) as exchange:
+        async with aclosing(read_response(answer.response_stream, blocking, request.deadline)) as exchange:
             async for item in exchange:
                 yield item
-
-    def _path(self, request: Request) -> str:
-        model = request.model
-        if "/" not in model:
-            model = f"{self._collection}/{model}"
-        resource = quote(model, safe="/@")
-        if request.stream:
-            return f"{resource}:streamGenerateContent?alt=sse"
-        return f"{resource}:generateContent"
 
 
 class VertexTransport(GeminiTransport):
@@ -109,10 +102,30 @@ class VertexTransport(GeminiTransport):
         }
 
 
+def model_path(request: Request, collection: str) -> str:
+    """Return what follows the API's version in the URL. A model with a bare name is looked for in `collection`."""
+    model = request.model
+    if "/" not in model:
+        model = f"{collection}/{model}"
+    resource = quote(model, safe="/@")
+    if request.stream:
+        return f"{resource}:streamGenerateContent?alt=sse"
+    return f"{resource}:generateContent"
+
+
+def _http_client(api: Any, blocking: bool) -> Any:
+    return api._httpx_client if blocking else api._async_httpx_client
+
+
+def _short_errors(api: Any, request: Request, blocking: bool) -> AbstractContextManager[None]:
+    if api._use_google_auth_sync():  # For mutual TLS, the SDK has no httpx client.
+        return nullcontext()
+    return short_errors(_http_client(api, blocking), request, blocking)
+
+
 def _with_connect_timeout(seconds: float | None, api: Any, blocking: bool) -> tuple[float | None, ...]:
     """Return the SDK's one timeout as a tuple, which its HTTP client takes for connecting, reading and the rest."""
-    http_client = api._httpx_client if blocking else api._async_httpx_client
-    connect = connect_timeout(seconds, http_client)
+    connect = connect_timeout(seconds, _http_client(api, blocking))
     if api._use_google_auth_sync():  # For mutual TLS, the SDK sends through `requests`.
         return connect, seconds
     return connect, seconds, seconds, seconds

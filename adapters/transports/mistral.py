@@ -16,6 +16,7 @@ from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused, roomy_client
 from toolcall.wire.timeouts import read_timeout
 
+from .error_bodies import aread_error, read_error
 from .timeouts import httpx_timeout, in_milliseconds
 
 
@@ -35,6 +36,7 @@ class MistralTransport(Transport):
         client = Mistral(api_key=self.key(), server_url=self.base_url, **options)
         # The SDK forgets its HTTP client when a dropped client is collected, which comes before `disconnect`.
         vars(client)["_http_in_use"] = getattr(client.sdk_configuration, option_name)
+        _known_fields(type(client.chat))  # The SDK imports its chat API at first use, which must not be on a loop.
         return client
 
     def disconnect(self, client: Any, blocking: bool) -> Any:
@@ -50,13 +52,12 @@ class MistralTransport(Transport):
         """Send `request`, and read the raw response."""
         _check_fields(client.chat, request)
         config = client.chat.sdk_configuration
-        body = encode(request.body)
         http: _RawHttp
         if blocking:
-            http = _SyncRawHttp(config.client, body)
+            http = _SyncRawHttp(config.client, request)
             stream = _with_http_client(client.chat, http).stream
         else:
-            http = _AsyncRawHttp(config.async_client, body)
+            http = _AsyncRawHttp(config.async_client, request)
             stream = _with_http_client(client.chat, http).stream_async
         try:
             sent = stream(
@@ -72,23 +73,23 @@ class MistralTransport(Transport):
                 raise
             yield refused(http.response, error)
             return
-        async with aclosing(read_response(http.response, blocking)) as exchange:
+        async with aclosing(read_response(http.response, blocking, request.deadline)) as exchange:
             async for item in exchange:
                 yield item
 
 
 class _RawHttp:
-    """The SDK's HTTP client for one request. It sends `body`, and keeps a successful `response` unread."""
+    """The SDK's HTTP client for one request. It sends `request`, and keeps a successful `response` unread."""
 
-    def __init__(self, http: Any, body: bytes) -> None:
+    def __init__(self, http: Any, request: Request) -> None:
         self.http = http
-        self.body = body
+        self.request = request
         self.response: Any = None
 
     def build_request(self, method: str, url: Any, **fields: Any) -> Any:
         import httpx2
 
-        fields["content"] = self.body
+        fields["content"] = encode(self.request.body)
         if isinstance(fields.get("timeout"), int | float):
             fields["timeout"] = httpx_timeout(httpx2, fields["timeout"], self.http)
         return self.http.build_request(method, url, **fields)
@@ -104,7 +105,7 @@ class _SyncRawHttp(_RawHttp):
         self.response = self.http.send(request, stream=True, follow_redirects=False)
         if self.response.is_success:
             return self._empty_stream()
-        self.response.read()
+        read_error(self.response, self.request)
         return self.response
 
 
@@ -113,7 +114,7 @@ class _AsyncRawHttp(_RawHttp):
         self.response = await self.http.send(request, stream=True, follow_redirects=False)
         if self.response.is_success:
             return self._empty_stream()
-        await self.response.aread()
+        await aread_error(self.response, self.request)
         return self.response
 
 

@@ -21,11 +21,15 @@ class OpenAITransport(StainlessTransport):
         import openai
 
         options = self.client_options
-        is_openai = "OPENAI_API_KEY" in self.provider.key_env and not self.elsewhere
-        if not is_openai:
+        if not self.is_openai:
             options = self.options_without(openai.omit, key, "OPENAI_CUSTOM_HEADERS", *_ACCOUNT_HEADERS)
         client_class = openai.OpenAI if blocking else openai.AsyncOpenAI
         return client_class(api_key=key, base_url=url, **options)
+
+    @property
+    def is_openai(self) -> bool:
+        """Whether the host is the one that OpenAI's variables are meant for."""
+        return "OPENAI_API_KEY" in self.provider.key_env and not self.elsewhere
 
     def url(self) -> str:
         """Return the host's base URL."""

@@ -10,6 +10,7 @@ from toolcall.wire import Exchange, Request, Transport
 from toolcall.wire.http import read_response, refused
 from toolcall.wire.timeouts import read_timeout
 
+from .error_bodies import short_errors
 from .timeouts import httpx_timeout
 
 
@@ -26,8 +27,8 @@ class StainlessTransport(Transport):
             names: Other headers to leave out.
         """
         headers: dict[str, object] = {}
-        for name in (*names, *_header_names_in(variable)):
-            if name and name.lower() != "authorization":
+        for name in (*names, *headers_in_variable(variable)):
+            if name.lower() != "authorization":
                 headers[name] = omit
         headers["Authorization"] = f"Bearer {key}"
         headers.update(self.client_options.get("default_headers", {}))
@@ -50,15 +51,16 @@ class StainlessTransport(Transport):
 
         options = self._request_options(client, request)
         try:
-            posted = client.post(url, cast_to=httpx2.Response, stream=True, options=options, **payload)
-            response = await resolve(posted)
+            with short_errors(client._client, request, blocking):
+                posted = client.post(url, cast_to=httpx2.Response, stream=True, options=options, **payload)
+                response = await resolve(posted)
         except Exception as error:
             error_response = getattr(error, "response", None)
             if not isinstance(error_response, httpx2.Response):
                 raise
             yield refused(error_response, error)
             return
-        async with aclosing(read_response(response, blocking)) as exchange:
+        async with aclosing(read_response(response, blocking, request.deadline)) as exchange:
             async for item in exchange:
                 yield item
 
@@ -76,7 +78,11 @@ class StainlessTransport(Transport):
         return options
 
 
-def _header_names_in(variable: str) -> list[str]:
-    """Return the names in an environment variable that holds one `Name: value` on each line."""
-    lines = os.environ.get(variable, "").split("\n")
-    return [line.partition(":")[0].strip() for line in lines]
+def headers_in_variable(variable: str) -> dict[str, str]:
+    """Return the headers in an environment variable that holds one `Name: value` on each line."""
+    headers = {}
+    for line in os.environ.get(variable, "").split("\n"):
+        name, colon, value = line.partition(":")
+        if colon:
+            headers[name.strip()] = value.strip()
+    return headers

@@ -207,6 +207,18 @@ class TestLlamaCpp(Chat):
     tool_choices = ("any",)
 
 
+def over_http(suites):
+    """Return the suite of each provider that needs no SDK again, with `transport="http"`."""
+    return {
+        f"{name}OverHttp": type(f"{name}OverHttp", (suite,), {"transport": "http"})
+        for name, suite in suites.items()
+        if name.startswith("Test") and suite.model != "bedrock"
+    }
+
+
+globals().update(over_http(globals()))
+
+
 def test_no_built_in_provider_is_left_out():
     covered = {suite.model for name, suite in globals().items() if name.startswith("Test")}
     assert set(providers()) <= covered

@@ -419,8 +419,7 @@ async def test_lone_surrogates_and_nan_do_not_spoil_a_request(provider):
 @every_provider
 @pytest.mark.parametrize("way", ["invoke", "astream"])
 async def test_the_limit_on_a_reply(provider, way, monkeypatch, pauses):
-    monkeypatch.setattr("toolcall.wire.http.MAX_REPLY_BYTES", 1000)
-    monkeypatch.setattr("toolcall.adapters.transports.bedrock.MAX_REPLY_BYTES", 1000)
+    monkeypatch.setattr("toolcall.wire.body_limits.MAX_REPLY_BYTES", 1000)
     with FakeProvider([TEXT * 20]) as fake:
         error = await failure(fake.model(provider), way)
     assert "larger than" in str(error)

@@ -15,10 +15,15 @@ _MIB = 1024 * 1024
 MAX_EVENT_BYTES = 32 * _MIB
 MAX_ARGUMENT_BYTES = 32 * _MIB
 MAX_REPLY_BYTES = 128 * _MIB
+MAX_PARSED_BYTES = 320 * _MIB
+MAX_ERROR_BYTES = 1 * _MIB
 MAX_DEPTH = 128
 MAX_CALLS = 1024
 
 SURROGATE = re.compile("[\ud800-\udfff]")
+
+# About how much memory each mark stands for once it is parsed: a small dict, a list, and one more value in either.
+_PARSED_BYTES_BY_MARK = {b"{": 192, b"[": 96, b",": 48}
 
 
 def loads(data: bytes) -> Any:
@@ -31,6 +36,14 @@ def loads(data: bytes) -> Any:
             return json.loads(data, strict=False)
         except RecursionError:
             raise ValueError("the JSON is nested too deeply") from None
+
+
+def parsed_size(data: bytes) -> int:
+    """Estimate the memory that the values in a piece of JSON would take, apart from their text.
+
+    Marks inside strings count too, since a call's arguments are JSON in a string.
+    """
+    return sum(data.count(mark) * size for mark, size in _PARSED_BYTES_BY_MARK.items())
 
 
 def encode(value: Any) -> bytes:

@@ -62,7 +62,7 @@ class Continuations:
                         yield item
                 return
             except ProviderError as error:
-                delay = retry_delay(error, retry_count, self._max_retries)
+                delay = retry_delay(error, retry_count, self._max_retries, self._request.deadline)
                 if has_answered or delay is None:
                     raise
             retry_count += 1

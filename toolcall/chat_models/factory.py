@@ -20,6 +20,8 @@ def init_chat_model(
 
             - `api_key`, `base_url`: by default from the provider's variables. The URL means what it does in its SDK.
             - `max_retries` (2), `timeout` (600 seconds without progress, and more for a long unstreamed reply).
+            - `deadline`: the most seconds that a whole call may take, with its retries. By default, no limit.
+            - `transport`: `"http"` sends the same requests without the provider's SDK, and so starts sooner.
             - `client`: your own SDK client. `client_options`: arguments for the one that is made otherwise.
             - `temperature`, `top_p`, `top_k`, `max_tokens`, `stop`, `seed`, `reasoning_effort`: the same everywhere.
             - `prompt_cache`: `"5m"` or `"1h"` sets cache marks on the providers that need them.

@@ -1,10 +1,11 @@
 """A model behind a provider's API: build, send, retry, decode."""
 
 import copy
+import math
 from collections.abc import AsyncGenerator, Container, Generator, Iterable, Mapping
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from .._internal.concurrency import run_blocking
 from .._internal.config import ConfigLike
@@ -17,9 +18,10 @@ from ..messages.convert import MessagesLike
 from ..tools.forms import ToolLike
 from ..wire import Adapter, Exchange, Profile, Prompt, Provider, Request, Response, Transport
 from ..wire.approvals import was_turned_away
+from ..wire.deadline import Deadline
 from ..wire.failures import raise_for_status, should_retry
 from ..wire.prompt import check_options
-from ..wire.registry import adapter_for, load
+from ..wire.registry import adapter_for, transport_for
 from ..wire.text_calls import TextSettings
 from ..wire.timeouts import DEFAULT_TIMEOUT
 from ..wire.transport import Interceptor, Recording, active_recording, check_still_active, innermost_interceptor
@@ -51,7 +53,9 @@ class ProviderChatModel(BaseChatModel):
         api_key: Any = None,
         base_url: str | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
+        deadline: float | None = None,
         max_retries: int = 2,
+        transport: Literal["sdk", "http"] = "sdk",
         client: Any = None,
         client_options: Mapping[str, Any] | None = None,
         profile: Mapping[str, Any] | None = None,
@@ -59,12 +63,14 @@ class ProviderChatModel(BaseChatModel):
         **options: Unpack[CallSettings],
     ) -> None:
         _check_max_retries(max_retries)
-        _check_timeout(timeout)
+        _check_seconds("timeout", timeout)
+        _check_seconds("deadline", deadline)
         if not isinstance(learn_from_refusals, bool):
             raise ValueError(f"learn_from_refusals must be True or False, not {learn_from_refusals!r}.")
         self.provider = provider.name
         self.model_name = model_name
         self.max_retries = max_retries
+        self.deadline = None if deadline == math.inf else deadline
         self.learn_from_refusals = learn_from_refusals
 
         self._profile_overrides = dict(profile or ())
@@ -72,7 +78,7 @@ class ProviderChatModel(BaseChatModel):
         self._memories: dict[str, Memory] = {}
         adapter = adapter_for(provider)
 
-        transport_class = load(provider.transport)
+        transport_class = transport_for(provider, transport, has_key=bool(api_key), has_client=client is not None)
         self._transport: Transport = transport_class(
             provider, api_key=api_key, base_url=base_url, timeout=timeout, client=client, client_options=client_options
         )
@@ -182,6 +188,7 @@ class ProviderChatModel(BaseChatModel):
         self, messages: list[BaseMessage], options: JSON, taken_ids: Container[str], stream: bool, mode: Mode
     ) -> Batches:
         """Send the request, and send it again after a failure that may pass or a refusal that says what to change."""
+        deadline = None if self.deadline is None else Deadline(self.deadline)
         recording = active_recording()
         fitting = self._start_fitting(messages, options, stream, recording)
 
@@ -189,7 +196,7 @@ class ProviderChatModel(BaseChatModel):
         while True:
             prompt = fitting.prompt
             has_yielded = False
-            batches = self._attempt(prompt, taken_ids, mode)
+            batches = self._attempt(prompt, taken_ids, deadline, mode)
             try:
                 async with aclosing(batches):
                     async for batch in batches:
@@ -211,7 +218,7 @@ class ProviderChatModel(BaseChatModel):
                 if self._adapter.mend(prompt, error) or self._refit(fitting, error, recording):
                     # What the provider refused has been changed. This does not count as a retry.
                     continue
-                delay = retry_delay(error, retry_count, self.max_retries)
+                delay = retry_delay(error, retry_count, self.max_retries, deadline)
                 if delay is None:
                     raise
             retry_count += 1
@@ -244,10 +251,12 @@ class ProviderChatModel(BaseChatModel):
     def _is_answerable(self, recording: Recording | None, prompt: Prompt) -> bool:
         return recording is None or recording.can_answer(self._build_request(prompt), self._transport)
 
-    async def _attempt(self, prompt: Prompt, taken_ids: Container[str], mode: Mode) -> Batches:
+    async def _attempt(
+        self, prompt: Prompt, taken_ids: Container[str], deadline: Deadline | None, mode: Mode
+    ) -> Batches:
         """Send the request once, and decode the response and any that continue it."""
         check_still_active(self._stream_interceptor)
-        request = self._build_request(prompt)
+        request = self._build_request(prompt, deadline)
         prompt.notes.warn(f"{self.provider}:{self.model_name}", self._warned)
         decoder = self._adapter.start(prompt, taken_ids)
         reply = decoder.reply
@@ -284,7 +293,7 @@ class ProviderChatModel(BaseChatModel):
             message = decoder.message()
         yield closing_chunks(reply.take(), message, has_yielded)
 
-    def _build_request(self, prompt: Prompt) -> Request:
+    def _build_request(self, prompt: Prompt, deadline: Deadline | None = None) -> Request:
         body = self._adapter.body(prompt)
         extra_headers = prompt.options.get("extra_headers", {})
         return Request(
@@ -296,6 +305,7 @@ class ProviderChatModel(BaseChatModel):
             stream=prompt.stream,
             headers={**extra_headers, **prompt.headers},
             max_tokens=self._adapter.max_tokens_in(body, prompt.profile),
+            deadline=deadline,
         )
 
     def _secrets(self, prompt: Prompt) -> list[str]:
@@ -308,12 +318,12 @@ def _check_max_retries(max_retries: object) -> None:
         raise ValueError(f"max_retries must be a whole number, 0 or more, not {max_retries!r}.")
 
 
-def _check_timeout(timeout: object) -> None:
-    if timeout is None:
+def _check_seconds(name: str, seconds: object) -> None:
+    if seconds is None:
         return
-    is_positive_number = isinstance(timeout, int | float) and timeout > 0
+    is_positive_number = isinstance(seconds, int | float) and seconds > 0
     if not is_positive_number:
-        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+        raise ValueError(f"{name} must be a positive number of seconds, not {seconds!r}.")
 
 
 def _is_header_value(value: object) -> bool:

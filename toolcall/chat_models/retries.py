@@ -4,6 +4,7 @@ import random
 
 from .._internal.mode import Mode
 from ..errors import ProviderError
+from ..wire.deadline import Deadline
 from ..wire.transport import interceptors
 
 FIRST_RETRY_DELAY = 0.5
@@ -11,15 +12,18 @@ LONGEST_BACKOFF = 8.0
 LONGEST_RETRY_AFTER = 60.0
 
 
-def retry_delay(error: ProviderError, retry_count: int, max_retries: int) -> float | None:
+def retry_delay(error: ProviderError, retry_count: int, max_retries: int, deadline: Deadline | None) -> float | None:
     """Return the seconds to wait before the next attempt, or `None` if there is to be none."""
     if not error.retryable or retry_count >= max_retries:
         return None
-    if error.retry_after is None:
-        return _backoff(retry_count)
-    if error.retry_after > LONGEST_RETRY_AFTER:
+    delay = error.retry_after
+    if delay is None:
+        delay = _backoff(retry_count)
+    if delay > LONGEST_RETRY_AFTER:
         return None
-    return error.retry_after
+    if deadline is not None and delay >= deadline.remaining():
+        return None
+    return delay
 
 
 async def wait_to_retry(seconds: float, mode: Mode) -> None:

@@ -47,7 +47,9 @@ class ModelSettings(CallSettings, LangChainSettings, total=False):
     api_key: Any
     base_url: str | None
     timeout: float | None
+    deadline: float | None
     max_retries: int
+    transport: Literal["sdk", "http"]
     client: Any
     client_options: Mapping[str, Any] | None
     profile: Mapping[str, Any] | None

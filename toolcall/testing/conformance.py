@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import pytest
 
 from .._internal.json import JSON, encode
-from ..chat_models import BaseChatModel, init_chat_model
+from ..chat_models import BaseChatModel, ModelSettings, init_chat_model
 from ..errors import ProviderError
 from ..messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage, dumps, loads
 from ..wire import Adapter
@@ -69,10 +69,12 @@ class AdapterConformance:
     Attributes:
         model: A model string of the provider under test.
         tool_choices: The forms of `tool_choice` that the provider obeys.
+        transport: The model's `transport` setting.
     """
 
     model: ClassVar[str]
     tool_choices: ClassVar[Sequence[str]] = ("any", "none", "named")
+    transport: ClassVar[Literal["sdk", "http"]] = "sdk"
 
     def read(self, body: JSON) -> Sent:
         """Return what a request body holds, going by the provider's documentation."""
@@ -222,15 +224,19 @@ class AdapterConformance:
     def _serving(self, script: Sequence[_Entry], stream: bool = False) -> Iterator[tuple[BaseChatModel, list[JSON]]]:
         """Yield a model aimed at a server that plays `script`, and a list that ends up with the request bodies."""
         bodies: list[JSON] = []
+        settings: ModelSettings = {"max_retries": 0, "transport": self.transport}
         is_new_wire = type(self).render is not AdapterConformance.render
         if is_new_wire:
             responses = [self._canned_response(entry, stream) for entry in script]
             with canned_server(responses, bodies) as url:
-                model = init_chat_model(self.model, base_url=url, api_key="test", max_retries=0)
+                model = init_chat_model(self.model, base_url=url, api_key="test", **settings)
                 with closing(model):
                     yield model, bodies
         else:
-            with FakeProvider(script) as fake, closing(fake.model(self.model, max_retries=0)) as model:
+            with (
+                FakeProvider(script) as fake,
+                closing(fake.model(self.model, **settings)) as model,
+            ):
                 yield model, bodies
             for request in fake.requests:
                 assert request.violations == []

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._internal.json import JSON
+from .deadline import Deadline
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Request:
     Attributes:
         headers: Only those that the adapter or the caller set.
         max_tokens: The limit that `body` puts on the reply, if any.
+        deadline: When the call that it belongs to must end, if it must.
     """
 
     provider: str
@@ -24,6 +26,7 @@ class Request:
     stream: bool
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     max_tokens: int | None = None
+    deadline: Deadline | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from .timeouts import GAVE_UP_HEADER, NOT_ASKED_AGAIN
 # The most specific first.
 _CODE_FIELDS = ("code", "status_code", "status", "error_type", "type")
 _REFUSAL_CODES = ("unsupported_parameter", "unknown_parameter", "unsupported_value")
+# An error inside a 200 may be as long as any reply. No more of a text than this is looked at.
+_LONGEST_TEXT = 16_000
 _REDIRECTED = "The host redirected the request. Redirects are not followed, so set base_url to the final address."
 
 
@@ -24,8 +26,9 @@ def failure(body: Any, status: int = 200, headers: Mapping[str, str] | None = No
     detail = _detail(body)
     fields = detail if isinstance(detail, dict) else {}
     message = _message(detail, fields)
-    codes = [str(fields[key]).lower() for key in _CODE_FIELDS if fields.get(key)]
-    words = " ".join([*codes, *_detailed_codes(fields), message[:4000]]).lower()
+    codes = [str(fields[key])[:_LONGEST_TEXT].lower() for key in _CODE_FIELDS if fields.get(key)]
+    detailed_codes = " ".join(_detailed_codes(fields))[:_LONGEST_TEXT]
+    words = " ".join(filter(None, [*codes, detailed_codes, message[:4000]])).lower()
     stated_status = _stated_status(status, codes)
     kind = _kind(stated_status, words)
 
@@ -69,7 +72,7 @@ def _message(detail: object, fields: JSON) -> str:
     """Return the provider's explanation, on one line."""
     explanation = fields.get("message") or fields.get("detail") or detail or "The reply was empty."
     text = explanation if isinstance(explanation, str) else dumps(explanation)
-    message = " ".join(text.split())
+    message = " ".join(text[:_LONGEST_TEXT].split())
     with suppress(KeyError, TypeError):
         message += f" ({fields['metadata']['raw']})"  # OpenRouter keeps the upstream's words here.
     return message + _refused_field(fields, message)

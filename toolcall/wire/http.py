@@ -9,8 +9,9 @@ from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .._internal.concurrency import resolve
-from .._internal.json import MAX_REPLY_BYTES, loads
-from ..errors import ProviderError
+from .._internal.json import loads
+from .body_limits import ErrorBody, ReplyLimits
+from .deadline import Deadline
 from .exchange import Exchange, Response
 from .sse import EventSplitter, looks_like_events, split_events
 from .timeouts import CONNECT_TIMEOUT, GAVE_UP_HEADER
@@ -29,18 +30,13 @@ SAFE_HEADERS = (
 _BYTES_PER_BATCH = 4096
 
 
-def roomy_client(httpx: Any, blocking: bool, *mixins: type) -> Any:
+def roomy_client(httpx: Any, blocking: bool, *mixins: type, **options: Any) -> Any:
     """Return a client of `httpx` or `httpx2` that follows no redirect, and holds more than their usual 100 streams."""
     base_class = httpx.Client if blocking else httpx.AsyncClient
     client_class = type("Client", (*mixins, base_class), {})
     limits = httpx.Limits(max_connections=1000, max_keepalive_connections=100)
-    return client_class(limits=limits, timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT))
-
-
-def too_large() -> ProviderError:
-    """Return the error for a reply past the limit."""
-    mebibytes = MAX_REPLY_BYTES // 2**20
-    return ProviderError(f"The reply is larger than {mebibytes} MiB.", "server", retryable=False)
+    defaults = {"limits": limits, "timeout": httpx.Timeout(None, connect=CONNECT_TIMEOUT)}
+    return client_class(**(defaults | options))
 
 
 def safe_headers(headers: Mapping[str, str]) -> dict[str, str]:
@@ -62,7 +58,7 @@ def refused(response: Any, cause: BaseException) -> Response:
     return Response(response.status_code, headers, read_body(response.content), cause=cause)
 
 
-async def read_response(response: Any, blocking: bool) -> Exchange:
+async def read_response(response: Any, blocking: bool, deadline: Deadline | None = None) -> Exchange:
     """Yield the exchange in an unread `httpx` or `httpx2` response, and close the response afterwards."""
     if blocking:
         source = response.iter_bytes()
@@ -70,8 +66,13 @@ async def read_response(response: Any, blocking: bool) -> Exchange:
     else:
         source = response.aiter_bytes()
         reads = source
-    body = _BodyReader(response.status_code, safe_headers(response.headers))
+    status = response.status_code
+    headers = safe_headers(response.headers)
+    body = _BodyReader(status, headers, deadline)
     try:
+        if status >= 300:
+            yield Response(status, headers, await _read_error(reads, deadline))
+            return
         async for data in reads:
             for item in body.feed(data):
                 yield item
@@ -82,27 +83,33 @@ async def read_response(response: Any, blocking: bool) -> Exchange:
         await resolve(response.close() if blocking else response.aclose())
 
 
+async def _read_error(reads: AsyncIterable[bytes], deadline: Deadline | None) -> Any:
+    body = ErrorBody(deadline)
+    async for data in reads:
+        body.add(data)
+        if body.has_enough():
+            break
+    return read_body(bytes(body))
+
+
 class _BodyReader:
     """Turns the bytes of a body into the items of an exchange.
 
     The body decides whether it is a stream, not its label: hosts mislabel, and answer a request for a stream with JSON.
     """
 
-    def __init__(self, status: int, headers: dict[str, str]) -> None:
+    def __init__(self, status: int, headers: dict[str, str], deadline: Deadline | None) -> None:
         self._status = status
         self._headers = headers
-        self._size = 0
+        self._limits = ReplyLimits(deadline)
         self._buffer = bytearray()  # All that has come before the body is known to be a stream.
         self._splitter: EventSplitter | None = None
 
     def feed(self, data: bytes) -> Iterator[Response | list[Any]]:
-        self._size += len(data)
-        if self._size > MAX_REPLY_BYTES:
-            raise too_large()
-
+        self._limits.count(data)
         if self._splitter is None:
             self._buffer += data
-            if self._status >= 300 or not looks_like_events(self._buffer):
+            if not looks_like_events(self._buffer):
                 return
             self._splitter = EventSplitter()
             data = bytes(self._buffer)

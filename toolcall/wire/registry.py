@@ -60,6 +60,17 @@ def adapter_for(provider: Provider) -> Adapter:
     return adapter_class(provider)
 
 
+def transport_for(provider: Provider, choice: str, *, has_key: bool, has_client: bool) -> Any:
+    """Return the `Transport` class that a model's `transport=` setting stands for."""
+    if choice == "sdk":
+        return load(provider.transport)
+    if choice != "http":
+        raise ValueError(f'transport must be "sdk" or "http", not {choice!r}.')
+    if has_client:
+        raise ValueError('transport="http" uses no SDK client. Leave out client=, or leave out transport=.')
+    return load("toolcall.adapters.transports.http:transport_for")(provider, has_key)
+
+
 def load(reference: Any) -> Any:
     """Return the object that `"module:name"` refers to, or `reference` itself if it is not a string."""
     if isinstance(reference, str):

@@ -19,6 +19,8 @@ LONG_WAIT = 300.0
 _GAVE_UP_STATUSES = (408, 502, 504, 524)
 # Our own mark on such an answer that came after a long wait.
 GAVE_UP_HEADER = "x-toolcall-long-wait"
+# So that the deadline, and not a read that was shortened for it, is what ends a call.
+_DEADLINE_MARGIN = 1.0
 NOT_ASKED_AGAIN = "The provider may still charge for the reply, so it is not asked again."
 
 
@@ -30,7 +32,18 @@ DEFAULT_TIMEOUT: float = _Default(600)
 
 
 def read_timeout(timeout: float | None, request: Request) -> float | None:
-    """Return the seconds of silence to allow. The default grows to fit the longest reply that `request` permits."""
+    """Return the seconds of silence to allow. No read outlasts the deadline of `request` for long."""
+    allowed = _fitted_to_reply(timeout, request)
+    if request.deadline is None:
+        return allowed
+    until_deadline = request.deadline.remaining() + _DEADLINE_MARGIN
+    if allowed is None:
+        return until_deadline
+    return min(allowed, until_deadline)
+
+
+def _fitted_to_reply(timeout: float | None, request: Request) -> float | None:
+    """Return `timeout`. The default grows to fit the longest reply that `request` permits."""
     if request.stream or not isinstance(timeout, _Default):
         return timeout
     max_tokens = request.max_tokens or _ASSUMED_MAX_TOKENS

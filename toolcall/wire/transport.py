@@ -18,6 +18,7 @@ from .._internal.concurrency import iterate_blocking
 from .._internal.mode import ASYNC, SYNC, Mode
 from ..errors import ProviderError
 from .clients import Clients
+from .connecting import AsyncConnector
 from .exchange import Exchange, Request, Response
 from .profile import Provider
 from .registry import providers
@@ -127,6 +128,7 @@ class Transport(ABC):
         client_options: Mapping[str, Any] | None = None,
     ) -> None:
         self._clients = Clients()
+        self._connector = AsyncConnector(self._clients)
         self.provider = provider
         self.timeout = timeout
         self.client_options = dict(client_options or ())
@@ -147,7 +149,7 @@ class Transport(ABC):
 
     @abstractmethod
     def connect(self, blocking: bool) -> Any:
-        """Import the SDK and make a sync or an async client, with its own retries off."""
+        """Import the SDK and make a sync or an async client, with its own retries off. Never runs on a loop."""
 
     @abstractmethod
     def send(self, client: Any, request: Request, blocking: bool) -> Exchange:
@@ -250,7 +252,7 @@ class Transport(ABC):
         for owner in _owner.get([]).copy():
             check_still_active(owner)
         mode = SYNC if blocking else ASYNC
-        send: Callable[[], Exchange] = partial(self._send_live, request, mode)
+        send: Callable[[], Exchange] = partial(self._send_in_time, request, mode)
         for interceptor in interceptors.copy():
             send = partial(interceptor.exchange, request, send, self, mode)
         return send()
@@ -260,6 +262,12 @@ class Transport(ABC):
         self._clients.close_sync(self.disconnect)
         if not blocking:
             await self._clients.close_async()
+
+    def _send_in_time(self, request: Request, mode: Mode) -> Exchange:
+        exchange = self._send_live(request, mode)
+        if request.deadline is None:
+            return exchange
+        return request.deadline.enforce(exchange, mode)
 
     async def _send_live(self, request: Request, mode: Mode) -> Exchange:
         exchange = await self._open_exchange(request, mode)
@@ -290,8 +298,10 @@ class Transport(ABC):
         elif client_is_sync:
             client = await self._clients.get_sync(self._connect_or_name_extra, mode)
         else:
-            client = await self._clients.get_async(self._connect_or_name_extra, self.disconnect)
+            client = await self._connector.client(self._connect_or_name_extra, self.disconnect)
 
+        if request.deadline is not None:
+            request.deadline.check()  # Connecting takes time, and nothing may be sent for a caller that has gone.
         exchange = self.send(client, request, client_is_sync)
         if client_is_sync == mode.blocking:
             return exchange
