@@ -43,7 +43,8 @@ def sent(monkeypatch):
 
         def handle_request(self, request):
             headers = {name: value for name, value in request.headers.items() if not name.startswith(ABOUT_THE_CLIENT)}
-            requests.append((str(request.url), headers, json.loads(request.content)))
+            url = request.url.copy_with(fragment=None)  # A fragment is never sent.
+            requests.append((str(url), headers, json.loads(request.content)))
             return original(self, request)
 
         monkeypatch.setattr(cls, "handle_request", handle_request)

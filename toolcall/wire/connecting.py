@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from .._internal.concurrency import start_thread
+from .._internal.forks import delaying_forks
 from .clients import Clients, Connect, Disconnect
 
 
@@ -48,8 +49,9 @@ def _refuse_to_connect(blocking: bool) -> NoReturn:
 
 
 def _connect(connect: Connect) -> Any:
-    client = connect(False)
-    _load_async_networking()
+    with delaying_forks():
+        client = connect(False)
+        _load_async_networking()
     return client
 
 
