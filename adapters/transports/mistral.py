@@ -36,7 +36,8 @@ class MistralTransport(Transport):
         client = Mistral(api_key=self.key(), server_url=self.base_url, **options)
         # The SDK forgets its HTTP client when a dropped client is collected, which comes before `disconnect`.
         vars(client)["_http_in_use"] = getattr(client.sdk_configuration, option_name)
-        _known_fields(type(client.chat))  # The SDK imports its chat API at first use, which must not be on a loop.
+        chat: Any = client.chat  # The SDK imports its chat API at first use, which must not be on a loop.
+        _known_fields(chat.__class__)
         return client
 
     def disconnect(self, client: Any, blocking: bool) -> Any:

@@ -224,12 +224,13 @@ class AdapterConformance:
     def _serving(self, script: Sequence[_Entry], stream: bool = False) -> Iterator[tuple[BaseChatModel, list[JSON]]]:
         """Yield a model aimed at a server that plays `script`, and a list that ends up with the request bodies."""
         bodies: list[JSON] = []
-        settings: ModelSettings = {"max_retries": 0, "transport": self.transport}
+        settings: ModelSettings = {"api_key": "test", "max_retries": 0, "transport": self.transport}
         is_new_wire = type(self).render is not AdapterConformance.render
         if is_new_wire:
             responses = [self._canned_response(entry, stream) for entry in script]
             with canned_server(responses, bodies) as url:
-                model = init_chat_model(self.model, base_url=url, api_key="test", **settings)
+                settings["base_url"] = url
+                model = init_chat_model(self.model, **settings)
                 with closing(model):
                     yield model, bodies
         else:
