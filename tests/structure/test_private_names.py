@@ -11,7 +11,7 @@ from .support import plant
 STANDARD_LIBRARY = {"_asdict", "_fields", "_getframe", "_is_protocol", "_replace"}
 EXCEPTIONS = {
     # docs/architecture.md says why these go below their SDKs' public interfaces.
-    "adapters/transports/bedrock.py": {"_credentials", "_raw_stream", "_request_signer"},
+    "adapters/transports/bedrock.py": {"_content", "_credentials", "_endpoint", "_raw_stream", "_request_signer"},
     "adapters/transports/cohere.py": {"_client_wrapper"},
     "adapters/transports/google.py": {
         "_api_client",
@@ -24,6 +24,9 @@ EXCEPTIONS = {
         "_use_google_auth_sync",
     },
     "adapters/transports/mistral.py": {"_http_in_use"},
+    # An SDK reads the whole body of an error, and has no public way to be given less.
+    "adapters/transports/error_bodies.py": {"_content"},
+    "adapters/transports/stainless.py": {"_client"},
     # asyncio has no public way to ask whether a task's error was retrieved.
     "testing/lost_errors.py": {"_log_traceback"},
     # A user's subclass defines these.
