@@ -202,8 +202,7 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
 
     async def aget_state(self, config: ConfigLike) -> StateSnapshot:
         """The async twin of `get_state`."""
-        state: StateSnapshot = await ASYNC.call(self.get_state, config)
-        return state
+        return await self._threads.off_the_loop(partial(self.get_state, config))
 
     def get_state_history(self, config: ConfigLike, *, limit: int | None = None) -> Iterator[StateSnapshot]:
         """Return a thread after each of its steps, the newest first."""
@@ -211,7 +210,7 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
 
     async def aget_state_history(self, config: ConfigLike, *, limit: int | None = None) -> AsyncIterator[StateSnapshot]:
         """The async twin of `get_state_history`."""
-        for state in await ASYNC.call(read_history, self._threads, config, limit):
+        for state in await self._threads.off_the_loop(partial(read_history, self._threads, config, limit)):
             yield state
 
     def update_state(self, config: ConfigLike, values: Mapping[str, Any]) -> JSON:
@@ -230,7 +229,7 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
 
     async def adelete_thread(self, thread: ConfigLike | str) -> None:
         """The async twin of `delete_thread`."""
-        await ASYNC.call(self.delete_thread, thread)
+        await self._threads.off_the_loop(partial(self.delete_thread, thread))
 
     def as_tool(
         self, *, name: str | None = None, description: str | None = None, **settings: Unpack[ToolSettings]

@@ -97,6 +97,16 @@ class FilteredOutput:
         # Compared by identity, since an artifact may not support `==`.
         return all(before is after for before, after in zip(self._parts, parts, strict=True))
 
+    def lend_ids(self, output: Output, final: CallOutput) -> None:
+        """Give the messages that `output` left without ids those of the first logging, so that each is stored once."""
+        given = [output] if isinstance(output, ToolMessage) else (output.update or {}).get("messages")
+        messages = final.update.get("messages", ())
+        taken = {message.id for message in messages}
+        earlier = self.logged.update.get("messages", ())
+        for original, message, first in zip(convert_to_messages(given or []), messages, earlier, strict=False):
+            if not original.id and first.type == message.type == "tool" and first.id not in taken:
+                message.id = first.id
+
 
 def _replaceable_parts(output: Output) -> tuple[Any, ...] | None:
     """Return `None` for blocks or a `Command`, in which an edit in place would go unnoticed."""

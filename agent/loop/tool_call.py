@@ -319,6 +319,8 @@ class CallRunner:
             logged = filtered.logged
         else:
             logged = await to_logged(output, self._call, self._step.admit, self._state)
+            if filtered is not None:
+                filtered.lend_ids(output, logged)
 
         results = results_for(self._call_id, logged.update)
         if len(results) != 1:

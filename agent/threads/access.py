@@ -1,7 +1,9 @@
 """Finding a thread in a saver, to read it or to run on it."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from typing import TypeVar
 
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
@@ -13,6 +15,8 @@ from .savers.base import Append, Saver, hold_thread, read_events, starter_of
 from .schema import StateSchema
 from .snapshots.cache import SnapshotCache
 from .state import ThreadState
+
+T = TypeVar("T")
 
 
 class Threads:
@@ -60,6 +64,11 @@ class Threads:
         state = ThreadState(self._schema)
         for event in replay(read_events(self.saver, thread_id), Codec(self._classes), state):
             yield event, state
+
+    async def off_the_loop(self, work: Callable[[], T]) -> T:
+        """Wait for blocking work on the saver, on one of the threads that the saver has for that."""
+        result: T = await asyncio.wrap_future(starter_of(self.saver)(work))
+        return result
 
     def unstored_log(self) -> ThreadLog:
         """Return an empty log that lasts only as long as its run."""

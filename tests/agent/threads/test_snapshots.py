@@ -19,8 +19,8 @@ from toolcall.agent.threads.schema import StateSchema
 from toolcall.agent.threads.snapshots import cache, snapshot, taking
 from toolcall.agent.threads.snapshots.fingerprint import reducer_identity
 from toolcall.agent.threads.state import ThreadState
-from toolcall.messages import REMOVE_ALL_MESSAGES
 from toolcall.agent.threads.used_ids import IdMap, PackedIds
+from toolcall.messages import REMOVE_ALL_MESSAGES
 
 from ..kit import CONFIG, GO, Bank, Crash, build, call, delegate, gate, opened, subagent
 from .databases import sql
@@ -300,6 +300,20 @@ def test_a_snapshot_holds_no_copy_of_an_image(saver, eager):
     agent.update_state(CONFIG, {"messages": agent.get_state(CONFIG).values["messages"]})
     stored = [*read_events(saver, "t"), read_cached(saver, "t", "snapshot")]
     assert "".join(stored).count(IMAGE["base64"]) == 1
+
+
+@pytest.mark.parametrize("as_command", [False, True])
+def test_an_image_from_a_tool_is_stored_once(as_command):
+    @tool
+    def screenshot(amount: int):
+        """Take a picture."""
+        if as_command:
+            return Command(update={"messages": [ToolMessage([IMAGE], tool_call_id="a")]})
+        return [IMAGE]
+
+    agent = build([screenshot], [call("a", name="screenshot")])
+    agent.invoke(GO, CONFIG)
+    assert "".join(read_events(agent.checkpointer, "t")).count(IMAGE["base64"]) == 1
 
 
 def test_packed_ids_behave_as_a_dict():
