@@ -3,10 +3,10 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from .._internal.cached import cached_property
 from ..messages.citations import Citation
 from .part import Part
 

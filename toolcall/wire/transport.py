@@ -20,6 +20,7 @@ from ..errors import ProviderError
 from .clients import Clients
 from .connecting import AsyncConnector
 from .exchange import Exchange, Request, Response
+from .given_clients import claim_given_clients
 from .profile import Provider
 from .registry import providers
 from .timeouts import GAVE_UP_HEADER, NOT_ASKED_AGAIN, abandoned_a_long_reply, gave_up_on_a_long_reply
@@ -271,6 +272,7 @@ class Transport(ABC):
 
     async def _send_live(self, request: Request, mode: Mode) -> Exchange:
         exchange = await self._open_exchange(request, mode)
+        owner_pid = os.getpid()
         interrupt = None
         sent_at = time.monotonic()
         try:
@@ -280,6 +282,8 @@ class Transport(ABC):
                         interrupt = item.interrupt
                         item = _final_if_given_up(request, item, time.monotonic() - sent_at)
                     yield item
+                    if os.getpid() != owner_pid:
+                        raise RuntimeError("This stream began before the process forked. Only the parent can read it.")
         except asyncio.CancelledError:
             if interrupt is not None:
                 with suppress(Exception):  # The read may have ended by itself.
@@ -292,6 +296,7 @@ class Transport(ABC):
 
     async def _open_exchange(self, request: Request, mode: Mode) -> Exchange:
         """Return an exchange that the caller can read in its own mode, whichever kind the client is."""
+        claim_given_clients(self._given_client, self.client_options)
         client_is_sync = self._uses_sync_client(mode)
         if self.has_own_client:
             client = self._given_client

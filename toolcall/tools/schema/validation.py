@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from operator import methodcaller
 from typing import Any, NamedTuple, Protocol
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails, SchemaValidator, to_jsonable_python
 
+from ..._internal.cached import cached_property
 from ..._internal.json import MAX_DEPTH
 from ..hints import for_pydantic
 from .as_sent import keep_harmless_conversions, means_the_same, with_converted_at, with_sent_scalars

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from ..._internal.cached import cached_property
 from .template import Field, Template
 
 # The placeholders that stand for the body of a call. The first three need a `{name}` before them.
