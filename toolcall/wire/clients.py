@@ -28,7 +28,7 @@ class _Held(NamedTuple):
 
 
 class Clients:
-    """Makes each client at first use.
+    """Makes the sync client at first use, and keeps the async ones that `AsyncConnector` makes.
 
     It is handed `connect` and `disconnect` on every call. Keeping them would put the transport in a reference cycle,
     and a dropped model would then hold its sockets until the next garbage collection.
@@ -36,7 +36,7 @@ class Clients:
 
     def __init__(self) -> None:
         self._clients: ProcessLocal[dict[asyncio.AbstractEventLoop | None, _Held]] = ProcessLocal(dict)
-        self._lock = ForkSafeLock()
+        self._sync_lock = ForkSafeLock()
 
     @property
     def _by_loop(self) -> dict[asyncio.AbstractEventLoop | None, _Held]:
@@ -58,17 +58,23 @@ class Clients:
             held = await mode.call(self._connect_sync, connect)
         return held.client
 
-    async def get_async(self, connect: Connect, disconnect: Disconnect) -> Any:
-        """Return the running loop's client, which is closed when that loop ends."""
+    def existing_async(self) -> Any:
+        """Return the running loop's client, or `None` if it has none."""
+        held = self._by_loop.get(asyncio.get_running_loop())
+        if held is None:
+            return None
+        return held.client
+
+    async def keep_async(self, client: Any, disconnect: Disconnect) -> Any:
+        """Return the running loop's client, which is `client` if it has none yet. It is closed when that loop ends."""
+        # No lock is needed, since only a loop's own thread adds its client. Waiting for one would block the loop.
         loop = asyncio.get_running_loop()
         held = self._by_loop.get(loop)
         if held is not None:
             return held.client
-        with self._lock, delaying_forks():
-            self._forget_closed_loops()
-            client = connect(False)
-            closer = self._closer(loop, client, disconnect)
-            self._by_loop[loop] = _Held(client, closer)
+        self._forget_closed_loops()
+        closer = self._closer(loop, client, disconnect)
+        self._by_loop[loop] = _Held(client, closer)
         # It starts in a task of its own, where `next_inner` does not hide it from the loop.
         await asyncio.shield(_start(closer))
         return client
@@ -87,7 +93,7 @@ class Clients:
             await held.closer.aclose()
 
     def _connect_sync(self, connect: Connect) -> _Held:
-        with self._lock, delaying_forks():
+        with self._sync_lock, delaying_forks():
             held = self._by_loop.get(None)
             if held is None:
                 self._forget_closed_loops()

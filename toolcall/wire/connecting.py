@@ -3,16 +3,12 @@
 import asyncio
 from concurrent.futures import Future
 from functools import cache, partial
-from typing import Any, NoReturn
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._internal.concurrency import start_thread
 from .._internal.forks import delaying_forks
 from .clients import Clients, Connect, Disconnect
-
-
-class _NoClientYet(Exception):
-    """The running loop has no client."""
 
 
 class AsyncConnector:
@@ -24,18 +20,18 @@ class AsyncConnector:
 
     async def client(self, connect: Connect, disconnect: Disconnect) -> Any:
         """Return the running loop's client."""
-        try:
-            return await self._clients.get_async(_refuse_to_connect, disconnect)
-        except _NoClientYet:
-            pass
+        client = self._clients.existing_async()
+        if client is not None:
+            return client
         client = await self._connect_in_thread(connect)
-        return await self._clients.get_async(lambda _: client, disconnect)
+        return await self._clients.keep_async(client, disconnect)
 
     async def _connect_in_thread(self, connect: Connect) -> Any:
         loop = asyncio.get_running_loop()
-        if loop not in self._started:
-            self._started[loop] = start_thread(partial(_connect, connect))
-        connecting = self._started[loop]
+        connecting = self._started.get(loop)
+        if connecting is None or _has_failed(connecting):
+            connecting = start_thread(partial(_connect, connect))
+            self._started[loop] = connecting
         try:
             return await asyncio.wrap_future(connecting)
         finally:
@@ -44,8 +40,9 @@ class AsyncConnector:
                 del self._started[loop]
 
 
-def _refuse_to_connect(blocking: bool) -> NoReturn:
-    raise _NoClientYet
+def _has_failed(connecting: Future[Any]) -> bool:
+    """A failure that all its callers left before is not for a later caller, who may have set the key since."""
+    return connecting.done() and connecting.exception() is not None
 
 
 def _connect(connect: Connect) -> Any:
