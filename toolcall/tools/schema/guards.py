@@ -2,11 +2,12 @@
 
 import re
 import sys
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from pydantic_core import PydanticKnownError, SchemaValidator, core_schema
 
+from ..._internal.cached import cached_property
 from ..._internal.json import omit
 from .budget import current_budget
 from .core_schemas import COLLECTIONS, Node, failing_fast, map_nodes, nodes_in

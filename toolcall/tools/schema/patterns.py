@@ -22,6 +22,17 @@ Matcher = Callable[[str], bool]
 _FREE_SECONDS_PER_TEXT = 1e-5
 # The `regex` package writes repeats out, at about 250 bytes for each token.
 _MAX_UNROLLED_SIZE = 100_000
+# To `re` these are plain text. To `regex`, `{id}` asks for fuzzy matching, and `[[:alpha:]]` is a POSIX class.
+_EXTRA_SYNTAX = re.compile(
+    r"""
+    \\N\{ | \\.  # An escape, which stays as it is.
+    | (?P<mark>
+        \{ (?! [0-9]+\} | [0-9]*,[0-9]*\} )  # A brace that begins no repeat.
+        | (?<=\[) :
+    )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 @lru_cache(maxsize=1024)
@@ -77,7 +88,12 @@ def python_matcher(pattern: re.Pattern[str]) -> Matcher:
     flags = regex.VERSION0
     for flag in re.RegexFlag(pattern.flags):
         flags |= getattr(regex, str(flag.name))
-    return _within_budget(regex.compile(pattern.pattern, flags), pattern.pattern)
+    source = _EXTRA_SYNTAX.sub(_escape_mark, pattern.pattern)
+    return _within_budget(regex.compile(source, flags), pattern.pattern)
+
+
+def _escape_mark(found: re.Match[str]) -> str:
+    return "\\" + found[0] if found["mark"] else found[0]
 
 
 def _within_budget(compiled: Any, pattern: str) -> Matcher:
