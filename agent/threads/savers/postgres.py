@@ -56,6 +56,9 @@ class PostgresSaver(SqlSaver):
     def _transaction(self, write: bool) -> AbstractContextManager[Query]:
         return self._database.transaction()
 
+    def _cache_transaction(self, write: bool) -> AbstractContextManager[Query]:
+        return self._database.cache_transaction()
+
     @contextmanager
     def _hold(self, thread_id: str) -> Iterator[Append]:
         database = self._database

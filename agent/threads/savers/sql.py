@@ -45,6 +45,10 @@ class SqlSaver(Saver):
     def _transaction(self, write: bool) -> AbstractContextManager[Query]:
         """Open a transaction, as a function that runs SQL with `?` parameters. Raises `ThreadStoreError`."""
 
+    def _cache_transaction(self, write: bool) -> AbstractContextManager[Query]:
+        """Open a transaction for snapshots, which a run can do without."""
+        return self._transaction(write)
+
     def list_threads(self) -> list[str]:
         """Return the ids of the stored threads."""
         with self._transaction(write=False) as query:
@@ -79,7 +83,7 @@ class SqlSaver(Saver):
         return [row[0] for row in rows]
 
     def _read_cached(self, thread_id: str, name: str) -> str:
-        with self._transaction(write=False) as query:
+        with self._cache_transaction(write=False) as query:
             statement = "SELECT content FROM toolcall_snapshots WHERE thread = ? AND name = ?"
             rows = query(statement, thread_key(thread_id), name)
         if not rows:
@@ -87,7 +91,7 @@ class SqlSaver(Saver):
         return str(rows[0][0])
 
     def _write_cached(self, thread_id: str, texts: Mapping[str, str]) -> None:
-        with self._transaction(write=True) as query:
+        with self._cache_transaction(write=True) as query:
             if not query(self._find_table, "toolcall_snapshots"):
                 query(_CREATE_SNAPSHOTS)
             for name, text in texts.items():

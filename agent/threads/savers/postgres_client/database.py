@@ -20,6 +20,7 @@ from .workers import Workers
 
 # A query, since to_regclass can answer from a cache that is older than the wait for the lock.
 _IS_SET_UP = "SELECT 1 FROM pg_tables WHERE tablename = 'toolcall_format' AND schemaname = current_schema()"
+_CACHE_LOCK_TIMEOUT_MS = 50
 
 
 class Database:
@@ -48,6 +49,17 @@ class Database:
         since = waiting_since()
         with self.in_use(), self._pool.transaction(since) as connection:
             yield partial(_query, connection)
+
+    @contextmanager
+    def cache_transaction(self) -> Iterator[Query]:
+        """Open a transaction that hardly waits for a lock, as when a `DROP TABLE` is queued behind a backup."""
+        with self.transaction() as query:
+            query(f"SET LOCAL lock_timeout = {_CACHE_LOCK_TIMEOUT_MS}")
+            try:
+                yield query
+            except psycopg.errors.LockNotAvailable as error:
+                # The pool would take the driver's error for an outage, and other runs would give up.
+                raise ThreadStoreError("The table of snapshots is locked.") from error
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
