@@ -199,6 +199,11 @@ def _hider(untraced: set[str], sources: list[Any]) -> Callable[[Any], Any]:
     return hide
 
 
+def has_placeholder(text: str) -> bool:
+    """Return whether any part of `text` has the form of a placeholder."""
+    return _PLACEHOLDER.search(text) is not None
+
+
 def _placeholders_in(value: Any) -> list[str]:
     return _PLACEHOLDER.findall("\n".join(texts_in(value)))
 

@@ -12,6 +12,7 @@ class Review(TypedDict):
 
     Edited arguments must fit `args_schema`, which is the reviewer's limit, and `parameters`, which is the tool's.
     `gate` names the middleware that asks, and `digest` stands for the resolved call that the reviewer is shown.
+    `masks` has a digest of each text that is shown in place of a value, which an edit may not send back.
     """
 
     tool_call_id: str
@@ -21,6 +22,7 @@ class Review(TypedDict):
     parameters: NotRequired[JSON]
     gate: NotRequired[str]
     digest: NotRequired[str]
+    masks: NotRequired[list[str]]
 
 
 class Binding(TypedDict, total=False):

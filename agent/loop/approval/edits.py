@@ -4,25 +4,20 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import SecretStr
-
 from toolcall import BaseTool
 from toolcall._internal.json import JSON, dumps
 from toolcall.tools.execution import check_arguments, resolve_arguments
-from toolcall.tools.resolved import HIDDEN, for_limits
+from toolcall.tools.resolved import for_limits
 from toolcall.tools.schema import Schema
 
 from ...errors import ResumeError
-from ...hooks.placeholders import conceal, obstacle_to_revealing, reveal
+from ...hooks.placeholders import conceal, has_placeholder, obstacle_to_revealing, reveal
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import RunHandle
 from ...hooks.stack import Gate
 from ...hooks.texts import texts_in
 from ...threads.interrupts import Review
-from ..resolution import NEW_EACH_TIME
-
-# What a question shows in place of a value. A form that is filled in from the question sends them back.
-_MASKS = (HIDDEN, NEW_EACH_TIME, str(SecretStr("secret")))
+from .masks import common_mask_in, shown_mask_in
 
 
 class EditCheck:
@@ -43,7 +38,7 @@ class EditCheck:
         if name != review["name"] and name not in list(tools):
             raise ResumeError(f"The edit names no tool: {name!r}. Use one of: {', '.join(tools or [review['name']])}.")
 
-        if mask := next((text for text in texts_in(args) if _has_mask(text)), None):
+        if mask := self._mask_in(args, review):
             raise ResumeError(
                 f"The edit is refused. {mask!r} only stands for a value. Give the value, or leave it out."
             )
@@ -60,6 +55,13 @@ class EditCheck:
             raise ResumeError(f"The edit is refused. {error}") from None
         return {"name": name, "args": conceal(self._run, checked, args)}
 
+    def _mask_in(self, args: JSON, review: Review) -> str | None:
+        calls = self._run.log.state.open_calls()
+        model_args = [call["args"] for call in calls if call["id"] == review["tool_call_id"]]
+        # A placeholder is no mask, since the tool gets its value.
+        without_placeholders = [text for text in texts_in(args) if not has_placeholder(text)]
+        return shown_mask_in(without_placeholders, review.get("masks", ())) or common_mask_in(args, model_args)
+
     def _tools_for(self, review: Review) -> Mapping[str, BaseTool]:
         own_tool = self._tools.get(review["name"])
         if own_tool is not None and own_tool.parameters != review.get("parameters", own_tool.parameters):
@@ -71,11 +73,6 @@ class EditCheck:
             return review.get("args_schema")
         gate = self._gates.get(review.get("gate", ""))
         return limits_for_rename(gate and gate.rule_for(tool_name), tool_name)
-
-
-def _has_mask(text: str) -> bool:
-    """A mask may stand for a part of a text, or be a key with a number after it."""
-    return HIDDEN in text or any(text == mask or text.startswith(f"{mask} (") for mask in _MASKS)
 
 
 def _stand_in(review: Review) -> BaseTool:

@@ -18,6 +18,7 @@ from ...threads.events import NoteWritten
 from ...threads.interrupts import Interrupt, Review
 from ..admission import Admission
 from ..resolution import ResolvedCall
+from .masks import masks_shown
 
 _DESCRIPTION_PARAMETERS = ("tool_call", "state", "runtime")
 
@@ -81,8 +82,11 @@ class Questions:
         reviews = []
         for subject in subjects:
             review = _review(subject, may_edit)
+            action = await self._action(subject)
+            if "edit" in review["allowed_decisions"] and (masks := masks_shown(subject.call, action)):
+                review["masks"] = masks
             reviews.append(review)
-            actions.append(await self._action(subject))
+            actions.append(action)
             config = {"action_name": review["name"], "allowed_decisions": review["allowed_decisions"]}
             configs.append(config | without_none(args_schema=subject.rule.args_schema))
 

@@ -1,0 +1,42 @@
+"""What a question shows in place of a value. A form that is filled in from the question sends these back."""
+
+from collections import Counter
+from collections.abc import Container
+from typing import Any
+
+from pydantic import SecretStr
+
+from toolcall._internal.json import JSON
+from toolcall.tools.resolved import HIDDEN, Untraced
+from toolcall.wire.names import digest
+
+from ...hooks.texts import texts_in
+from ..resolution import NEW_EACH_TIME, ResolvedCall
+
+_COMMON_MASKS = (HIDDEN, NEW_EACH_TIME, str(SecretStr("secret")))
+_DIGEST_LENGTH = 24
+
+
+def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
+    """Return a digest of each text that `action` shows and the call does not have, whatever has made it."""
+    shown = texts_in([action["args"], action["resolved_args"]])
+    real = texts_in([call.args, call.judged_args])
+    masks = set(Counter(shown) - Counter(real))
+    descriptions = {text for text in shown if isinstance(text, Untraced)}
+    return sorted(digest(text, _DIGEST_LENGTH) for text in masks | descriptions)
+
+
+def shown_mask_in(args: Any, digests: Container[str]) -> str | None:
+    """Return a text in `args` that is one of `masks_shown`."""
+    return next((text for text in texts_in(args) if digest(text, _DIGEST_LENGTH) in digests), None)
+
+
+def common_mask_in(args: JSON, model_args: Any) -> str | None:
+    """Return a text in `args` that has one of the library's own masks, unless the model itself wrote that text."""
+    from_model = set(texts_in(model_args))
+    return next((text for text in texts_in(args) if _has_common_mask(text) and text not in from_model), None)
+
+
+def _has_common_mask(text: str) -> bool:
+    """A mask may stand for a part of a text, or be a key with a number after it."""
+    return HIDDEN in text or any(text == mask or text.startswith(f"{mask} (") for mask in _COMMON_MASKS)
