@@ -1,6 +1,7 @@
 """`boto3`, for Bedrock."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import closing
 from contextvars import ContextVar, copy_context
@@ -95,7 +96,7 @@ class BedrockTransport(Transport):
                 yield Response(200, headers, f"a body of type {content_type}")
                 return
             raw = stream._raw_stream
-            yield Response(200, headers, streamed=True, interrupt=lambda: raw.shutdown())
+            yield Response(200, headers, streamed=True, interrupt=partial(_hang_up, raw))
             for batch in _event_batches(raw, ReplyLimits(request.deadline)):
                 yield batch
 
@@ -164,6 +165,12 @@ class _LimitedSession:
         elif not ours.stream:
             response._content = _read_reply(response.raw, ours)
         return response
+
+
+def _hang_up(raw: Any) -> None:
+    """End a read on another thread. `raw.shutdown()` stops only our reading, and the host could go on writing."""
+    if raw.connection is not None:  # Otherwise it is back in the pool, and may be another call's.
+        raw._sock_shutdown(socket.SHUT_RDWR)
 
 
 def _read_error(raw: Any, request: Request) -> bytes:
