@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSet, Set
-from functools import cached_property
 from typing import Any, Self
+
+from toolcall._internal.cached import cached_property
 
 
 class PackedIds(Mapping[Any, Any]):

@@ -16,6 +16,7 @@ from tests.adapters.test_transports import (  # noqa: F401
     raw_server,
 )
 from toolcall import init_chat_model, wire
+from toolcall.wire.http import _BodyReader
 
 MIB = 2**20
 DENSE = b"{}," * (MIB // 3)
@@ -81,3 +82,11 @@ async def test_the_events_of_a_stream_are_counted_together():
 def test_only_the_start_of_an_error_inside_a_200_is_looked_at():
     error = wire.failure({"error": {"code": "x" * MIB + " rate_limit", "message": "a " * MIB}})
     assert error.kind == "server"
+
+
+def test_a_long_stream_of_ordinary_events_is_not_taken_for_a_dense_one(monkeypatch):
+    monkeypatch.setattr("toolcall.wire.body_limits.MAX_PARSED_BYTES", 2**20)
+    event = b'data: {"id":"c","model":"m","choices":[{"index":0,"delta":{"tool_calls":[{"function":{}}]}}]}\n\n'
+    reader = _BodyReader(200, {}, None)
+    batches = [item for _ in range(200) for item in reader.feed(event * 100) if isinstance(item, list)]
+    assert sum(map(len, batches)) == 20_000

@@ -6,6 +6,8 @@ from .deadline import Deadline
 
 # However dense, this much is harmless. Most replies are shorter, and are spared the counting.
 _UNCOUNTED_BYTES = 512 * 1024
+# What the fields around an event's delta may take once parsed.
+_ENVELOPE_BYTES = 1536
 
 
 class ReplyLimits:
@@ -29,6 +31,10 @@ class ReplyLimits:
         if self._parsed_size > MAX_PARSED_BYTES:
             message = f"The reply has too many JSON values: they would take over {MAX_PARSED_BYTES >> 20} MiB."
             raise ProviderError(message, "server", retryable=False)
+
+    def discard_envelopes(self, event_count: int) -> None:
+        """Stop counting the fields that every event repeats, since they are dropped as it is read."""
+        self._parsed_size = max(0, self._parsed_size - event_count * _ENVELOPE_BYTES)
 
 
 class ErrorBody:

@@ -118,6 +118,7 @@ class _BodyReader:
         for start in range(0, len(data), _BYTES_PER_BATCH):
             events = self._splitter.feed(data[start : start + _BYTES_PER_BATCH])
             if events:
+                self._limits.discard_envelopes(len(events))
                 yield events
 
     def finish(self) -> Iterator[Response | list[Any]]:
