@@ -226,9 +226,13 @@ def _event_batches(raw: Any, limits: ReplyLimits) -> Iterator[list[JSON]]:
 
     frames = EventStreamBuffer()
     while data := raw.read1(_READ_BYTES):
-        limits.count(data)
+        limits.count_size(data)
         frames.add_data(data)
-        yield [_event(frame.headers, read_body(frame.payload)) for frame in frames]
+        events = []
+        for frame in frames:
+            limits.count_whole_event(frame.payload)
+            events.append(_event(frame.headers, read_body(frame.payload)))
+        yield events
 
 
 def _event(headers: JSON, payload: Any) -> JSON:

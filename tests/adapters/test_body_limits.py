@@ -15,7 +15,7 @@ from tests.adapters.test_transports import (  # noqa: F401
     no_certificates,
     raw_server,
 )
-from toolcall import init_chat_model, wire
+from toolcall import ProviderError, init_chat_model, wire
 from toolcall.wire.http import _BodyReader
 
 MIB = 2**20
@@ -90,3 +90,13 @@ def test_a_long_stream_of_ordinary_events_is_not_taken_for_a_dense_one(monkeypat
     reader = _BodyReader(200, {}, None)
     batches = [item for _ in range(200) for item in reader.feed(event * 100) if isinstance(item, list)]
     assert sum(map(len, batches)) == 20_000
+
+
+@pytest.mark.parametrize("read_size", [7, 65536])
+def test_small_events_and_small_reads_do_not_make_up_for_dense_events(monkeypatch, read_size):
+    monkeypatch.setattr("toolcall.wire.body_limits.MAX_PARSED_BYTES", 2**20)
+    body = (b'data: {"items": [%b{}]}\n\n' % DENSE[:300] + b"data: {}\n\n" * 30) * 2000
+    reader = _BodyReader(200, {}, None)
+    with pytest.raises(ProviderError, match="too many JSON values"):
+        for start in range(0, len(body), read_size):
+            list(reader.feed(body[start : start + read_size]))

@@ -1,5 +1,7 @@
 """Limits on a response's body, applied while it arrives and before it is parsed."""
 
+import re
+
 from .._internal.json import MAX_ERROR_BYTES, MAX_PARSED_BYTES, MAX_REPLY_BYTES, parsed_size
 from ..errors import ProviderError
 from .deadline import Deadline
@@ -8,6 +10,7 @@ from .deadline import Deadline
 _UNCOUNTED_BYTES = 512 * 1024
 # What the fields around an event's delta may take once parsed.
 _ENVELOPE_BYTES = 1536
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
 class ReplyLimits:
@@ -17,24 +20,52 @@ class ReplyLimits:
         self._deadline = deadline
         self._size = 0
         self._parsed_size = 0
+        self._is_between_events = True
 
     def count(self, data: bytes) -> None:
-        """Take the next bytes into account. Raises `ProviderError` past a limit."""
+        """Take the next bytes of a JSON body into account. Raises `ProviderError` past a limit, as the others do."""
+        self.count_size(data)
+        if self._is_long:
+            self._add_parsed_size(parsed_size(data))
+
+    def count_events(self, data: bytes) -> None:
+        """Take the next bytes of server-sent events into account."""
+        self.count_size(data)
+        starts_event = self._is_between_events
+        self._is_between_events = data.endswith((b"\n\n", b"\r\n\r\n"))
+        if not self._is_long:
+            return
+
+        *ended, unfinished = _BLANK_LINE.split(data)
+        # A piece of an event counts in full, or a dense one could be sent a few bytes at a time.
+        if ended and not starts_event:
+            self._add_parsed_size(parsed_size(ended.pop(0)))
+        self._add_parsed_size(parsed_size(unfinished))
+        for event in ended:
+            self.count_whole_event(event)
+
+    def count_size(self, data: bytes) -> None:
+        """Count bytes whose events are counted separately."""
         if self._deadline is not None:
             self._deadline.check()  # Ends a thread that would read keep-alives after its caller has gone.
         self._size += len(data)
-        if self._size <= min(_UNCOUNTED_BYTES, MAX_REPLY_BYTES):
-            return
         if self._size > MAX_REPLY_BYTES:
             raise ProviderError(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB.", "server", retryable=False)
-        self._parsed_size += parsed_size(data)
+
+    def count_whole_event(self, event: bytes) -> None:
+        """Count an event's values, without the fields that every event repeats. Those are dropped as it is read."""
+        if self._is_long:
+            self._add_parsed_size(max(0, parsed_size(event) - _ENVELOPE_BYTES))
+
+    @property
+    def _is_long(self) -> bool:
+        return self._size > _UNCOUNTED_BYTES
+
+    def _add_parsed_size(self, size: int) -> None:
+        self._parsed_size += size
         if self._parsed_size > MAX_PARSED_BYTES:
             message = f"The reply has too many JSON values: they would take over {MAX_PARSED_BYTES >> 20} MiB."
             raise ProviderError(message, "server", retryable=False)
-
-    def discard_envelopes(self, event_count: int) -> None:
-        """Stop counting the fields that every event repeats, since they are dropped as it is read."""
-        self._parsed_size = max(0, self._parsed_size - event_count * _ENVELOPE_BYTES)
 
 
 class ErrorBody:

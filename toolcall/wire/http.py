@@ -106,8 +106,10 @@ class _BodyReader:
         self._splitter: EventSplitter | None = None
 
     def feed(self, data: bytes) -> Iterator[Response | list[Any]]:
-        self._limits.count(data)
-        if self._splitter is None:
+        if self._splitter is not None:
+            self._limits.count_events(data)
+        else:
+            self._limits.count(data)
             self._buffer += data
             if not looks_like_events(self._buffer):
                 return
@@ -118,7 +120,6 @@ class _BodyReader:
         for start in range(0, len(data), _BYTES_PER_BATCH):
             events = self._splitter.feed(data[start : start + _BYTES_PER_BATCH])
             if events:
-                self._limits.discard_envelopes(len(events))
                 yield events
 
     def finish(self) -> Iterator[Response | list[Any]]:

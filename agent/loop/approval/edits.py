@@ -11,11 +11,10 @@ from toolcall.tools.resolved import for_limits
 from toolcall.tools.schema import Schema
 
 from ...errors import ResumeError
-from ...hooks.placeholders import conceal, has_placeholder, obstacle_to_revealing, reveal
+from ...hooks.placeholders import conceal, obstacle_to_revealing, reveal
 from ...hooks.rules import ApprovalRule
 from ...hooks.scope import RunHandle
 from ...hooks.stack import Gate
-from ...hooks.texts import texts_in
 from ...threads.interrupts import Review
 from .masks import common_mask_in, shown_mask_in
 
@@ -58,9 +57,7 @@ class EditCheck:
     def _mask_in(self, args: JSON, review: Review) -> str | None:
         calls = self._run.log.state.open_calls()
         model_args = [call["args"] for call in calls if call["id"] == review["tool_call_id"]]
-        # A placeholder is no mask, since the tool gets its value.
-        without_placeholders = [text for text in texts_in(args) if not has_placeholder(text)]
-        return shown_mask_in(without_placeholders, review.get("masks", ())) or common_mask_in(args, model_args)
+        return shown_mask_in(args, review.get("masks", ())) or common_mask_in(args, model_args)
 
     def _tools_for(self, review: Review) -> Mapping[str, BaseTool]:
         own_tool = self._tools.get(review["name"])

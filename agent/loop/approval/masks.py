@@ -1,5 +1,6 @@
 """What a question shows in place of a value. A form that is filled in from the question sends these back."""
 
+import re
 from collections import Counter
 from collections.abc import Container
 from typing import Any
@@ -10,11 +11,14 @@ from toolcall._internal.json import JSON
 from toolcall.tools.resolved import HIDDEN, Untraced
 from toolcall.wire.names import digest
 
+from ...hooks.placeholders import has_placeholder
 from ...hooks.texts import texts_in
 from ..resolution import NEW_EACH_TIME, ResolvedCall
 
 _COMMON_MASKS = (HIDDEN, NEW_EACH_TIME, str(SecretStr("secret")))
 _DIGEST_LENGTH = 24
+# The forms that a mask has inside a longer text.
+_MARKER = re.compile(r"\[[^\[\]\s]+\]|<[^<>\s]+>|\*{2,}")
 
 
 def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
@@ -23,12 +27,21 @@ def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
     real = texts_in([call.args, call.judged_args])
     masks = set(Counter(shown) - Counter(real))
     descriptions = {text for text in shown if isinstance(text, Untraced)}
-    return sorted(digest(text, _DIGEST_LENGTH) for text in masks | descriptions)
+    # A reviewer may reword the text around these.
+    markers = _markers_in(shown) - _markers_in(real)
+    return sorted(digest(text, _DIGEST_LENGTH) for text in masks | descriptions | markers)
 
 
 def shown_mask_in(args: Any, digests: Container[str]) -> str | None:
-    """Return a text in `args` that is one of `masks_shown`."""
-    return next((text for text in texts_in(args) if digest(text, _DIGEST_LENGTH) in digests), None)
+    """Return a text in `args`, or a part of one, that is one of `masks_shown`."""
+    texts = texts_in(args)
+    # A placeholder is no mask, since the tool gets its value.
+    candidates = [text for text in [*texts, *sorted(_markers_in(texts))] if not has_placeholder(text)]
+    return next((text for text in candidates if digest(text, _DIGEST_LENGTH) in digests), None)
+
+
+def _markers_in(texts: list[str]) -> set[str]:
+    return set(_MARKER.findall("\n".join(texts)))
 
 
 def common_mask_in(args: JSON, model_args: Any) -> str | None:

@@ -79,3 +79,19 @@ def test_a_converted_key_is_hidden(invoke):
     payee = Annotated[str, AfterValidator(lambda to: to.replace("@", " at "))]
     state = invoke(tokenizing(taking(dict[payee, int], []), call("a", {AMY: 5}), gate()), PAY_AMY)
     assert resolved(state) == {"amount": {"<hidden> (1)": 5}}
+
+
+@pytest.mark.parametrize("sent_back", ["[REDACTED_EMAIL], al", "[REDACTED_EMAIL] <ip_token:1>"])
+def test_a_mask_inside_an_edited_text_is_refused(invoke, sent_back):
+    @tool
+    def pay(amount: int, host: str, copy_to: str = "amy@example.com") -> str:
+        """Pay."""
+
+    filters = [
+        PIIMiddleware("email", strategy="redact", apply_to_output=True),
+        PIIMiddleware("ip", strategy="tokenize"),
+    ]
+    agent = build([pay], [call_to("pay", amount=1, host="<ip_token:1>")], middleware=[gate(), *filters])
+    assert resolved(invoke(agent, {"messages": "From 10.1.2.3"}))["copy_to"] == "[REDACTED_EMAIL]"
+    with pytest.raises(ResumeError, match="only stands for a value"):
+        invoke(agent, edit("a", amount=2, host="<ip_token:1>", copy_to=sent_back))
