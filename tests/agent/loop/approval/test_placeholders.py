@@ -88,7 +88,7 @@ def test_a_mask_inside_an_edited_text_is_refused(invoke, sent_back):
         """Pay."""
 
     filters = [
-        PIIMiddleware("email", strategy="redact", apply_to_output=True),
+        PIIMiddleware("email", apply_to_output=True),
         PIIMiddleware("ip", strategy="tokenize"),
     ]
     agent = build([pay], [call_to("pay", amount=1, host="<ip_token:1>")], middleware=[gate(), *filters])
