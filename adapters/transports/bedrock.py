@@ -230,7 +230,7 @@ def _event_batches(raw: Any, limits: ReplyLimits) -> Iterator[list[JSON]]:
         frames.add_data(data)
         events = []
         for frame in frames:
-            limits.count_whole_event(frame.payload)
+            limits.count_events([frame.payload])
             events.append(_event(frame.headers, read_body(frame.payload)))
         yield events
 

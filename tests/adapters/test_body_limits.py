@@ -84,11 +84,14 @@ def test_only_the_start_of_an_error_inside_a_200_is_looked_at():
     assert error.kind == "server"
 
 
-def test_a_long_stream_of_ordinary_events_is_not_taken_for_a_dense_one(monkeypatch):
+@pytest.mark.parametrize("line_end", [b"\n", b"\r"])
+def test_a_long_stream_of_ordinary_events_is_not_taken_for_a_dense_one(monkeypatch, line_end):
     monkeypatch.setattr("toolcall.wire.body_limits.MAX_PARSED_BYTES", 2**20)
     event = b'data: {"id":"c","model":"m","choices":[{"index":0,"delta":{"tool_calls":[{"function":{}}]}}]}\n\n'
     reader = _BodyReader(200, {}, None)
-    batches = [item for _ in range(200) for item in reader.feed(event * 100) if isinstance(item, list)]
+    body = event.replace(b"\n", line_end) * 20_000
+    reads = [body[start : start + 130] for start in range(0, len(body), 130)]
+    batches = [item for data in reads for item in reader.feed(data) if isinstance(item, list)]
     assert sum(map(len, batches)) == 20_000
 
 

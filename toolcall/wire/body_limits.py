@@ -1,7 +1,5 @@
 """Limits on a response's body, applied while it arrives and before it is parsed."""
 
-import re
-
 from .._internal.json import MAX_ERROR_BYTES, MAX_PARSED_BYTES, MAX_REPLY_BYTES, parsed_size
 from ..errors import ProviderError
 from .deadline import Deadline
@@ -10,7 +8,6 @@ from .deadline import Deadline
 _UNCOUNTED_BYTES = 512 * 1024
 # What the fields around an event's delta may take once parsed.
 _ENVELOPE_BYTES = 1536
-_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
 class ReplyLimits:
@@ -20,29 +17,12 @@ class ReplyLimits:
         self._deadline = deadline
         self._size = 0
         self._parsed_size = 0
-        self._is_between_events = True
 
     def count(self, data: bytes) -> None:
         """Take the next bytes of a JSON body into account. Raises `ProviderError` past a limit, as the others do."""
         self.count_size(data)
         if self._is_long:
             self._add_parsed_size(parsed_size(data))
-
-    def count_events(self, data: bytes) -> None:
-        """Take the next bytes of server-sent events into account."""
-        self.count_size(data)
-        starts_event = self._is_between_events
-        self._is_between_events = data.endswith((b"\n\n", b"\r\n\r\n"))
-        if not self._is_long:
-            return
-
-        *ended, unfinished = _BLANK_LINE.split(data)
-        # A piece of an event counts in full, or a dense one could be sent a few bytes at a time.
-        if ended and not starts_event:
-            self._add_parsed_size(parsed_size(ended.pop(0)))
-        self._add_parsed_size(parsed_size(unfinished))
-        for event in ended:
-            self.count_whole_event(event)
 
     def count_size(self, data: bytes) -> None:
         """Count bytes whose events are counted separately."""
@@ -52,10 +32,10 @@ class ReplyLimits:
         if self._size > MAX_REPLY_BYTES:
             raise ProviderError(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB.", "server", retryable=False)
 
-    def count_whole_event(self, event: bytes) -> None:
-        """Count an event's values, without the fields that every event repeats. Those are dropped as it is read."""
+    def count_events(self, events: list[bytes]) -> None:
+        """Count whole events, without the fields that every event repeats. Those are dropped as it is read."""
         if self._is_long:
-            self._add_parsed_size(max(0, parsed_size(event) - _ENVELOPE_BYTES))
+            self._add_parsed_size(sum(max(0, parsed_size(event) - _ENVELOPE_BYTES) for event in events))
 
     @property
     def _is_long(self) -> bool:

@@ -107,13 +107,13 @@ class _BodyReader:
 
     def feed(self, data: bytes) -> Iterator[Response | list[Any]]:
         if self._splitter is not None:
-            self._limits.count_events(data)
+            self._limits.count_size(data)
         else:
             self._limits.count(data)
             self._buffer += data
             if not looks_like_events(self._buffer):
                 return
-            self._splitter = EventSplitter()
+            self._splitter = EventSplitter(self._limits.count_events)
             data = bytes(self._buffer)
             yield Response(self._status, self._headers, streamed=True)
 

@@ -1,6 +1,7 @@
 """Server-sent events, from bytes split anywhere to JSON values."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from .._internal.json import MAX_EVENT_BYTES, loads
@@ -23,9 +24,14 @@ def split_events(body: bytes) -> list[Any]:
 
 
 class EventSplitter:
-    """Returns each event's data: a dict, or `DONE`. An unreadable event becomes an error event."""
+    """Returns each event's data: a dict, or `DONE`. An unreadable event becomes an error event.
 
-    def __init__(self) -> None:
+    Args:
+        before_parsing: Sees the bytes of whole events first, and may refuse them by raising.
+    """
+
+    def __init__(self, before_parsing: Callable[[list[bytes]], None] = lambda blocks: None) -> None:
+        self._before_parsing = before_parsing
         self._pending: list[bytes] = []
         self._pending_size = 0
         self._after_cr = False
@@ -37,7 +43,9 @@ class EventSplitter:
         if not data:
             return []
         events: list[Any] = []
-        for block in self._complete_blocks(data):
+        blocks = self._complete_blocks(data)
+        self._before_parsing(blocks)
+        for block in blocks:
             try:
                 # This runs for every event, so the commonest form, one line of data, is read in place.
                 if block.startswith(b"data: {") and b"\n" not in block:
@@ -51,8 +59,10 @@ class EventSplitter:
 
     def finish(self) -> list[Any]:
         """Return the last event, if it is whole but the blank line after it never came."""
+        block = b"".join(self._pending)
+        self._before_parsing([block])
         try:
-            return _read_block(b"".join(self._pending))
+            return _read_block(block)
         except ValueError:
             return []
 

@@ -17,8 +17,8 @@ from ..resolution import NEW_EACH_TIME, ResolvedCall
 
 _COMMON_MASKS = (HIDDEN, NEW_EACH_TIME, str(SecretStr("secret")))
 _DIGEST_LENGTH = 24
-# The forms that a mask has inside a longer text.
-_MARKER = re.compile(r"\[[^\[\]\s]+\]|<[^<>\s]+>|\*{2,}")
+# The forms that a mask has inside a longer text: [REDACTED_EMAIL], <email_hash:1f> and amy@****.com.
+_MARKER = re.compile(r"\[[^\[\]\s]+\]|<[^<>\s]+>|[\w*]++(?:[.@:/+-]++[\w*]++)*+")
 
 
 def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
@@ -28,7 +28,7 @@ def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
     masks = set(Counter(shown) - Counter(real))
     descriptions = {text for text in shown if isinstance(text, Untraced)}
     # A reviewer may reword the text around these.
-    markers = _markers_in(shown) - _markers_in(real)
+    markers = set(Counter(_markers_in(shown)) - Counter(_markers_in(real)))
     return sorted(digest(text, _DIGEST_LENGTH) for text in masks | descriptions | markers)
 
 
@@ -36,12 +36,13 @@ def shown_mask_in(args: Any, digests: Container[str]) -> str | None:
     """Return a text in `args`, or a part of one, that is one of `masks_shown`."""
     texts = texts_in(args)
     # A placeholder is no mask, since the tool gets its value.
-    candidates = [text for text in [*texts, *sorted(_markers_in(texts))] if not has_placeholder(text)]
+    candidates = [text for text in [*texts, *_markers_in(texts)] if not has_placeholder(text)]
     return next((text for text in candidates if digest(text, _DIGEST_LENGTH) in digests), None)
 
 
-def _markers_in(texts: list[str]) -> set[str]:
-    return set(_MARKER.findall("\n".join(texts)))
+def _markers_in(texts: list[str]) -> list[str]:
+    found = _MARKER.findall("\n".join(texts))
+    return [text for text in found if "*" in text or text.startswith(("[", "<"))]
 
 
 def common_mask_in(args: JSON, model_args: Any) -> str | None:

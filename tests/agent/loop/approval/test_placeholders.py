@@ -95,3 +95,35 @@ def test_a_mask_inside_an_edited_text_is_refused(invoke, sent_back):
     assert resolved(invoke(agent, {"messages": "From 10.1.2.3"}))["copy_to"] == "[REDACTED_EMAIL]"
     with pytest.raises(ResumeError, match="only stands for a value"):
         invoke(agent, edit("a", amount=2, host="<ip_token:1>", copy_to=sent_back))
+
+
+def masking(kind, strategy, default, memo=""):
+    @tool
+    def pay(memo: str, hidden: str = default) -> str:
+        """Pay."""
+        return f"{memo} / {hidden}"
+
+    middleware = [gate(), PIIMiddleware(kind, strategy=strategy, apply_to_output=True)]
+    return build([pay], [call_to("pay", memo=memo)], middleware=middleware)
+
+
+@pytest.mark.parametrize(
+    ("kind", "strategy", "default", "memo"),
+    [
+        ("ip", "mask", "10.1.2.3", ""),
+        ("email", "mask", "amy@example.com", ""),
+        ("email", "redact", "cc amy@example.com", "for [REDACTED_EMAIL]"),
+    ],
+)
+def test_a_shown_mask_is_refused_however_it_is_reworded(invoke, kind, strategy, default, memo):
+    agent = masking(kind, strategy, default, memo)
+    shown = resolved(invoke(agent, PAY_AMY))["hidden"]
+    with pytest.raises(ResumeError, match="only stands for a value"):
+        invoke(agent, edit("a", memo="", hidden=f"{shown}. And al"))
+
+
+def test_a_reviewers_own_stars_are_not_a_mask(invoke):
+    agent = masking("credit_card", "mask", "4111-1111-1111-1111")
+    invoke(agent, PAY_AMY)
+    (text,) = results(invoke(agent, edit("a", memo="card **** 4444")))
+    assert text.endswith("card **** 4444 / 4111-1111-1111-1111")
