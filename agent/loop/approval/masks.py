@@ -17,8 +17,14 @@ from ..resolution import NEW_EACH_TIME, ResolvedCall
 
 _COMMON_MASKS = (HIDDEN, NEW_EACH_TIME, str(SecretStr("secret")))
 _DIGEST_LENGTH = 24
-# The forms that a mask has inside a longer text: [REDACTED_EMAIL], <email_hash:1f> and amy@****.com.
-_MARKER = re.compile(r"\[[^\[\]\s]+\]|<[^<>\s]+>|[\w*]++(?:[.@:/+-]++[\w*]++)*+")
+# The part of a mask that is still there when the text around it has been reworded.
+_MARKERS = [
+    re.compile(r"\[[^\[\]\s]++\]"),  # [REDACTED_EMAIL]
+    re.compile(r"<[^<>\s]++>"),  # <email_hash:1f>
+    re.compile(r"@\*++\.[a-zA-Z]++"),  # amy@****.com
+    re.compile(r"(?<!\*)\*++(?:[-.:]\*++)++"),  # ****-****-****-1111 and *.*.*.3
+    re.compile(r"(?<!\*)\*{4}[0-9a-zA-Z]++"),  # ****1111
+]
 
 
 def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
@@ -41,8 +47,8 @@ def shown_mask_in(args: Any, digests: Container[str]) -> str | None:
 
 
 def _markers_in(texts: list[str]) -> list[str]:
-    found = _MARKER.findall("\n".join(texts))
-    return [text for text in found if "*" in text or text.startswith(("[", "<"))]
+    joined = "\n".join(texts)
+    return [found for marker in _MARKERS for found in marker.findall(joined)]
 
 
 def common_mask_in(args: JSON, model_args: Any) -> str | None:

@@ -110,16 +110,18 @@ def masking(kind, strategy, default, memo=""):
 @pytest.mark.parametrize(
     ("kind", "strategy", "default", "memo"),
     [
+        ("credit_card", "mask", "4111-1111-1111-1111", ""),
         ("ip", "mask", "10.1.2.3", ""),
         ("email", "mask", "amy@example.com", ""),
         ("email", "redact", "cc amy@example.com", "for [REDACTED_EMAIL]"),
     ],
 )
-def test_a_shown_mask_is_refused_however_it_is_reworded(invoke, kind, strategy, default, memo):
+@pytest.mark.parametrize("wording", ["{}. And al", "to:{}/2027", "Amy <{}>", "x{}"])
+def test_a_shown_mask_is_refused_however_it_is_reworded(invoke, kind, strategy, default, memo, wording):
     agent = masking(kind, strategy, default, memo)
     shown = resolved(invoke(agent, PAY_AMY))["hidden"]
     with pytest.raises(ResumeError, match="only stands for a value"):
-        invoke(agent, edit("a", memo="", hidden=f"{shown}. And al"))
+        invoke(agent, edit("a", memo="", hidden=wording.format(shown)))
 
 
 def test_a_reviewers_own_stars_are_not_a_mask(invoke):
