@@ -11,7 +11,14 @@ from .support import plant
 STANDARD_LIBRARY = {"_asdict", "_fields", "_getframe", "_is_protocol", "_replace"}
 EXCEPTIONS = {
     # docs/architecture.md says why these go below their SDKs' public interfaces.
-    "adapters/transports/bedrock.py": {"_content", "_credentials", "_endpoint", "_raw_stream", "_request_signer"},
+    "adapters/transports/bedrock.py": {
+        "_content",
+        "_credentials",
+        "_endpoint",
+        "_raw_stream",
+        "_request_signer",
+        "_sock_shutdown",
+    },
     "adapters/transports/cohere.py": {"_client_wrapper"},
     "adapters/transports/google.py": {
         "_api_client",
