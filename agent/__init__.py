@@ -24,7 +24,7 @@ from .hooks.pauses import interrupt
 from .hooks.requests import Command
 from .hooks.runtime import Runtime, get_stream_writer
 from .loop.streaming import StreamMode
-from .store import InMemoryStore
+from .store import InMemoryStore, PostgresStore, SqliteStore
 from .structured_output import AutoStrategy, MultipleStructuredOutputsError, ProviderStrategy, ToolStrategy
 from .threads.history import StateSnapshot
 from .threads.interrupts import Interrupt
@@ -53,11 +53,13 @@ __all__ = [
     "MessagesPlaceholder",
     "MultipleStructuredOutputsError",
     "PostgresSaver",
+    "PostgresStore",
     "PrivateStateAttr",
     "ProviderStrategy",
     "ResumeError",
     "Runtime",
     "SqliteSaver",
+    "SqliteStore",
     "StateSnapshot",
     "StreamMode",
     "StructuredOutputValidationError",

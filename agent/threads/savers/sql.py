@@ -4,22 +4,22 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 from ...errors import ThreadStoreError
 from .base import Saver, lost_hold_error, thread_key
+from .tables import Query, Tables
 
-FORMAT_VERSION = 1
-Query = Callable[..., list[Any]]
-
-SETUP = (
-    "CREATE TABLE toolcall_format (version INTEGER NOT NULL)",
-    f"INSERT INTO toolcall_format VALUES ({FORMAT_VERSION})",
-    "CREATE TABLE toolcall_threads (thread TEXT PRIMARY KEY, id TEXT NOT NULL)",
-    "CREATE TABLE toolcall_events"
-    " (thread TEXT NOT NULL, seq INTEGER NOT NULL, event TEXT NOT NULL, PRIMARY KEY (thread, seq))",
+THREAD_TABLES = Tables(
+    database_name="thread database",
+    contents="threads",
+    format_table="toolcall_format",
+    version=1,
+    statements=(
+        "CREATE TABLE toolcall_threads (thread TEXT PRIMARY KEY, id TEXT NOT NULL)",
+        "CREATE TABLE toolcall_events"
+        " (thread TEXT NOT NULL, seq INTEGER NOT NULL, event TEXT NOT NULL, PRIMARY KEY (thread, seq))",
+    ),
 )
-NOT_SET_UP = "it holds no toolcall threads"
 _INSERT = "INSERT INTO toolcall_events VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq"
 _READ_FROM = "SELECT seq, event FROM toolcall_events WHERE thread = ? AND seq >= ? ORDER BY seq"
 # Well within every database's limit on parameters.
@@ -120,16 +120,3 @@ class SqlSaver(Saver):
 def _next_position(query: Query, key: str) -> int:
     last = query("SELECT seq FROM toolcall_events WHERE thread = ? ORDER BY seq DESC LIMIT 1", key)
     return last[0][0] + 1 if last else 0
-
-
-def check_version(rows: list[Any], where: str) -> None:
-    """Refuse a database in a format that this release does not know."""
-    found = [row[0] for row in rows]
-    match found:
-        case [version] if version == FORMAT_VERSION:
-            return
-        case [int(version)] if version > FORMAT_VERSION:
-            advice = "It was written by a newer toolcall: upgrade to open it."
-        case _:
-            advice = "It is damaged."
-    raise ThreadStoreError(f"{where} has format version {found}, not {FORMAT_VERSION}. {advice}")

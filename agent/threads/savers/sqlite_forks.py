@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 
 class ConnectionSlot:
-    """A saver's one connection, which is `None` until it is opened and after a fork.
+    """The one connection of a saver or a store, which is `None` until it is opened and after a fork.
 
     Attributes:
         lock: Hold it to open or use the connection.

@@ -1,1 +1,1 @@
-"""The connections, locks and threads behind `PostgresSaver`. Most of these modules need the `postgres` extra."""
+"""The connections, locks and threads behind `PostgresSaver` and `PostgresStore`. Most need the `postgres` extra."""

@@ -11,7 +11,7 @@ import psycopg
 
 from ....errors import ThreadStoreError
 from ..base import LocalHolds
-from ..sql import NOT_SET_UP, SETUP, Query, check_version
+from ..tables import Query, Tables
 from .connection import Connection, Server
 from .locks import Locks, lock_id
 from .patience import waiting_since
@@ -19,19 +19,20 @@ from .pool import Pool
 from .workers import Workers
 
 # A query, since to_regclass can answer from a cache that is older than the wait for the lock.
-_IS_SET_UP = "SELECT 1 FROM pg_tables WHERE tablename = 'toolcall_format' AND schemaname = current_schema()"
+_FIND_TABLE = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
 _CACHE_LOCK_TIMEOUT_MS = 50
 
 
 class Database:
-    """The connections, locks and threads of one saver in one process. Nothing is opened until it is used."""
+    """The connections, locks and threads of one saver or store in one process. Nothing is opened until it is used."""
 
-    def __init__(self, url: str, max_connections: int, timeout: float, read_only: bool) -> None:
+    def __init__(self, url: str, tables: Tables, max_connections: int, timeout: float, read_only: bool) -> None:
         server = Server(url, timeout, read_only)
         self.local_holds = LocalHolds()
         self.locks = Locks(server)
         self.workers = Workers(max_connections)
         self._pool = Pool(server, max_connections)
+        self._tables = tables
         self._read_only = read_only
         self._is_set_up = False
         self._set_up_lock = threading.Lock()
@@ -68,10 +69,11 @@ class Database:
             self._set_up()
             yield
         except psycopg.Error as error:
+            failure = f"Cannot use the {self._tables.database_name}"
             if type(error) is psycopg.ProgrammingError and error.sqlstate is None:
                 # libpq quotes a connection string that it cannot parse, password and all.
-                raise ThreadStoreError("Cannot use the thread database: the URL cannot be read") from None
-            raise ThreadStoreError(f"Cannot use the thread database: {str(error).strip()}") from error
+                raise ThreadStoreError(f"{failure}: the URL cannot be read") from None
+            raise ThreadStoreError(f"{failure}: {str(error).strip()}") from error
 
     def close(self) -> None:
         """Close the connections, unless they are a parent process's."""
@@ -86,19 +88,18 @@ class Database:
             if self._is_set_up:
                 return
             with self._pool.transaction(since) as connection:
-                _set_up_tables(connection, self._read_only)
+                _set_up_tables(partial(_query, connection), self._tables, self._read_only)
             self._is_set_up = True
 
 
-def _set_up_tables(connection: Connection, read_only: bool) -> None:
+def _set_up_tables(query: Query, tables: Tables, read_only: bool) -> None:
     """Create the tables if they are missing, and check their version."""
-    connection.execute(f"SELECT pg_advisory_xact_lock({lock_id('setup')})")
-    if not connection.execute(_IS_SET_UP).fetchall():
+    query(f"SELECT pg_advisory_xact_lock({lock_id('setup')})")
+    if not query(_FIND_TABLE, tables.format_table):
         if read_only:
-            raise psycopg.DatabaseError(NOT_SET_UP)
-        connection.execute(";".join(SETUP))
-    versions = connection.execute("SELECT version FROM toolcall_format").fetchall()
-    check_version(versions, "The database")
+            raise psycopg.DatabaseError(tables.missing_message)
+        tables.create(query)
+    tables.check_version(query, "The database")
 
 
 def _query(connection: Connection, statement: str, *values: Any) -> list[Any]:

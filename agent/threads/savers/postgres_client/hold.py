@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..base import busy_error, lost_hold_error, thread_key
-from ..sql import Query
+from ..tables import Query
 from .patience import waiting_since
 
 if TYPE_CHECKING:

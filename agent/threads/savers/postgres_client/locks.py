@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 import psycopg
 import psycopg.sql
 
-from ..sql import Query
+from ..tables import Query
 from .connection import Connection, NoAnswerError, Server
 from .patience import waiting_since
 

@@ -3,24 +3,19 @@
 import asyncio
 
 from toolcall import tool
-from toolcall.agent import (
-    InMemoryStore,
-    ToolRuntime,
-    create_agent,
-)
+from toolcall.agent import ToolRuntime, create_agent
 from toolcall.testing import ScriptedModel
 
-from .driving import calls, run, sync_and_async
+from ..driving import calls, run, sync_and_async
 
 
 @sync_and_async
-def test_the_store_outlives_runs(way):
+def test_the_store_outlives_runs(way, store):
     @tool
     def remember(runtime: ToolRuntime) -> None:
         """Remember."""
         runtime.store.put(("users", "amy"), "likes", {"drink": "tea"})
 
-    store = InMemoryStore()
     model = ScriptedModel([calls("remember"), "ok"])
     agent = create_agent(model, [remember], store=store)
     run(agent, way)
