@@ -10,6 +10,9 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._internal.config import RunConfig
 from .chat_models import BaseChatModel, ChatAnthropic, ChatCohere, ChatMistralAI, ChatOpenAI, init_chat_model
+from .chat_models.prices import Price
+from .chat_models.recent_calls import answered_by
+from .chat_models.tracking import TrackedUsage, track_usage
 from .errors import ProviderError
 from .messages import (
     AIMessage,
@@ -36,14 +39,18 @@ __all__ = [
     "ChatMistralAI",
     "ChatOpenAI",
     "HumanMessage",
+    "Price",
     "ProviderError",
     "RemoveMessage",
     "RunConfig",
     "SystemMessage",
     "ToolMessage",
+    "TrackedUsage",
+    "answered_by",
     "convert_to_messages",
     "get_adapter",
     "init_chat_model",
     "tool",
+    "track_usage",
     "trim_messages",
 ]

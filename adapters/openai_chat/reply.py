@@ -8,6 +8,7 @@ from toolcall.wire.endings import meaning_of, severity
 
 from ..citations.openai import ChatSources
 from ..finish_reasons import FINISH_REASONS
+from ..reported_cost import keep_reported_cost
 from .custom_tools import CUSTOM_CALL
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -100,6 +101,7 @@ class ChatParser(Decoder):
             reasoning=reasoning_tokens,
             total=usage.get("total_tokens"),
         )
+        keep_reported_cost(self.reply, usage)
 
     def _read_finish(self, choice: JSON) -> None:
         if choice.get("error"):

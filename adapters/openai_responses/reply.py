@@ -9,6 +9,7 @@ from toolcall.wire.part import NO_ARGUMENTS
 
 from ..citations.openai import responses_citations
 from ..finish_reasons import FINISH_REASONS
+from ..reported_cost import keep_reported_cost
 from .kind_reader import KindReader, call_id_of
 from .kinds import KINDS_WITH_ID
 
@@ -79,6 +80,7 @@ class ResponsesParser(Decoder):
             reasoning=output_details.get("reasoning_tokens"),
             total=usage.get("total_tokens"),
         )
+        keep_reported_cost(self.reply, usage)
 
     def _read_output(self, items: list[JSON]) -> None:
         unmatched = self.reply.parts.copy()

@@ -20,6 +20,7 @@ from ..hooks.runtime import Runtime
 from ..threads.schema import AgentState, PrivateStateAttr
 from .approval import HumanInTheLoopMiddleware, InterruptOnConfig
 from .context_editing import ClearToolUsesEdit, ContextEditingMiddleware
+from .cost_limit import CostLimitExceededError, CostLimitMiddleware, UnknownPriceError
 from .errors import (
     LimitExceededError,
     ModelCallLimitExceededError,
@@ -48,6 +49,8 @@ __all__ = [
     "ApprovalRule",
     "ClearToolUsesEdit",
     "ContextEditingMiddleware",
+    "CostLimitExceededError",
+    "CostLimitMiddleware",
     "ExtendedModelResponse",
     "FilterContext",
     "HumanInTheLoopMiddleware",
@@ -77,6 +80,7 @@ __all__ = [
     "ToolErrorMiddleware",
     "ToolRetryMiddleware",
     "ToolSearchMiddleware",
+    "UnknownPriceError",
     "after_agent",
     "after_model",
     "before_agent",

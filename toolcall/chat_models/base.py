@@ -25,6 +25,8 @@ from ..wire.toolset import read_tool_choice
 from .custom import CustomReply
 from .settings import ToolChoiceLike
 from .structured import AnswerMethod, AnswerWithRaw, StructuredModel
+from .tracking import Meter, collecting
+from .usage import Source
 
 # A reply as it arrives, in lists of chunks. The very last chunk holds the finished reply.
 Batches = AsyncGenerator[list[AIMessageChunk], None]
@@ -183,19 +185,32 @@ class BaseChatModel(RunnableOf[MessagesLike, AIMessage]):
             stream_chunks = _custom_method(model, "_stream", "_astream", mode)
 
         reply = CustomReply(options, taken_ids, seed=str(len(messages)))
+        name = getattr(model, "model_name", None) or type(model).__name__
+        meter = Meter(Source(str(name)), options)
         has_yielded = False
         if stream_chunks is None:
-            answer = await mode.call(partial(generate or model._generate, messages, **options))
+            with collecting(meter.inner_calls):
+                answer = await mode.call(partial(generate or model._generate, messages, **options))
             _read_generated(reply, answer, model)
         else:
-            chunks = mode.iterate(stream_chunks(messages, **options))
+            with collecting(meter.inner_calls):
+                chunks = mode.iterate(stream_chunks(messages, **options))
             async with aclosing(chunks):
-                async for chunk in chunks:
+                while True:
+                    # Not around the `yield`, since the reader's own calls are no part of this one.
+                    with collecting(meter.inner_calls):
+                        try:
+                            chunk = await anext(chunks)
+                        except StopAsyncIteration:
+                            break
                     reply.read_chunk(chunk)
                     if reply.chunks:
                         has_yielded = True
                         yield reply.take()
-        yield closing_chunks(reply.take(), reply.settle(), has_yielded)
+        rest = reply.take()
+        message = reply.settle()
+        meter.record(message)
+        yield closing_chunks(rest, message, has_yielded)
 
 
 def _taken_call_ids(messages: list[BaseMessage], config: Config) -> set[str]:

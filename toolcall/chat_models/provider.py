@@ -32,6 +32,8 @@ from .memory import Memory
 from .redaction import redact_error, secrets_in_headers
 from .retries import retry_delay, wait_to_retry
 from .settings import CallSettings, RequestSettings, ToolChoiceLike
+from .tracking import Meter
+from .usage import Source
 
 
 class ProviderChatModel(BaseChatModel):
@@ -261,6 +263,7 @@ class ProviderChatModel(BaseChatModel):
         decoder = self._adapter.start(prompt, taken_ids)
         reply = decoder.reply
         continuations = Continuations(self._transport, request, self.max_retries, mode, self._stream_interceptor)
+        meter = Meter(self._source(), prompt.options)
         response = None
         has_yielded = False
         try:
@@ -291,7 +294,12 @@ class ProviderChatModel(BaseChatModel):
                 _add_context(error, response, was_continued=continuations.count > 0)
                 raise
             message = decoder.message()
+        meter.record(message)
         yield closing_chunks(reply.take(), message, has_yielded)
+
+    def _source(self) -> Source:
+        other_url = self._transport.base_url if self._host else None
+        return Source(self.model_name, self.provider, other_url)
 
     def _build_request(self, prompt: Prompt, deadline: Deadline | None = None) -> Request:
         body = self._adapter.body(prompt)
