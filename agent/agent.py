@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, 
 from functools import partial
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+from uuid import UUID
 
 from typing_extensions import TypeForm
 
@@ -26,6 +27,7 @@ from .hooks.requests import Command, as_model, as_system_message
 from .hooks.stack import checked_stack
 from .loop.agent_tool import AgentTool
 from .loop.definition import with_nested_tools
+from .loop.forking import fork_thread
 from .loop.graph import Graph
 from .loop.offered import by_name
 from .loop.runner import Runner
@@ -38,6 +40,7 @@ from .threads.codec import Classes, declared_classes
 from .threads.history import StateSnapshot, read_history, read_snapshot
 from .threads.savers.base import Saver
 from .threads.schema import ResponseT, StateSchema
+from .threads.steps import Phase
 
 AgentInput = Mapping[str, Any] | Command[str | None] | None
 
@@ -47,6 +50,7 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
 
     The input is a dict with `"messages"` and any declared keys, `Command(resume=...)` to answer a pause, or `None`
     to carry on with a thread. The config may have `configurable.thread_id`, `recursion_limit` and `max_concurrency`.
+    With a `request_id` in it, a thread takes the input once, however often it is delivered.
 
     Args:
         model: A model, or a string such as `"anthropic:claude-sonnet-5-6"`.
@@ -220,6 +224,20 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
     async def aupdate_state(self, config: ConfigLike, values: Mapping[str, Any]) -> JSON:
         """The async twin of `update_state`."""
         return await self._runner.update_state(config, values, ASYNC)
+
+    def fork(self, config: ConfigLike, thread_id: str | int | UUID, before: str | None = None) -> JSON:
+        """Copy a conversation to a new thread, and return that thread's config. No tool runs.
+
+        Args:
+            config: Names the thread to copy, which is left as it is.
+            thread_id: The id of the new thread. There must be none with it yet.
+            before: The id of a message. The copy is of the thread as it was just before that message came.
+        """
+        return fork_thread(self._threads, config, thread_id, before, self.stack.first(Phase.BEFORE_AGENT))
+
+    async def afork(self, config: ConfigLike, thread_id: str | int | UUID, before: str | None = None) -> JSON:
+        """The async twin of `fork`."""
+        return await self._threads.off_the_loop(partial(self.fork, config, thread_id, before))
 
     def delete_thread(self, thread: ConfigLike | str) -> None:
         """Forget the thread that a config or an id names."""

@@ -18,7 +18,7 @@ from ..hooks.pauses import Pause, entered
 from ..hooks.requests import Command
 from ..hooks.runtime import Runtime
 from ..hooks.scope import RunHandle, Scope, current_scope
-from ..threads.events import Routed, StateEdited, StoppedAtBreakpoint
+from ..threads.events import RequestTaken, Routed, StateEdited, StoppedAtBreakpoint
 from ..threads.log import ThreadLog
 from ..threads.steps import MODEL, TOOLS, Phase, Step
 from ..threads.tasks import TaskPath
@@ -91,8 +91,8 @@ class Run:
         """Return a new scope for users' code that this run calls."""
         return Scope(self.handle, TaskPath(task))
 
-    async def begin(self, input: Any) -> None:
-        """Take new input, an answer to a pause, or `None` to carry on."""
+    async def begin(self, input: Any, request: RequestTaken | None = None) -> None:
+        """Take new input, an answer to a pause, or `None` to carry on. `request` is stored in the same write."""
         with entered(self.scope("input")):
             if isinstance(input, Command):
                 await record_command(self.handle, self.admit, input, self._answers)
@@ -100,8 +100,17 @@ class Run:
                 await record_input(self.log, self.admit, input, self._stack.first(Phase.BEFORE_AGENT))
             elif not self._state.step_count:
                 raise ValueError('There is no run to continue on this thread. Start one with {"messages": ...}.')
+        if request is not None:
+            self.log.record(request)
         await self.log.flush()
         self._reporter.values(self.log)
+
+    def waits_at_breakpoint(self) -> bool:
+        """Return whether the run has stopped at a breakpoint, and nobody has told it to go on."""
+        progress = self._state.progress
+        if progress.is_requested or progress.attempts:
+            return False
+        return progress.stopped_at_breakpoint or str(self._state.last_step) in self.agent.interrupt_after
 
     async def proceed(self) -> None:
         """Run steps until there are none, or something pauses."""

@@ -26,6 +26,7 @@ from .definition import Definition
 from .deliveries import Delivery, delivery_of, in_order_of_callers_runs, note_thread_is_reached
 from .inheritance import gates_of_caller, keep_borrowed_gates, under_caller, with_inherited_middleware
 from .nesting import identify, nested_log
+from .requests import Request, request_id_in, result_of_turn
 from .run import Run
 from .spans import traced_run
 from .state_edits import accounting_for_started_calls
@@ -49,12 +50,14 @@ class Runner:
             warn_of_unknown_keys(config)
         uses_checkpointer = self.agent.checkpointer is not None and not as_tool
         outer = None if uses_checkpointer else _enclosing_tool()
+        request_id = request_id_in(config, uses_checkpointer)
 
         if outer is not None:
             return await self._run_nested(input, config, context, channel, mode, outer)
 
         async with AsyncExitStack() as cleanup:
             delivery = None
+            request = None
             if isinstance(input, Mapping) and not uses_checkpointer:
                 check_not_stray(self.agent, (config or {}).get("run_key") is not None)
                 log = self.threads.unstored_log()
@@ -62,8 +65,15 @@ class Runner:
                 _, thread_id = self.threads.locate(config)
                 # First, since code may also fall back because the thread is busy or its database is down.
                 cleanup.enter_context(in_order_of_callers_runs(self.agent, thread_id, channel))
-                log = await cleanup.enter_async_context(self.threads.held(config, mode))
+                log = await cleanup.enter_async_context(self.threads.held(config, mode, request_id))
                 note_thread_is_reached(self.agent, thread_id)
+                if request_id is not None:
+                    request = Request(request_id, input, log.state)
+                    input = request.input
+                    if request.past_turn is not None:
+                        result = await result_of_turn(self.threads, thread_id, request.past_turn, mode)
+                        channel.send("values", result)
+                        return result
                 delivery = delivery_of(input, self.agent, thread_id, log)
             run = self._new_run(log, config, context, channel, mode)
             # An answer, an update or a new message says nothing about a call that has raised.
@@ -73,10 +83,13 @@ class Runner:
                 run.handle.retry_is_chosen = delivery.sender.retry_is_chosen
                 input = None
                 delivery = None
+            if request is not None and request.is_redelivered:
+                run.handle.retry_is_chosen = False
+                input = None
             if log.is_stored:
                 keep_borrowed_gates(run.handle, is_new_input=isinstance(input, Mapping))
             async with traced_run(self.agent, run.handle, run.runtime, input):
-                await self._drive(run, input, delivery)
+                await self._drive(run, input, delivery, request)
 
         if pending := tuple(log.state.progress.pending.values()):
             # Sent once the thread is unlocked, since the reader may answer at once.
@@ -166,12 +179,16 @@ class Runner:
         run.handle.borrowed_gates = borrowed_gates
         return run
 
-    async def _drive(self, run: Run, input: Any, delivery: Delivery | None = None) -> None:
+    async def _drive(
+        self, run: Run, input: Any, delivery: Delivery | None = None, request: Request | None = None
+    ) -> None:
         try:
             with reusing_threads():
-                await run.begin(input)
+                await run.begin(input, request.event if request else None)
                 if delivery is not None:
                     await delivery.confirm()
+                if request is not None and request.is_redelivered and run.waits_at_breakpoint():
+                    return
                 await run.proceed()
         except BaseException as error:
             explain_wrong_context(error, self.agent.context_schema, run.runtime.context)
@@ -200,6 +217,6 @@ def _pass_on_answers(outer: Scope, log: ThreadLog) -> None:
 
 def _config_for_hooks(config: Config) -> JSON:
     """Leave out what names just this run, since hooks and tools pass the config on to others."""
-    shared = omit(dict(config or ()), "run_key")
+    shared = omit(dict(config or ()), "run_key", "request_id")
     shared["configurable"] = omit(dict(shared.get("configurable") or ()), "checkpoint_id")
     return shared

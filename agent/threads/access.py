@@ -11,7 +11,8 @@ from toolcall._internal.runnable import Config
 from .codec import Classes, Codec
 from .events import Event
 from .log import Storage, ThreadLog, replay, uninterrupted
-from .savers.base import Append, Saver, hold_thread, read_events, starter_of
+from .requests import has_taken
+from .savers.base import Append, Saver, count_events, hold_thread, read_events, starter_of
 from .schema import StateSchema
 from .snapshots.cache import SnapshotCache
 from .state import ThreadState
@@ -82,9 +83,20 @@ class Threads:
             pass
         return ThreadLog(state, Storage(codec, append, len(texts), in_place))
 
+    def create(self, thread_id: str, texts: list[str]) -> None:
+        """Store a new thread's events in one write. Raises if there is a thread with this id."""
+        with hold_thread(self.saver, thread_id) as append:
+            if count_events(self.saver, thread_id):
+                raise ValueError(f"The thread {thread_id!r:.100} exists already. Choose a new id, or delete it first.")
+            append(0, texts)
+
     @asynccontextmanager
-    async def held(self, config: Config, mode: Mode) -> AsyncIterator[ThreadLog]:
-        """Open the log of the thread that `config` names, and lock it for one run."""
+    async def held(self, config: Config, mode: Mode, request_id: str | None = None) -> AsyncIterator[ThreadLog]:
+        """Open the log of the thread that `config` names, and lock it for one run.
+
+        Args:
+            request_id: If the thread has taken this request, it is expected to be past the config's checkpoint.
+        """
         saver, thread_id = self.locate(config)
         in_place = mode.blocking or not saver.waits_on_io
         start = starter_of(saver)
@@ -101,7 +113,8 @@ class Threads:
             loaded = self._snapshots.load(thread_id)
             storage = Storage(loaded.codec, append, loaded.position, in_place, start)
             log = ThreadLog(loaded.state, storage)
-            if configured(config, "checkpoint_id") not in (None, log.state.checkpoint_id):
+            has_moved_on = configured(config, "checkpoint_id") not in (None, log.state.checkpoint_id)
+            if has_moved_on and not has_taken(log.state, request_id):
                 raise ValueError(
                     "The thread has moved on since this checkpoint_id. Going back would repeat side effects, "
                     "so read its state again, or leave the checkpoint_id out."

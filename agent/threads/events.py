@@ -69,6 +69,32 @@ class ThreadCreated(Event, kind="thread"):
 
 
 @dataclass
+class ThreadForked(Event, kind="fork"):
+    """The thread begins as a copy of another, whose calls it must never run.
+
+    Attributes:
+        call_ids: Every call id that the other had used. No new call takes one, so no decision made there fits here.
+        started: For each of those calls that was started, the tool's name.
+    """
+
+    call_ids: list[str]
+    started: dict[str, str]
+
+
+@dataclass
+class RequestTaken(Event, kind="request"):
+    """The input just before this had a `request_id`. The two are stored in one write.
+
+    Attributes:
+        key: A digest of the id.
+        digest: Stands for the input, which is not stored as it came because no filter had seen it.
+    """
+
+    key: str
+    digest: str
+
+
+@dataclass
 class StepEnded(Event, kind="step"):
     """A step is complete. Its open questions lapse.
 

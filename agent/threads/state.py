@@ -27,12 +27,14 @@ from .events import (
     NoteWritten,
     Outcome,
     Paused,
+    RequestTaken,
     Resumed,
     Routed,
     StateEdited,
     StepEnded,
     StoppedAtBreakpoint,
     ThreadCreated,
+    ThreadForked,
     ToolEnded,
     ToolStarted,
 )
@@ -81,6 +83,7 @@ class StepProgress:
     child_order: ChildOrder = field(default_factory=ChildOrder)
     edit_count: int = 0
     stopped_at_breakpoint: bool = False
+    is_requested: bool = False  # A request has asked for this step, since any stop at a breakpoint.
 
     def attempts_at(self, call_id: str) -> Attempts:
         """Return the attempts at a call, of which there may be none."""
@@ -103,6 +106,8 @@ class ThreadState:
         next_step: The step to run next, or `None` when the run has finished.
         step_count: How many steps have ended.
         model_step_count: How many of those called the model.
+        turn_count: How many of those took new input. A turn lasts until the next one begins.
+        requests: For the key of each request, the digest of its input and the number of its turn.
         progress: What has happened in the step that has not ended.
         offered: The tools that the last reply could call, unless they were just the agent's own.
         invalid_reply_count: How many replies in a row have had no usable call or answer.
@@ -124,6 +129,8 @@ class ThreadState:
         self.last_step: Step | None = None
         self.step_count = 0
         self.model_step_count = 0
+        self.turn_count = 0
+        self.requests: dict[str, list[Any]] | IdMap = {}
         self.progress = StepProgress()
         self.offered: list[str] | None = None
         self.invalid_reply_count = 0
@@ -173,6 +180,12 @@ class ThreadState:
                 progress.child_order.apply(event)
             case StoppedAtBreakpoint():
                 progress.stopped_at_breakpoint = True
+                progress.is_requested = False
+            case RequestTaken():
+                self.requests[event.key] = [event.digest, self.turn_count]
+                progress.is_requested = True
+            case ThreadForked():
+                self._disown_calls(event)
             case ThreadCreated():
                 self.uid = event.uid
             case _:
@@ -247,6 +260,12 @@ class ThreadState:
             self.reviewed_calls.add(call_id)
             self.call_owners.setdefault(call_id, None)
 
+    def _disown_calls(self, event: ThreadForked) -> None:
+        self.reserve(event.call_ids)
+        for call_id in event.call_ids:
+            self.spent_calls.add(call_id)
+        self.started_calls.update(event.started)
+
     # Attempts
 
     def _end_attempt(self, event: ToolEnded) -> None:
@@ -301,6 +320,7 @@ class ThreadState:
             self.invalid_reply_count = event.invalid_reply_count
         if event.step == INPUT:
             self.notes["run"] = {}
+            self.turn_count += 1
         for call_id, attempts in self.progress.attempts.items():
             if attempts.may_have_taken_effect:
                 self.spent_calls.add(call_id)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
+from uuid import UUID
 
 from typing_extensions import TypedDict
 
@@ -14,6 +15,7 @@ class RunConfig(TypedDict, total=False):
         configurable: `thread_id`, `checkpoint_id`, and any values of your own for hooks and tools.
         recursion_limit: The most steps that a run may take.
         max_concurrency: How many inputs of a batch, or tools of a reply, run at once.
+        request_id: Names this input, so that a thread takes it once however often it is delivered.
         run_key: Names a run of an agent inside a tool, so that it is found again after a resume.
         confirm_retries: Ask before running again a call that has raised.
         reserved_call_ids: Ids that a new tool call must not have.
@@ -23,6 +25,7 @@ class RunConfig(TypedDict, total=False):
     configurable: Mapping[str, Any]
     recursion_limit: int | None
     max_concurrency: int | None
+    request_id: str | int | UUID | None
     run_key: Any
     confirm_retries: bool
     reserved_call_ids: Collection[str]

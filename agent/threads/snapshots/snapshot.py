@@ -15,10 +15,18 @@ from ..used_ids import IdMap, IdSet, PackedIds
 from .fingerprint import digest
 
 # The attributes of `ThreadState`, by how they are kept. `Snapshot` has a field for each of the others.
-PLAIN_ATTRIBUTES = ("uid", "step_count", "model_step_count", "offered", "invalid_reply_count", "note_classes")
+PLAIN_ATTRIBUTES = (
+    "uid",
+    "step_count",
+    "model_step_count",
+    "turn_count",
+    "offered",
+    "invalid_reply_count",
+    "note_classes",
+)
 STEP_ATTRIBUTES = ("next_step", "last_step")
 ID_SETS = ("message_ids", "reviewed_calls", "spent_calls")
-ID_MAPS = ("call_owners", "started_calls")
+ID_MAPS = ("call_owners", "started_calls", "requests")
 
 # The packed ids of each of `ID_SETS` and `ID_MAPS`.
 Archive = Mapping[str, PackedIds]

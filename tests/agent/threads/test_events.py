@@ -16,12 +16,14 @@ from toolcall.agent.threads.events import (
     NoteWritten,
     Outcome,
     Paused,
+    RequestTaken,
     Resumed,
     Routed,
     StateEdited,
     StepEnded,
     StoppedAtBreakpoint,
     ThreadCreated,
+    ThreadForked,
     ToolEnded,
     ToolStarted,
     event_from_json,
@@ -34,6 +36,8 @@ UPDATE = {"count": 1}
 REVIEW = {"tool_call_id": "a", "name": "pay", "allowed_decisions": ["approve"]}
 
 STORED_FORMS = [
+    (RequestTaken("k", "d"), {"event": "request", "key": "k", "digest": "d"}),
+    (ThreadForked(["a", "b"], {"a": "pay"}), {"event": "fork", "call_ids": ["a", "b"], "started": {"a": "pay"}}),
     (ThreadCreated("u"), {"event": "thread", "uid": "u"}),
     (
         StepEnded(Step(Phase.AFTER_AGENT, "audit"), UPDATE, None),

@@ -1,0 +1,16 @@
+"""How a log names a request. These digests are part of the stored format, and hold in a fork of the thread too."""
+
+import hashlib
+
+from .state import ThreadState
+
+
+def request_digest(request_id: str, *parts: str) -> str:
+    """Return the key of a request or, with the text of its input, what stands for that input."""
+    seed = ascii((request_id, *parts))
+    return hashlib.sha256(seed.encode()).hexdigest()[:32]
+
+
+def has_taken(state: ThreadState, request_id: str | None) -> bool:
+    """Return whether a thread has taken an input under this id."""
+    return request_id is not None and request_digest(request_id) in state.requests

@@ -1,0 +1,141 @@
+"""`fork` copies a conversation, and nothing that could repeat an effect or give away what it leaves out."""
+
+from typing import Annotated
+
+import pytest
+
+from toolcall import RemoveMessage
+from toolcall.agent import AgentState, InMemorySaver, create_agent
+from toolcall.agent.errors import ResumeError
+from toolcall.agent.middleware import AgentMiddleware, PIIMiddleware, SummarizationMiddleware
+from toolcall.agent.threads.savers.base import read_events
+from toolcall.agent.threads.snapshots import cache
+from toolcall.testing import ScriptedModel
+
+from ..kit import CONFIG, GO, Bank, Plan, approve, asked, build, call, decide, gate, results
+
+
+def texts(state):
+    return [message.text for message in state["messages"]]
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_a_fork_before_any_message_runs_no_call_again(saver, use, index):
+    bank = Bank()
+    agent = build(bank.tools, [call("a"), call("b", 2)], saver=saver)
+    messages = agent.invoke(GO, CONFIG)["messages"]
+    source = read_events(saver, "t")
+
+    fork = use("fork", agent, CONFIG, "f", messages[index].id)
+    copied = agent.get_state(fork).values["messages"]
+    assert copied[:index] == messages[:index]
+    assert messages[index].id not in [message.id for message in copied]
+
+    agent.invoke(None, fork)
+    made_new_calls = index == 1
+    assert len(bank.keys) == len(set(bank.keys)) == (4 if made_new_calls else 2)
+    assert read_events(saver, "t") == source
+
+
+def test_a_pending_approval_stays_with_the_source():
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], middleware=[gate()])
+    paused = agent.invoke(GO, CONFIG)
+
+    whole = agent.fork(CONFIG, "whole")
+    assert agent.get_state(whole).interrupts == ()
+    assert "may have run" in results(agent.invoke(None, whole))[0]
+
+    early = agent.fork(CONFIG, "early", paused["messages"][1].id)
+    assert asked(agent.invoke(None, early)).id != asked(paused).id
+    for decision in (approve(paused), decide("approve", "a")):
+        with pytest.raises(ResumeError):
+            agent.invoke(decision, early)
+    assert bank.paid == []
+
+
+def test_removing_a_copied_result_does_not_reopen_its_call():
+    bank = Bank()
+    agent = build(bank.tools, [call("a")])
+    messages = agent.invoke(GO, CONFIG)["messages"]
+    fork = agent.fork(CONFIG, "f", messages[-1].id)
+    agent.update_state(fork, {"messages": [RemoveMessage(messages[2].id)]})
+    agent.invoke(None, fork)
+    assert bank.paid == [1]
+
+
+def test_a_refused_fork_writes_nothing(saver):
+    agent = build([], saver=saver)
+    state = agent.invoke(GO, CONFIG)
+    with pytest.raises(ValueError, match="exists already"):
+        agent.fork(CONFIG, "t")
+    with pytest.raises(ValueError, match="no message"):
+        agent.fork(CONFIG, "f", "missing")
+    with pytest.raises(ValueError, match="no conversation"):
+        agent.fork({"configurable": {"thread_id": "missing"}}, "f")
+    with pytest.raises(TypeError, match="id of the new thread"):
+        agent.fork(CONFIG, CONFIG)
+    assert saver.list_threads() == ["t"]
+    assert agent.get_state(CONFIG).values == state
+
+
+class Heard(AgentState):
+    last: str
+    heard: Annotated[list[str], lambda heard, text: [*heard, text]]
+
+
+class Listener(AgentMiddleware):
+    state_schema = Heard
+
+    def filter_message(self, message, runtime):
+        runtime.notes(self)[message.id] = message.text
+
+    def before_agent(self, state, runtime):
+        text = state["messages"][-1].text
+        return {"last": text, "heard": text}
+
+
+def test_a_fork_holds_no_text_of_what_it_leaves_out(saver):
+    summary = SummarizationMiddleware(
+        ScriptedModel(),
+        trigger=("messages", 4),
+        keep=("messages", 1),
+        summarizer=lambda old: str(texts({"messages": old})),
+    )
+    middleware = [PIIMiddleware("email", strategy="tokenize"), Listener(), summary]
+    agent = create_agent(Plan(), middleware=middleware, checkpointer=saver)
+    first = agent.invoke({"messages": "I am ada@example.com"}, CONFIG)
+    secret = agent.invoke({"messages": "Secret: eve@example.com"}, CONFIG)["messages"][2]
+    assert "Secret" in texts(agent.invoke(GO, CONFIG))[0]
+
+    fork = agent.fork(CONFIG, "f", secret.id)
+    stored = "".join(read_events(saver, "f"))
+    assert "Secret" not in stored
+    assert "eve@" not in stored
+    assert "ada@example.com" in stored
+    assert agent.get_state(fork).values == first
+
+
+def test_input_that_closed_a_pause_leaves_no_note():
+    saver = InMemorySaver()
+    agent = build(Bank().tools, [call("a")], saver=saver, middleware=[gate(), Listener()])
+    agent.invoke(GO, CONFIG)
+    secret = agent.invoke({"messages": "Secret"}, CONFIG)["messages"][-2]
+    agent.fork(CONFIG, "f", secret.id)
+    assert "Secret" not in "".join(read_events(saver, "f"))
+
+
+def test_a_fork_may_cut_one_input():
+    agent = build([])
+    messages = agent.invoke({"messages": ["One", "Two"]}, CONFIG)["messages"]
+    assert texts(agent.invoke(None, agent.fork(CONFIG, "f", messages[1].id))) == ["One", "Done"]
+
+
+def test_a_fork_knows_the_requests_that_it_keeps(monkeypatch):
+    monkeypatch.setattr(cache, "INTERVAL", 2)
+    agent = build([])
+    states = [agent.invoke(GO, CONFIG | {"request_id": number}) for number in range(3)]
+    fork = agent.fork(CONFIG, "f", states[2]["messages"][-2].id)
+    for number in (1, 0):
+        assert agent.invoke(GO, fork | {"request_id": number}) == states[number]
+    assert texts(agent.invoke({"messages": "Edited"}, fork | {"request_id": 2}))[-2] == "Edited"
