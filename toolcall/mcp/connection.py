@@ -6,6 +6,7 @@ import math
 import os
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from typing import Protocol
 
 from .._internal.concurrency import start_thread
 from .._internal.json import JSON
@@ -15,6 +16,13 @@ from .sdk import URL_ELICITATION_REQUIRED, Client, ConnectionClosedError, MCPErr
 
 # How long an open connection gets to close in good order.
 _SHUTDOWN_SECONDS = 2
+
+
+class OnProgress(Protocol):
+    """Listens to the progress of one call."""
+
+    async def __call__(self, progress: float, total: float | None, message: str | None) -> None:
+        """Take one report, on the connection's own thread."""
 
 
 class NotRun(Exception):
@@ -64,7 +72,7 @@ class Connection:
         if os.getpid() == self._owner_pid:  # A forked child inherits the exit hooks.
             self.stop().result()
 
-    async def call(self, name: str, arguments: JSON, timeout: float | None) -> JSON:
+    async def call(self, name: str, arguments: JSON, timeout: float | None, on_progress: OnProgress | None) -> JSON:
         """Call a tool from any event loop, and return the protocol's result. Raises `NotRun` or `InDoubt`."""
         if not self.tools.done():  # A forked child connects at its first call.
             with suppress(Exception):
@@ -72,7 +80,7 @@ class Connection:
         if not self._is_open:
             raise NotRun("its server is not connected")
 
-        on_own_loop = asyncio.run_coroutine_threadsafe(self._call(name, arguments), self._loop)
+        on_own_loop = asyncio.run_coroutine_threadsafe(self._call(name, arguments, on_progress), self._loop)
         answer = asyncio.wrap_future(on_own_loop)
         try:
             await asyncio.wait([answer], timeout=timeout)
@@ -87,9 +95,9 @@ class Connection:
 
     # The methods below run on the connection's own thread.
 
-    async def _call(self, name: str, arguments: JSON) -> JSON:
+    async def _call(self, name: str, arguments: JSON, on_progress: OnProgress | None) -> JSON:
         try:
-            result = await self._client.call_tool(name, arguments)
+            result = await self._client.call_tool(name, arguments, progress_callback=on_progress)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             # An HTTP server may be reached again, unless it has forgotten the session.
             if self._endpoint.is_child or isinstance(error, SessionNotFoundError):

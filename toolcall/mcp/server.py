@@ -14,7 +14,7 @@ from .._internal.json import JSON
 from .._internal.mode import ASYNC, SYNC, Mode
 from ..messages.types import printable
 from ..tools import BaseTool
-from .connection import Connection, describe_error
+from .connection import Connection, OnProgress, describe_error
 from .endpoints import parse_endpoint
 from .tool import ServerTool
 
@@ -156,12 +156,12 @@ class MCPTools:
             message = printable(f"The tool {name!r} of {self!r} was left out: {reason}")
             warnings.warn(message, stacklevel=5)  # The user's `with` statement.
 
-    async def _send(self, name: str, arguments: JSON, timeout: float | None) -> JSON:
+    async def _send(self, name: str, arguments: JSON, timeout: float | None, on_progress: OnProgress | None) -> JSON:
         # The connection is looked up at each call, so that the tools work again in a later `with` block.
         connection = self._connection
         if connection is None:
             raise RuntimeError(f"{self!r} is closed. Use its tools inside the `with` block.")
-        return await connection.get().call(name, arguments, timeout)
+        return await connection.get().call(name, arguments, timeout, on_progress)
 
 
 def _schema_fault(tool: BaseTool) -> str | None:

@@ -12,11 +12,11 @@ from ..tools import BaseTool, OutcomeUnknownError, ToolException, ToolRuntime
 from ..tools.base import BoundFunction
 from ..tools.injection import Supplied
 from ..tools.schema import Schema, Validated
-from .connection import InDoubt, NotRun
+from .connection import InDoubt, NotRun, OnProgress
 from .results import to_tool_message
 
-# Takes the server's name for a tool, the arguments and a timeout, and returns the protocol's result.
-Send = Callable[[str, JSON, float | None], Awaitable[JSON]]
+# Takes the server's name for a tool, the arguments, a timeout and a listener. Returns the protocol's result.
+Send = Callable[[str, JSON, float | None, OnProgress | None], Awaitable[JSON]]
 
 # An agent times a call itself and logs it as in doubt, so the agent's limit must be reached first.
 _EXTRA_SECONDS_IN_AGENT = 1
@@ -42,15 +42,31 @@ class ServerTool(BaseTool):
         self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode, supplied: Supplied
     ) -> BoundFunction:
         in_agent = bool(runtime and runtime.idempotency_key)
-        return partial(self._call_server, arguments.json, in_agent)
+        on_progress = None if runtime is None else partial(self._stream_progress, runtime)
+        return partial(self._call_server, arguments.json, in_agent, on_progress)
 
-    async def _call_server(self, arguments: JSON, in_agent: bool) -> ToolMessage | OutcomeUnknownError:
+    async def _stream_progress(
+        self, runtime: ToolRuntime[Any, Any], progress: float, total: float | None, message: str | None
+    ) -> None:
+        event = {
+            "event": "tool-progress",
+            "tool_call_id": runtime.tool_call_id,
+            "tool_name": self.name,
+            "progress": progress,
+            "total": total,
+            "message": message,
+        }
+        runtime.stream_writer(event)
+
+    async def _call_server(
+        self, arguments: JSON, in_agent: bool, on_progress: OnProgress | None
+    ) -> ToolMessage | OutcomeUnknownError:
         """Return the result. An unknown outcome is raised for an agent, and otherwise returned for `_run_bound`."""
         timeout = self.timeout
         if timeout and in_agent:
             timeout += _EXTRA_SECONDS_IN_AGENT
         try:
-            result = await self._send(self._remote_name, arguments, timeout)
+            result = await self._send(self._remote_name, arguments, timeout, on_progress)
         except NotRun as error:
             return _error_message(f"{self.name} did not run: {error}")
         except InDoubt as error:

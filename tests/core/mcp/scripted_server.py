@@ -35,6 +35,12 @@ def call(request, arguments):
             os._exit(1)
         case {"do": "hang"}:
             pass
+        case {"progress": reports}:
+            token = request["params"].get("_meta", {}).get("progressToken")
+            for report in reports:
+                params = {"progressToken": token, **report}
+                print(json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}), flush=True)
+            say(request, "Unheard." if token is None else "Heard.")
         case {"do": "env"}:
             say(request, json.dumps(dict(os.environ)))
         case {"together": count}:  # Answers only when that many are waiting, and the last one first.

@@ -387,3 +387,34 @@ def test_a_surplus_argument_is_not_sent_to_the_server():
     with MCPTools(command([entry("refund", REFUND)])) as (refund,):
         result = result_of(refund, order="A1", cents=500, note="late")
     assert json.loads(result.text) == {"order": "A1", "cents": 500}
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_progress_reaches_the_stream_under_its_own_call_and_before_its_result(mode):
+    reports = [{"progress": 1, "total": 2, "message": "Compiling"}, {"progress": "bad"}, {"progress": 2}]
+    calls = [
+        {"name": "ci_act", "args": {"progress": reports}, "id": "a"},
+        {"name": "ci_act", "args": {"progress": [{"progress": 7}]}, "id": "b"},
+    ]
+
+    async def read(agent):
+        return [item async for item in agent.astream({"messages": "Go"}, stream_mode=["custom", "tools"])]
+
+    with MCPTools(command(), prefix="ci") as tools:
+        agent = create_agent(ScriptedModel([AIMessage(tool_calls=calls), "Done."]), tools)
+        if mode == "sync":
+            items = list(agent.stream({"messages": "Go"}, stream_mode=["custom", "tools"]))
+        else:
+            items = asyncio.run(read(agent))
+
+    started, first, second, finished = [event for _, event in items if event["tool_call_id"] == "a"]
+    common = {"event": "tool-progress", "tool_call_id": "a", "tool_name": "ci_act"}
+    assert first == common | {"progress": 1, "total": 2, "message": "Compiling"}
+    assert second == common | {"progress": 2, "total": None, "message": None}
+    assert (started["event"], finished["event"]) == ("tool-started", "tool-finished")
+    assert [event["progress"] for name, event in items if name == "custom" and event["tool_call_id"] == "b"] == [7]
+
+
+def test_progress_is_not_asked_for_outside_an_agent():
+    with MCPTools(command()) as (act,):
+        assert result_of(act, progress=[]).text == "Unheard."
