@@ -26,6 +26,7 @@ from .definition import Definition
 from .empty_reply import is_empty_at_limit
 from .model_request import as_response, build_request
 from .offered import OfferedTools, Tools, by_name
+from .overflow import explaining_overflow
 from .reply_stream import ReplyStream
 from .reporter import Reporter
 from .sent_approvals import spending_approvals
@@ -136,7 +137,8 @@ class ModelStep:
             reply.id = self._unused_id(reply.id)
         else:
             async with spending_approvals(self._log, messages) as to_send:
-                reply = await self._live_reply(model, to_send)
+                with explaining_overflow(to_send):
+                    reply = await self._live_reply(model, to_send)
             is_usable = not reply.invalid_tool_calls and not is_empty_at_limit(reply)
             if slot and is_usable and "cached" not in reply.response_metadata:
                 slot.put(reply)

@@ -39,6 +39,7 @@ from .todo_list import TodoListMiddleware
 from .token_limit import TokenLimitMiddleware
 from .tool_call_limit import ToolCallLimitMiddleware
 from .tool_error import ToolErrorMiddleware
+from .tool_result_limit import ToolResultLimitMiddleware
 from .tool_retry import ToolRetryMiddleware
 from .tool_search.middleware import ToolSearchMiddleware
 from .tool_selector import LLMToolSelectorMiddleware
@@ -78,6 +79,7 @@ __all__ = [
     "ToolCallLimitMiddleware",
     "ToolCallRequest",
     "ToolErrorMiddleware",
+    "ToolResultLimitMiddleware",
     "ToolRetryMiddleware",
     "ToolSearchMiddleware",
     "UnknownPriceError",

@@ -16,6 +16,7 @@ from ._history_size import HistorySize, Size, Trigger, parse_size, parse_trigger
 from ._settings import earlier, optional_function, optional_whole
 from ._transcript import Piece, transcript_pieces
 from .errors import NOT_FAILURES
+from .tool_result_limit import within_result_limits
 
 _PROMPT = """\
 Summarize this conversation for an assistant that must carry on from your summary alone. Keep the user's goals and \
@@ -34,6 +35,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
 
     A size is `("tokens", n)`, `("messages", n)` or `("fraction", f)` of `model.profile.max_input_tokens`.
     A failed, cut-off or empty summary is logged, and leaves the history as it was.
+    Beside `ToolResultLimitMiddleware`, a long result is counted and summarized in its shortened form.
 
     Args:
         model: Writes the summaries.
@@ -116,6 +118,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
 
     def _old_if_triggered(self, messages: list[BaseMessage]) -> list[BaseMessage]:
         """Return the messages to summarize, or none if no trigger is reached."""
+        messages = within_result_limits(messages)
         measured = {"messages": len(messages), "tokens": self.token_counter(messages)}
         for trigger in self._triggers:
             if all(measured[size.unit] >= size.amount for size in trigger):
@@ -127,6 +130,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
 
         What `keep` leaves may itself be what overflowed, so at most half of the tokens stay.
         """
+        messages = within_result_limits(messages)
         half = HistorySize("tokens", self.token_counter(messages) // 2)
         beyond_keep = self._old_messages(messages, self._keep)
         beyond_half = self._old_messages(messages, half)

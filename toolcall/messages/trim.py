@@ -16,7 +16,7 @@ from .types import AIMessage, BaseMessage, SystemMessage, ToolMessage, all_calls
 _Kind = str | type[BaseMessage]
 
 _TOKENS_PER_MESSAGE = 3
-_TOKENS_PER_ATTACHMENT = 1000
+TOKENS_PER_ATTACHMENT = 1000
 
 
 def count_tokens_approximately(messages: Iterable[BaseMessage]) -> int:
@@ -28,7 +28,7 @@ def count_tokens_approximately(messages: Iterable[BaseMessage]) -> int:
     for message in messages:
         tokens += _TOKENS_PER_MESSAGE
         tokens += math.ceil(_size_of_text(message) / SIZE_OF_TOKEN)
-        tokens += _count_attachments(message) * _TOKENS_PER_ATTACHMENT
+        tokens += _count_attachments(message) * TOKENS_PER_ATTACHMENT
     return tokens
 
 
