@@ -36,7 +36,7 @@ class ThreadBusyError(RuntimeError):
 
 
 class ThreadStoreError(RuntimeError):
-    """The thread database cannot be read or written. It is left as it was."""
+    """The database of a saver or a store cannot be read or written. It is left as it was."""
 
 
 class ThreadMismatchError(RuntimeError):

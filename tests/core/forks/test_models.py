@@ -15,6 +15,14 @@ from .support import FORKS, in_child
 pytestmark = FORKS
 
 
+@pytest.fixture(autouse=True)
+def small_heap():
+    """Collecting the whole suite's garbage in a child can outlast an idle connection, which is kept for 5 seconds."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture
 def fake():
     with FakeProvider(lambda request: re.search(r"user-\w+", json.dumps(request.body))[0]) as provider:
