@@ -20,6 +20,7 @@ from ..hooks.placeholders import has_placeholder
 from ..threads.access import Threads, configured
 from ..threads.cuts import Cut, cut_before
 from ..threads.events import Event, NoteWritten, RequestTaken, Routed, StateEdited, StepEnded, ThreadForked
+from ..threads.requests import LEFT_BEHIND
 from ..threads.steps import INPUT, Step
 from .outputs import error_result
 
@@ -67,7 +68,10 @@ def _read_cut(threads: Threads, config: Config, before: str | None) -> Cut:
 def _events(cut: Cut, first_step: Step | None) -> Iterator[Event]:
     yield ThreadForked(list(cut.whole.call_owners), dict(cut.whole.started_calls))
     closings = _results_for_open_calls(cut.messages)
-    yield from _turns(cut)
+    finished_requests = _finished_requests(cut)
+    yield from _turns(cut, finished_requests)
+    copied_keys = {request.key for _, request in finished_requests}
+    yield from (RequestTaken(key, LEFT_BEHIND) for key in cut.whole.requests if key not in copied_keys)
     if closings:
         yield StateEdited({"messages": closings})
     yield from map(StateEdited, _other_keys(cut))
@@ -78,10 +82,18 @@ def _events(cut: Cut, first_step: Step | None) -> Iterator[Event]:
         yield Routed(first_step)
 
 
-def _turns(cut: Cut) -> Iterator[Event]:
+def _finished_requests(cut: Cut) -> list[tuple[int, RequestTaken]]:
+    """Return the requests whose runs are copied whole. Any other would start again here, and could pay again."""
+    if cut.is_finished:
+        return cut.requests
+    last_turn = max((cut.turns[message.id] for message in cut.messages), default=0)
+    return [(turn, request) for turn, request in cut.requests if turn < last_turn]
+
+
+def _turns(cut: Cut, finished_requests: list[tuple[int, RequestTaken]]) -> Iterator[Event]:
     """Yield the messages, with each request after those of its turn, so that a redelivery finds its own result."""
     requests: dict[int, list[RequestTaken]] = {}
-    for turn, request in cut.requests:
+    for turn, request in finished_requests:
         requests.setdefault(turn, []).append(request)
 
     remaining = deque(cut.messages)

@@ -17,7 +17,7 @@ from toolcall.tools.resolved import for_comparison, to_plain
 from ..hooks.requests import NO_ANSWER, Command
 from ..threads.access import Threads
 from ..threads.events import RequestTaken
-from ..threads.requests import request_digest
+from ..threads.requests import LEFT_BEHIND, request_digest
 from ..threads.state import ThreadState
 from ..threads.values import to_plain_data
 
@@ -60,12 +60,16 @@ class Request:
             return
 
         taken_digest, turn = state.requests[key]
+        if taken_digest == LEFT_BEHIND:
+            raise ValueError(
+                f"The request_id {request_id!r:.100} was taken by the thread that this one is a fork of, and its run "
+                "was not copied whole. Sending it again could repeat an effect. Give a new input an id of its own."
+            )
         self.is_redelivered = digest == taken_digest
-        # `None` adds nothing, so it may be sent with the config of the run that it carries on.
-        if not self.is_redelivered and input is not None:
+        if not self.is_redelivered:
             raise ValueError(
                 f"The request_id {request_id!r:.100} has been used on this thread for another input. "
-                "Give each new message or answer an id of its own."
+                "Give each new message, answer or invoke(None) an id of its own."
             )
         if turn < state.turn_count:
             self.past_turn = turn

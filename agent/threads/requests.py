@@ -4,6 +4,9 @@ import hashlib
 
 from .state import ThreadState
 
+# In a fork, stands for the input of a request whose run was not copied whole.
+LEFT_BEHIND = ""
+
 
 def request_digest(request_id: str, *parts: str) -> str:
     """Return the key of a request or, with the text of its input, what stands for that input."""

@@ -21,9 +21,9 @@ _DIGEST_LENGTH = 24
 _MARKERS = [
     re.compile(r"\[[^\[\]\s]++\]"),  # [REDACTED_EMAIL]
     re.compile(r"<[^<>\s]++>"),  # <email_hash:1f>
-    re.compile(r"@\*++\.[a-zA-Z]++"),  # amy@****.com
-    re.compile(r"(?<!\*)\*++(?:[-.:]\*++)++"),  # ****-****-****-1111 and *.*.*.3
-    re.compile(r"(?<!\*)\*{4}[0-9a-zA-Z]++"),  # ****1111
+    re.compile(r"@\*++\."),  # amy@****.com
+    re.compile(r"\*(?:-|\.|:)(?=[*:])"),  # ****-****-****-1111, *.*.*.3 and *::1
+    re.compile(r"\*{4}[0-9a-zA-Z]{4}"),  # ****1111
 ]
 
 

@@ -138,4 +138,16 @@ def test_a_fork_knows_the_requests_that_it_keeps(monkeypatch):
     fork = agent.fork(CONFIG, "f", states[2]["messages"][-2].id)
     for number in (1, 0):
         assert agent.invoke(GO, fork | {"request_id": number}) == states[number]
-    assert texts(agent.invoke({"messages": "Edited"}, fork | {"request_id": 2}))[-2] == "Edited"
+    assert texts(agent.invoke({"messages": "Edited"}, fork | {"request_id": 3}))[-2] == "Edited"
+
+
+@pytest.mark.parametrize("index", range(4))
+def test_a_request_whose_run_is_not_copied_whole_cannot_be_delivered_to_the_fork(index):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")])
+    messages = agent.invoke(GO, CONFIG | {"request_id": "r"})["messages"]
+    fork = agent.fork(CONFIG, "f", messages[index].id)
+    for config in (fork, agent.fork(fork, "g")):
+        with pytest.raises(ValueError, match="was not copied whole"):
+            agent.invoke(GO, config | {"request_id": "r"})
+    assert bank.paid == [1]

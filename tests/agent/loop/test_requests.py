@@ -79,7 +79,19 @@ def test_a_redelivery_does_not_pass_a_breakpoint(breakpoint):
     agent = build(bank.tools, [call("a")], **breakpoint)
     assert agent.invoke(GO, under("r")) == agent.invoke(GO, under("r"))
     assert bank.paid == []
-    agent.invoke(None, under("r"))
+    with pytest.raises(ValueError, match="for another input"):
+        agent.invoke(None, under("r"))
+    agent.invoke(None, under("go on"))
+    assert bank.paid == [1]
+
+
+def test_going_on_from_a_breakpoint_is_taken_once():
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], [call("b", 999)], interrupt_before=["tools"])
+    agent.invoke(GO, under("r"))
+    config = agent.get_state(CONFIG).config | {"request_id": "go on"}
+    agent.invoke(None, config)
+    agent.invoke(None, config)
     assert bank.paid == [1]
 
 

@@ -111,12 +111,13 @@ def masking(kind, strategy, default, memo=""):
     ("kind", "strategy", "default", "memo"),
     [
         ("credit_card", "mask", "4111-1111-1111-1111", ""),
+        ("ip", "mask", "2001::1", ""),
         ("ip", "mask", "10.1.2.3", ""),
         ("email", "mask", "amy@example.com", ""),
         ("email", "redact", "cc amy@example.com", "for [REDACTED_EMAIL]"),
     ],
 )
-@pytest.mark.parametrize("wording", ["{}. And al", "to:{}/2027", "Amy <{}>", "x{}"])
+@pytest.mark.parametrize("wording", ["{}. And al", "to:{}/2027", "Amy <{}>", "x{}x", "**{}**"])
 def test_a_shown_mask_is_refused_however_it_is_reworded(invoke, kind, strategy, default, memo, wording):
     agent = masking(kind, strategy, default, memo)
     shown = resolved(invoke(agent, PAY_AMY))["hidden"]
