@@ -38,7 +38,7 @@ def calls_behind(usage: Mapping[str, Any]) -> Sequence[ModelCall]:
 
 
 def answered_by(usage: Mapping[str, Any]) -> str | None:
-    """In an `on_usage` hook, return the model whose usage it was given, such as `"openai:gpt-4o-2024-08-06"`.
+    """In an `on_usage` hook, return the model whose usage it was given, such as `"openai:gpt-5.5"`.
 
     It is `None` for a reply that no `BaseChatModel` made in this context.
     """
