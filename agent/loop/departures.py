@@ -43,9 +43,8 @@ def check_retraces(outer: Scope, key: str) -> None:
     left_behind = {}
     for other_key, log in logs.items():
         other = (path, other_key)
-        if other_key == key or other_key in outer.subruns.claims or may_skip(outer, other, log):
-            continue
-        if other_key in outer.subruns.reached_threads:
+        has_come_back = other_key in outer.subruns.claims or other_key in outer.subruns.reached_threads
+        if other_key == key or has_come_back or may_skip(outer, other, log):
             continue
         if other_key.startswith(SEPARATE) and order.first_attempt_of(other) == attempt:
             continue  # It has never started, as when its database is down.

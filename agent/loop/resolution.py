@@ -83,7 +83,7 @@ class Resolver:
         """
         from_model = self._model_args[call_id]
         for name in injected_names(tool):
-            if name in from_model and args.get(name, from_model[name]) != from_model[name]:
+            if name in from_model and name in args and args[name] != from_model[name]:
                 return InvalidCall(f"{tool.name} has no argument {name!r}. Call it again without that.")
         return None
 

@@ -64,7 +64,8 @@ class Preview:
         if not self._open_containers:
             return self._root.copy()
 
-        if len(self._open_containers) == 1 and self._open_string is not None and self._key is not None:
+        is_top_level = len(self._open_containers) == 1
+        if is_top_level and self._open_string is not None and self._key is not None:
             # A long argument is nearly always one string, and this runs for each of its chunks.
             outermost, _ = self._open_containers[0]
             return {**cast(JSON, outermost), self._key: self._open_string}

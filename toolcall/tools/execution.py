@@ -4,7 +4,7 @@ Preparing and running are separate, so that an agent can log the start of a call
 """
 
 import copy
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
@@ -20,7 +20,7 @@ from .runtime import ToolRuntime
 from .schema import AbsentNulls, Schema, Validated
 from .schema.factories import ChooseDefault
 from .sources import consumed_arguments, values_by_key, with_sources
-from .traits import aliases_of, classes_in, hidden_state_in, values_in
+from .traits import aliases_of, bound_by, classes_in, hidden_state_in, only_hashable, values_in
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class ResolvedArguments:
         """
         defaults = omit(self._function_defaults(), *self._passed_names())
         arguments = dict(fields_of(self.validated.typed) or {})
-        arguments["<defaults>"] = _hashable(defaults)
+        arguments["<defaults>"] = only_hashable(defaults)
         if not with_hidden_state:
             return classes_in(arguments)
 
-        arguments["<bound>"] = _hashable(self._bound_values())
+        arguments["<bound>"] = only_hashable(self._bound_values())
         traits = classes_in(arguments) | hidden_state_in(arguments)
         traits |= values_in({name: arguments[name] for name in ("<defaults>", "<bound>")})
         if self.tool._given_schema is not None:  # An inferred schema's fields are numbered.
@@ -105,12 +105,11 @@ class ResolvedArguments:
         return defaults
 
     def _bound_values(self) -> JSON:
-        """Return the values that `functools.partial` has fixed, by keyword or position."""
+        """Return the values that are bound to the tool's functions."""
         bound: JSON = {}
         for label, function in self._functions().items():
             if isinstance(function, partial):
-                values = [*enumerate(function.args), *function.keywords.items()]
-                bound |= {f"{name} ({label})": value for name, value in values}
+                bound |= {f"{name} ({label})": value for name, value in bound_by(function).items()}
         return bound
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
@@ -136,14 +135,9 @@ def _defaults_of(function: Callable[..., Any]) -> JSON:
     return omit(defaults, *bound)
 
 
-def _hashable(values: JSON) -> JSON:
-    """Return those of `values` that can be compared later. A list changes as it is used."""
-    return {name: value for name, value in values.items() if isinstance(value, Hashable)}
-
-
 def _immutable(values: JSON) -> JSON:
-    """Return those of them that JSON can describe, which a client is not."""
-    written = {name: to_plain(value, for_comparison) for name, value in _hashable(values).items()}
+    """Return the hashable `values` as JSON, without those that JSON cannot describe, such as a client."""
+    written = {name: to_plain(value, for_comparison) for name, value in only_hashable(values).items()}
     return {name: value for name, value in written.items() if not isinstance(value, Opaque)}
 
 

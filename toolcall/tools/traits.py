@@ -41,7 +41,7 @@ def hidden_state_in(arguments: Mapping[str, Any]) -> set[str]:
     """Return what `arguments` hold besides their values: functions, private attributes, order and time zones."""
     traits = set()
     for place, value in _parts(arguments, ()):
-        traits |= _spelled_out(place, value)
+        traits |= _exact_description(place, value)
         attributes = _besides_fields(value)
         traits |= {f"{place}: {trait}" for trait in classes_in(attributes) | values_in(attributes)}
         if isinstance(value, BaseModel):
@@ -68,11 +68,22 @@ def shared_attributes(one: Any, other: Any) -> list[tuple[str, str]]:
     return sorted(set(simple_attributes(one.instance)) & set(simple_attributes(other.instance)))
 
 
-def _spelled_out(place: _Place, value: Any) -> set[str]:
+def bound_by(function: partial[Any]) -> dict[str, Any]:
+    """Return the values that `functools.partial` has fixed, by position or keyword."""
+    by_position = {str(position): value for position, value in enumerate(function.args)}
+    return by_position | function.keywords
+
+
+def only_hashable(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of `values` that can be compared later. A list changes as it is used."""
+    return {name: value for name, value in values.items() if isinstance(value, Hashable)}
+
+
+def _exact_description(place: _Place, value: Any) -> set[str]:
     """Return a function's name, or all of a value that JSON blurs, such as a time's zone or a decimal's scale."""
     if isinstance(value, partial):
-        bound = [*enumerate(value.args), *value.keywords.items()]
-        parts = {str(name): item for name, item in bound if isinstance(item, Hashable)} | {"<function>": value.func}
+        parts = only_hashable(bound_by(value))
+        parts["<function>"] = value.func
         return {f"{place}: {trait}" for trait in values_in(parts)}
     if inspect.isroutine(value) or inspect.isclass(value):
         return {f"{place} is {getattr(value, '__module__', '')}.{value.__qualname__}"}
@@ -100,7 +111,7 @@ def values_in(attributes: Mapping[str, Any]) -> set[str]:
     """Return one trait for each single value, so that one which is new each time does not hide the others."""
     traits = set()
     for place, value in _parts(attributes, ()):
-        traits |= _spelled_out(place, value)
+        traits |= _exact_description(place, value)
         written = to_plain(value, for_comparison)
         if not isinstance(written, dict | list | Opaque):  # A client changes as it is used.
             traits.add(f"{place} is {written!r}")

@@ -31,11 +31,16 @@ def masks_shown(call: ResolvedCall, action: JSON) -> list[str]:
     """Return a digest of each text that `action` shows and the call does not have, whatever has made it."""
     shown = texts_in([action["args"], action["resolved_args"]])
     real = texts_in([call.args, call.judged_args])
-    masks = set(Counter(shown) - Counter(real))
+    masks = _surplus(shown, real)
     descriptions = {text for text in shown if isinstance(text, Untraced)}
     # A reviewer may reword the text around these.
-    markers = set(Counter(_markers_in(shown)) - Counter(_markers_in(real)))
+    markers = _surplus(_markers_in(shown), _markers_in(real))
     return sorted(digest(text, _DIGEST_LENGTH) for text in masks | descriptions | markers)
+
+
+def _surplus(shown: list[str], real: list[str]) -> set[str]:
+    """Return the texts that are shown more often than the call has them."""
+    return set(Counter(shown) - Counter(real))
 
 
 def shown_mask_in(args: Any, digests: Container[str]) -> str | None:

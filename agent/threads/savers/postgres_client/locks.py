@@ -44,7 +44,7 @@ class Session:
     keys: set[str] = field(default_factory=set)
 
     def is_alive(self, query: Query) -> bool:
-        """Ask the server, over another connection, whether this session still has its locks."""
+        """Ask the server, over another connection, whether the transaction still has its locks."""
         return not query("SELECT 1 WHERE pg_try_advisory_xact_lock_shared(?)", self.token)
 
 
