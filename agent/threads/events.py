@@ -158,6 +158,11 @@ class Routed(Event, kind="route"):
 
 
 @dataclass
+class RunCancelled(Event, kind="cancel"):
+    """The turn ends early. Its open calls have been given results, and its questions and structured answer lapse."""
+
+
+@dataclass
 class StateEdited(Event, kind="edit"):
     """An update that is not a step's own, such as one from `update_state`."""
 

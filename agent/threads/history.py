@@ -8,7 +8,7 @@ from toolcall._internal.json import JSON
 from toolcall._internal.runnable import Config
 
 from .access import Threads, configured
-from .events import Paused, Routed, StateEdited, StepEnded
+from .events import Paused, Routed, RunCancelled, StateEdited, StepEnded
 from .interrupts import Interrupt
 from .state import ThreadState
 
@@ -66,6 +66,6 @@ def read_history(threads: Threads, config: Config, limit: int | None) -> Iterato
         amends_last = isinstance(event, Routed | Paused)
         if amends_last and snapshots:
             snapshots.pop()
-        if amends_last or isinstance(event, StepEnded | StateEdited):
+        if amends_last or isinstance(event, StepEnded | StateEdited | RunCancelled):
             snapshots.append(snapshot(state, thread_id))
     return reversed(snapshots)

@@ -30,6 +30,7 @@ from .events import (
     RequestTaken,
     Resumed,
     Routed,
+    RunCancelled,
     StateEdited,
     StepEnded,
     StoppedAtBreakpoint,
@@ -104,9 +105,10 @@ class ThreadState:
         uid: The seed of derived ids. It is empty until the thread has an event.
         values: The agent's state as of the last step. An update replaces this dict, and never changes it.
         next_step: The step to run next, or `None` when the run has finished.
-        step_count: How many steps have ended.
+        step_count: How many steps have ended. A cancellation counts as one.
         model_step_count: How many of those called the model.
         turn_count: How many of those took new input. A turn lasts until the next one begins.
+        is_cancelled: The latest turn was cancelled.
         requests: For the key of each request, the digest of its input and the number of its turn.
         progress: What has happened in the step that has not ended.
         offered: The tools that the last reply could call, unless they were just the agent's own.
@@ -130,6 +132,7 @@ class ThreadState:
         self.step_count = 0
         self.model_step_count = 0
         self.turn_count = 0
+        self.is_cancelled = False
         self.requests: dict[str, list[Any]] | IdMap = {}
         self.progress = StepProgress()
         self.offered: list[str] | None = None
@@ -166,6 +169,8 @@ class ThreadState:
                 progress.approvals.setdefault(event.call_id, []).append(event)
             case Routed():
                 self.next_step = event.next
+            case RunCancelled():
+                self._cancel()
             case Paused():
                 self._pause(event)
             case Resumed():
@@ -321,15 +326,23 @@ class ThreadState:
         if event.step == INPUT:
             self.notes["run"] = {}
             self.turn_count += 1
+            self.is_cancelled = False
+        if event.step == MODEL:
+            self.model_step_count += 1
+        self.last_step = event.step
+        self._move_on(event.next)
+
+    def _cancel(self) -> None:
+        self.values = omit(self.values, "structured_response")
+        self.is_cancelled = True
+        self._move_on(None)
+
+    def _move_on(self, next_step: Step | None) -> None:
         for call_id, attempts in self.progress.attempts.items():
             if attempts.may_have_taken_effect:
                 self.spent_calls.add(call_id)
-
-        self.last_step = event.step
-        self.next_step = event.next
+        self.next_step = next_step
         self.step_count += 1
-        if event.step == MODEL:
-            self.model_step_count += 1
         self.progress = StepProgress()
 
     def _edit(self, update: JSON) -> None:

@@ -20,6 +20,7 @@ PLAIN_ATTRIBUTES = (
     "step_count",
     "model_step_count",
     "turn_count",
+    "is_cancelled",
     "offered",
     "invalid_reply_count",
     "note_classes",

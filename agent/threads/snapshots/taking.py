@@ -9,7 +9,7 @@ from toolcall._internal.json import JSON
 from toolcall.messages.serialize import message_to_json
 
 from ..codec import Classes, Codec
-from ..events import Event, NoteWritten, Routed, StateEdited, StepEnded, ThreadCreated
+from ..events import Event, NoteWritten, Routed, RunCancelled, StateEdited, StepEnded, ThreadCreated
 from ..log import replay, stored_kind
 from ..schema import StateSchema
 from ..state import ThreadState
@@ -58,7 +58,7 @@ def settled_count(tail: list[str]) -> int:
     count = len(tail)
     for position in reversed(range(len(tail))):
         kind = stored_kind(tail[position])
-        if kind is StepEnded:
+        if kind in (StepEnded, RunCancelled):
             break
         if kind not in _BETWEEN_STEPS:
             count = position
@@ -143,7 +143,7 @@ class Taker:
         notes = self._snapshot.notes
         if isinstance(event, NoteWritten):
             notes[event.scope].setdefault(event.owner, {})[event.key] = self._codec.position
-        elif isinstance(event, StepEnded):
+        elif isinstance(event, StepEnded | RunCancelled):
             self._snapshot.last_step_position = self._codec.position
             if not self._state.notes["run"]:
                 notes["run"] = {}

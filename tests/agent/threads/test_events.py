@@ -19,6 +19,7 @@ from toolcall.agent.threads.events import (
     RequestTaken,
     Resumed,
     Routed,
+    RunCancelled,
     StateEdited,
     StepEnded,
     StoppedAtBreakpoint,
@@ -38,6 +39,7 @@ REVIEW = {"tool_call_id": "a", "name": "pay", "allowed_decisions": ["approve"]}
 STORED_FORMS = [
     (RequestTaken("k", "d"), {"event": "request", "key": "k", "digest": "d"}),
     (ThreadForked(["a", "b"], {"a": "pay"}), {"event": "fork", "call_ids": ["a", "b"], "started": {"a": "pay"}}),
+    (RunCancelled(), {"event": "cancel"}),
     (ThreadCreated("u"), {"event": "thread", "uid": "u"}),
     (
         StepEnded(Step(Phase.AFTER_AGENT, "audit"), UPDATE, None),
