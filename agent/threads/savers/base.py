@@ -81,6 +81,18 @@ class Saver(ABC):
         """Lock a thread, or raise `ThreadBusyError`."""
 
     @abstractmethod
+    def _is_held(self, thread_id: str) -> bool:
+        """Return whether a thread is locked."""
+
+    @abstractmethod
+    def _request_cancel(self, thread_id: str, turn: str) -> None:
+        """Keep `turn` for a thread, if the thread exists."""
+
+    @abstractmethod
+    def _requested_cancel(self, thread_id: str) -> str | None:
+        """Return the latest `turn` that was kept for a thread."""
+
+    @abstractmethod
     def _delete(self, thread_id: str) -> None:
         """Remove a thread that is locked."""
 
@@ -128,6 +140,24 @@ def hold_thread(saver: Saver, thread_id: str) -> AbstractContextManager[Append]:
     return saver._hold(thread_id)
 
 
+def is_held(saver: Saver, thread_id: str) -> bool:
+    """Return whether a run in any process holds a thread now. Asking never makes the thread busy."""
+    return saver._is_held(thread_id)
+
+
+def request_cancel(saver: Saver, thread_id: str, turn: str) -> None:
+    """Ask for a turn of a thread to stop, in place of any earlier request. This needs no hold.
+
+    The saver only keeps `turn`, until the thread is deleted. It keeps nothing for a thread that does not exist.
+    """
+    saver._request_cancel(thread_id, turn)
+
+
+def requested_cancel(saver: Saver, thread_id: str) -> str | None:
+    """Return the `turn` of the latest `request_cancel` for a thread, if there was one."""
+    return saver._requested_cancel(thread_id)
+
+
 class LocalHolds:
     """The threads that runs in this process hold. A forked child has none of its parent's, and no lock to inherit."""
 
@@ -145,6 +175,10 @@ class LocalHolds:
             yield
         finally:
             del self._holders[key]
+
+    def is_held(self, thread_id: str) -> bool:
+        """Return whether `thread_id` is locked."""
+        return (os.getpid(), thread_id) in self._holders
 
 
 def busy_error(thread_id: str) -> ThreadBusyError:

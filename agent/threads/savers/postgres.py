@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Any
 
-from .base import Append
+from .base import Append, thread_key
 from .postgres_client.client import Client
 from .postgres_client.hold import Hold
-from .sql import THREAD_TABLES, SqlSaver
+from .sql import SqlSaver
 from .tables import Query
+from .thread_tables import POSTGRES_TABLES
 
 
 class PostgresSaver(SqlSaver):
@@ -25,8 +26,10 @@ class PostgresSaver(SqlSaver):
         read_only: Never create or change the tables.
     """
 
+    _lock_rows = "FOR UPDATE"
+
     def __init__(self, url: str, *, max_connections: int = 10, timeout: float = 10.0, read_only: bool = False) -> None:
-        self._client = Client("PostgresSaver", url, THREAD_TABLES, max_connections, timeout, read_only)
+        self._client = Client("PostgresSaver", url, POSTGRES_TABLES, max_connections, timeout, read_only)
 
     def close(self) -> None:
         """Close the connections. A later call opens new ones."""
@@ -48,3 +51,6 @@ class PostgresSaver(SqlSaver):
         with database.local_holds.hold(thread_id), closing(Hold(database, thread_id, write)) as hold:
             hold.identify_log()
             yield hold.append
+
+    def _is_held(self, thread_id: str) -> bool:
+        return self._client.database.is_locked(thread_key(thread_id))

@@ -1,4 +1,4 @@
-"""The tables and statements that SQLite and PostgreSQL share."""
+"""The statements that SQLite and PostgreSQL share."""
 
 import json
 from abc import abstractmethod
@@ -7,19 +7,8 @@ from contextlib import AbstractContextManager
 
 from ...errors import ThreadStoreError
 from .base import Saver, lost_hold_error, thread_key
-from .tables import Query, Tables
+from .tables import Query
 
-THREAD_TABLES = Tables(
-    database_name="thread database",
-    contents="threads",
-    format_table="toolcall_format",
-    version=1,
-    statements=(
-        "CREATE TABLE toolcall_threads (thread TEXT PRIMARY KEY, id TEXT NOT NULL)",
-        "CREATE TABLE toolcall_events"
-        " (thread TEXT NOT NULL, seq INTEGER NOT NULL, event TEXT NOT NULL, PRIMARY KEY (thread, seq))",
-    ),
-)
 _INSERT = "INSERT INTO toolcall_events VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq"
 _READ_FROM = "SELECT seq, event FROM toolcall_events WHERE thread = ? AND seq >= ? ORDER BY seq"
 # Well within every database's limit on parameters.
@@ -40,6 +29,8 @@ class SqlSaver(Saver):
     """Threads as rows. Ids and events are ASCII JSON, so that any text, NUL included, survives any database."""
 
     _find_table = "SELECT 1 FROM information_schema.tables WHERE table_name = ? AND table_schema = current_schema()"
+    _lock_rows: str
+    """Ends a `SELECT` whose rows must not change or go before the transaction ends."""
 
     @abstractmethod
     def _transaction(self, write: bool) -> AbstractContextManager[Query]:
@@ -97,6 +88,19 @@ class SqlSaver(Saver):
             for name, text in texts.items():
                 query(_WRITE_SNAPSHOT, name, text, thread_key(thread_id))
 
+    def _request_cancel(self, thread_id: str, turn: str) -> None:
+        statement = (
+            f"INSERT INTO toolcall_cancels SELECT thread, ? FROM toolcall_threads WHERE thread = ? {self._lock_rows}"
+            " ON CONFLICT (thread) DO UPDATE SET turn = excluded.turn"
+        )
+        with self._transaction(write=True) as query:
+            query(statement, json.dumps(turn), thread_key(thread_id))
+
+    def _requested_cancel(self, thread_id: str) -> str | None:
+        with self._transaction(write=False) as query:
+            rows = query("SELECT turn FROM toolcall_cancels WHERE thread = ?", thread_key(thread_id))
+        return json.loads(rows[0][0]) if rows else None
+
     def _append(self, thread_id: str, still_held: Callable[[Query], bool], position: int, events: list[str]) -> None:
         key = thread_key(thread_id)
         with self._transaction(write=True) as query:
@@ -112,6 +116,7 @@ class SqlSaver(Saver):
     def _delete(self, thread_id: str) -> None:
         with self._transaction(write=True) as query:
             query("DELETE FROM toolcall_events WHERE thread = ?", thread_key(thread_id))
+            # A trigger removes the thread's rows from the tables that version 2 added.
             query("DELETE FROM toolcall_threads WHERE thread = ?", thread_key(thread_id))
             if query(self._find_table, "toolcall_snapshots"):
                 query("DELETE FROM toolcall_snapshots WHERE thread = ?", thread_key(thread_id))

@@ -21,7 +21,7 @@ def names_a_file(path: object) -> bool:
 
 
 class SqliteFile:
-    """Opens the file at first use, and creates `tables` in it if they are missing."""
+    """Opens the file at first use, and creates or upgrades `tables` in it."""
 
     def __init__(self, path: str | os.PathLike[str], tables: Tables, timeout: float, read_only: bool = False) -> None:
         self.path = Path(path).expanduser().resolve()
@@ -61,9 +61,10 @@ class SqliteFile:
             on_failure.callback(connection.close)
             if not query(FIND_TABLE, self._tables.format_table):
                 self._set_up(connection)
-            self._tables.check_version(query, str(self.path))
             query("PRAGMA synchronous = FULL")  # A tool's start must be on disk before it runs.
             query("PRAGMA secure_delete = ON")
+            if self._stored_version(query) < self._tables.version and not self._read_only:
+                self._upgrade(connection)
             on_failure.pop_all()
         self._slot.connection = connection
         return connection
@@ -79,6 +80,15 @@ class SqliteFile:
             query("BEGIN IMMEDIATE")
             if not query(FIND_TABLE, self._tables.format_table):
                 self._tables.create(query)
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        query = partial(_query, connection)
+        with connection:
+            query("BEGIN IMMEDIATE")
+            self._tables.upgrade(query, self._stored_version(query))  # Another process may have been first.
+
+    def _stored_version(self, query: Query) -> int:
+        return self._tables.stored_version(query, str(self.path))
 
 
 def _query(connection: sqlite3.Connection, statement: str, *values: Any) -> list[Any]:

@@ -19,7 +19,9 @@ class Tables:
         contents: What an error calls the data.
         format_table: The table that holds the version. If it exists, so do the others.
         version: The format that this release reads and writes.
-        statements: The SQL that creates the other tables.
+        statements: The SQL that creates the other tables, in version 1.
+        upgrades: For each later version, the SQL that makes it from the one before. A read-only connection takes an
+            earlier version as it is, so an upgrade must only add.
     """
 
     database_name: str
@@ -27,6 +29,7 @@ class Tables:
     format_table: str
     version: int
     statements: tuple[str, ...]
+    upgrades: tuple[tuple[str, ...], ...] = ()
 
     @property
     def missing_message(self) -> str:
@@ -36,16 +39,24 @@ class Tables:
     def create(self, query: Query) -> None:
         """Create the tables. The caller is in a transaction, and keeps other processes from doing the same."""
         query(f"CREATE TABLE {self.format_table} (version INTEGER NOT NULL)")
-        query(f"INSERT INTO {self.format_table} VALUES ({self.version})")
+        query(f"INSERT INTO {self.format_table} VALUES (1)")
         for statement in self.statements:
             query(statement)
+        self.upgrade(query, 1)
 
-    def check_version(self, query: Query, where: str) -> None:
-        """Refuse a database in a format that this release does not know."""
+    def upgrade(self, query: Query, found: int) -> None:
+        """Bring the tables up from the version `found`. The caller does as for `create`, so this is all or nothing."""
+        for version, statements in enumerate(self.upgrades[found - 1 :], found + 1):
+            for statement in statements:
+                query(statement)
+            query(f"UPDATE {self.format_table} SET version = {version}")
+
+    def stored_version(self, query: Query, where: str) -> int:
+        """Return the version of a database's tables, and refuse one that this release does not know."""
         found = [row[0] for row in query(f"SELECT version FROM {self.format_table}")]
         match found:
-            case [version] if version == self.version:
-                return
+            case [int(version)] if 1 <= version <= self.version:
+                return version
             case [int(version)] if version > self.version:
                 advice = "It was written by a newer toolcall: upgrade to open it."
             case _:

@@ -13,7 +13,7 @@ from ....errors import ThreadStoreError
 from ..base import LocalHolds
 from ..tables import Query, Tables
 from .connection import Connection, Server
-from .locks import Locks, lock_id
+from .locks import Locks, is_locked, lock_id
 from .patience import waiting_since
 from .pool import Pool
 from .workers import Workers
@@ -75,6 +75,11 @@ class Database:
                 raise ThreadStoreError(f"{failure}: the URL cannot be read") from None
             raise ThreadStoreError(f"{failure}: {str(error).strip()}") from error
 
+    def is_locked(self, key: str) -> bool:
+        """Return whether any process has the lock for `key`."""
+        with self.transaction() as query:
+            return is_locked(query, key)
+
     def close(self) -> None:
         """Close the connections, unless they are a parent process's."""
         if self.is_usable:
@@ -93,13 +98,15 @@ class Database:
 
 
 def _set_up_tables(query: Query, tables: Tables, read_only: bool) -> None:
-    """Create the tables if they are missing, and check their version."""
+    """Create the tables if they are missing, check their version, and upgrade them if it is an earlier one."""
     query(f"SELECT pg_advisory_xact_lock({lock_id('setup')})")
     if not query(_FIND_TABLE, tables.format_table):
         if read_only:
             raise psycopg.DatabaseError(tables.missing_message)
         tables.create(query)
-    tables.check_version(query, "The database")
+    version = tables.stored_version(query, "The database")
+    if not read_only:
+        tables.upgrade(query, version)
 
 
 def _query(connection: Connection, statement: str, *values: Any) -> list[Any]:

@@ -36,6 +36,16 @@ def lock_id(key: str) -> str:
     return f"hashtextextended(current_schema() || {psycopg.sql.quote(key)}, 0)"
 
 
+def is_locked(query: Query, key: str) -> bool:
+    """Return whether any session has a key's lock. This takes no lock, so it is in nobody's way."""
+    statement = (
+        "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1"
+        " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        f" AND ((classid::bigint << 32) | objid::bigint) = {lock_id(key)}"
+    )
+    return bool(query(statement))
+
+
 @dataclass(eq=False)
 class Session:
     """One transaction of the connection that holds the locks."""

@@ -15,7 +15,7 @@ from ..databases import connected, events, paused, sql
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("UPDATE toolcall_format SET version = 2", "newer toolcall"),
+        ("UPDATE toolcall_format SET version = 3", "newer toolcall"),
         ("DELETE FROM toolcall_format", "damaged"),
         ("DROP TABLE toolcall_format", "already exists"),
         ("DELETE FROM toolcall_events WHERE seq = 1", "event 1 is missing"),

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from toolcall.agent import PostgresSaver, ThreadBusyError, ThreadStoreError
-from toolcall.agent.threads.savers.base import hold_thread, read_events
+from toolcall.agent.threads.savers.base import hold_thread, is_held, read_events
 
 from ....kit import CONFIG, GO, results
 from ...databases import connected, sql
@@ -101,3 +101,11 @@ def test_a_hold_of_the_first_release_is_respected(direct_url):
         released.execute("SELECT pg_advisory_lock(hashtextextended(current_schema() || %s, 0))", [key_of_t])
         with pytest.raises(ThreadBusyError):
             saver.delete_thread("t")
+
+
+def test_a_hold_is_seen_from_another_saver(url):
+    with PostgresSaver(url) as saver, PostgresSaver(url) as other:
+        with hold_thread(saver, "t"):
+            assert is_held(other, "t")
+            assert not is_held(other, "u")
+        assert not is_held(other, "t")
