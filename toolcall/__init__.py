@@ -11,7 +11,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from ._internal.config import RunConfig
 from .chat_models import BaseChatModel, ChatAnthropic, ChatCohere, ChatMistralAI, ChatOpenAI, init_chat_model
 from .chat_models.prices import Price
-from .chat_models.recent_calls import answered_by
+from .chat_models.receipts import answered_by
 from .chat_models.tracking import TrackedUsage, track_usage
 from .errors import ProviderError
 from .messages import (

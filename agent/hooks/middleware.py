@@ -43,6 +43,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         state_schema: Keys to add to the agent's state.
         tools: Tools to add to the agent's.
         covers_subagents: Its hooks also run in every sub-agent, where it keeps the same notes.
+        sees_empty_usage: Its `on_usage` is also called, with an empty dict, for a model that reports no usage.
         tool_stage: Where its `wrap_tool_call` runs. `"wrap"` is before the final approval. `"reveal"` is after it,
             for a wrapper that puts back what a reviewer should not see.
         tool_layer: Orders the wrappers of a stage, the highest innermost. From 2 up it implies `"reveal"`.
@@ -52,6 +53,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     tools: Sequence[Any] = _Default(lambda self: ())  # type: ignore[assignment]
     state_schema: Any = None
     covers_subagents: bool = False
+    sees_empty_usage: bool = False
     tool_stage: Literal["wrap", "reveal"] = "wrap"
     tool_layer: int = 0
 

@@ -9,6 +9,7 @@ from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, convert_to
 from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
+from toolcall.chat_models.receipts import Receipts
 from toolcall.chat_models.structured import StructuredModel
 from toolcall.messages.convert import MessagesLike
 from toolcall.tools.runtime import ContextT, ToolRuntime
@@ -84,8 +85,10 @@ class Runtime(Generic[ContextT]):
         if isinstance(model, BaseChatModel):
             # Only the call whose reply is stored may use an approval.
             messages = without_approvals(convert_to_messages(messages))
-        reply = await resolve(invoke(messages, **options))
-        await run.report_usage(reply, mode)
+        receipts = Receipts()
+        with receipts.kept():
+            reply = await resolve(invoke(messages, **options))
+        await run.report_usage(reply, receipts.calls_for(reply), mode)
         return reply
 
     async def filter(self, message: BaseMessage) -> BaseMessage:

@@ -40,7 +40,7 @@ class RunHandle:
         context: The run's context. It, `context_schema` and `store` are passed on to sub-agents.
         filter_message: Passes a message through the run's filters.
         has_filters_of_its_own: Some of those do not cover sub-agents.
-        report_usage: Takes a reply and a mode, and tells the `on_usage` hooks of the whole lineage what it cost.
+        report_usage: Takes a reply, its calls and a mode, and tells the `on_usage` hooks of the whole lineage.
         guards_at_work: The names of the guards that are not in the agent, but that its middleware has put to work.
     """
 

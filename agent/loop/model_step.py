@@ -9,6 +9,7 @@ from toolcall import AIMessage, BaseChatModel, BaseMessage, ProviderError, conve
 from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON
 from toolcall.chat_models.calling import bound_options, stream_batches
+from toolcall.chat_models.receipts import Receipts
 from toolcall.messages.chunks import finished_reply, last_chunk
 from toolcall.messages.types import all_calls
 from toolcall.tools.forms import as_tools
@@ -133,16 +134,17 @@ class ModelStep:
     async def _reply(self, model: BaseChatModel, messages: list[BaseMessage]) -> AIMessage:
         cache = self._agent.cache
         slot = None if cache is None else CacheSlot(cache, model, messages)
+        receipts = Receipts()
         if slot and (reply := slot.get()):
             reply.id = self._unused_id(reply.id)
         else:
             async with spending_approvals(self._log, messages) as to_send:
-                with explaining_overflow(to_send):
+                with explaining_overflow(to_send), receipts.kept():
                     reply = await self._live_reply(model, to_send)
             is_usable = not reply.invalid_tool_calls and not is_empty_at_limit(reply)
             if slot and is_usable and "cached" not in reply.response_metadata:
                 slot.put(reply)
-        await self._report_usage(reply, self._mode)
+        await self._report_usage(reply, receipts.calls_for(reply), self._mode)
         return reply
 
     async def _live_reply(self, model: BaseChatModel, messages: list[BaseMessage]) -> AIMessage:

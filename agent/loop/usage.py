@@ -1,10 +1,11 @@
 """Telling the `on_usage` hooks of a run, and of the runs that it is inside, what a reply cost."""
 
-import copy
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from toolcall._internal.mode import Mode
+from toolcall.chat_models.receipts import ReportedUsage
+from toolcall.chat_models.usage import ModelCall
 
 from ..hooks.hook import Hook
 from ..hooks.pauses import entered
@@ -17,22 +18,25 @@ async def report_usage(
     runtime: Runtime[Any],
     parent: Scope | None,
     reply: Any,
+    calls: Sequence[ModelCall],
     mode: Mode,
     already_told: Collection[int] = (),
 ) -> None:
     """Call each hook in the run that it belongs to.
 
     Args:
+        calls: Those that were made for the reply. One from a cache has none.
         already_told: The ids of middleware further in. One that two agents share hears of a reply once.
     """
-    usage = getattr(reply, "usage_metadata", None)
-    if not usage:
+    counts = getattr(reply, "usage_metadata", None) or {}
+    if not counts and not calls:
         return
     for hook in hooks:
-        if id(hook.owner) not in already_told:
-            await hook.call(copy.deepcopy(usage), runtime, mode=mode)
+        wants_it = counts or hook.owner.sees_empty_usage
+        if wants_it and id(hook.owner) not in already_told:
+            await hook.call(ReportedUsage.of(counts, calls), runtime, mode=mode)
 
     if parent is not None:
         told = {*already_told, *(id(hook.owner) for hook in hooks)}
         with entered(Scope(parent.run, parent.path._replace(returns=None))):
-            await parent.run.report_usage(reply, mode, told)
+            await parent.run.report_usage(reply, calls, mode, told)

@@ -1,19 +1,16 @@
 """Limits the money that an agent spends on models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, Literal
 
 from toolcall._internal.json import JSON
 from toolcall.chat_models.prices import Dollars, Price, checked_prices, cost_of, dollars
-from toolcall.chat_models.recent_calls import calls_behind
-from toolcall.chat_models.tracking import collecting
+from toolcall.chat_models.receipts import calls_behind
 from toolcall.chat_models.usage import ModelCall
 
-from ..hooks.calling import sync_or_async
 from ..hooks.guards import require_at_work
 from ..hooks.middleware import inline
-from ..hooks.requests import ModelRequest
 from ..hooks.runtime import Runtime
 from ._limits import Limit
 from .errors import LimitExceededError, RunStoppedError
@@ -44,6 +41,8 @@ class CostLimitMiddleware(Limit[Decimal]):
         prices: Your own prices, by model string or bare name.
     """
 
+    sees_empty_usage = True  # Such a reply would otherwise be free.
+
     _subject = "Cost"
     _error_type = CostLimitExceededError
 
@@ -72,23 +71,14 @@ class CostLimitMiddleware(Limit[Decimal]):
             cost = await runtime.call(self._price, call)  # Off the event loop, since the first use loads the list.
             self._add_to_counts(runtime, cost)
 
-    @sync_or_async
-    async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
-        """Refuse a reply with no usage, which `on_usage` never sees and which would otherwise be free."""
-        calls: list[ModelCall] = []
-        with collecting(calls):
-            response = await handler(request)
-        for call in calls:
-            if call.tokens is None:
-                raise UnknownPriceError(f"{self.name} cannot price a reply of {call.model}, which reported no usage.")
-        return response
-
     def _price(self, call: ModelCall) -> Decimal:
         try:
             cost = cost_of([call], self.prices)
         except ImportError as error:
             # As any other error, it would have a retry or a fallback pay for another call.
             raise UnknownPriceError(str(error)) from error
+        if cost is None and call.tokens is None:
+            raise UnknownPriceError(f"{self.name} cannot price a reply of {call.model}, which reported no usage.")
         if cost is None:
             raise UnknownPriceError(
                 f"{self.name} knows no price for {call.model}. "

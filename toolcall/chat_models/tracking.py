@@ -8,7 +8,7 @@ from typing import Any
 
 from ..messages import AIMessage
 from .prices import Price, checked_prices, cost_of
-from .recent_calls import remember
+from .receipts import issue_receipt
 from .usage import ModelCall, Source, total_tokens_of
 
 # A list for each open block. Calls are only ever appended, so threads need no lock.
@@ -109,8 +109,7 @@ class Meter:
             calls_made.append(call)
             for calls in self._collectors:
                 calls.append(call)
-        if call.tokens is not None:
-            remember(call.tokens, calls_made)
+        issue_receipt(reply, calls_made)
 
     def _repeats_inner_calls(self, call: ModelCall) -> bool:
         if not self.inner_calls:

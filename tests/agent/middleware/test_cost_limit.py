@@ -1,9 +1,10 @@
+import pickle
 import sys
 from decimal import Decimal
 
 import pytest
 
-from toolcall import AIMessage, Price, answered_by, tool, track_usage
+from toolcall import AIMessage, BaseChatModel, Price, answered_by, tool, track_usage
 from toolcall.agent import InMemorySaver, SqliteSaver, create_agent
 from toolcall.agent.middleware import (
     AgentMiddleware,
@@ -14,7 +15,7 @@ from toolcall.agent.middleware import (
     SummarizationMiddleware,
     UnknownPriceError,
 )
-from toolcall.testing import ScriptedModel
+from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
 
 TOKENS = {"input_tokens": 100_000, "output_tokens": 0, "total_tokens": 100_000}
 PRICES = {"ScriptedModel": Price(input=1, output=1)}  # Ten cents a reply.
@@ -76,6 +77,98 @@ async def test_a_hook_and_the_limit_know_that_a_fallback_answered(streams):
     else:
         agent.invoke(QUESTION)
     assert seen == ["spare"]
+
+
+def named(name, usage=TOKENS, **metadata):
+    answer = AIMessage("Done", usage_metadata=usage, response_metadata={"model_name": name, **metadata})
+    return ScriptedModel([answer])
+
+
+class Keep(AgentMiddleware):
+    def __init__(self):
+        self.seen = []
+
+    def on_usage(self, usage, runtime):
+        self.seen.append(usage)
+
+
+def spent(model, *middleware, prices=PRICES, mode="updates"):
+    """What the limit has counted after one input."""
+    limit = CostLimitMiddleware(thread_limit="0.000001", prices=prices, exit_behavior="error")
+    agent = create_agent(model, middleware=[*middleware, limit], checkpointer=InMemorySaver())
+    list(agent.stream(QUESTION, CONFIG, stream_mode=mode))
+    with pytest.raises(CostLimitExceededError) as raised:
+        agent.invoke(QUESTION, CONFIG)
+    return raised.value.thread_count
+
+
+@pytest.mark.parametrize("mode", ["updates", "messages"])
+def test_calls_with_equal_counts_are_not_confused(mode):
+    class Moderate(AgentMiddleware):
+        def on_usage(self, usage, runtime):
+            named("free").invoke("Is this polite?")
+
+        def filter_stream(self, chunk, held, runtime):
+            named("free").invoke("Is this polite?")
+
+    keep = Keep()
+    prices = {"dear": Price(input=100, output=100), "free": Price(input=0, output=0)}
+    assert spent(named("dear"), Moderate(), keep, prices=prices, mode=mode) == 10
+    assert [answered_by(usage) for usage in keep.seen] == ["dear"]
+
+
+def test_a_hooks_usage_is_stored_as_plain_counts(tmp_path):
+    class Note(Keep):
+        def on_usage(self, usage, runtime):
+            self.seen.append(runtime.notes(self).get("last"))
+            runtime.notes(self)["last"] = usage
+            assert type(pickle.loads(pickle.dumps(usage))) is dict
+
+    note = Note()
+    for _ in range(2):
+        saver = SqliteSaver(tmp_path / "threads.db")
+        create_agent(named("any"), middleware=[note], checkpointer=saver).invoke(QUESTION, CONFIG)
+        saver.close()
+    assert note.seen == [None, TOKENS]
+
+
+def test_a_model_that_only_asks_others_costs_what_they_do():
+    class Panel(BaseChatModel):
+        def _generate(self, messages, **options):
+            return AIMessage(" ".join(named("ScriptedModel").invoke(messages).text for _ in range(3)))
+
+    keep = Keep()
+    assert spent(Panel(), keep) == Decimal("0.3")
+    assert keep.seen == []
+
+
+def test_a_model_that_rebuilds_its_reply_is_priced():
+    class Rebuilding(ScriptedModel):
+        def invoke(self, *args, **options):
+            return super().invoke(*args, **options).model_copy()
+
+    assert spent(Rebuilding([reply()]), prices={"Rebuilding": PRICES["ScriptedModel"]}) == Decimal("0.1")
+
+
+def test_a_reported_cost_needs_no_counts():
+    assert spent(named("any", None, reported_cost="0.25")) == Decimal("0.25")
+
+
+def test_a_summary_with_no_usage_is_not_free():
+    summaries = SummarizationMiddleware(named("writer", None), trigger=("messages", 2), keep=("messages", 1))
+    agent = create_agent(ScriptedModel(), middleware=[CostLimitMiddleware(run_limit=1), summaries])
+    with pytest.raises(UnknownPriceError, match="writer, which reported no usage"):
+        agent.invoke({"messages": ["One", "Two"]})
+
+
+@pytest.mark.parametrize("mode", ["updates", "messages"])
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_limit_and_a_block_agree_on_every_wire(provider, mode):
+    keep = Keep()
+    cached = {**TOKENS, "input_token_details": {"cache_read": 60_000}}
+    with FakeProvider([reply(usage=cached)]) as fake, track_usage() as usage:
+        assert spent(fake.model(provider), keep, mode=mode) == usage.cost > 0
+    assert [answered_by(each) for each in keep.seen] == list(usage.by_model)
 
 
 def test_a_sub_agent_counts():

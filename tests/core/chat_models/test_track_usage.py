@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from toolcall import AIMessage, BaseChatModel, Price, answered_by, get_adapter, track_usage
+from toolcall import AIMessage, BaseChatModel, Price, get_adapter, track_usage
 from toolcall.chat_models.prices import cost_of
 from toolcall.chat_models.usage import ModelCall, Source
 from toolcall.messages import dumps, loads
@@ -62,11 +62,11 @@ class Router(BaseChatModel):
 
 async def test_a_model_that_passes_on_a_reply_counts_once():
     with track_usage(prices=PRICES) as usage:
-        assert answered_by(Router().invoke("a").usage_metadata) == "ScriptedModel"
+        Router().invoke("a")
         list(Router().stream("a"))
         await Router().ainvoke("a")
         assert [chunk async for chunk in Router().astream("a")]
-    assert usage.cost == Decimal("0.008")
+    assert usage.by_model["ScriptedModel"].cost == usage.cost == Decimal("0.008")
 
 
 def test_a_call_made_while_reading_a_stream_is_no_part_of_it():
