@@ -4,11 +4,9 @@ The new log is written afresh from the state at the cut. It has a seed of its ow
 ids, and none of the source's attempts, approvals, questions or sub-agents' logs.
 """
 
-import dataclasses
-import json
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from toolcall import AIMessage, BaseMessage, ToolMessage
 from toolcall._internal.json import JSON, omit
@@ -16,12 +14,15 @@ from toolcall._internal.runnable import Config
 from toolcall.messages.types import InvalidToolCall, ToolCall, all_calls
 from toolcall.tools.base import UNKNOWN
 
-from ..hooks.placeholders import has_placeholder
 from ..threads.access import Threads, configured
 from ..threads.cuts import Cut, cut_before
-from ..threads.events import Event, NoteWritten, RequestTaken, Routed, StateEdited, StepEnded, ThreadForked
+from ..threads.events import Event, RequestTaken, Routed, RunCancelled, StateEdited, StepEnded, ThreadForked
+from ..threads.log import ThreadLog
 from ..threads.requests import LEFT_BEHIND
+from ..threads.schema import Reduced
 from ..threads.steps import INPUT, Step
+from .amendments import Amendments, erased_texts
+from .fork_notes import copied_notes, copied_placeholders
 from .outputs import error_result
 
 _LEFT_BEHIND = (
@@ -40,10 +41,10 @@ def fork_thread(
     # The whole log is made first, so that a value which cannot be stored leaves no part of a thread.
     texts: list[str] = []
     log = threads.stored_log((), lambda _, written: texts.extend(written), in_place=True)
-    for event in _events(cut, first_step):
+    for event in _events(cut, first_step, log):
         log.record(event)
     log.write()
-    for note in _placeholders(cut, "".join(texts)):
+    for note in copied_placeholders(cut, "".join(texts)):
         log.record(note)
     log.write()
 
@@ -65,45 +66,58 @@ def _read_cut(threads: Threads, config: Config, before: str | None) -> Cut:
     return cut
 
 
-def _events(cut: Cut, first_step: Step | None) -> Iterator[Event]:
+def _events(cut: Cut, first_step: Step | None, log: ThreadLog) -> Iterator[Event]:
+    """Yield the fork's events, each of which is in `log` by the time that the next is made."""
+    amendments = Amendments(cut)
+    messages = amendments.messages
+    erased = erased_texts(cut, messages)
+    copied_requests = _copied_requests(cut, erased.values())
+    copied_keys = {request.key for _, request in copied_requests}
+
     yield ThreadForked(list(cut.whole.call_owners), dict(cut.whole.started_calls))
-    closings = _results_for_open_calls(cut.messages)
-    finished_requests = _finished_requests(cut)
-    yield from _turns(cut, finished_requests)
-    copied_keys = {request.key for _, request in finished_requests}
+    yield from _turns(cut, messages, copied_requests)
     yield from (RequestTaken(key, LEFT_BEHIND) for key in cut.whole.requests if key not in copied_keys)
-    if closings:
+    if closings := _results_for_open_calls(messages):
         yield StateEdited({"messages": closings})
-    yield from map(StateEdited, _other_keys(cut))
-    yield from (note for note in _latest_notes(cut) if not _is_placeholder(note.key))
+    yield from map(StateEdited, _other_keys(cut, log))
+    yield from copied_notes(cut, amendments.left_out, erased.keys())
 
-    messages = cut.messages + closings
-    if messages and not isinstance(messages[-1], AIMessage) and not cut.is_finished:
-        yield Routed(first_step)
-
-
-def _finished_requests(cut: Cut) -> list[tuple[int, RequestTaken]]:
-    """Return the requests whose runs are copied whole. Any other would start again here, and could pay again."""
-    if cut.is_finished:
-        return cut.requests
-    last_turn = max((cut.turns[message.id] for message in cut.messages), default=0)
-    return [(turn, request) for turn, request in cut.requests if turn < last_turn]
+    history = messages + closings
+    if not cut.is_finished:
+        if history and not isinstance(history[-1], AIMessage):
+            yield Routed(first_step)
+    elif cut.last_turn in cut.cancelled_turns and not log.state.is_cancelled:
+        yield RunCancelled()
 
 
-def _turns(cut: Cut, finished_requests: list[tuple[int, RequestTaken]]) -> Iterator[Event]:
+def _copied_requests(cut: Cut, erased_ids: Iterable[str | None]) -> list[tuple[int, RequestTaken]]:
+    """Return the requests whose runs are copied whole.
+
+    One that is unfinished would start again here, and could pay again. One that has lost a message has a digest
+    against which a guess at that message could be checked.
+    """
+    partial_turns = {cut.turns[message_id] for message_id in erased_ids}
+    if not cut.is_finished:
+        partial_turns.add(cut.last_turn)
+    return [(turn, request) for turn, request in cut.requests if turn not in partial_turns]
+
+
+def _turns(cut: Cut, messages: list[BaseMessage], copied_requests: list[tuple[int, RequestTaken]]) -> Iterator[Event]:
     """Yield the messages, with each request after those of its turn, so that a redelivery finds its own result."""
     requests: dict[int, list[RequestTaken]] = {}
-    for turn, request in finished_requests:
+    for turn, request in copied_requests:
         requests.setdefault(turn, []).append(request)
 
-    remaining = deque(cut.messages)
+    remaining = deque(messages)
     for turn, taken in requests.items():
-        messages = []
+        of_turn = []
         while remaining and cut.turns[remaining[0].id] <= turn:
-            messages.append(remaining.popleft())
-        yield StepEnded(INPUT, {"messages": messages}, None)
+            of_turn.append(remaining.popleft())
+        yield StepEnded(INPUT, {"messages": of_turn}, None)
         yield from taken
-    if remaining or not requests:
+        if turn in cut.cancelled_turns:
+            yield RunCancelled()
+    if cut.last_turn not in requests or remaining:
         yield StepEnded(INPUT, {"messages": list(remaining)}, None)
 
 
@@ -124,33 +138,15 @@ def _left_behind(call: ToolCall | InvalidToolCall) -> BaseMessage:
     return result
 
 
-def _other_keys(cut: Cut) -> Iterator[JSON]:
-    """Yield updates that make the other state keys. A reducer's sum is not an update, so it gets its parts again."""
-    reduced_keys = cut.whole.schema.reducers.keys() - {"structured_response"}
-    for update in cut.updates:
-        if reduced := {key: value for key, value in update.items() if key in reduced_keys}:
-            yield reduced
-    plain = omit(cut.values, "messages", *reduced_keys)
-    if not cut.is_finished:
-        plain.pop("structured_response", None)
-    if plain:
-        yield plain
-
-
-def _latest_notes(cut: Cut) -> Iterator[NoteWritten]:
-    latest = {(note.owner, note.key): note for note in cut.notes}
-    for note in latest.values():
-        yield dataclasses.replace(note, classes=cut.whole.note_classes.get(note.owner, ()))
-
-
-def _placeholders(cut: Cut, kept_text: str) -> Iterator[NoteWritten]:
-    """Yield every placeholder, so that none gets a new meaning, but the values of only those that the copy uses."""
-    for owner, notes in cut.whole.notes["thread"].items():
-        for key in filter(_is_placeholder, notes):
-            as_stored = json.dumps(key).strip('"')
-            value = notes[key] if as_stored in kept_text else None
-            yield NoteWritten(owner, "thread", key, value)
-
-
-def _is_placeholder(key: object) -> bool:
-    return isinstance(key, str) and key.startswith("<") and has_placeholder(key)
+def _other_keys(cut: Cut, log: ThreadLog) -> Iterator[JSON]:
+    """Yield updates that make the other state keys. A reducer's earlier updates may hold text that its key has lost."""
+    values = dict(cut.values) if cut.is_finished else omit(cut.values, "structured_response")
+    for key in cut.whole.schema.reducers.keys() & values.keys():
+        values[key] = Reduced(values[key])
+        try:
+            log.check({key: values[key]})
+        except TypeError:  # Only a reducer's updates have to be storable. What it makes of them may be a `deque`.
+            del values[key]
+            yield from ({key: update.values[key]} for update in cut.updates if key in update.values)
+    if values:
+        yield values

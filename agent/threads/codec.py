@@ -6,8 +6,9 @@ from typing import Any
 
 from toolcall import BaseMessage
 from toolcall._internal.json import JSON
-from toolcall.messages.serialize import from_json, message_from_json, message_to_json, to_json
+from toolcall.messages.serialize import TAG, from_json, message_from_json, message_to_json, to_json
 
+from .schema import Reduced
 from .values import Classes, ValueCodec, declared_classes, to_plain_data
 
 __all__ = ["Classes", "Codec", "declared_classes"]
@@ -51,6 +52,8 @@ class Codec:
         try:
             if key == "messages":
                 return [self._write_message(message) for message in value]
+            if isinstance(value, Reduced):
+                return {TAG: "reduced", "value": self._value_codec(key).write(value.value)}
             return self._value_codec(key).write(value)
         except Exception as error:  # A model's own serializer may raise anything.
             raise TypeError(f"Cannot store the state key {key!r}: {error}") from error
@@ -59,6 +62,8 @@ class Codec:
         """Return the value that `write_value` wrote."""
         if key == "messages":
             return [self.read_message(message) for message in written]
+        if isinstance(written, dict) and written.get(TAG) == "reduced":
+            return Reduced(self._value_codec(key).read(written["value"]))
         return self._value_codec(key).read(written)
 
     def _value_codec(self, key: str) -> ValueCodec:

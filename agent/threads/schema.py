@@ -4,6 +4,7 @@ import copy
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass
 from typing import Annotated, Any, Generic, NotRequired, Required, get_args, get_origin
 
 from typing_extensions import TypedDict, TypeVar
@@ -32,6 +33,13 @@ class _Private:
 
 PrivateStateAttr = _Private()
 """In `Annotated[T, PrivateStateAttr]`, hides a key from an agent's input and output."""
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """In an update, the whole value of a key, which does not go through the key's reducer."""
+
+    value: Any
 
 
 class StateSchema:
@@ -85,6 +93,8 @@ class StateSchema:
         for key, value in update.items():
             if key == "messages":
                 updated[key] = _merge_messages(values[key], value, known_ids)
+            elif isinstance(value, Reduced):
+                updated[key] = value.value
             elif key in self.reducers and key in values:
                 current = copy.copy(values[key])  # A reducer may change its first argument.
                 updated[key] = self.reducers[key](current, value)

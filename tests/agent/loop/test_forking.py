@@ -1,18 +1,28 @@
 """`fork` copies a conversation, and nothing that could repeat an effect or give away what it leaves out."""
 
+import operator
+from collections import deque
+from contextlib import suppress
 from typing import Annotated
 
 import pytest
 
-from toolcall import RemoveMessage
-from toolcall.agent import AgentState, InMemorySaver, create_agent
+from toolcall import AIMessage, RemoveMessage, ToolMessage, tool
+from toolcall.agent import AgentState, Command, InMemorySaver, ToolRuntime, create_agent
 from toolcall.agent.errors import ResumeError
-from toolcall.agent.middleware import AgentMiddleware, PIIMiddleware, SummarizationMiddleware
+from toolcall.agent.middleware import (
+    AgentMiddleware,
+    ModelCallLimitMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    ToolCallLimitMiddleware,
+)
 from toolcall.agent.threads.savers.base import read_events
 from toolcall.agent.threads.snapshots import cache
 from toolcall.testing import ScriptedModel
 
-from ..kit import CONFIG, GO, Bank, Plan, approve, asked, build, call, decide, gate, results
+from ..kit import CONFIG, GO, Bank, Crash, Plan, approve, asked, build, call, call_to, decide, gate, opened, results
+from ..raw_tables import all_stored_text
 
 
 def texts(state):
@@ -151,3 +161,102 @@ def test_a_request_whose_run_is_not_copied_whole_cannot_be_delivered_to_the_fork
         with pytest.raises(ValueError, match="was not copied whole"):
             agent.invoke(GO, config | {"request_id": "r"})
     assert bank.paid == [1]
+
+
+def hear_or_forget(heard, text):
+    return [] if text is None else [*heard, text]
+
+
+class Forgetful(AgentState):
+    heard: Annotated[list[str], hear_or_forget]
+
+
+class Transcriber(AgentMiddleware):
+    def filter_message(self, message, runtime):
+        notes = runtime.notes(self)
+        notes["transcript"] = [*notes.get("transcript", []), f"{message.type}: {message.text}"]
+
+
+def test_removing_forking_and_deleting_leaves_the_text_in_no_row(database, monkeypatch):
+    monkeypatch.setattr(cache, "INTERVAL", 2)
+    with opened(database) as saver:
+        middleware = [PIIMiddleware("email", strategy="tokenize"), Transcriber()]
+        agent = build([], saver=saver, middleware=middleware, state_schema=Forgetful)
+        agent.invoke({"messages": "I am ada@example.com"}, CONFIG)
+        state = agent.invoke({"messages": "Secret: eve@example.com", "heard": "Secret"}, CONFIG | {"request_id": "r"})
+        agent.update_state(CONFIG, {"messages": [RemoveMessage(state["messages"][2].id)], "heard": None})
+        source = agent.invoke({"messages": "Go", "heard": "one"}, CONFIG)
+        assert "Secret" in all_stored_text(database)
+
+        fork = agent.fork(CONFIG, "f")
+        agent.delete_thread(CONFIG)
+        assert agent.get_state(fork).values == source
+        agent.invoke({"messages": "Go", "heard": "two"}, fork)
+        assert agent.get_state(fork).values["heard"] == ["one", "two"]
+        assert agent.get_state(agent.fork(fork, "g")).values["heard"] == ["one", "two"]
+        with pytest.raises(ValueError, match="was not copied whole"):
+            agent.invoke(GO, fork | {"request_id": "r"})
+
+    stored = all_stored_text(database)
+    assert "Secret" not in stored
+    assert "eve@" not in stored
+    assert "ada@example.com" in stored
+
+
+def test_a_reducers_value_that_cannot_be_stored_is_copied_as_its_updates():
+    class Recent(AgentState):
+        recent: Annotated[deque, lambda recent, text: deque([*recent, text], maxlen=2)]
+
+    agent = build([], state_schema=Recent)
+    for text in "abc":
+        agent.invoke({"messages": "Go", "recent": text}, CONFIG)
+    assert agent.get_state(agent.fork(CONFIG, "f")).values["recent"] == deque("bc")
+
+
+class Ledger(AgentState):
+    booked: Annotated[list[str], operator.add]
+
+
+@tool
+def book(item: str, runtime: ToolRuntime) -> Command:
+    """Book."""
+    result = ToolMessage(f"Booked {item[::-1]}", tool_call_id=runtime.tool_call_id)
+    return Command(update={"booked": [item[::-1]], "messages": [result]})
+
+
+@pytest.mark.parametrize("is_unfinished", [False, True])
+@pytest.mark.parametrize("kept_count", range(3))
+def test_a_cut_between_results_keeps_the_updates_of_those_before_it(kept_count, is_unfinished):
+    saver = InMemorySaver()
+    calls = [call_to("book", item, item=item) for item in ("taxi", "hotel", "flight")]
+    bank = Bank(Crash() if is_unfinished else None)
+    agent = build([book, bank.pay], [*calls, call("p")], saver=saver, middleware=[Listener()], state_schema=Ledger)
+    with suppress(Crash):
+        agent.invoke(GO, CONFIG | {"max_concurrency": 1})
+    state = agent.get_state(CONFIG).values
+
+    fork = agent.fork(CONFIG, "f", state["messages"][2 + kept_count].id)
+    assert agent.get_state(fork).values["booked"] == state["booked"][:kept_count]
+    stored = "".join(read_events(saver, "f"))
+    assert [item for item in state["booked"] if item in stored] == state["booked"][:kept_count]
+
+
+@pytest.mark.parametrize("index", [2, 3, 4])
+@pytest.mark.parametrize("scope", ["run_limit", "thread_limit"])
+def test_the_calls_that_a_fork_keeps_count_against_its_limits(scope, index):
+    bank = Bank()
+    replies = [AIMessage(tool_calls=[call("a"), call("b", 2)]), "Paid", AIMessage(tool_calls=[call("c", 3)]), "Again"]
+    limit = ToolCallLimitMiddleware(**{scope: 2})
+    agent = create_agent(ScriptedModel(replies), bank.tools, middleware=[limit], checkpointer=InMemorySaver())
+    messages = agent.invoke(GO, CONFIG)["messages"]
+    regenerated = agent.invoke(None, agent.fork(CONFIG, "f", messages[index].id))
+    assert "limit reached" in results(regenerated)[-1]
+    assert sorted(bank.paid) == [1, 2]
+
+
+@pytest.mark.parametrize("index", [3, 5, 6])
+def test_a_run_limit_counts_only_what_the_fork_keeps_of_its_last_turn(index):
+    agent = build(Bank().tools, [call("a")], middleware=[ModelCallLimitMiddleware(run_limit=2)])
+    agent.invoke(GO, CONFIG)
+    messages = agent.invoke({"messages": ["One", "Two"]}, CONFIG)["messages"]
+    assert texts(agent.invoke(None, agent.fork(CONFIG, "f", messages[index].id)))[index:] == ["Done"]

@@ -1,0 +1,188 @@
+"""What a fork does with the messages that were removed, replaced or summarized after its cut."""
+
+import pytest
+
+from toolcall import AIMessage, HumanMessage, RemoveMessage
+from toolcall.agent import REMOVE_ALL_MESSAGES, AgentState, Command, InMemorySaver, create_agent
+from toolcall.agent.middleware import SummarizationMiddleware, before_model
+from toolcall.agent.threads.savers.base import read_events
+from toolcall.testing import ScriptedModel
+
+from ..kit import CONFIG, GO
+
+CARD = "My card is 4111."
+EARLY = ["Hello.", "Hi.", CARD, "Saved."]
+WITHOUT_CARD = ["Hello.", "Hi.", "Saved."]
+CLEAR = RemoveMessage(REMOVE_ALL_MESSAGES)
+
+
+class Summarized(AgentState):
+    summary: str
+
+
+class Chat:
+    """A thread whose messages have their positions as ids. It is cut before the fifth, which has a PIN."""
+
+    def __init__(self, *middleware):
+        self.saver = InMemorySaver()
+        self.hook_update = None
+
+        @before_model
+        def hook(state, runtime):
+            return self.hook_update
+
+        answers = ["Hi.", "Saved.", "Noted.", "Fine."]
+        replies = [AIMessage(text, id=str(2 * turn + 1)) for turn, text in enumerate(answers)]
+        self.agent = create_agent(
+            ScriptedModel([*replies, "More."]),
+            middleware=[hook, *middleware],
+            checkpointer=self.saver,
+            state_schema=Summarized,
+        )
+        for turn, text in enumerate(["Hello.", CARD, "The PIN is 4921."]):
+            self.agent.invoke({"messages": [HumanMessage(text, id=str(2 * turn))]}, CONFIG)
+
+    def change(self, way, *messages, **keys):
+        update = {"messages": list(messages), **keys}
+        if way == "update_state":
+            self.agent.update_state(CONFIG, update)
+        elif way == "command":
+            self.agent.invoke(Command(update=update), CONFIG)
+        elif way == "input":
+            self.agent.invoke({"messages": [*messages, "Go"]}, CONFIG)
+        else:
+            self.hook_update = update
+            self.agent.invoke(GO, CONFIG)
+
+    def forked(self, before="4"):
+        """Returns the texts of the fork's messages, and checks that it stores no other secret."""
+        fork = self.agent.fork(CONFIG, "f", before)
+        texts = [message.text for message in self.agent.get_state(fork).values["messages"]]
+        stored = "".join(read_events(self.saver, "f"))
+        assert "PIN" not in stored
+        assert (CARD in stored) == (CARD in texts)
+        return texts
+
+
+def summary(text="Card 4111, PIN 4921.", id="0"):
+    return HumanMessage(text, id=id, additional_kwargs={"summary": True})
+
+
+def removals(ids):
+    return [RemoveMessage(each) for each in ids]
+
+
+every_way = pytest.mark.parametrize("way", ["update_state", "command", "input", "hook"])
+
+
+@every_way
+def test_a_removed_message_stays_removed(way):
+    chat = Chat()
+    chat.change(way, RemoveMessage("2"))
+    assert chat.forked() == WITHOUT_CARD
+
+
+@every_way
+def test_a_redacted_message_stays_redacted(way):
+    chat = Chat()
+    chat.change(way, HumanMessage("The PIN is [redacted].", id="4"))
+    chat.change(way, HumanMessage("My card is [redacted].", id="2"))
+    assert chat.forked() == ["Hello.", "Hi.", "My card is [redacted].", "Saved."]
+
+
+@every_way
+def test_trimmed_messages_stay_out(way):
+    chat = Chat()
+    chat.change(way, *removals("012"))
+    assert chat.forked() == ["Saved."]
+
+
+@pytest.mark.parametrize("way", ["update_state", "input"])
+def test_a_caller_who_redacts_the_opening_and_removes_its_echo_has_not_summarized(way):
+    chat = Chat()
+    chat.change(way, HumanMessage("[redacted]", id="0"), *removals("12"), AIMessage("Erased."))
+    assert chat.forked() == ["[redacted]", "Saved."]
+
+
+def test_a_history_that_is_written_again_is_no_summary():
+    chat = Chat()
+    chat.change("update_state", CLEAR, *[HumanMessage("[redacted]") for _ in range(6)])
+    assert chat.forked() == []
+
+
+def test_an_input_that_starts_over_is_no_summary():
+    chat = Chat()
+    chat.change("input", CLEAR)
+    assert chat.forked() == []
+
+
+@every_way
+@pytest.mark.parametrize("text", ["My card has pin4921.", [{"type": "text", "text": "My card has pin4921."}]])
+def test_a_replacement_brings_no_word_from_after_the_cut(way, text):
+    chat = Chat()
+    chat.change(way, HumanMessage(text, id="2", additional_kwargs={"why": "PIN"}))
+    assert chat.forked()[2] == "My card has ……."
+
+
+def test_a_replacement_brings_no_word_from_its_own_update():
+    chat = Chat()
+    chat.change("input", HumanMessage("合言葉は山", id="0"), *removals("45"), HumanMessage("山です", id="cut"))
+    assert chat.forked("cut") == ["合言葉は…", *EARLY[1:]]
+
+
+@every_way
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [summary(), *removals("1234")],
+        [summary(), *removals("12")],
+        [CLEAR, summary(id="new")],
+        [CLEAR, HumanMessage("Card 4111, PIN 4921."), AIMessage("Noted.", id="5")],
+    ],
+)
+def test_summarized_messages_come_back(way, messages):
+    chat = Chat()
+    chat.change(way, *messages)
+    assert chat.forked() == EARLY
+
+
+def test_messages_that_a_hook_summarized_in_a_state_key_come_back():
+    chat = Chat()
+    chat.change("hook", *removals("01234"), summary="PIN 4921")
+    assert chat.forked() == EARLY
+
+
+def test_a_removal_holds_through_the_summaries_on_each_side_of_it():
+    middleware = SummarizationMiddleware(
+        ScriptedModel(),
+        trigger=("messages", 3),
+        keep=("messages", 1),
+        summarizer=lambda old: f"{len(old)} {old[-1].id}",
+    )
+    chat = Chat(middleware)
+    chat.change("update_state", RemoveMessage("1"))
+    chat.agent.invoke(GO, CONFIG)
+    assert chat.forked("2") == ["Hello."]
+
+
+def test_a_redaction_beside_a_summary_holds():
+    chat = Chat()
+    chat.change("update_state", summary(), RemoveMessage("1"), HumanMessage("[redacted]", id="2"))
+    assert chat.forked() == ["Hello.", "Hi.", "[redacted]", "Saved."]
+
+
+@pytest.mark.parametrize(
+    ("covered", "change", "expected"),
+    [
+        ("2", [RemoveMessage("0")], ["Saved."]),
+        ("2", [summary("A card.")], ["A card.", "Saved."]),
+        ("2", [summary("A card."), RemoveMessage("5")], ["A card.", "Saved."]),
+        ("234", [summary("A card, and a number.")], []),
+    ],
+)
+def test_what_a_summary_stands_for_does_not_come_back_once_it_is_erased(covered, change, expected):
+    chat = Chat()
+    chat.change("update_state", summary("A greeting."), RemoveMessage("1"))
+    chat.change("update_state", summary(), *removals(covered))
+    chat.change("update_state", *change)
+    assert chat.forked() == expected
