@@ -1,4 +1,4 @@
-"""Hooks that are short forms of the two wrappers: `dynamic_prompt`, and LangChain's earlier names."""
+"""Hooks that are short forms of the two wrappers, such as `dynamic_prompt` and LangChain's earlier names."""
 
 import inspect
 from collections.abc import Callable
@@ -30,6 +30,17 @@ def _dynamic_prompt(hook: Function, label: str) -> Function:
         if not isinstance(prompt, str | SystemMessage):
             raise TypeError(f"{label} must return a string or a SystemMessage, not {prompt!r:.80}.")
         return await handler(request.override(system_message=prompt))
+
+    return wrap
+
+
+def _shorten_for_model(hook: Function, label: str) -> Function:
+    @sync_or_async
+    async def wrap(request: ModelRequest, handler: Handler) -> Any:
+        messages = await request.runtime.call(hook, list(request.messages))
+        if not isinstance(messages, list):
+            raise TypeError(f"{label} must return a list of messages, not {messages!r:.80}.")
+        return await handler(request.override(messages=messages))
 
     return wrap
 
@@ -91,6 +102,7 @@ DERIVED: dict[str, dict[str, Expander]] = {
         "dynamic_prompt": _dynamic_prompt,
         "modify_model_request": _modify_model_request,
         "retry_model_request": _retry_model_request,
+        "shorten_for_model": _shorten_for_model,
     },
     "wrap_tool_call": {"on_tool_call": _on_tool_call},
 }

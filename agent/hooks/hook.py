@@ -46,7 +46,7 @@ _HOOK_NAMES = [
     "on_tool_call",
 ]
 # One that is close to these gets only a warning, since it may be a helper that is older than the hook.
-_NEWER_HOOK_NAMES = ["filter_logged", "restore_tool", "approval_rule"]
+_NEWER_HOOK_NAMES = ["filter_logged", "restore_tool", "approval_rule", "shorten_for_model"]
 _HOOK_LIKE = re.compile(r"a?((before|after|wrap)_?(model|tool|agent)|on_model_call)", re.IGNORECASE)
 
 

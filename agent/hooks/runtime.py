@@ -5,10 +5,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, convert_to_messages
+from toolcall import AIMessage, BaseChatModel, BaseMessage, BaseTool, ToolMessage, convert_to_messages
 from toolcall._internal.concurrency import resolve
 from toolcall._internal.json import JSON
-from toolcall._internal.mode import Mode
+from toolcall._internal.mode import ASYNC, Mode
 from toolcall.chat_models.receipts import Receipts
 from toolcall.chat_models.structured import StructuredModel
 from toolcall.messages.convert import MessagesLike
@@ -16,8 +16,10 @@ from toolcall.tools.runtime import ContextT, ToolRuntime
 from toolcall.wire.approvals import without_approvals
 
 from .notes import Lifetime, Named, Notes, open_notes
+from .pauses import Pause
 from .placeholders import Placeholders
-from .scope import RunHandle, mode_here, require_scope
+from .scope import RunHandle, current_scope, mode_here, require_scope
+from .stream_filtering import filter_for_stream
 
 # Set around a `filter_message` hook, which has no `FilterContext` to read these from.
 arriving_messages: ContextVar[Sequence[BaseMessage]] = ContextVar("toolcall_arriving", default=())
@@ -95,10 +97,34 @@ class Runtime(Generic[ContextT]):
         """Return `message` after every filter, for one that is used before it is stored. For `@inline` hooks."""
         return await _current_run().filter_message(message)
 
+    async def shorten_for_model(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """Return `messages` after every `shorten_for_model` hook, to measure what is sent. For `@inline` hooks."""
+        shortened = list(messages)
+        for hook in _current_run().shorteners:
+            shortened = await hook(shortened, mode=mode_here())
+        return shortened
+
 
 @dataclass(kw_only=True)
 class CallRuntime(ToolRuntime[Any, Any], Runtime[Any]):
     """The `ToolRuntime` of a call in an agent, which has all that a `Runtime` has."""
+
+    # These two make it a `ProgressRuntime`, for an MCP server's tools.
+
+    def has_custom_reader(self) -> bool:
+        """Return whether anyone reads what `stream_writer` is given."""
+        scope = current_scope.get()
+        return scope is not None and "custom" in scope.run.channel.modes
+
+    async def filter_progress(self, report: ToolMessage) -> str | None:
+        """Return the text of a report after the filters of this agent and those above it. It needs an event loop."""
+        run, *outer_runs = _current_run().lineage()
+        filtering_runs = [run, *(outer for outer in outer_runs if outer.has_filters_of_its_own)]
+        try:
+            filtered = await filter_for_stream(report, filtering_runs, ASYNC)
+        except (Exception, Pause):  # A filter refuses the text, which must not stop a call that is under way.
+            return None
+        return filtered.text
 
 
 def call_hook(function: Callable[..., Any], args: Sequence[Any], mode: Mode) -> Awaitable[Any]:

@@ -41,6 +41,7 @@ class RunHandle:
         filter_message: Passes a message through the run's filters.
         has_filters_of_its_own: Some of those do not cover sub-agents.
         report_usage: Takes a reply, its calls and a mode, and tells the `on_usage` hooks of the whole lineage.
+        shorteners: Each takes messages and `mode=`, and calls one `shorten_for_model` hook.
         guards_at_work: The names of the guards that are not in the agent, but that its middleware has put to work.
     """
 
@@ -62,6 +63,7 @@ class RunHandle:
     filter_message: Callable[[BaseMessage], Awaitable[BaseMessage]]
     has_filters_of_its_own: bool
     report_usage: Callable[..., Awaitable[None]]
+    shorteners: Sequence[Callable[..., Awaitable[list[BaseMessage]]]]
     guards_at_work: set[str] = field(default_factory=set)
 
     def mode_here(self) -> Mode:

@@ -44,6 +44,7 @@ class Stack:
         self._names = _unique_names(middleware, self._inherited)
 
         self.model_wrappers = self._find("wrap_model_call")
+        self.shorteners = self._find("shorten_for_model")
         screens = sorted(self._find("screen_tool_call"), key=_layer)
         wrappers = sorted(self._find("wrap_tool_call"), key=_layer)
         self.tool_screens = [hook for hook in screens if _layer(hook) < _REVEAL_LAYER]

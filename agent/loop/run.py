@@ -81,6 +81,7 @@ class Run:
             filter_message=self.admit.message,
             has_filters_of_its_own=any(not hook.owner.covers_subagents for hook in agent.stack.filters),
             report_usage=partial(report_usage, agent.stack.usage_hooks, runtime, parent),
+            shorteners=[hook.call for hook in agent.stack.shorteners],
         )
         self._pauses = PauseLog(log, self.admit, mode)
         self._answers = Answers(self.handle, agent.tools_by_name, agent.stack.gates)

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
 from typing import Any
 
 from toolcall import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
@@ -11,9 +10,8 @@ from toolcall._internal.mode import Mode
 from toolcall.messages.chunks import finished_reply, last_chunk
 
 from ..hooks.channel import Channel
-from ..hooks.pauses import entered
 from ..hooks.scope import RunHandle, Scope
-from ..threads.tasks import TaskPath
+from ..hooks.stream_filtering import filter_for_stream
 from .reply_stream import whole_chunk
 
 
@@ -39,7 +37,7 @@ class _FilteredChannel(Channel):
         self.modes = channel.modes
 
     def send(self, mode: str, item: Any) -> None:
-        if mode == "custom":  # No filter ever sees these.
+        if mode == "custom":  # Users' own are not filtered, and a tool's progress has been.
             self._channel.send(mode, item)
         elif mode in self.modes:
             self._held.append((mode, item))
@@ -91,8 +89,4 @@ class _FilteredChannel(Channel):
         return value
 
     async def _filter(self, message: BaseMessage) -> Any:
-        for run in self._runs:
-            with entered(Scope(run, TaskPath("stream"))):
-                # A filter may edit in place, and the sub-agent is still using this message.
-                message = await self._mode.drive(run.filter_message(deepcopy(message)), run.mode)
-        return message
+        return await filter_for_stream(message, self._runs, self._mode)

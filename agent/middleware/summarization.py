@@ -16,7 +16,6 @@ from ._history_size import HistorySize, Size, Trigger, parse_size, parse_trigger
 from ._settings import earlier, optional_function, optional_whole
 from ._transcript import Piece, transcript_pieces
 from .errors import NOT_FAILURES
-from .tool_result_limit import within_result_limits
 
 _PROMPT = """\
 Summarize this conversation for an assistant that must carry on from your summary alone. Keep the user's goals and \
@@ -35,7 +34,7 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
 
     A size is `("tokens", n)`, `("messages", n)` or `("fraction", f)` of `model.profile.max_input_tokens`.
     A failed, cut-off or empty summary is logged, and leaves the history as it was.
-    Beside `ToolResultLimitMiddleware`, a long result is counted and summarized in its shortened form.
+    A message that a `shorten_for_model` hook shortens, such as a long result, is counted and summarized in that form.
 
     Args:
         model: Writes the summaries.
@@ -85,7 +84,8 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
         """Summarize if a trigger is reached."""
         if not self._triggers:
             return None
-        old = await runtime.call(self._old_if_triggered, state["messages"])
+        history = await runtime.shorten_for_model(state["messages"])
+        old = await runtime.call(self._old_if_triggered, history)
         summary = await self._summarize(old, runtime)
         if summary is None:
             return None
@@ -101,7 +101,8 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
             if error.kind != "context_overflow":
                 raise
             # Summarize the stored messages, since an outer wrapper may have left things out of the request.
-            old = await runtime.call(self._old_after_overflow, request.state["messages"])
+            history = await runtime.shorten_for_model(request.state["messages"])
+            old = await runtime.call(self._old_after_overflow, history)
             old_ids = {message.id for message in old}
             if not any(message.id in old_ids for message in request.messages):
                 raise
@@ -118,7 +119,6 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
 
     def _old_if_triggered(self, messages: list[BaseMessage]) -> list[BaseMessage]:
         """Return the messages to summarize, or none if no trigger is reached."""
-        messages = within_result_limits(messages)
         measured = {"messages": len(messages), "tokens": self.token_counter(messages)}
         for trigger in self._triggers:
             if all(measured[size.unit] >= size.amount for size in trigger):
@@ -130,7 +130,6 @@ class SummarizationMiddleware(AgentMiddleware[Any, Any]):
 
         What `keep` leaves may itself be what overflowed, so at most half of the tokens stay.
         """
-        messages = within_result_limits(messages)
         half = HistorySize("tokens", self.token_counter(messages) // 2)
         beyond_keep = self._old_messages(messages, self._keep)
         beyond_half = self._old_messages(messages, half)

@@ -1,17 +1,13 @@
 """Shortens long tool results in what the model is sent, and leaves the stored history as it is."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 from toolcall import BaseMessage, ToolMessage
 from toolcall.messages.block_size import content_size
 from toolcall.messages.text_size import SIZE_OF_TOKEN
 
-from ..hooks.calling import sync_or_async
 from ..hooks.middleware import AgentMiddleware
-from ..hooks.requests import ModelRequest
-from ..hooks.scope import current_scope
 from ._excerpt import excerpt
 from ._settings import whole
 
@@ -28,13 +24,8 @@ class ToolResultLimitMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, *, max_tokens: int) -> None:
         self.max_tokens = whole("max_tokens", max_tokens, 1)
 
-    @sync_or_async
-    async def wrap_model_call(self, request: ModelRequest, handler: Callable[..., Any]) -> Any:
-        """Send shortened copies of the long results."""
-        messages = await request.runtime.call(self._shorten_all, request.messages)
-        return await handler(request.override(messages=messages))
-
-    def _shorten_all(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+    def shorten_for_model(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """Return `messages` with shortened copies of the long results."""
         return [self._shorten(message) for message in messages]
 
     def _shorten(self, message: BaseMessage) -> BaseMessage:
@@ -45,14 +36,3 @@ class ToolResultLimitMiddleware(AgentMiddleware[Any, Any]):
         shortened = copy.copy(message)
         shortened.content = excerpt(message.content, max_size)
         return shortened
-
-
-def within_result_limits(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """Return `messages` as the running agent's `ToolResultLimitMiddleware` sends them, if it has one."""
-    scope = current_scope.get()
-    if scope is None:
-        return messages
-    for middleware in scope.run.middleware:
-        if isinstance(middleware, ToolResultLimitMiddleware):
-            messages = middleware._shorten_all(messages)
-    return messages

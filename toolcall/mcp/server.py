@@ -37,6 +37,7 @@ class MCPTools:
         timeout: The seconds to wait for each call.
         startup_timeout: The seconds to wait for the list of tools.
         trust_hints: A tool is `idempotent` if the server says that it is, or that it only reads.
+        progress: Send the server's reports of progress to an agent's `"custom"` stream.
         settings: `BaseTool` attributes by the server's name for a tool, such as `{"pay": {"idempotent": False}}`.
 
     Attributes:
@@ -54,6 +55,7 @@ class MCPTools:
         timeout: float | None = 60,
         startup_timeout: float = 30,
         trust_hints: bool = True,
+        progress: bool = True,
         settings: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         self._endpoint = parse_endpoint(server, env, cwd, headers)
@@ -63,6 +65,7 @@ class MCPTools:
         self._timeout = timeout
         self._startup_timeout = startup_timeout
         self._trust_hints = trust_hints
+        self._streams_progress = progress
         self._settings = dict(settings or ())
         self._connection: ProcessLocal[Connection] | None = None
         self.skipped: dict[str, str] = {}
@@ -149,7 +152,7 @@ class MCPTools:
             "timeout": self._timeout,
         }
         settings.update(self._settings.get(remote_name, {}))
-        return ServerTool(self._send, remote_name, hints, settings)
+        return ServerTool(self._send, remote_name, hints, settings, self._streams_progress)
 
     def _warn_of_skipped(self) -> None:
         for name, reason in self.skipped.items():

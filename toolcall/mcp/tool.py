@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..tools.base import BoundFunction
 from ..tools.injection import Supplied
 from ..tools.schema import Schema, Validated
 from .connection import InDoubt, NotRun, OnProgress
+from .progress import ProgressRuntime, ProgressStream
 from .results import to_tool_message
 
 # Takes the server's name for a tool, the arguments, a timeout and a listener. Returns the protocol's result.
@@ -25,10 +27,11 @@ _EXTRA_SECONDS_IN_AGENT = 1
 class ServerTool(BaseTool):
     """One tool of a server. `annotations` has the server's hints, such as `destructiveHint`, trusted or not."""
 
-    def __init__(self, send: Send, remote_name: str, annotations: JSON, settings: JSON) -> None:
+    def __init__(self, send: Send, remote_name: str, annotations: JSON, settings: JSON, streams_progress: bool) -> None:
         super().__init__(**settings)
         self._send = send
         self._remote_name = remote_name
+        self._streams_progress = streams_progress
         self.annotations = annotations
 
     async def _arun(self, /, **arguments: Any) -> Any:
@@ -41,32 +44,25 @@ class ServerTool(BaseTool):
     def _bind_arguments(
         self, arguments: Validated, runtime: ToolRuntime[Any, Any] | None, mode: Mode, supplied: Supplied
     ) -> BoundFunction:
-        in_agent = bool(runtime and runtime.idempotency_key)
-        on_progress = None if runtime is None else partial(self._stream_progress, runtime)
-        return partial(self._call_server, arguments.json, in_agent, on_progress)
+        return partial(self._call_server, arguments.json, runtime)
 
-    async def _stream_progress(
-        self, runtime: ToolRuntime[Any, Any], progress: float, total: float | None, message: str | None
-    ) -> None:
-        event = {
-            "event": "tool-progress",
-            "tool_call_id": runtime.tool_call_id,
-            "tool_name": self.name,
-            "progress": progress,
-            "total": total,
-            "message": message,
-        }
-        runtime.stream_writer(event)
+    def _progress_listener(self, runtime: object) -> AbstractAsyncContextManager[OnProgress | None]:
+        """The server is not asked for progress that nobody would read."""
+        if self._streams_progress and isinstance(runtime, ProgressRuntime) and runtime.has_custom_reader():
+            return ProgressStream(runtime, self.name).listening(self.timeout)
+        return nullcontext()
 
     async def _call_server(
-        self, arguments: JSON, in_agent: bool, on_progress: OnProgress | None
+        self, arguments: JSON, runtime: ToolRuntime[Any, Any] | None
     ) -> ToolMessage | OutcomeUnknownError:
         """Return the result. An unknown outcome is raised for an agent, and otherwise returned for `_run_bound`."""
+        in_agent = bool(runtime and runtime.idempotency_key)
         timeout = self.timeout
         if timeout and in_agent:
             timeout += _EXTRA_SECONDS_IN_AGENT
         try:
-            result = await self._send(self._remote_name, arguments, timeout, on_progress)
+            async with self._progress_listener(runtime) as on_progress:
+                result = await self._send(self._remote_name, arguments, timeout, on_progress)
         except NotRun as error:
             return _error_message(f"{self.name} did not run: {error}")
         except InDoubt as error:

@@ -8,7 +8,7 @@ import pytest
 
 from toolcall import AIMessage, HumanMessage, ProviderError, ToolMessage, tool
 from toolcall.agent import InMemorySaver, create_agent
-from toolcall.agent.middleware import SummarizationMiddleware, ToolResultLimitMiddleware
+from toolcall.agent.middleware import AgentMiddleware, SummarizationMiddleware, ToolResultLimitMiddleware
 from toolcall.messages.block_size import content_size
 from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
 
@@ -180,6 +180,19 @@ class TestBesideSummarization:
         assert state["messages"][0].text.endswith("Summary.")
         assert len(model.requests[-1].messages[-1].text) <= 800
         assert [result.text for result in results(state)] == [LOG]
+
+
+def test_a_summary_counts_what_a_users_own_hook_sends(run):
+    class Hide(AgentMiddleware):
+        async def shorten_for_model(self, messages):
+            return [each.model_copy(update={"content": each.text[:6]}) for each in messages]
+
+    writer = ScriptedModel(["Summary."])
+    summarize = SummarizationMiddleware(writer, trigger=("tokens", 1000), keep=("messages", 2))
+    model = ScriptedModel([reads(), reads(), "Done."])
+    run(create_agent(model, [read_log], middleware=[summarize, Hide()]))
+    assert not writer.requests
+    assert model.requests[-1].messages[-1].text == "line 0"
 
 
 @pytest.mark.parametrize("value", [0, -1, 1.5, True, "100", None])

@@ -5,15 +5,16 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from toolcall import AIMessage
+from toolcall import AIMessage, tool
 from toolcall.agent import create_agent
-from toolcall.agent.middleware import ToolRetryMiddleware, wrap_tool_call
+from toolcall.agent.middleware import PIIMiddleware, ToolRetryMiddleware, filter_message, wrap_tool_call
 from toolcall.mcp import MCPTools
 from toolcall.testing import ScriptedModel
 from toolcall.tools import BaseTool, OutcomeUnknownError, ToolArgumentError, ToolException
@@ -408,7 +409,7 @@ def test_progress_reaches_the_stream_under_its_own_call_and_before_its_result(mo
             items = asyncio.run(read(agent))
 
     started, first, second, finished = [event for _, event in items if event["tool_call_id"] == "a"]
-    common = {"event": "tool-progress", "tool_call_id": "a", "tool_name": "ci_act"}
+    common = {"event": "tool-progress", "written_by": "toolcall.mcp", "tool_call_id": "a", "tool_name": "ci_act"}
     assert first == common | {"progress": 1, "total": 2, "message": "Compiling"}
     assert second == common | {"progress": 2, "total": None, "message": None}
     assert (started["event"], finished["event"]) == ("tool-started", "tool-finished")
@@ -418,3 +419,58 @@ def test_progress_reaches_the_stream_under_its_own_call_and_before_its_result(mo
 def test_progress_is_not_asked_for_outside_an_agent():
     with MCPTools(command()) as (act,):
         assert result_of(act, progress=[]).text == "Unheard."
+
+
+def reporting_agent(tools, *middleware):
+    reports = [{"progress": 1, "message": "Mailing ann@example.com"}, {"progress": 2, "message": "Sent"}]
+    call = {"name": "act", "args": {"progress": reports}}
+    return create_agent(ScriptedModel([AIMessage(tool_calls=[call]), "Done."]), tools, middleware=middleware)
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize(("strategy", "shown"), [("redact", "Mailing [REDACTED_EMAIL]"), ("block", None)])
+def test_progress_goes_through_the_filters_and_a_refusal_does_not_fail_the_call(strategy, shown, is_nested, mode):
+    async def read(agent):
+        return [item async for item in agent.astream({"messages": "Go"}, stream_mode="custom", subgraphs=True)]
+
+    emails = PIIMiddleware("email", strategy=strategy, apply_to_tool_results=True)
+    with MCPTools(command()) as tools:
+        agent = reporting_agent(tools, emails)
+        if is_nested:
+
+            @tool
+            def delegate() -> str:
+                """Ask another agent."""
+                return reporting_agent(tools).invoke({"messages": "Go"})["messages"][-1].text
+
+            model = ScriptedModel([AIMessage(tool_calls=[{"name": "delegate"}]), "Done."])
+            agent = create_agent(model, [delegate], middleware=[emails])
+        if mode == "sync":
+            items = list(agent.stream({"messages": "Go"}, stream_mode="custom", subgraphs=True))
+        else:
+            items = asyncio.run(read(agent))
+    assert [item["message"] for _, item in items] == [shown, "Sent"]
+
+
+def test_a_filter_that_hangs_on_progress_does_not_cost_the_call_its_result():
+    released = threading.Event()
+
+    @filter_message
+    def hang(message, runtime):
+        if message.additional_kwargs.get("progress"):
+            released.wait(60)
+
+    with MCPTools(command()) as tools:
+        items = list(reporting_agent(tools, hang).stream({"messages": "Go"}, stream_mode=["custom", "values"]))
+    released.set()
+    assert {mode for mode, _ in items} == {"values"}
+    assert items[-1][1]["messages"][2].text == "Heard."
+
+
+@pytest.mark.parametrize(("progress", "modes"), [(False, ["custom", "values"]), (True, ["values"])])
+def test_progress_is_not_asked_for_if_it_is_off_or_has_no_reader(progress, modes):
+    with MCPTools(command(), progress=progress) as tools:
+        items = list(reporting_agent(tools).stream({"messages": "Go"}, stream_mode=modes))
+    assert {mode for mode, _ in items} == {"values"}
+    assert items[-1][1]["messages"][2].text == "Unheard."
