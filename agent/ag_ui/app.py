@@ -18,8 +18,10 @@ from toolcall._internal.mode import ASYNC
 
 from .. import Agent, ThreadBusyError
 from .body import read_body, run_input_in, thread_id_in
+from .call_updates import CallUpdates
 from .events import BUSY, DescribeError, EventStream
 from .interrupts import StaleResumeError, shown_interrupts
+from .ledger import Ledgers, shown_calls
 from .messages import shown_messages
 from .requests import agent_input
 from .responses import HEADERS, RunResponse, error_response, handle_http_exception
@@ -38,6 +40,7 @@ def create_app(
     max_body_bytes: int = 16 << 20,
     max_body_values: int = 500_000,
     max_new_parts: int = 10_000,
+    stream_calls: bool = False,
 ) -> Starlette:
     """Return an ASGI app. `POST /` runs the agent for an AG-UI client, and `GET /threads/{id}` returns a thread.
 
@@ -52,6 +55,7 @@ def create_app(
         max_body_bytes: A longer request is refused.
         max_body_values: So is one with more JSON values, counted in all its fields and at all levels.
         max_new_parts: So is one whose new messages have more texts and attachments in all.
+        stream_calls: Send a `toolcall:calls` custom event whenever the status of a call changes.
     """
     if agent.checkpointer is None:
         raise ValueError("create_app needs an agent that keeps threads, such as checkpointer=SqliteSaver(path).")
@@ -68,7 +72,16 @@ def create_app(
     run_config.update(config or {})
 
     endpoints = _Endpoints(
-        agent, authorize, context, run_config, describe_error, max_body_bytes, max_body_values, max_new_parts
+        agent,
+        authorize,
+        context,
+        run_config,
+        describe_error,
+        max_body_bytes,
+        max_body_values,
+        max_new_parts,
+        stream_calls,
+        Ledgers(agent.checkpointer),
     )
     return Starlette(
         routes=[
@@ -89,17 +102,23 @@ class _Endpoints:
     max_body_bytes: int
     max_body_values: int
     max_new_parts: int
+    stream_calls: bool
+    ledgers: Ledgers
 
     async def thread(self, request: Request) -> Response:
         """Return a stored thread's messages and open questions."""
         thread_id = request.path_params["thread_id"]
         await self._check_access(request, thread_id)
-        thread = await read_thread(self.agent, thread_id)
+        report = await ASYNC.call(self.ledgers.report, thread_id)
+        thread = report.thread
         body = {
             "threadId": thread_id,
             "messages": _as_json(shown_messages(thread.messages)),
             "interrupts": _as_json(shown_interrupts(thread.interrupts)),
             "unfinished": thread.has_next_step and not thread.interrupts,
+            "running": report.is_running,
+            "cancelled": thread.is_cancelled,
+            "calls": shown_calls(report.calls),
         }
         return JSONResponse(body, headers=HEADERS)
 
@@ -118,7 +137,7 @@ class _Endpoints:
         try:
             input = agent_input(run_input, thread, self.max_new_parts)
         except StaleResumeError as error:
-            raise HTTPException(409, str(error)) from None
+            return error_response(409, str(error), "stale")
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
 
@@ -135,6 +154,7 @@ class _Endpoints:
             run_id=run_input.run_id,
             describe_error=self.describe_error,
             client_messages=run_input.messages,
+            calls=CallUpdates(self.ledgers, thread_id) if self.stream_calls else None,
         )
         return RunResponse(stream, on_early_error=partial(self._refuse_run, stream, thread_id, thread))
 
@@ -143,8 +163,10 @@ class _Endpoints:
     ) -> Response:
         """Return the response for a run that failed before the thread accepted its input."""
         now = await read_thread(self.agent, thread_id)
-        if isinstance(error, ThreadBusyError) or _has_changed(before, now):
+        if isinstance(error, ThreadBusyError):
             return error_response(409, BUSY)
+        if _has_changed(before, now):
+            return error_response(409, "Another request has changed this thread. Read it again.", "stale")
 
         failure = await stream.report(error, ASYNC)
         status = 422 if failure.code == "invalid_input" else 500

@@ -16,6 +16,7 @@ from toolcall._internal.runnable import Config
 
 from .. import Agent, ResumeError, ThreadBusyError
 from ..middleware import PIIDetectionError
+from .call_updates import CallUpdates
 from .interrupts import shown_interrupts
 from .reply import Events
 from .thread import filter_error_text
@@ -47,6 +48,7 @@ class EventStream:
         run_id: str | None,
         describe_error: DescribeError | None,
         client_messages: Iterable[core.Message] = (),
+        calls: CallUpdates | None = None,
     ) -> None:
         self.client_left = False
         self.running_calls: set[str] = set()
@@ -59,6 +61,7 @@ class EventStream:
         self._thread_id = _thread_id(config)
         self._run_id = run_id or uuid.uuid4().hex
         self._transcript = Transcript(client_messages)
+        self._calls = calls
         self._state: JSON = {}
         self._started = False  # Whether the thread has accepted the input.
 
@@ -71,6 +74,9 @@ class EventStream:
                 async for stream_mode, item in items:
                     for event in self._translate(stream_mode, item):
                         yield event
+                    if self._calls and stream_mode != "messages":
+                        for event in await self._calls.during_run(self.running_calls):
+                            yield event
                     if self.client_left and not self.running_calls:
                         return
             last_events = list(self._finish())
@@ -80,6 +86,8 @@ class EventStream:
             failure = await self.report(error, mode)
             last_events = [*self._start(), *self._transcript.abandon(), failure]
 
+        if self._calls:
+            last_events[-1:-1] = await self._calls.after_run()
         for event in last_events:
             yield event
 

@@ -39,14 +39,12 @@ def _questions(interrupt: Interrupt) -> Iterator[core.Interrupt]:
         yield core.Interrupt(id=interrupt.id, reason="input_required", message=text, metadata={"value": value})
         return
 
-    fields = value if isinstance(value, dict) else {}
     for index, review in enumerate(interrupt.reviews):
         name = review["name"]
         decisions = review["allowed_decisions"]
-        # A batch lists its calls. A question about one call has that call's fields at the top.
-        action = fields["action_requests"][index] if "action_requests" in fields else fields
+        action = reviewed_action(value, index)
 
-        if fields.get("type") == "tool_in_doubt":
+        if is_doubt(interrupt):
             reason = "toolcall:tool_in_doubt"
             message = f"{name} was interrupted, and may have taken effect. Run it again?"
         else:
@@ -65,6 +63,20 @@ def _questions(interrupt: Interrupt) -> Iterator[core.Interrupt]:
             response_schema=_answer_schema(decisions),
             metadata=metadata,
         )
+
+
+def is_doubt(interrupt: Interrupt) -> bool:
+    """Return whether a question is about running a call again whose outcome is unknown."""
+    value = interrupt.value
+    return bool(interrupt.reviews) and isinstance(value, dict) and value.get("type") == "tool_in_doubt"
+
+
+def reviewed_action(value: Any, index: int) -> JSON:
+    """Return what the value of a question says about one of its calls."""
+    fields = value if isinstance(value, dict) else {}
+    # A batch lists its calls. A question about one call has that call's fields at the top.
+    action: JSON = fields["action_requests"][index] if "action_requests" in fields else fields
+    return action
 
 
 def _answer_schema(decisions: Iterable[str]) -> JSON:

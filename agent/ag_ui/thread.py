@@ -1,17 +1,18 @@
-"""All that this package needs from inside the agent. The other modules use only the agent's public interface."""
+"""A stored thread, and the little else that this package needs from inside the agent."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from toolcall import BaseMessage
-from toolcall._internal.mode import ASYNC, Mode
+from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
 
 from ..agent import Agent, runner_of
 from ..loop.reply_stream import whole_chunk
 from ..threads.interrupts import Interrupt
+from ..threads.state import ThreadState
 
-__all__ = ["StoredThread", "filter_error_text", "read_thread", "whole_chunk"]
+__all__ = ["StoredThread", "filter_error_text", "read_thread", "stored_thread", "whole_chunk"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class StoredThread:
         steps: How many steps the thread has taken. It is 0 for a thread that does not exist.
         checkpoint_id: The name of this state of the thread.
         has_next_step: Whether the last run stopped before its end, for any reason.
+        is_cancelled: Whether the latest turn was cancelled.
     """
 
     messages: list[BaseMessage]
@@ -33,16 +35,17 @@ class StoredThread:
     steps: int
     checkpoint_id: str
     has_next_step: bool
+    is_cancelled: bool
 
 
 async def read_thread(agent: Agent, thread_id: str) -> StoredThread:
     """Read a thread without locking it and without blocking the event loop."""
-    thread: StoredThread = await ASYNC.call(_read_thread, agent, thread_id)
-    return thread
+    threads = runner_of(agent).threads
+    return await threads.off_the_loop(lambda: stored_thread(threads.read(thread_id)))
 
 
-def _read_thread(agent: Agent, thread_id: str) -> StoredThread:
-    state = runner_of(agent).threads.read(thread_id)
+def stored_thread(state: ThreadState) -> StoredThread:
+    """Return what this package uses of a thread's state. Later events do not change it."""
     messages = state.current_values()["messages"]
     return StoredThread(
         messages=messages,
@@ -51,6 +54,7 @@ def _read_thread(agent: Agent, thread_id: str) -> StoredThread:
         steps=state.step_count,
         checkpoint_id=state.checkpoint_id,
         has_next_step=state.next_step is not None,
+        is_cancelled=state.is_cancelled,
     )
 
 

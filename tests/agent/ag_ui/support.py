@@ -1,16 +1,21 @@
 """What the front-end tests share: a real server on loopback, and a small agent that pays."""
 
+import asyncio
 import json
 import os
 import socket
 import threading
 from contextlib import contextmanager
 
+import httpx
 import pytest
 import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from toolcall import AIMessage, tool
 from toolcall.agent import InMemorySaver, create_agent
+from toolcall.agent.ag_ui import create_app
 from toolcall.agent.middleware import HumanInTheLoopMiddleware
 from toolcall.testing import ScriptedModel
 
@@ -99,3 +104,45 @@ def cancel(interrupt):
 def events(response):
     assert response.status_code == 200, response.text
     return [json.loads(frame.removeprefix("data: ")) for frame in response.text.split("\n\n") if frame]
+
+
+def connect(agent, authorize=anyone, **settings):
+    app = Starlette(routes=[Mount("/agent", create_app(agent, authorize=authorize, **settings))])
+    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+    return httpx.AsyncClient(transport=transport, base_url="http://localhost/agent/")
+
+
+async def paused(http):
+    return events(await http.post("", json=body(user())))[-1]["outcome"]["interrupts"]
+
+
+def texts(agent):
+    return [message.text for message in agent.get_state(THREAD).values.get("messages", ())]
+
+
+async def stored(http, thread_id="t"):
+    response = await http.get(f"threads/{thread_id}")
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+async def statuses(http, thread_id="t"):
+    return {call_id: call["status"] for call_id, call in (await stored(http, thread_id))["calls"].items()}
+
+
+class Gate:
+    """Holds a tool until the test lets it go."""
+
+    def __init__(self):
+        self._entered = threading.Event()
+        self._opened = threading.Event()
+
+    def __call__(self):
+        self._entered.set()
+        assert self._opened.wait(PATIENCE)
+
+    async def reached(self):
+        assert await asyncio.to_thread(self._entered.wait, PATIENCE)
+
+    def open(self):
+        self._opened.set()

@@ -7,9 +7,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 import pytest
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.routing import Mount
 
 from toolcall import AIMessage, AIMessageChunk, ProviderError, RemoveMessage
 from toolcall.agent import InMemorySaver, SqliteSaver, create_agent, interrupt
@@ -23,23 +21,25 @@ from toolcall.agent.middleware import (
 )
 from toolcall.testing import ScriptedModel
 
-from .support import PATIENCE, THREAD, answer, anyone, body, cancel, events, payer, pays, serving, strict_payer, user
+from .support import (
+    PATIENCE,
+    THREAD,
+    answer,
+    anyone,
+    body,
+    cancel,
+    connect,
+    events,
+    paused,
+    payer,
+    pays,
+    serving,
+    strict_payer,
+    texts,
+    user,
+)
 
 JSON = {"content-type": "application/json"}
-
-
-def connect(agent, authorize=anyone, **settings):
-    app = Starlette(routes=[Mount("/agent", create_app(agent, authorize=authorize, **settings))])
-    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
-    return httpx.AsyncClient(transport=transport, base_url="http://localhost/agent/")
-
-
-async def paused(http):
-    return events(await http.post("", json=body(user())))[-1]["outcome"]["interrupts"]
-
-
-def texts(agent):
-    return [message.text for message in agent.get_state(THREAD).values.get("messages", ())]
 
 
 def test_an_app_needs_threads_a_guard_and_pauses_that_have_names():

@@ -1,0 +1,223 @@
+"""What has become of each tool call, as a thread's events say. A result's wording is never read. There is no I/O here.
+
+The state knows a call's attempts and questions only until their step ends. `settle` makes a `CallRecord` of them at
+that moment, and `call_records` adds those of the step that has not ended.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import chain
+from typing import Any
+
+from toolcall import AIMessage, ToolMessage
+from toolcall._internal.json import JSON
+from toolcall.messages.types import all_calls
+
+from ..loop.outputs import results_for
+from ..threads.attempts import Attempts
+from ..threads.events import CallOutput, Outcome, ToolStarted
+from ..threads.interrupts import Interrupt
+from ..threads.log import stored_kind
+from ..threads.state import StepProgress, ThreadState
+from ..threads.tasks import is_within
+from .interrupts import is_doubt, reviewed_action
+
+
+class CallStatus(StrEnum):
+    """Where a call stands."""
+
+    PENDING = "pending"
+    NEEDS_APPROVAL = "needs_approval"
+    NEEDS_INPUT = "needs_input"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    NOT_RUN = "not_run"
+    IN_DOUBT = "in_doubt"
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    """One call.
+
+    Attributes:
+        args: What ran or will run. It is the raw text if the model did not write an object.
+        original_args: The model's, if a reviewer edited them.
+        has_own_result: Its result came from its step, and not from an input or from `update_state`.
+    """
+
+    status: CallStatus
+    args: Any
+    original_args: Any = None
+    has_own_result: bool = field(default=False, compare=False)
+
+
+def settle(call: JSON, progress: StepProgress, is_abandoned: bool) -> CallRecord | None:
+    """Return the record of a call whose step has ended, or `None` if nothing happened to it in that step.
+
+    Args:
+        is_abandoned: The step was closed by new input or a cancellation, and did not run to its end.
+    """
+    facts = _CallFacts(call, progress)
+    if not facts.has_any:
+        return None
+    return facts.record(facts.final_status(is_abandoned))
+
+
+def call_records(state: ThreadState, settled: Mapping[str, CallRecord], is_running: bool) -> dict[str, CallRecord]:
+    """Return the record of each call in the conversation, by its id."""
+    messages = state.current_values()["messages"]
+    results = {message.tool_call_id: message for message in messages if isinstance(message, ToolMessage)}
+    open_ids = {call["id"] for call in state.open_calls()} if state.next_step is not None else set()
+
+    records = {}
+    for reply in messages:
+        if not isinstance(reply, AIMessage):
+            continue
+        for call in all_calls(reply):
+            call_id = call["id"]
+            facts = _CallFacts(call, state.progress)
+            if call_id in open_ids and call_id not in state.progress.results:
+                records[call_id] = facts.record(facts.open_status(is_running))
+            elif facts.has_any:
+                record = facts.record(facts.final_status(is_abandoned=False))
+                records[call_id] = _with_given_result(record, results.get(call_id))
+            elif call_id in settled:
+                records[call_id] = _with_given_result(settled[call_id], results.get(call_id))
+            else:
+                status = _status_without_events(call, results.get(call_id), call_id in state.started_calls)
+                records[call_id] = CallRecord(status, call["args"])
+    return records
+
+
+def _with_given_result(record: CallRecord, result: ToolMessage | None) -> CallRecord:
+    """Whoever gives the thread a result for an unfinished call says that it was done."""
+    if record.has_own_result or result is None or result.status == "error" or record.status is CallStatus.REJECTED:
+        return record
+    return replace(record, status=CallStatus.DONE)
+
+
+def _status_without_events(call: Mapping[str, Any], result: ToolMessage | None, was_started: bool) -> CallStatus:
+    """Return the status of a call that came with a history or a fork, or that a hook answered."""
+    if result is not None and result.status != "error":
+        return CallStatus.DONE
+    if was_started:
+        return CallStatus.IN_DOUBT
+    return CallStatus.FAILED if "error" in call else CallStatus.NOT_RUN
+
+
+class _CallFacts:
+    """What one step has logged about one call."""
+
+    def __init__(self, call: Mapping[str, Any], progress: StepProgress) -> None:
+        self._call = call
+        self._id = call["id"]
+        self._progress = progress
+        self._attempts: Attempts = progress.attempts_at(self._id)
+        self._finished = progress.results.get(self._id)
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self._attempts.started or self._finished or self._id in self._progress.vetoes)
+
+    def open_status(self, is_running: bool) -> CallStatus:
+        if question := self._open_question():
+            if is_doubt(question):
+                return CallStatus.IN_DOUBT
+            return CallStatus.NEEDS_APPROVAL if question.reviews else CallStatus.NEEDS_INPUT
+        if self._attempts.outcome is Outcome.PAUSED or not self._attempts.started:
+            return CallStatus.REJECTED if self._is_declined() else CallStatus.PENDING
+        return CallStatus.RUNNING if is_running else self.final_status(is_abandoned=True)
+
+    def final_status(self, is_abandoned: bool) -> CallStatus:
+        attempts = self._attempts
+        if any(self._is_success(attempt.output) for attempt in attempts.returned):
+            return CallStatus.DONE
+        has_succeeded = self._finished is not None and self._is_success(self._finished.output)
+        doubt_decisions = [decision["type"] for question, decision in self._decisions() if is_doubt(question)]
+        if has_succeeded and doubt_decisions[-1:] == ["respond"]:
+            return CallStatus.DONE  # A person has found out what happened.
+
+        if any(attempt.outcome in (None, Outcome.UNKNOWN) for attempt in attempts.in_order):
+            return CallStatus.IN_DOUBT
+        if attempts.raised:
+            # An exception is a failure once the agent has made a result of it. Until then it may follow an effect.
+            is_unhandled = is_abandoned or self._finished is None or bool(doubt_decisions)
+            return CallStatus.IN_DOUBT if is_unhandled else CallStatus.FAILED
+        if attempts.returned:
+            return CallStatus.FAILED
+        if self._subagent_has_acted():
+            return CallStatus.IN_DOUBT
+
+        if self._is_declined():
+            return CallStatus.REJECTED
+        if has_succeeded:
+            return CallStatus.DONE  # A wrapper has answered it, as a cache does.
+        is_invalid = self._finished is not None and self._finished.refused
+        return CallStatus.FAILED if is_invalid else CallStatus.NOT_RUN
+
+    def record(self, status: CallStatus) -> CallRecord:
+        original = self._call["args"]
+        edits = [decision for _, decision in self._vetoes() if decision["type"] == "edit"]
+        written = edits[-1]["edited_action"]["args"] if edits else original
+        args = self._effective_args(written)
+        is_edited = bool(edits) and args != original
+        return CallRecord(status, args, original if is_edited else None, self._finished is not None)
+
+    def _effective_args(self, written: Any) -> Any:
+        """Return the arguments after any wrappers. Those that only a wrapper gave, such as a key, are left out."""
+        given = self._args_under_review()
+        if given is None and self._attempts.last is not None:
+            given = self._attempts.last.args
+            if given is None:
+                return self._call["args"]
+        if given is None or not isinstance(written, dict):
+            return written
+        return {name: value for name, value in given.items() if name in written or name in self._call["args"]}
+
+    def _args_under_review(self) -> JSON | None:
+        for question, index in self._reviews_in(self._progress.pending):
+            args = reviewed_action(question.value, index).get("args")
+            return args if isinstance(args, dict) else None
+        return None
+
+    def _open_question(self) -> Interrupt | None:
+        progress = self._progress
+        for question, _ in self._reviews_in(progress.pending):
+            return question
+        for interrupt_id in progress.waiting.get(self._id, ()):
+            asked = progress.pending.get(interrupt_id)
+            # Any other review is of the calls beside this one, which only waits with them.
+            if asked and (interrupt_id in progress.asked_in_tools or not asked.reviews):
+                return asked
+        return None
+
+    def _reviews_in(self, questions: Mapping[str, Interrupt]) -> Iterator[tuple[Interrupt, int]]:
+        """Yield the questions about this call, and its place in each. A sub-agent's call may have the same id."""
+        for question in questions.values():
+            if question.id not in self._progress.asked_in_tools and self._id in question.tool_call_ids:
+                yield question, question.tool_call_ids.index(self._id)
+
+    def _decisions(self) -> Iterator[tuple[Interrupt, JSON]]:
+        for question, index in self._reviews_in(self._progress.answered):
+            yield question, self._progress.answers[question.id][index]
+
+    def _vetoes(self) -> list[tuple[Interrupt, JSON]]:
+        """Return the decisions other than approval, unless the call has been rewritten since."""
+        standing = self._progress.vetoes.get(self._id, ())
+        return [(question, decision) for question, decision in self._decisions() if question.id in standing]
+
+    def _is_declined(self) -> bool:
+        return any(decision["type"] in ("reject", "respond") for _, decision in self._vetoes())
+
+    def _is_success(self, output: CallOutput | None) -> bool:
+        return output is not None and all(result.status != "error" for result in results_for(self._id, output.update))
+
+    def _subagent_has_acted(self) -> bool:
+        texts: list[str] = []
+        for path, logs in self._progress.children.items():
+            if is_within(path, self._id):
+                texts += chain.from_iterable(logs.values())
+        return any(stored_kind(text) is ToolStarted for text in texts)

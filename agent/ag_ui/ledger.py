@@ -1,0 +1,116 @@
+"""Following threads' logs, so that a client that polls costs only the events that are new."""
+
+import threading
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from toolcall._internal.json import JSON, sendable, without_none
+from toolcall.messages.types import all_calls
+
+from ..threads.codec import Codec
+from ..threads.events import Event, StepEnded
+from ..threads.log import replay
+from ..threads.savers.base import Saver, is_held, pick_events, read_tail
+from ..threads.schema import StateSchema
+from ..threads.state import StepProgress, ThreadState
+from ..threads.steps import TOOLS
+from .calls import CallRecord, call_records, settle
+from .thread import StoredThread, stored_thread
+
+_THREADS_IN_MEMORY = 128
+
+
+@dataclass(frozen=True)
+class ThreadReport:
+    """A thread, whether a run holds it, and its calls, all as of one moment."""
+
+    thread: StoredThread
+    is_running: bool
+    calls: dict[str, CallRecord]
+
+
+class Ledgers:
+    """The ledgers of the threads that were read last."""
+
+    def __init__(self, saver: Saver) -> None:
+        self._ledger_of = lru_cache(_THREADS_IN_MEMORY)(partial(_Ledger, saver))
+
+    def report(self, thread_id: str) -> ThreadReport:
+        """Return a thread as it is now. This blocks, but takes no lock on the thread."""
+        return self._ledger_of(thread_id).report()
+
+
+class _Ledger:
+    """One thread's log as far as it has been read. Only its messages matter here, so it needs no state schema."""
+
+    def __init__(self, saver: Saver, thread_id: str) -> None:
+        self._saver = saver
+        self._thread_id = thread_id
+        self._lock = threading.Lock()
+        self._forget()
+
+    def report(self) -> ThreadReport:
+        with self._lock:
+            self._catch_up()
+            # A tool with no outcome is in doubt only if nobody held the thread while the log stood still.
+            is_running = is_held(self._saver, self._thread_id)
+            while not is_running and self._catch_up():
+                is_running = is_held(self._saver, self._thread_id)
+            calls = call_records(self._state, self._settled, is_running)
+            return ThreadReport(stored_thread(self._state), is_running, calls)
+
+    def _forget(self) -> None:
+        self._state = ThreadState(StateSchema())
+        self._codec = Codec({})
+        self._first_event: list[str] = []
+        self._position = 0
+        self._settled: dict[str, CallRecord] = {}
+
+    def _catch_up(self) -> bool:
+        """Read the new events, and return whether there were any."""
+        tail = read_tail(self._saver, self._thread_id, self._position)
+        # The first event has a random seed, so it shows whether the thread has been deleted, and perhaps made again.
+        if self._position and pick_events(self._saver, self._thread_id, [0]) != self._first_event:
+            self._forget()
+            tail = read_tail(self._saver, self._thread_id, 0)
+        try:
+            self._apply(tail)
+        except BaseException:
+            self._forget()
+            raise
+        return bool(tail)
+
+    def _apply(self, texts: list[str]) -> None:
+        state = self._state
+        progress = state.progress
+        calls = _calls_of_last_reply(state)
+        for event in replay(texts, self._codec, state):
+            if state.progress is not progress:
+                for call in calls:
+                    if record := settle(call, progress, _abandons(event, progress)):
+                        self._settled[call["id"]] = record
+                progress = state.progress
+            calls = _calls_of_last_reply(state)
+        self._first_event = self._first_event or texts[:1]
+        self._position += len(texts)
+
+
+def _calls_of_last_reply(state: ThreadState) -> list[Any]:
+    reply = state.last_reply()
+    return [] if reply is None else list(all_calls(reply))
+
+
+def _abandons(event: Event, progress: StepProgress) -> bool:
+    """Return whether the event that ends a step cuts it short. One that ran to its end leads on, or was told not to."""
+    if not isinstance(event, StepEnded) or event.step != TOOLS:
+        return True
+    return event.next is None and all(result.output.goto != "end" for result in progress.results.values())
+
+
+def shown_calls(records: dict[str, CallRecord]) -> JSON:
+    """Return the records as a client sees them."""
+    shown = {}
+    for call_id, record in records.items():
+        shown[call_id] = without_none(status=record.status.value, args=record.args, originalArgs=record.original_args)
+    return sendable(shown)
