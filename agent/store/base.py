@@ -57,8 +57,6 @@ class Store(ABC):
         self, prefix: Sequence[str], /, *, filter: JSON | None = None, limit: int = 10, offset: int = 0
     ) -> list[Item]:
         """Return the items under the namespace `prefix` whose value has the fields of `filter`, oldest first."""
-        if limit < 0 or offset < 0:
-            raise ValueError(f"limit and offset must be at least 0, not {limit!r} and {offset!r}.")
         return self._find_items(_as_tuple(prefix), filter or {}, limit, offset)
 
     async def aput(self, namespace: Sequence[str], key: str, value: JSON) -> None:

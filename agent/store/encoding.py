@@ -7,9 +7,10 @@ such a prefix with a field of its value. A search reads the items filed under it
 
 import hashlib
 import json
+from itertools import chain
 from typing import Any
 
-from toolcall._internal.json import JSON
+from toolcall._internal.json import JSON, MAX_DEPTH
 
 from .base import Address, Namespace
 
@@ -36,6 +37,9 @@ def as_stored(fields: JSON, role: str) -> JSON:
         stored: JSON = decode(encode(fields))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"{rule} {error}.") from error
+    # Python could write a deeper value and then fail to read it, which would break every search that met it.
+    if _depth(stored) > MAX_DEPTH:
+        raise TypeError(f"A {role} for a store in a database may be nested at most {MAX_DEPTH} levels deep.")
     if stored != fields:
         raise TypeError(f"{rule} Make each tuple a list, and each key a string.")
     return stored
@@ -64,6 +68,16 @@ def search_terms(prefix: Namespace, fields: JSON) -> list[str]:
     if not fields:
         return [_digest(prefix)]
     return _pair(_digest(prefix), _field_digests(fields))
+
+
+def _depth(fields: JSON) -> int:
+    depth = 0
+    level: list[Any] = [fields]
+    while level:
+        depth += 1
+        contents = chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level)
+        level = [content for content in contents if isinstance(content, dict | list)]
+    return depth
 
 
 def _pair(prefix: str, fields: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, SupportsIndex
 
 from toolcall._internal.json import JSON
 
@@ -86,10 +86,21 @@ class SqlStore(Store):
 
     def _find_items(self, prefix: Namespace, fields: JSON, limit: int, offset: int) -> list[Item]:
         terms = search_terms(prefix, as_stored(fields, "filter"))
+        page = (_as_count("limit", limit), _as_count("offset", offset))
         statement = _search_statement(len(terms))
         with self._transaction(write=False) as query:
-            rows = query(statement, *terms, min(limit, _LARGEST_INTEGER), min(offset, _LARGEST_INTEGER))
+            rows = query(statement, *terms, *page)
         return [_item_from(row) for row in rows]
+
+
+def _as_count(name: str, value: object) -> int:
+    """Return a limit or an offset as a number that both databases read alike."""
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{name} is a whole number, not {value!r:.80}.")
+    count = int(value)
+    if count < 0:
+        raise ValueError(f"{name} must be at least 0, not {count}.")
+    return min(count, _LARGEST_INTEGER)
 
 
 def _insert_terms(query: Query, terms: list[str], seq: int, digest: str) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 
-from toolcall._internal.concurrency import start_thread
-
+from ..threads.savers.postgres_client.workers import Workers
 from ..threads.savers.sqlite_file import SqliteFile, names_a_file
 from ..threads.savers.tables import Query
 from .base import T
@@ -27,6 +26,8 @@ class SqliteStore(SqlStore):
         if not names_a_file(path):
             raise TypeError("SqliteStore takes the path of a file. To keep items in memory, use InMemoryStore().")
         self._file = SqliteFile(path, _TABLES, timeout)
+        # By process, since a forked child has none of its parent's threads.
+        self._workers: dict[int, Workers] = {}
 
     def __repr__(self) -> str:
         return f"SqliteStore({str(self._file.path)!r})"
@@ -39,4 +40,5 @@ class SqliteStore(SqlStore):
         return self._file.transaction(write)
 
     def _start(self, work: Callable[[], T]) -> Future[T]:
-        return start_thread(work)
+        # There is one connection, so a second thread would only wait.
+        return self._workers.setdefault(os.getpid(), Workers(1)).start(work)

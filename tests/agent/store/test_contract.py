@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import pytest
 
+from toolcall.agent import InMemoryStore
+
 TEXTS = [
     *("", " ", "a", "A", "a.b", "a/b", 'a","b', "%", "_", "?", "%s", "*", "\\", "$.a", "'; DROP TABLE x; --"),
     *("\x00", "a\x00b", "\n", "\u00e9", "e\u0301", "\U0001f600", "\ud83d", "\ud83d\ude00", "\ufeff"),
@@ -108,6 +110,14 @@ def test_writers_of_one_key_leave_one_whole_item(store):
 def test_bad_arguments_are_refused(store):
     with pytest.raises(TypeError, match="tuple of strings"):
         store.put("users", "k", {})
-    for page in ({"limit": -1}, {"offset": -1}):
-        with pytest.raises(ValueError, match="at least 0"):
+    for page in ({"limit": 1.5}, {"limit": None}, {"offset": "1"}):
+        with pytest.raises(TypeError):
             store.search((), **page)
+
+
+def test_in_memory_a_negative_limit_or_offset_slices_as_it_did_in_the_first_release():
+    store = InMemoryStore()
+    for key in "abc":
+        store.put((), key, {})
+    assert keys(store.search((), limit=-1)) == ["a", "b"]
+    assert keys(store.search((), offset=-2)) == ["b", "c"]

@@ -1,13 +1,25 @@
 """What the stores in a database add: they last, and are shared."""
 
+import asyncio
 import multiprocessing
+import random
 import sqlite3
+import threading
 from contextlib import closing
 from datetime import date
+from operator import methodcaller
 
 import pytest
 
-from toolcall.agent import PostgresSaver, PostgresStore, SqliteSaver, SqliteStore, ThreadStoreError, create_agent
+from toolcall.agent import (
+    InMemoryStore,
+    PostgresSaver,
+    PostgresStore,
+    SqliteSaver,
+    SqliteStore,
+    ThreadStoreError,
+    create_agent,
+)
 from toolcall.testing import ScriptedModel
 
 from ..driving import PATIENCE
@@ -83,6 +95,99 @@ def test_what_would_come_back_changed_is_refused(database):
         with pytest.raises(TypeError, match="are strings"):
             store.put(("users", 7), "k", {})
         assert store.search(()) == []
+
+
+def test_a_page_is_given_in_whole_numbers(database):
+    with open_store(database) as store:
+        store.put((), "k", {})
+        assert len(store.search((), limit=True)) == 1
+        for page in ({"limit": -1}, {"offset": -1}):
+            with pytest.raises(ValueError, match="at least 0"):
+                store.search((), **page)
+
+
+def test_a_value_that_is_too_deep_to_read_back_is_refused(database):
+    value = {}
+    for _ in range(127):
+        value = {"inner": value}
+    with open_store(database) as store:
+        store.put((), "k", value)
+        with pytest.raises(TypeError, match="128 levels"):
+            store.put((), "k", {"inner": value})
+        assert store.get((), "k").value == value
+
+
+async def test_waiting_calls_have_no_threads(database, monkeypatch):
+    threads = set()
+
+    def note_thread(*arguments):
+        threads.add(threading.current_thread())
+        all_are_queued.wait(PATIENCE)
+
+    all_are_queued = threading.Event()
+    with open_store(database) as store:
+        monkeypatch.setattr(store, "put", note_thread)
+        puts = asyncio.gather(*(store.aput((), str(number), {}) for number in range(100)))
+        asyncio.get_running_loop().call_soon(all_are_queued.set)
+        await puts
+    assert len(threads) <= 10
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_processes_that_contend_for_keys_leave_whole_items(database):
+    def work(seed):
+        choose = random.Random(seed).choice
+        for _ in range(25):
+            key = choose("ab")
+            store.delete(("n",), choose("ab"))
+            asyncio.run(store.aput(("n",), key, {"by": seed}))
+            assert all(item.value == {"by": seed} for item in store.search(("n",), filter={"by": seed}))
+
+    with open_store(database) as store:
+        asyncio.run(store.asearch(()))
+        workers = [multiprocessing.get_context("fork").Process(target=work, args=[n], daemon=True) for n in range(3)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join(PATIENCE)
+            assert worker.exitcode == 0
+        items = store.search(())
+        by_writer = [item for seed in range(3) for item in store.search((), filter={"by": seed})]
+        assert sorted(item.key for item in by_writer) == sorted(item.key for item in items) != []
+        assert execute(store, "SELECT count(*) FROM toolcall_store_terms") == [(4 * len(items),)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_calls_do_what_they_do_in_memory(database, seed):
+    choose = random.Random(seed).choice
+    parts = ["", "t1", "t12", "T1", "t1 ", "t1/x", "t_", "t%", "t1\x00", "\ud800"][seed::2]
+    contents = [None, 0, 1, 1.0, True, "1", [], [1], {"a": 1}, {"a": True}]
+
+    def some_namespace():
+        return tuple(choose(parts) for _ in range(choose([0, 1, 1, 2, 2, 3])))
+
+    def some_fields():
+        return {choose(parts[:2]): choose(contents) for _ in range(choose(range(3)))}
+
+    def described(items):
+        return repr([item and (item.namespace, item.key, item.value) for item in items])
+
+    reference = InMemoryStore()
+    addresses = [(some_namespace(), choose(parts)) for _ in range(40)]
+    with open_store(database) as store:
+        for _ in range(120):
+            put = methodcaller("put", *choose(addresses), some_fields())
+            change = choose([put, put, put, methodcaller("delete", *choose(addresses))])
+            change(store)
+            change(reference)
+            get = methodcaller("get", *choose(addresses))
+            assert described([get(store)]) == described([get(reference)])
+            page = {"limit": choose([0, 1, 3, 100]), "offset": choose([0, 0, 1, 5])}
+            for search in (
+                methodcaller("search", some_namespace(), **page),
+                methodcaller("search", some_namespace()[:1], filter=some_fields()),
+            ):
+                assert described(search(store)) == described(search(reference))
 
 
 def test_deleting_leaves_no_row(database):
