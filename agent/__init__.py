@@ -30,8 +30,10 @@ from .threads.history import StateSnapshot
 from .threads.interrupts import Interrupt
 from .threads.savers.memory import InMemorySaver
 from .threads.savers.postgres import PostgresSaver
+from .threads.savers.search import ThreadSummary
 from .threads.savers.sqlite import SqliteSaver
 from .threads.schema import AgentState, PrivateStateAttr, add_messages
+from .threads.status import ThreadStatus
 
 __all__ = [
     "REMOVE_ALL_MESSAGES",
@@ -65,7 +67,9 @@ __all__ = [
     "StructuredOutputValidationError",
     "ThreadBusyError",
     "ThreadMismatchError",
+    "ThreadStatus",
     "ThreadStoreError",
+    "ThreadSummary",
     "ToolRuntime",
     "ToolStrategy",
     "ToolTimeoutError",

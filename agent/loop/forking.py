@@ -48,7 +48,7 @@ def fork_thread(
         log.record(note)
     log.write()
 
-    threads.create(str(thread_id), texts)
+    threads.create(str(thread_id), texts, source=config)
     return {"configurable": {"thread_id": str(thread_id)}}
 
 

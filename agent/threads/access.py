@@ -5,17 +5,21 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 
+from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
 
 from .codec import Classes, Codec
 from .events import Event
 from .log import Storage, ThreadLog, replay, uninterrupted
+from .metadata import storable
 from .requests import has_taken
-from .savers.base import Append, Saver, count_events, hold_thread, read_events, starter_of
+from .savers.base import Append, Saver, count_events, hold_thread, read_events, starter_of, stored_metadata
+from .savers.search import Revision
 from .schema import StateSchema
 from .snapshots.cache import SnapshotCache
 from .state import ThreadState
+from .status import ThreadStatus, status_of_log
 
 T = TypeVar("T")
 
@@ -75,20 +79,32 @@ class Threads:
         """Return an empty log that lasts only as long as its run."""
         return ThreadLog(ThreadState(self._schema))
 
-    def stored_log(self, texts: Sequence[str], append: Append, in_place: bool) -> ThreadLog:
-        """Return a log that carries on after the stored events `texts`."""
+    def stored_log(self, texts: Sequence[str], append: Callable[[int, list[str]], None], in_place: bool) -> ThreadLog:
+        """Return a log that carries on after the stored events `texts`. It is no thread, so it has no summary."""
         codec = Codec(self._classes)
         state = ThreadState(self._schema)
         for _ in replay(texts, codec, state):
             pass
-        return ThreadLog(state, Storage(codec, append, len(texts), in_place))
 
-    def create(self, thread_id: str, texts: list[str]) -> None:
-        """Store a new thread's events in one write. Raises if there is a thread with this id."""
+        def append_only(position: int, added: list[str], _: ThreadStatus) -> None:
+            append(position, added)
+
+        return ThreadLog(state, Storage(codec, append_only, len(texts), in_place))
+
+    def create(self, thread_id: str, texts: list[str], source: Config) -> None:
+        """Store a copy's events in one write. Raises if there is a thread with this id.
+
+        Args:
+            source: Names the thread that was copied. The copy gets that one's metadata, and then this config's.
+        """
+        _, source_id = self.locate(source)
+        metadata = stored_metadata(self.saver, source_id) | _metadata_in(source)
+        if not count_events(self.saver, source_id):  # Without its source's metadata, the copy would escape an erasure.
+            raise ValueError(f"The thread {source_id!r:.100} was deleted while it was being forked.")
         with hold_thread(self.saver, thread_id) as append:
             if count_events(self.saver, thread_id):
                 raise ValueError(f"The thread {thread_id!r:.100} exists already. Choose a new id, or delete it first.")
-            append(0, texts)
+            append(0, texts, Revision(status_of_log(texts), metadata))
 
     @asynccontextmanager
     async def held(self, config: Config, mode: Mode, request_id: str | None = None) -> AsyncIterator[ThreadLog]:
@@ -100,6 +116,7 @@ class Threads:
         saver, thread_id = self.locate(config)
         in_place = mode.blocking or not saver.waits_on_io
         start = starter_of(saver)
+        metadata = _metadata_in(config)
         cleanup = ExitStack()
         has_failed = True
 
@@ -111,7 +128,7 @@ class Threads:
         def open_log() -> ThreadLog:
             append = cleanup.enter_context(hold_thread(saver, thread_id))
             loaded = self._snapshots.load(thread_id)
-            storage = Storage(loaded.codec, append, loaded.position, in_place, start)
+            storage = Storage(loaded.codec, _RunWriter(append, metadata).write, loaded.position, in_place, start)
             log = ThreadLog(loaded.state, storage)
             has_moved_on = configured(config, "checkpoint_id") not in (None, log.state.checkpoint_id)
             if has_moved_on and not has_taken(log.state, request_id):
@@ -128,6 +145,24 @@ class Threads:
             has_failed = False
         finally:
             await uninterrupted(cleanup.close, in_place, start)
+
+
+class _RunWriter:
+    """Stores one run's events. The thread's summary is revised only at the first write, and when its status changes."""
+
+    def __init__(self, append: Append, metadata: JSON) -> None:
+        self._append = append
+        self._metadata = metadata
+        self._stored_status: ThreadStatus | None = None
+
+    def write(self, position: int, texts: list[str], status: ThreadStatus) -> None:
+        revision = None if status is self._stored_status else Revision(status, self._metadata)
+        self._append(position, texts, revision)
+        self._stored_status = status
+
+
+def _metadata_in(config: Config) -> JSON:
+    return storable((config or {}).get("metadata"))
 
 
 def configured(config: Config, key: str) -> object:

@@ -14,8 +14,9 @@ from toolcall._internal.json import JSON
 from ..errors import ThreadStoreError
 from .codec import Codec
 from .events import AgentId, Event, StepEnded, ThreadCreated, event_class, event_from_json, event_to_json
-from .savers.base import Append, Start
+from .savers.base import Start
 from .state import ThreadState
+from .status import ThreadStatus, status_of
 
 T = TypeVar("T")
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -45,13 +46,14 @@ class Storage:
 
     Attributes:
         codec: Has read the events that are stored already.
+        append: Stores events from a position on, with the thread's status after them.
         position: How many events are stored already.
         in_place: Write on the run's own thread, because the run is sync or the write cannot block.
         start: Otherwise, begins the write elsewhere.
     """
 
     codec: Codec
-    append: Append
+    append: Callable[[int, list[str], ThreadStatus], None]
     position: int
     in_place: bool
     start: Start = start_thread
@@ -138,12 +140,13 @@ class ThreadLog:
             with self.lock:
                 texts = self._unwritten
                 self._unwritten = []
+                status = status_of(self.state)
             if isinstance(self._failure, Exception):
                 raise self._failure
             if not texts or self._storage is None:
                 return
             try:
-                self._storage.append(self._storage.position, texts)
+                self._storage.append(self._storage.position, texts, status)
             except Exception as error:
                 self._failure = error
                 raise

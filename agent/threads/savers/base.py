@@ -1,24 +1,31 @@
 """What every checkpointer does."""
 
 import asyncio
-import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from toolcall._internal.concurrency import start_thread
+from toolcall._internal.json import JSON
 
 from ...errors import ThreadBusyError
+from .search import Revision, Search, ThreadSummary
 
-Append = Callable[[int, list[str]], None]
-"""Stores events from a position on: all of them, or none."""
+_PAGE_SIZE = 100
 
 Start = Callable[[Callable[[], Any]], Future[Any]]
 """Begins blocking work on another thread."""
+
+
+class Append(Protocol):
+    """Adds to a thread that is locked."""
+
+    def __call__(self, position: int, events: list[str], revision: Revision | None = None, /) -> None:
+        """Store events from a position on, with any change to the thread's summary: all of that, or none."""
 
 
 class Saver(ABC):
@@ -35,6 +42,35 @@ class Saver(ABC):
     @abstractmethod
     def list_threads(self) -> list[str]:
         """Return the ids of the stored threads."""
+
+    def search_threads(
+        self,
+        prefix: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        limit: int = _PAGE_SIZE,
+        after: ThreadSummary | str | None = None,
+    ) -> list[ThreadSummary]:
+        """Return a page of threads, the most recently updated first. Only the last page is shorter than `limit`.
+
+        Args:
+            prefix: Only the threads whose ids start with exactly this.
+            metadata: Only the threads whose metadata has each of these keys, with the same JSON value.
+            limit: The most threads to return.
+            after: The last entry of the page before, or its `cursor`. That thread need not exist any more.
+        """
+        return self._search(Search.of(prefix, metadata, limit, after))
+
+    async def asearch_threads(
+        self,
+        prefix: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        limit: int = _PAGE_SIZE,
+        after: ThreadSummary | str | None = None,
+    ) -> list[ThreadSummary]:
+        """The async twin of `search_threads`."""
+        search = partial(self.search_threads, prefix, metadata, limit, after)
+        page: list[ThreadSummary] = await asyncio.wrap_future(self._start(search))
+        return page
 
     def delete_thread(self, thread_id: Any) -> None:
         """Delete a thread. Raises `ThreadBusyError` while a run holds it."""
@@ -55,6 +91,14 @@ class Saver(ABC):
     def _read(self, thread_id: str) -> list[str]:
         """Return a thread's events."""
         return self._read_from(thread_id, 0)
+
+    @abstractmethod
+    def _search(self, search: Search) -> list[ThreadSummary]:
+        """Return a page of threads."""
+
+    @abstractmethod
+    def _read_metadata(self, thread_id: str) -> JSON:
+        """Return a thread's metadata, which is empty if there is no such thread."""
 
     @abstractmethod
     def _count(self, thread_id: str) -> int:
@@ -118,6 +162,11 @@ def read_tail(saver: Saver, thread_id: str, start: int) -> list[str]:
 def pick_events(saver: Saver, thread_id: str, positions: Sequence[int]) -> list[str]:
     """Return the stored texts of the events at some ascending positions, leaving out any that there are not."""
     return saver._pick(thread_id, positions)
+
+
+def stored_metadata(saver: Saver, thread_id: str) -> JSON:
+    """Return a thread's metadata, which is empty if there is no such thread."""
+    return saver._read_metadata(thread_id)
 
 
 def read_cached(saver: Saver, thread_id: str, name: str) -> str:
@@ -189,9 +238,3 @@ def busy_error(thread_id: str) -> ThreadBusyError:
 def lost_hold_error(thread_id: str) -> ThreadBusyError:
     """Return the error for a run that no longer holds its thread."""
     return ThreadBusyError(f"This run has lost its hold on the thread {thread_id!r:.100}, and can write nothing more.")
-
-
-def thread_key(thread_id: str) -> str:
-    """Return a short key for any string, which is safe in a row or a file name."""
-    encoded = thread_id.encode(errors="surrogatepass")
-    return hashlib.sha256(encoded).hexdigest()[:32]

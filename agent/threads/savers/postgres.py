@@ -6,7 +6,9 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Any
 
-from .base import Append, thread_key
+from .base import Append
+from .dialects import POSTGRES
+from .keys import thread_key
 from .postgres_client.client import Client
 from .postgres_client.hold import Hold
 from .sql import SqlSaver
@@ -26,10 +28,11 @@ class PostgresSaver(SqlSaver):
         read_only: Never create or change the tables.
     """
 
-    _lock_rows = "FOR UPDATE"
+    _dialect = POSTGRES
 
     def __init__(self, url: str, *, max_connections: int = 10, timeout: float = 10.0, read_only: bool = False) -> None:
         self._client = Client("PostgresSaver", url, POSTGRES_TABLES, max_connections, timeout, read_only)
+        self._read_only = read_only
 
     def close(self) -> None:
         """Close the connections. A later call opens new ones."""

@@ -5,10 +5,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
-from ...errors import ThreadStoreError
-from .base import Saver, lost_hold_error, thread_key
-from .tables import Query
+from toolcall._internal.json import JSON
 
+from ...errors import ThreadStoreError
+from ..status import ThreadStatus
+from .base import Saver, lost_hold_error
+from .dialects import Dialect
+from .keys import thread_key
+from .search import Revision, Search, ThreadSummary
+from .sql_backlog import Backlog
+from .sql_search import find_page
+from .sql_summaries import count_more_events, read_metadata, revise
+from .tables import Query, marks
+
+# This also locks the thread's row, against `Backlog`.
+_ADD_THREAD = "INSERT INTO toolcall_threads VALUES (?, ?) ON CONFLICT (thread) DO UPDATE SET id = excluded.id"
 _INSERT = "INSERT INTO toolcall_events VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq"
 _READ_FROM = "SELECT seq, event FROM toolcall_events WHERE thread = ? AND seq >= ? ORDER BY seq"
 # Well within every database's limit on parameters.
@@ -28,9 +39,8 @@ _WRITE_SNAPSHOT = (
 class SqlSaver(Saver):
     """Threads as rows. Ids and events are ASCII JSON, so that any text, NUL included, survives any database."""
 
-    _find_table = "SELECT 1 FROM information_schema.tables WHERE table_name = ? AND table_schema = current_schema()"
-    _lock_rows: str
-    """Ends a `SELECT` whose rows must not change or go before the transaction ends."""
+    _dialect: Dialect
+    _read_only: bool
 
     @abstractmethod
     def _transaction(self, write: bool) -> AbstractContextManager[Query]:
@@ -48,6 +58,30 @@ class SqlSaver(Saver):
             return sorted(json.loads(row[0]) for row in rows)
         except (ValueError, TypeError) as error:
             raise ThreadStoreError(f"The list of threads is damaged: {error}") from error
+
+    def _search(self, search: Search) -> list[ThreadSummary]:
+        if self._read_only:
+            self._require_summaries()
+        else:
+            Backlog(self._transaction, self._dialect).clear()
+        with self._transaction(write=False) as query:
+            for statement in self._dialect.prefer_indexes:
+                query(statement)
+            return find_page(query, search)
+
+    def _require_summaries(self) -> None:
+        with self._transaction(write=False) as query:
+            is_upgraded = query("SELECT 1 FROM toolcall_format WHERE version >= 2")
+            if not is_upgraded or query("SELECT 1 FROM toolcall_backfill"):
+                raise ThreadStoreError(
+                    "This database has threads in format version 1, which cannot be searched yet. "
+                    "Call search_threads() once on a saver that is not read_only, to upgrade them."
+                )
+
+    def _read_metadata(self, thread_id: str) -> JSON:
+        with self._transaction(write=False) as query:
+            rows = query("SELECT metadata FROM toolcall_summaries WHERE thread = ?", thread_key(thread_id))
+        return read_metadata(rows[0][0]) if rows else {}
 
     def _count(self, thread_id: str) -> int:
         with self._transaction(write=False) as query:
@@ -68,8 +102,8 @@ class SqlSaver(Saver):
         with self._transaction(write=False) as query:
             for start in range(0, len(positions), _PICKED_AT_ONCE):
                 batch = positions[start : start + _PICKED_AT_ONCE]
-                marks = ", ".join("?" * len(batch))
-                statement = f"SELECT event FROM toolcall_events WHERE thread = ? AND seq IN ({marks}) ORDER BY seq"
+                is_picked = f"seq IN ({marks(len(batch))})"
+                statement = f"SELECT event FROM toolcall_events WHERE thread = ? AND {is_picked} ORDER BY seq"
                 rows += query(statement, thread_key(thread_id), *batch)
         return [row[0] for row in rows]
 
@@ -83,15 +117,15 @@ class SqlSaver(Saver):
 
     def _write_cached(self, thread_id: str, texts: Mapping[str, str]) -> None:
         with self._cache_transaction(write=True) as query:
-            if not query(self._find_table, "toolcall_snapshots"):
+            if not query(self._dialect.find_table, "toolcall_snapshots"):
                 query(_CREATE_SNAPSHOTS)
             for name, text in texts.items():
                 query(_WRITE_SNAPSHOT, name, text, thread_key(thread_id))
 
     def _request_cancel(self, thread_id: str, turn: str) -> None:
         statement = (
-            f"INSERT INTO toolcall_cancels SELECT thread, ? FROM toolcall_threads WHERE thread = ? {self._lock_rows}"
-            " ON CONFLICT (thread) DO UPDATE SET turn = excluded.turn"
+            "INSERT INTO toolcall_cancels SELECT thread, ? FROM toolcall_threads WHERE thread = ?"
+            f" {self._dialect.lock_rows} ON CONFLICT (thread) DO UPDATE SET turn = excluded.turn"
         )
         with self._transaction(write=True) as query:
             query(statement, json.dumps(turn), thread_key(thread_id))
@@ -101,14 +135,26 @@ class SqlSaver(Saver):
             rows = query("SELECT turn FROM toolcall_cancels WHERE thread = ?", thread_key(thread_id))
         return json.loads(rows[0][0]) if rows else None
 
-    def _append(self, thread_id: str, still_held: Callable[[Query], bool], position: int, events: list[str]) -> None:
+    def _append(
+        self,
+        thread_id: str,
+        still_held: Callable[[Query], bool],
+        position: int,
+        events: list[str],
+        revision: Revision | None = None,
+    ) -> None:
         key = thread_key(thread_id)
+        event_count = position + len(events)
         with self._transaction(write=True) as query:
-            # Whatever became of the lock, only one writer can add the next event.
-            if _next_position(query, key) != position or not still_held(query):
+            if not still_held(query):
                 raise lost_hold_error(thread_id)
-            if position == 0:
-                query("INSERT INTO toolcall_threads VALUES (?, ?) ON CONFLICT DO NOTHING", key, json.dumps(thread_id))
+            # Whatever became of the lock, only one writer can add the next event. In the middle of a run, the one
+            # statement that keeps the summary's count also shows that the log ends where this writer left it.
+            if revision is not None or not count_more_events(query, key, position, event_count):
+                query(_ADD_THREAD, key, json.dumps(thread_id))
+                if _next_position(query, key) != position:
+                    raise lost_hold_error(thread_id)
+                revise(query, thread_id, event_count, revision or Revision(ThreadStatus.UNFINISHED, {}))
             for seq, event in enumerate(events, position):
                 if not query(_INSERT, key, seq, event):
                     raise lost_hold_error(thread_id)
@@ -118,7 +164,7 @@ class SqlSaver(Saver):
             query("DELETE FROM toolcall_events WHERE thread = ?", thread_key(thread_id))
             # A trigger removes the thread's rows from the tables that version 2 added.
             query("DELETE FROM toolcall_threads WHERE thread = ?", thread_key(thread_id))
-            if query(self._find_table, "toolcall_snapshots"):
+            if query(self._dialect.find_table, "toolcall_snapshots"):
                 query("DELETE FROM toolcall_snapshots WHERE thread = ?", thread_key(thread_id))
 
 

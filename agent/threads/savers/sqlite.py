@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from .base import Append
+from .dialects import SQLITE
 from .sql import SqlSaver
-from .sqlite_file import FIND_TABLE, SqliteFile, names_a_file
+from .sqlite_file import SqliteFile, names_a_file
 from .tables import Query
 from .thread_tables import SQLITE_TABLES
 
@@ -22,13 +23,13 @@ class SqliteSaver(SqlSaver):
         read_only: Never create or change the database.
     """
 
-    _find_table = FIND_TABLE
-    _lock_rows = ""  # A writer has the whole database to itself.
+    _dialect = SQLITE
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 10.0, read_only: bool = False) -> None:
         if not names_a_file(path):
             raise TypeError("SqliteSaver takes the path of a file. To keep threads in memory, use InMemorySaver().")
         self._file = SqliteFile(path, SQLITE_TABLES, timeout, read_only)
+        self._read_only = read_only
         self.path = self._file.path
         # Now, since a child that was forked in the middle of a run's import would wait for that import for good.
         from .sqlite_locks import FileLocks

@@ -15,7 +15,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ...errors import ThreadStoreError
-from .base import busy_error, thread_key
+from .base import busy_error
+from .keys import thread_key
 
 _GUARD_POLL_SECONDS = 0.002
 

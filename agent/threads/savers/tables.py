@@ -10,6 +10,11 @@ Query = Callable[..., list[Any]]
 """Runs a statement with `?` parameters, and returns its rows."""
 
 
+def marks(count: int) -> str:
+    """Return the SQL for `count` parameters."""
+    return ", ".join("?" * count)
+
+
 @dataclass(frozen=True)
 class Tables:
     """What a saver or a store keeps in a database.

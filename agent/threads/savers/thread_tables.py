@@ -38,7 +38,7 @@ def _version_2(bytes_type: str) -> tuple[str, ...]:
     return (
         f"CREATE TABLE toolcall_summaries (thread TEXT PRIMARY KEY, id {bytes_type} NOT NULL,"
         f" id_start {bytes_type} NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,"
-        " status TEXT NOT NULL, event_count INTEGER NOT NULL, metadata TEXT NOT NULL)",
+        f" status TEXT NOT NULL, event_count INTEGER NOT NULL, metadata {bytes_type} NOT NULL)",
         "CREATE INDEX toolcall_summaries_by_time ON toolcall_summaries (updated_at, thread, id_start)",
         "CREATE INDEX toolcall_summaries_by_id ON toolcall_summaries (id_start, updated_at, thread)",
         "CREATE TABLE toolcall_terms"

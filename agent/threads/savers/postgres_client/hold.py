@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..base import busy_error, lost_hold_error, thread_key
+from ..base import busy_error, lost_hold_error
+from ..keys import thread_key
+from ..search import Revision
 from ..tables import Query
 from .patience import waiting_since
 
 if TYPE_CHECKING:
     from .database import Database
 
-Write = Callable[[Callable[[Query], bool], int, list[str]], None]
+Write = Callable[[Callable[[Query], bool], int, list[str], Revision | None], None]
 """Stores events at a position, if that is the log's end and the given check passes."""
 
 
@@ -40,15 +42,15 @@ class Hold:
         with self._database.transaction() as query:
             self._first_event = self._read_first_event(query)
 
-    def append(self, position: int, events: list[str]) -> None:
+    def append(self, position: int, events: list[str], revision: Revision | None = None) -> None:
         """Store events from `position` on, or raise `ThreadBusyError` if another run has or had the thread."""
         if not self._database.is_usable:
             raise lost_hold_error(self._thread_id)
         try:
-            self._write(self._check_session, position, events)
+            self._write(self._check_session, position, events, revision)
         except _SessionEndedError:
             self._retake()
-            self._write(self._is_held, position, events)
+            self._write(self._is_held, position, events, revision)
         if position == 0 and events:
             self._first_event = events[0]
 
