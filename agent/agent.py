@@ -225,6 +225,22 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
         """The async twin of `update_state`."""
         return await self._runner.update_state(config, values, ASYNC)
 
+    def cancel(self, config: ConfigLike, *, context: ContextT | Mapping[str, Any] | None = None) -> bool:
+        """End a thread's unfinished turn, from any process. Returns whether there was one.
+
+        This does not wait for a run that is going. That run starts no further step or tool, keeps the results of the
+        tools that have started, and returns its state with `"__cancelled__"`. The thread then takes new input.
+
+        Args:
+            config: Names the thread. With the `request_id` of an earlier turn, nothing is cancelled.
+            context: For the filters, which see the results that open calls are given.
+        """
+        return run_blocking(self._runner.cancel(config, context, SYNC))
+
+    async def acancel(self, config: ConfigLike, *, context: ContextT | Mapping[str, Any] | None = None) -> bool:
+        """The async twin of `cancel`."""
+        return await self._runner.cancel(config, context, ASYNC)
+
     def fork(self, config: ConfigLike, thread_id: str | int | UUID, before: str | None = None) -> JSON:
         """Copy a conversation to a new thread, and return that thread's config. No tool runs.
 

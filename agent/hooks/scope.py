@@ -10,6 +10,7 @@ from toolcall import BaseMessage
 from toolcall._internal.concurrency import running_loop
 from toolcall._internal.mode import ASYNC, SYNC, Mode
 
+from ..threads.cancels import CancelWatch
 from ..threads.log import ThreadLog
 from ..threads.tasks import TaskPath
 from .channel import Channel
@@ -37,6 +38,7 @@ class RunHandle:
         borrowed_gates: Those among them that are another run's.
         is_strict: This agent, or one above it, has `strict_approval`.
         retry_is_chosen: The caller asked for this run in order to try a failed call again.
+        cancel_watch: Looks out for a cancellation of the stored thread that the run belongs to, if there is one.
         context: The run's context. It, `context_schema` and `store` are passed on to sub-agents.
         filter_message: Passes a message through the run's filters.
         has_filters_of_its_own: Some of those do not cover sub-agents.
@@ -55,6 +57,7 @@ class RunHandle:
     borrowed_gates: Sequence[BorrowedGate] = ()
     is_strict: bool
     retry_is_chosen: bool = False
+    cancel_watch: CancelWatch | None = None
     context: Any
     context_schema: Any
     store: Any
@@ -104,6 +107,17 @@ class RunHandle:
         if self.parent is None:
             return False
         return self.parent.subruns.is_closed or self.parent.run.must_stop
+
+    @property
+    def is_being_cancelled(self) -> bool:
+        """Whether this run, or another on its thread, has seen a request to cancel."""
+        return self.cancel_watch is not None and self.cancel_watch.has_seen_request
+
+    async def may_start_work(self) -> bool:
+        """Return whether a step or an attempt at a tool may begin. This looks for a request to cancel."""
+        if self.cancel_watch is not None and await self.cancel_watch.check(self.mode):
+            return False
+        return not self.must_stop
 
 
 @dataclass(slots=True)

@@ -5,21 +5,15 @@ twice: in the sender's log before it is made, and in the receiver's once the inp
 until its next input. A delivery that both logs have is carried on, and one that only the sender's has is refused.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from ..errors import ThreadMismatchError
-from ..hooks.channel import Channel
 from ..hooks.requests import Command
 from ..hooks.scope import Scope, current_scope
-from ..hooks.subruns import Ending, InnerRun
 from ..threads.events import NoteWritten
 from ..threads.log import ThreadLog
 from .definition import Definition
-from .departures import check_retraces
-from .earlier_logs import SEPARATE
-from .fallback_runs import fail_again, log_opening, logging_failure
 
 # The owners of the notes in the two logs.
 _SENT = "deliveries:sent"
@@ -87,7 +81,7 @@ class Delivery:
 
 def delivery_of(input: Any, agent: Definition, thread_id: str, receiver: ThreadLog) -> Delivery | None:
     """Return the delivery that a run's input is, if it comes from code that a strict run may start again."""
-    sender = _strict_sender()
+    sender = strict_caller()
     if sender is None:
         return None
     if isinstance(input, Command) and input.update:
@@ -98,46 +92,8 @@ def delivery_of(input: Any, agent: Definition, thread_id: str, receiver: ThreadL
     return Delivery(sender, receiver, digest)
 
 
-@contextmanager
-def in_order_of_callers_runs(agent: Definition, thread_id: str, channel: Channel) -> Iterator[None]:
-    """Hold a run on a separate thread to the rules for code that starts again, as a sub-agent's run is."""
-    sender = _strict_sender()
-    if sender is None:
-        yield
-        return
-
-    log = sender.run.log
-    key = _key_of_thread(sender, agent, thread_id)
-    with log.lock:
-        with sender.subruns.refusing_after_mismatch():
-            fail_again(sender, key, agent.name)
-            if sender.path.is_in_tool:
-                check_retraces(sender, key)
-        opening = log_opening(sender, key)
-        run = InnerRun(channel)
-        sender.subruns.on_separate_threads[key] = run
-
-    ending = Ending.FAILED
-    try:
-        with logging_failure(log, opening):
-            yield
-        ending = Ending.FINISHED
-    finally:
-        run.end(ending)
-
-
-def note_thread_is_reached(agent: Definition, thread_id: str) -> None:
-    """Note that the caller has come back to a separate thread. A run that could not open its log has not."""
-    if sender := _strict_sender():
-        sender.subruns.reached_threads.add(_key_of_thread(sender, agent, thread_id))
-
-
-def _key_of_thread(sender: Scope, agent: Definition, thread_id: str) -> str:
-    digest = sender.run.log.state.derive("thread", sorted(agent.tools_by_name), thread_id)
-    return f"{SEPARATE}{digest}/{agent.name or ''}"
-
-
-def _strict_sender() -> Scope | None:
+def strict_caller() -> Scope | None:
+    """Return the tool or hook of a strict run that is running now."""
     scope = current_scope.get()
     if scope is None or scope.has_returned or not scope.run.is_strict:
         return None

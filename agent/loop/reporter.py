@@ -3,15 +3,17 @@
 from collections.abc import Awaitable
 from typing import Any
 
-from toolcall import BaseMessage, ToolMessage
+from toolcall import BaseMessage
 from toolcall._internal.json import JSON
 from toolcall.messages.types import printable
 
 from ..hooks.channel import Channel
 from ..threads.access import configured
+from ..threads.events import CallFinished
 from ..threads.log import ThreadLog
-from ..threads.steps import Step
+from ..threads.steps import TOOLS, Step
 from .definition import Definition
+from .outputs import results_for
 
 
 class Reporter:
@@ -73,6 +75,13 @@ class Reporter:
         """Say that an attempt has raised."""
         self._channel.send("tools", {"event": "tool-error", "tool_call_id": call_id, "message": text})
 
-    def call_finished(self, call_id: str, result: ToolMessage) -> None:
-        """Send a call's final result."""
-        self._channel.send("tools", {"event": "tool-finished", "tool_call_id": call_id, "output": result})
+    def call_finished(self, finished: CallFinished) -> None:
+        """Send a call's final result, and the update that it came in."""
+        update = finished.output.update
+        own_results = results_for(finished.call_id, update)
+        for message in update["messages"]:
+            self.message(message, TOOLS)
+            if any(message is result for result in own_results):
+                event = {"event": "tool-finished", "tool_call_id": finished.call_id, "output": message}
+                self._channel.send("tools", event)
+        self.update(TOOLS, update)

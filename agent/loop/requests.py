@@ -22,13 +22,16 @@ from ..threads.state import ThreadState
 from ..threads.values import to_plain_data
 
 
-def request_id_in(config: Config, has_thread: bool) -> str | None:
-    """Return the config's `request_id` as text, if it has one that a thread can remember."""
+def warn_of_unused_request_id(config: Config) -> None:
+    """Warn if the config has a `request_id`. Call this when no thread could remember it."""
+    if (config or {}).get("request_id") is not None:
+        warnings.warn("toolcall does nothing with 'request_id' unless the agent has a checkpointer.", stacklevel=2)
+
+
+def request_id_in(config: Config) -> str | None:
+    """Return the config's `request_id` as text, if it has one."""
     request_id = (config or {}).get("request_id")
     if request_id is None:
-        return None
-    if not has_thread:
-        warnings.warn("toolcall does nothing with 'request_id' unless the agent has a checkpointer.", stacklevel=2)
         return None
     if not isinstance(request_id, str | int | UUID) or isinstance(request_id, bool) or request_id == "":
         raise ValueError(
@@ -80,11 +83,16 @@ async def result_of_turn(threads: Threads, thread_id: str, turn: int, mode: Mode
 
     def read() -> JSON:
         values: JSON = {}
+        was_cancelled = False
         for _, state in threads.read_each(thread_id):
             if state.turn_count > turn:
                 break
             values = state.values
-        return state.schema.public(values)
+            was_cancelled = state.is_cancelled
+        result = state.schema.public(values)
+        if was_cancelled:
+            result["__cancelled__"] = True
+        return result
 
     return read() if mode.blocking else await threads.off_the_loop(read)
 

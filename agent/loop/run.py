@@ -1,13 +1,14 @@
 """The loop: take an input, then run steps until the end or a pause."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from toolcall._internal.concurrency import running_loop
 from toolcall._internal.json import JSON, omit
 from toolcall._internal.mode import Mode
+from toolcall._internal.thread_pool import reusing_threads
 from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls
 from toolcall.tools.supervision import supervising
@@ -18,12 +19,15 @@ from ..hooks.pauses import Pause, entered
 from ..hooks.requests import Command
 from ..hooks.runtime import Runtime
 from ..hooks.scope import RunHandle, Scope, current_scope
-from ..threads.events import RequestTaken, Routed, StateEdited, StoppedAtBreakpoint
+from ..threads.events import CallFinished, RequestTaken, Routed, StateEdited, StoppedAtBreakpoint
 from ..threads.log import ThreadLog
 from ..threads.steps import MODEL, TOOLS, Phase, Step
 from ..threads.tasks import TaskPath
 from .admission import Admission
 from .answers import Answers
+from .arrival import Arrival
+from .cancelling import record_cancellation
+from .context import explain_wrong_context
 from .definition import Definition
 from .direct_calls import NoGatedCalls
 from .empty_reply import withdraw_empty_reply
@@ -92,7 +96,39 @@ class Run:
         """Return a new scope for users' code that this run calls."""
         return Scope(self.handle, TaskPath(task))
 
-    async def begin(self, input: Any, request: RequestTaken | None = None) -> None:
+    async def drive(self, arrival: Arrival) -> None:
+        """Take an input, and run steps until the end, a pause or a cancellation."""
+        try:
+            with reusing_threads():
+                await self._begin(arrival.input, arrival.request)
+                if arrival.delivery is not None:
+                    await arrival.delivery.confirm()
+                if arrival.passes_breakpoint or not self._waits_at_breakpoint():
+                    await self._proceed()
+                for finished in await self.end_if_cancelled():
+                    self._reporter.call_finished(finished)
+        except BaseException as error:
+            explain_wrong_context(error, self.agent.context_schema, self.runtime.context)
+            with suppress(Exception):
+                error.agent_state = self.result()  # type: ignore[attr-defined]
+            raise
+
+    async def is_to_be_cancelled(self) -> bool:
+        """Return whether this run's turn is unfinished, and someone has asked to cancel it."""
+        watch = self.handle.cancel_watch
+        # A sub-agent only stops. The turn is the outermost run's.
+        if watch is None or self.handle.parent is not None or self._state.next_step is None:
+            return False
+        return await watch.check(self.handle.mode)
+
+    async def end_if_cancelled(self) -> list[CallFinished]:
+        """End the turn if someone has asked for that, and return the results that its open calls were given."""
+        if not await self.is_to_be_cancelled():
+            return []
+        with entered(self.scope("cancel")):
+            return await record_cancellation(self.log, self.admit)
+
+    async def _begin(self, input: Any, request: RequestTaken | None) -> None:
         """Take new input, an answer to a pause, or `None` to carry on. `request` is stored in the same write."""
         with entered(self.scope("input")):
             if isinstance(input, Command):
@@ -106,14 +142,14 @@ class Run:
         await self.log.flush()
         self._reporter.values(self.log)
 
-    def waits_at_breakpoint(self) -> bool:
+    def _waits_at_breakpoint(self) -> bool:
         """Return whether the run has stopped at a breakpoint, and nobody has told it to go on."""
         progress = self._state.progress
         if progress.is_requested or progress.attempts:
             return False
         return progress.stopped_at_breakpoint or str(self._state.last_step) in self.agent.interrupt_after
 
-    async def proceed(self) -> None:
+    async def _proceed(self) -> None:
         """Run steps until there are none, or something pauses."""
         budget = _StepBudget(self.runtime.config.get("recursion_limit"), len(self._stack.state_hooks))
         while step := self._next_step():
@@ -121,6 +157,8 @@ class Run:
             if self._state.progress.is_waiting(name) or self.handle.must_stop:
                 return
             await self._reporter.drain()
+            if not await self.handle.may_start_work():
+                return
             if name in self.agent.interrupt_before and not self._state.progress.stopped_at_breakpoint:
                 await self.log.save(StoppedAtBreakpoint())
                 return
@@ -137,7 +175,7 @@ class Run:
                 return
 
     def result(self) -> JSON:
-        """Return the public state, and the pending questions if there are any."""
+        """Return the public state, with any pending questions or the mark of a cancellation."""
         values = self.log.current_values()
         if self._state.next_step == TOOLS:
             # An answer does not stand until the calls beside it have succeeded.
@@ -145,6 +183,8 @@ class Run:
         result = self.agent.schema.public(values)
         if pending := self._state.progress.pending:
             result["__interrupt__"] = list(pending.values())
+        if self._state.is_cancelled:
+            result["__cancelled__"] = True
         return result
 
     @contextmanager

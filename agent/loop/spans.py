@@ -57,7 +57,9 @@ async def _run_span(
     async with _pausable(span):
         yield
         state = run.log.state
-        if state.progress.pending or state.next_step is not None:
+        if state.is_cancelled:
+            span.attributes["toolcall.outcome"] = "cancelled"
+        elif state.progress.pending or state.next_step is not None:
             span.attributes["toolcall.outcome"] = "paused"
         elif reply := state.last_reply():
             span.keep("gen_ai.output.messages", [reply], replies)

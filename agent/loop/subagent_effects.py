@@ -15,6 +15,17 @@ def tools_started_in(log: ThreadLog, tool: TaskPath) -> list[str]:
     return [name for names in tools_started_by_run(log, tool).values() for name in names]
 
 
+def tools_started_for_call(log: ThreadLog, call_id: str) -> list[str]:
+    """Return the name of each tool that a sub-agent has started in any attempt at a call."""
+    with log.lock:
+        children = dict(log.state.progress.children)
+    names = []
+    for path, logs in children.items():
+        if is_within(path, call_id):
+            names += [name for texts in logs.values() for name in _started_tools(texts)]
+    return names
+
+
 def tools_started_by_run(log: ThreadLog, tool: TaskPath, only_unfinished: bool = False) -> dict[str, list[str]]:
     """Return the tools that each sub-agent inside `tool` has started, by its log's key."""
     with log.lock:
@@ -30,8 +41,7 @@ def has_effects_before_edit(log: ThreadLog, call: TaskPath) -> bool:
         children = dict(log.state.progress.children)
     if any(path.startswith(f"{call}/") for path in children):
         return False
-    earlier = [logs for path, logs in children.items() if is_within(path, call.task)]
-    return any(_started_tools(texts) for logs in earlier for texts in logs.values())
+    return bool(tools_started_for_call(log, call.task))
 
 
 def has_effects_elsewhere(log: ThreadLog, tool: TaskPath, return_count: int) -> bool:

@@ -22,7 +22,7 @@ from .admission import Admission
 from .approval.batch import Batches
 from .approval.questions import Questions
 from .offered import Tools
-from .outputs import error_result, results_for
+from .outputs import error_result
 from .pausing import PauseLog
 from .reporter import Reporter
 from .resolution import Resolver
@@ -98,7 +98,7 @@ class ToolsStep:
             yield group
 
     async def _run_call(self, call: Any) -> None:
-        if self._has_failed:
+        if self._has_failed or self._run.is_being_cancelled:
             return
         try:
             finished = await self._finish_call(call)
@@ -109,7 +109,7 @@ class ToolsStep:
         except BaseException:
             self._has_failed = True
             raise
-        self._report(finished)
+        self._reporter.call_finished(finished)
 
     async def _finish_call(self, call: Any) -> CallFinished:
         runnable = self._runnable.get(call["id"])
@@ -123,15 +123,6 @@ class ToolsStep:
     async def _without_running(self, call: Any, error: str, refused: bool) -> CallFinished:
         update = await self._admit.update({"messages": [error_result(call, error)]})
         return CallFinished(call["id"], CallOutput(update), refused=refused)
-
-    def _report(self, finished: CallFinished) -> None:
-        update = finished.output.update
-        own_results = results_for(finished.call_id, update)
-        for message in update["messages"]:
-            self._reporter.message(message, TOOLS)
-            if any(message is result for result in own_results):
-                self._reporter.call_finished(finished.call_id, message)
-        self._reporter.update(TOOLS, update)
 
     def _result(self) -> StepResult:
         state = self._log.state

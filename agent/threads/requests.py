@@ -17,3 +17,11 @@ def request_digest(request_id: str, *parts: str) -> str:
 def has_taken(state: ThreadState, request_id: str | None) -> bool:
     """Return whether a thread has taken an input under this id."""
     return request_id is not None and request_digest(request_id) in state.requests
+
+
+def turn_of_request(state: ThreadState, request_id: str | None) -> int | None:
+    """Return the number of the turn in which a thread took an input under this id, if it has."""
+    if request_id is None or not has_taken(state, request_id):
+        return None
+    _, turn = state.requests[request_digest(request_id)]
+    return int(turn)

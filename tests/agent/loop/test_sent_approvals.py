@@ -142,3 +142,12 @@ def test_another_provider_is_told_that_an_approval_is_not_the_deed():
     with FakeProvider([ASKS, "I cannot."]) as fake:
         fake.model("anthropic").invoke(approved(fake.model("openai").bind_tools(TOOLS)))
     assert "only approved" in json.dumps(fake.requests[-1].body)
+
+
+def test_it_is_not_sent_once_its_run_has_been_cancelled():
+    with FakeProvider([ASKS, "Hello."]) as fake:
+        agent = agent_on(fake, checkpointer=InMemorySaver(), interrupt_after=["tools"])
+        agent.invoke(GO, THREAD)
+        agent.cancel(THREAD)
+        agent.invoke({"messages": "Never mind."}, THREAD)
+    assert approvals(fake) == [False]
