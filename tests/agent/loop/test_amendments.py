@@ -1,5 +1,8 @@
 """What a fork does with the messages that were removed, replaced or summarized after its cut."""
 
+import random
+import re
+
 import pytest
 
 from toolcall import AIMessage, HumanMessage, RemoveMessage
@@ -186,3 +189,35 @@ def test_what_a_summary_stands_for_does_not_come_back_once_it_is_erased(covered,
     chat.change("update_state", summary(), *removals(covered))
     chat.change("update_state", *change)
     assert chat.forked() == expected
+
+
+def marks_in(text):
+    return {int(number) for number in re.findall(r"mark(\d+)", text)}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_fork_of_any_history_holds_what_is_later_or_erased(seed):
+    """Each message has a mark of its own. Summaries quote all that they cover, and redactions the latest message."""
+    chance = random.Random(seed)
+    saver = InMemorySaver()
+    summarizer = SummarizationMiddleware(
+        ScriptedModel(),
+        trigger=("messages", 6),
+        keep=("messages", 2),
+        summarizer=lambda old: " ".join(message.text for message in old),
+    )
+    model = ScriptedModel([AIMessage(f"mark{number}", id=str(number)) for number in range(101, 120, 2)])
+    agent = create_agent(model, middleware=[summarizer], checkpointer=saver)
+    for number in range(100, 120, 2):
+        messages = agent.invoke({"messages": [HumanMessage(f"mark{number}", id=str(number))]}, CONFIG)["messages"]
+        target = chance.choice(messages).id
+        changes = [[], [], [RemoveMessage(target)], [HumanMessage(f"As in {messages[-1].text}", id=target)]]
+        agent.update_state(CONFIG, {"messages": chance.choice(changes)})
+
+    in_source = marks_in(str(agent.get_state(CONFIG).values))
+    for number in range(100, 120):
+        agent.fork(CONFIG, number, str(number))
+        assert marks_in("".join(read_events(saver, str(number)))) <= {mark for mark in in_source if mark < number}
+    whole = agent.fork(CONFIG, "whole")
+    assert agent.get_state(whole).values == agent.get_state(CONFIG).values
+    assert marks_in("".join(read_events(saver, "whole"))) == in_source
