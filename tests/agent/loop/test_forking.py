@@ -260,3 +260,33 @@ def test_a_run_limit_counts_only_what_the_fork_keeps_of_its_last_turn(index):
     agent.invoke(GO, CONFIG)
     messages = agent.invoke({"messages": ["One", "Two"]}, CONFIG)["messages"]
     assert texts(agent.invoke(None, agent.fork(CONFIG, "f", messages[index].id)))[index:] == ["Done"]
+
+
+def test_a_cancelled_turn_stays_cancelled_in_a_fork():
+    bank = Bank()
+    saver = InMemorySaver()
+    agent = build(bank.tools, [call("a")], saver=saver, middleware=[gate()])
+    request = {"request_id": "r"}
+    agent.invoke(GO, CONFIG | request)
+    agent.cancel(CONFIG)
+    cancelled = agent.invoke(None, CONFIG)
+    whole = agent.fork(CONFIG, "whole")
+    next_question = agent.invoke({"messages": "Next"}, CONFIG)["messages"][-2]
+    edited = agent.fork(CONFIG, "edited", next_question.id)
+
+    for fork in (whole, edited, agent.fork(whole, "again")):
+        assert agent.invoke(None, fork) == agent.invoke(GO, fork | request) == cancelled
+        assert saver.search_threads(prefix=fork["configurable"]["thread_id"])[0].status == "cancelled"
+        assert texts(agent.invoke(GO, fork))[-1] == "Done"
+    later = agent.fork(CONFIG, "later")
+    assert agent.invoke(GO, later | request) == agent.invoke(GO, CONFIG | request)
+    assert agent.invoke(None, later) == agent.invoke(None, CONFIG)
+    assert bank.paid == []
+
+
+def test_a_cancelled_turn_without_a_request_can_be_copied_or_regenerated():
+    agent = build(Bank().tools, [call("a")], middleware=[gate()])
+    reply = agent.invoke(GO, CONFIG)["messages"][1]
+    agent.cancel(CONFIG)
+    assert agent.invoke(None, agent.fork(CONFIG, "whole"))["__cancelled__"]
+    assert asked(agent.invoke(None, agent.fork(CONFIG, "early", reply.id)))
