@@ -27,6 +27,10 @@ class ResumeError(ValueError):
     """An answer to a pause was refused. Nothing was stored, so a corrected one can be sent."""
 
 
+class RunCancelledError(RuntimeError):
+    """A tool or a hook has run an agent, which needed a tool after their thread had been cancelled."""
+
+
 class NoCheckpointerError(RuntimeError):
     """A run paused, but its agent has no checkpointer from which to resume it."""
 

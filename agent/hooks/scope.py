@@ -113,11 +113,16 @@ class RunHandle:
         """Whether this run, or another on its thread, has seen a request to cancel."""
         return self.cancel_watch is not None and self.cancel_watch.has_seen_request
 
-    async def may_start_work(self) -> bool:
-        """Return whether a step or an attempt at a tool may begin. This looks for a request to cancel."""
-        if self.cancel_watch is not None and await self.cancel_watch.check(self.mode):
-            return False
-        return not self.must_stop
+    async def look_for_cancellation(self) -> bool:
+        """Return whether someone has asked to cancel the turn that this run is part of."""
+        return self.cancel_watch is not None and await self.cancel_watch.check(self.mode)
+
+    @property
+    def is_called_by_users_code(self) -> bool:
+        """Whether a tool's function or a hook waits for this run, as opposed to `as_tool` or the thread's caller."""
+        if self.parent is not None:
+            return not self.parent.is_agent
+        return not self.log.is_stored
 
 
 @dataclass(slots=True)

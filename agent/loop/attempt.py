@@ -84,8 +84,7 @@ class AttemptRunner:
         self._reporter.tool_started(self._call_id, tool.name, shown_args)
         await self._reporter.drain()
 
-        if not await self._run.may_start_work():
-            raise Pause
+        await self._stop_if_told_to()
         scope = self._scope_for(tool, allowed)
         self._attempted_tools.add(tool.name)
         with self._log.lock:
@@ -96,8 +95,8 @@ class AttemptRunner:
         await self._log.flush()
         # From here until `ToolEnded` is stored, a crash or a cancellation leaves the call in doubt.
         try:
-            if self._run.must_stop:
-                raise Pause
+            # Again, so that no tool runs unless its start was stored before a request to cancel was.
+            await self._stop_if_told_to()
             with _unknown_outcome_first(), entered(scope), code_is_running(scope):
                 work = self._with_subagents(prepared, scope)
                 output = await traced_attempt(work, tool.name, self._call_id, shown_args, self._run.mode)
@@ -143,6 +142,10 @@ class AttemptRunner:
         """Whether a concurrent request of the wrappers has started since, so that the decision is out of date."""
         since = self._attempts.in_order[attempts_seen:]
         return any(attempt.tool_name != tool.name or not tool.idempotent for attempt in since)
+
+    async def _stop_if_told_to(self) -> None:
+        if await self._run.look_for_cancellation() or self._run.must_stop:
+            raise Pause
 
     def _scope_for(self, tool: BaseTool, allowed: Allowed) -> Scope:
         return Scope(

@@ -13,6 +13,7 @@ from ..threads.log import ThreadLog
 from ..threads.steps import INPUT, Step
 from .admission import Admission
 from .answers import Answers
+from .cancel_notes import marked_as_following_cancellation
 from .open_calls import close_open_calls
 from .state_edits import accounting_for_started_calls
 
@@ -21,6 +22,8 @@ async def record_input(log: ThreadLog, admit: Admission, input: Mapping[str, Any
     """Start a new turn. If the input is refused, nothing is recorded."""
     public_input = omit(dict(input), *log.state.schema.private, "structured_response")
     update = await admit.update(public_input)
+    if log.state.is_cancelled:
+        update = marked_as_following_cancellation(update)
     log.check(update)
 
     messages = update.get("messages", ())

@@ -13,8 +13,10 @@ from toolcall.chat_models.receipts import Receipts
 from toolcall.messages.chunks import finished_reply, last_chunk
 from toolcall.messages.types import all_calls
 from toolcall.tools.forms import as_tools
+from toolcall.wire.approvals import waiting_answers
 
 from ..cache import CacheSlot
+from ..hooks.pauses import Pause
 from ..hooks.requests import ExtendedModelResponse, ModelRequest, ModelResponse, as_model, correction
 from ..hooks.runtime import Runtime
 from ..hooks.scope import RunHandle
@@ -23,6 +25,7 @@ from ..structured_output import Strategy, Verdict, as_strategy
 from ..threads.events import StepEnded
 from ..threads.steps import MODEL, Phase
 from .admission import Admission
+from .cancel_notes import with_cancel_notes
 from .definition import Definition
 from .empty_reply import is_empty_at_limit
 from .model_request import as_response, build_request
@@ -58,6 +61,7 @@ class ModelStep:
         offered: OfferedTools,
     ) -> None:
         self._agent = agent
+        self._run = run
         self._log = run.log
         self._state = run.log.state
         self._mode = run.mode
@@ -68,6 +72,7 @@ class ModelStep:
         self._streams_chunks = reporter.wants("messages") and agent.stack.streams_chunks
         self.stream = ReplyStream(reporter, agent.stack.stream_filters, runtime, run.mode)
 
+        self._has_made_request = False
         self._wrapper_updates: dict[str, JSON] = {}
         self._reply_ids: set[str] = set()
         self._tools_by_reply: dict[str | None, Tools] = {}
@@ -111,7 +116,7 @@ class ModelStep:
         messages = list(request.messages)
         if request.system_message:
             messages.insert(0, request.system_message)
-        reply = await self._reply(model, convert_to_messages(messages))
+        reply = await self._reply(model, with_cancel_notes(convert_to_messages(messages)))
         self._tools_by_reply[reply.id] = by_name(tools)
         if strategy is None:
             return ModelResponse([reply])
@@ -138,6 +143,7 @@ class ModelStep:
         if slot and (reply := slot.get()):
             reply.id = self._unused_id(reply.id)
         else:
+            await self._stop_if_cancelled(messages)
             async with spending_approvals(self._log, messages) as to_send:
                 with explaining_overflow(to_send), receipts.kept():
                     reply = await self._live_reply(model, to_send)
@@ -146,6 +152,13 @@ class ModelStep:
                 slot.put(reply)
         await self._report_usage(reply, receipts.calls_for(reply), self._mode)
         return reply
+
+    async def _stop_if_cancelled(self, messages: list[BaseMessage]) -> None:
+        """The run has looked before this step. Look again before a retry, and before the provider may make a call."""
+        is_retry = self._has_made_request
+        self._has_made_request = True
+        if (is_retry or waiting_answers(messages)) and await self._run.look_for_cancellation():
+            raise Pause
 
     async def _live_reply(self, model: BaseChatModel, messages: list[BaseMessage]) -> AIMessage:
         config = {"reserved_call_ids": self._state.call_owners}

@@ -12,6 +12,7 @@ from ..threads.log import ThreadLog
 from ..threads.steps import TOOLS
 from .admission import Admission
 from .outputs import error_result, from_logged, results_for, to_logged, with_text
+from .subagent_effects import tools_started_for_call
 
 
 async def close_open_calls(
@@ -55,13 +56,19 @@ async def _closing_update(log: ThreadLog, admit: Admission, call: Any, reason: s
             output = await to_logged(remarked, call, admit, log.state)
         return output.update
 
-    if attempts.started:
+    if attempts.started and not _was_stopped_at_entry(log, call["id"], attempts):
         text = f"This call did not finish. {UNKNOWN}"
     else:
         text = call.get("error", f"This call was not run: {reason}.")
     if remark:
         text += f"\n{remark}"
     return await admit.update({"messages": [error_result(call, text)]})
+
+
+def _was_stopped_at_entry(log: ThreadLog, call_id: str, attempts: Attempts) -> bool:
+    """Return whether the call's one attempt was logged, and then stopped before it could do or ask anything."""
+    paused_without_question = call_id in log.state.progress.pausing
+    return attempts.started == 1 and paused_without_question and not tools_started_for_call(log, call_id)
 
 
 def _last_output(log: ThreadLog, call_id: str, attempts: Attempts) -> CallOutput | None:

@@ -13,7 +13,7 @@ from toolcall.errors import StructuredOutputValidationError
 from toolcall.messages.types import all_calls
 from toolcall.tools.supervision import supervising
 
-from ..errors import GraphRecursionError, InvalidToolCallsError
+from ..errors import GraphRecursionError, InvalidToolCallsError, RunCancelledError
 from ..hooks.channel import Channel
 from ..hooks.pauses import Pause, entered
 from ..hooks.requests import Command
@@ -107,6 +107,9 @@ class Run:
                     await self._proceed()
                 for finished in await self.end_if_cancelled():
                     self._reporter.call_finished(finished)
+                if self.was_stopped_by_cancellation and self.handle.is_called_by_users_code:
+                    # An ordinary exception, so that the code neither takes half an answer nor skips its clean-up.
+                    raise RunCancelledError("The run was cancelled, so this agent may start no tool.")
         except BaseException as error:
             explain_wrong_context(error, self.agent.context_schema, self.runtime.context)
             with suppress(Exception):
@@ -115,11 +118,14 @@ class Run:
 
     async def is_to_be_cancelled(self) -> bool:
         """Return whether this run's turn is unfinished, and someone has asked to cancel it."""
-        watch = self.handle.cancel_watch
-        # A sub-agent only stops. The turn is the outermost run's.
-        if watch is None or self.handle.parent is not None or self._state.next_step is None:
-            return False
-        return await watch.check(self.handle.mode)
+        owns_turn = self.log.is_stored and self.handle.parent is None
+        return owns_turn and self._state.next_step is not None and await self.handle.look_for_cancellation()
+
+    @property
+    def was_stopped_by_cancellation(self) -> bool:
+        """Whether a run that is part of another's turn has stopped short, with nothing to ask."""
+        is_unfinished = self._state.next_step is not None and not self._state.progress.pending
+        return is_unfinished and self.handle.is_being_cancelled
 
     async def end_if_cancelled(self) -> list[CallFinished]:
         """End the turn if someone has asked for that, and return the results that its open calls were given."""
@@ -157,7 +163,7 @@ class Run:
             if self._state.progress.is_waiting(name) or self.handle.must_stop:
                 return
             await self._reporter.drain()
-            if not await self.handle.may_start_work():
+            if await self._stops_for_cancellation(step):
                 return
             if name in self.agent.interrupt_before and not self._state.progress.stopped_at_breakpoint:
                 await self.log.save(StoppedAtBreakpoint())
@@ -171,8 +177,21 @@ class Run:
                 with entered(self.scope(name)):
                     await self._pauses.save(name, pause)
                 return
+            except RunCancelledError:
+                if not self.handle.is_being_cancelled:
+                    raise
+                return
             if name in self.agent.interrupt_after:
                 return
+
+    async def _stops_for_cancellation(self, step: Step) -> bool:
+        # These hooks may be guards, and a reply must not be left in the thread without their word.
+        if step.phase in (Phase.AFTER_MODEL, Phase.AFTER_AGENT):
+            return False
+        # That code may be half-way through an effect, so it gets its answer if no tool is needed for it.
+        if self.handle.is_called_by_users_code:
+            return False
+        return await self.handle.look_for_cancellation()
 
     def result(self) -> JSON:
         """Return the public state, with any pending questions or the mark of a cancellation."""

@@ -15,8 +15,7 @@ from ..hooks.placeholders import reveal
 from ..hooks.requests import Command
 from ..hooks.scope import Scope, current_scope
 from ..threads.access import Threads
-from ..threads.events import Resumed, StateEdited
-from ..threads.history import snapshot
+from ..threads.events import Resumed
 from ..threads.log import ThreadLog
 from .arrival import Arrival
 from .definition import Definition
@@ -24,7 +23,6 @@ from .invocation import Invocation
 from .nesting import identify, nested_log
 from .requests import warn_of_unused_request_id
 from .spans import traced_run
-from .state_edits import accounting_for_started_calls
 from .strays import check_not_stray
 from .subagent_stream import channel_for_subagent
 from .thread_runs import ThreadRun
@@ -58,6 +56,8 @@ class Runner:
     async def _run_unstored(self, input: Mapping[str, Any], invocation: Invocation) -> JSON:
         check_not_stray(self.agent, _run_key_in(invocation.config) is not None)
         run = invocation.new_run(self.threads.unstored_log())
+        if (hook := current_scope.get()) and not hook.has_returned:
+            run.handle.cancel_watch = hook.run.cancel_watch
         async with traced_run(self.agent, run.handle, run.runtime, input):
             await run.drive(Arrival(input))
         return run.result()
@@ -85,8 +85,8 @@ class Runner:
                     await invocation.channel.flush()
 
                 pending = list(log.state.progress.pending.values())
-                was_told_to_stop = run.handle.must_stop or run.handle.is_being_cancelled
-                if pending or (was_told_to_stop and log.state.next_step is not None):
+                was_stopped = run.handle.must_stop and log.state.next_step is not None
+                if pending or was_stopped or run.was_stopped_by_cancellation:
                     questions = await outer.subruns.pause_together(claim, pending, mode)
                     raise Pause(*questions) if pending else Stop(*questions)
         if outer.is_agent:
@@ -101,13 +101,8 @@ class Runner:
 
     async def update_state(self, config: Config, values: Mapping[str, Any], mode: Mode) -> JSON:
         """Apply an update to a stored thread, and return the config of the result."""
-        _, thread_id = self.threads.locate(config)
-        async with self.threads.held(config, mode) as log:
-            run = Invocation(self.agent, config, None, Channel(), mode).new_run(log)
-            with entered(run.scope("edit")):
-                update = await run.admit.update(values)
-                await log.save(StateEdited(accounting_for_started_calls(run.handle, update)))
-            return snapshot(log.state, thread_id).config
+        invocation = Invocation(self.agent, config, None, Channel(), mode)
+        return await ThreadRun(self.threads, invocation).update_state(values)
 
     async def filter_error_text(self, text: str, config: Config, context: Any, mode: Mode) -> str:
         """Return the text of an error after the filters. They get a run of their own, as the failed one has ended."""

@@ -10,8 +10,11 @@ from typing import Any
 from toolcall._internal.json import JSON
 
 from ..errors import ThreadBusyError
+from ..hooks.pauses import entered
 from ..threads.access import Threads
 from ..threads.cancels import CancelWatch
+from ..threads.events import StateEdited
+from ..threads.history import snapshot
 from ..threads.log import ThreadLog
 from .arrival import arrival_of
 from .cancelling import request_cancellation
@@ -22,6 +25,7 @@ from .requests import Request, request_id_in, result_of_turn
 from .run import Run
 from .separate_threads import in_order_of_callers_runs, note_thread_is_reached
 from .spans import traced_run
+from .state_edits import accounting_for_started_calls
 
 logger = logging.getLogger("toolcall")
 
@@ -35,7 +39,6 @@ class ThreadRun:
         self._agent = invocation.agent
         self._mode = invocation.mode
         self._saver, self._thread_id = threads.locate(invocation.config)
-        self._request_id = request_id_in(invocation.config)
         # The latest run that has held the thread for this call.
         self._run: Run | None = None
 
@@ -62,21 +65,35 @@ class ThreadRun:
 
     async def cancel(self) -> bool:
         """Cancel the thread's turn, and return whether it was unfinished."""
-        ask = partial(request_cancellation, self._threads, self._thread_id, self._request_id)
+        request_id = request_id_in(self._invocation.config)
+        ask = partial(request_cancellation, self._threads, self._thread_id, request_id)
         was_unfinished = ask() if self._mode.blocking else await self._threads.off_the_loop(ask)
         if was_unfinished:
             with suppress(ThreadBusyError):  # The run that holds it will see the request.
                 await self._hold_and_cancel()
         return was_unfinished
 
+    async def update_state(self, values: Mapping[str, Any]) -> JSON:
+        """Apply an update, and return the config of the result."""
+        try:
+            async with self._threads.held(self._invocation.config, self._mode) as log:
+                run = self._new_run(log)
+                with entered(run.scope("edit")):
+                    update = await run.admit.update(values)
+                    await log.save(StateEdited(accounting_for_started_calls(run.handle, update)))
+        finally:
+            await self._heed_late_cancellation()
+        return snapshot(log.state, self._thread_id).config
+
     async def _hold_and_run(self, input: Any) -> JSON:
         config = self._invocation.config
-        async with self._threads.held(config, self._mode, self._request_id) as log:
+        request_id = request_id_in(config)
+        async with self._threads.held(config, self._mode, request_id) as log:
             note_thread_is_reached(self._agent, self._thread_id)
             run = self._new_run(log)
             request = None
-            if self._request_id is not None:
-                request = Request(self._request_id, input, log.state)
+            if request_id is not None:
+                request = Request(request_id, input, log.state)
                 input = request.input
                 if request.past_turn is not None:
                     return await self._report_past_turn(request.past_turn)

@@ -1,6 +1,5 @@
 """`agent.cancel`: nothing further starts, what has started is kept, and the thread takes new input."""
 
-import asyncio
 import subprocess
 import sys
 import threading
@@ -9,12 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import BaseModel
 
-from toolcall import AIMessage, tool
-from toolcall.agent import InMemorySaver, ResumeError, ThreadBusyError, ToolStrategy, create_agent, interrupt
+from toolcall import AIMessage, ProviderError, tool
+from toolcall.agent import (
+    InMemorySaver,
+    ResumeError,
+    RunCancelledError,
+    ThreadBusyError,
+    ToolStrategy,
+    create_agent,
+    interrupt,
+)
 from toolcall.agent.middleware import (
     AgentMiddleware,
+    ModelRetryMiddleware,
     ToolRetryMiddleware,
     after_agent,
+    after_model,
     before_model,
     wrap_tool_call,
 )
@@ -284,7 +293,7 @@ def test_a_subagent_stops_too_and_the_model_is_told_what_it_ran(invoke, strict, 
     assert ("ran: pay, stop" if depth == 1 else "ran: innermost") in results(state)[0]
 
 
-def test_a_tool_that_catches_its_subagents_stop_cannot_start_another(invoke):
+def test_an_agent_that_a_tool_runs_later_starts_no_tool(invoke):
     bank = Bank()
     stopper = Stopper()
     first = subagent([stopper.tool], [call_to("stop", "s")], name="first")
@@ -293,7 +302,7 @@ def test_a_tool_that_catches_its_subagents_stop_cannot_start_another(invoke):
     @tool
     async def both() -> str:
         """Delegate."""
-        await asyncio.gather(first.ainvoke(GO), return_exceptions=True)
+        await first.ainvoke(GO)
         await second.ainvoke(GO)
         return "done"
 
@@ -302,17 +311,13 @@ def test_a_tool_that_catches_its_subagents_stop_cannot_start_another(invoke):
     assert bank.paid == []
 
 
-def test_there_is_no_answer_and_no_after_agent_hook():
+def test_a_turn_that_is_cut_short_has_no_answer():
     class Answer(BaseModel):
         total: int
 
-    ended = []
-    stopper = Stopper()
-    hook = after_agent(lambda state, runtime: ended.append(True))
-    replies = [call_to("stop"), call_to("Answer", "b", total=1)]
-    agent = stopper.build([], replies, middleware=[hook], response_format=ToolStrategy(Answer))
+    replies = [call_to("stop"), call("b"), call_to("Answer", "c", total=1)]
+    agent = Stopper(sequential=True).build(Bank().tools, replies, response_format=ToolStrategy(Answer))
     assert "structured_response" not in agent.invoke(GO, CONFIG)
-    assert ended == []
 
 
 def test_a_request_id_keeps_a_late_cancellation_from_the_next_turn():
@@ -375,3 +380,121 @@ def test_it_needs_a_thread():
         create_agent(ScriptedModel()).cancel(CONFIG)
     with pytest.raises(ValueError, match="thread_id"):
         build([]).cancel({})
+
+
+def test_a_request_that_comes_while_a_start_is_being_stored_stops_that_tool(saver, invoke, monkeypatch):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")], saver=saver)
+    write = ThreadLog.write
+
+    def cancel_and_write(log):
+        if log.state.progress.attempts:
+            monkeypatch.setattr(ThreadLog, "write", write)
+            with ThreadPoolExecutor() as elsewhere:
+                assert elsewhere.submit(agent.cancel, CONFIG).result()
+        write(log)
+
+    monkeypatch.setattr(ThreadLog, "write", cancel_and_write)
+    assert results(invoke(agent, GO)) == [NOT_RUN]
+    assert bank.paid == []
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("needs_tool", [False, True])
+def test_a_tool_that_runs_an_agent_is_not_cut_in_half(invoke, strict, needs_tool):
+    bank = Bank()
+    clerk = subagent(bank.tools, [call("p")]) if needs_tool else subagent([])
+    books = []
+
+    @tool
+    def transfer() -> str:
+        """Transfer."""
+        books.append("debit")
+        agent.cancel(CONFIG)
+        try:
+            clerk.invoke(GO)
+        except RunCancelledError:
+            books.append("refund")
+            raise
+        books.append("credit")
+        return "transferred"
+
+    agent = build([transfer], [call_to("transfer")], strict_approval=strict)
+    state = invoke(agent, GO)
+    assert state["__cancelled__"]
+    assert bank.paid == []
+    assert books == ["debit", "refund" if needs_tool else "credit"]
+    assert (results(state) == ["transferred"]) is not needs_tool
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_agent_that_a_hook_runs_starts_no_tool(invoke, strict):
+    bank = Bank()
+    clerk = subagent(bank.tools, [call("p")])
+
+    @before_model
+    def delegate_first(state, runtime):
+        agent.cancel(CONFIG)
+        clerk.invoke(GO)
+
+    agent = build([], middleware=[delegate_first], strict_approval=strict)
+    assert invoke(agent, GO)["__cancelled__"]
+    assert bank.paid == []
+
+
+class CancelsAsItReplies(Plan):
+    agent = None
+    fault = None
+    count = 0
+
+    def _generate(self, messages, **options):
+        type(self).count += 1
+        self.agent.cancel(CONFIG)
+        if self.fault:
+            raise self.fault
+        return AIMessage("A secret")
+
+
+@pytest.mark.parametrize("hook", [after_model, after_agent])
+def test_a_guard_still_sees_the_reply(hook, monkeypatch):
+    guard = hook(lambda state, runtime: {"messages": [AIMessage("Withheld", id=state["messages"][-1].id)]})
+    agent = create_agent(CancelsAsItReplies(), middleware=[guard], checkpointer=InMemorySaver())
+    monkeypatch.setattr(CancelsAsItReplies, "agent", agent)
+    assert texts(agent.invoke(GO, CONFIG)) == ["Go", "Withheld"]
+
+
+def test_a_model_call_is_not_retried(invoke, monkeypatch):
+    retry = ModelRetryMiddleware(retry_on=(ProviderError,), initial_delay=0)
+    agent = create_agent(CancelsAsItReplies(), middleware=[retry], checkpointer=InMemorySaver())
+    monkeypatch.setattr(CancelsAsItReplies, "agent", agent)
+    monkeypatch.setattr(CancelsAsItReplies, "fault", ProviderError("Busy", kind="rate_limit"))
+    monkeypatch.setattr(CancelsAsItReplies, "count", 0)
+    assert invoke(agent, GO)["__cancelled__"]
+    assert CancelsAsItReplies.count == 1
+
+
+def test_the_model_is_told_where_the_work_was_cancelled():
+    saver = InMemorySaver()
+    Stopper().build([], [call_to("stop")], saver=saver).invoke(GO, CONFIG)
+    model = ScriptedModel(["One", "Two"])
+    agent = create_agent(model, checkpointer=saver)
+    agent.invoke({"messages": "Hello?"}, CONFIG)
+    state = agent.invoke({"messages": "Again."}, CONFIG)
+
+    assert texts(state) == ["Go", "", "worked", "Hello?", "One", "Again.", "Two"]
+    sent = [message.text for message in model.requests[-1].messages]
+    assert "cancelled" in sent.pop(3)
+    assert sent == texts(state)[:-1]
+
+
+def test_a_request_during_an_update_is_not_missed():
+    class CancelsOnEdit(AgentMiddleware):
+        def filter_message(self, message, runtime):
+            if message.text == "Edit":
+                assert agent.cancel(CONFIG)
+            return message
+
+    agent = build(Bank().tools, [call("a")], middleware=[gate(), CancelsOnEdit()])
+    agent.invoke(GO, CONFIG)
+    agent.update_state(CONFIG, {"messages": "Edit"})
+    assert agent.get_state(CONFIG).interrupts == ()
