@@ -38,5 +38,7 @@ async def report_usage(
 
     if parent is not None:
         told = {*already_told, *(id(hook.owner) for hook in hooks)}
+        # The parent's hooks wait as their own run does, though a `def` tool under `ainvoke` may have started this one.
+        parents_mode = parent.run.mode_here()
         with entered(Scope(parent.run, parent.path._replace(returns=None))):
-            await parent.run.report_usage(reply, calls, mode, told)
+            await mode.drive(parent.run.report_usage(reply, calls, parents_mode, told), parents_mode)

@@ -171,16 +171,24 @@ def test_the_limit_and_a_block_agree_on_every_wire(provider, mode):
     assert [answered_by(each) for each in keep.seen] == list(usage.by_model)
 
 
-def test_a_sub_agent_counts():
-    @tool
-    def delegate() -> str:
-        """Ask another agent."""
-        return create_agent(ScriptedModel([reply()])).invoke(QUESTION)["messages"][-1].text
+@pytest.mark.parametrize("tool_is_async", [False, True])
+@pytest.mark.parametrize("run_is_async", [False, True])
+async def test_a_sub_agent_counts(run_is_async, tool_is_async):
+    helper = create_agent(ScriptedModel([reply()]))
 
+    def ask() -> str:
+        """Ask another agent."""
+        return helper.invoke(QUESTION)["messages"][-1].text
+
+    async def ask_async() -> str:
+        """Ask another agent."""
+        return (await helper.ainvoke(QUESTION))["messages"][-1].text
+
+    delegate = tool("delegate")(ask_async if tool_is_async else ask)
     limit = CostLimitMiddleware(run_limit="0.2", prices=PRICES)
     agent = create_agent(ScriptedModel([reply("delegate")]), [delegate], middleware=[limit])
     with track_usage(prices=PRICES) as usage:
-        result = agent.invoke(QUESTION)
+        result = await agent.ainvoke(QUESTION) if run_is_async else agent.invoke(QUESTION)
     assert result["messages"][-1].text == "Cost limit reached: run limit ($0.2/$0.2)."
     assert usage.cost == Decimal("0.2")
 
