@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
+from ..wire.registry import registered
 from .usage import ModelCall, Tokens, read_dollars
 
 Dollars = Decimal | int | float | str
@@ -12,6 +13,7 @@ _MILLION = 1_000_000
 # The prefixes that `genai-prices` knows by another name.
 _LISTED_AS = {
     "azure-chat": "azure",
+    "azure-responses": "azure",
     "bedrock": "aws",
     "gemini": "google",
     "moonshot": "moonshotai",
@@ -57,8 +59,17 @@ def checked_prices(prices: Mapping[str, Price] | None) -> dict[str, Price]:
     if isinstance(prices, Mapping):
         has_names = all(isinstance(name, str) for name in prices)
         if has_names and all(isinstance(price, Price) for price in prices.values()):
-            return dict(prices)
+            return {_without_alias(name): price for name, price in prices.items()}
     raise TypeError(f"prices has the form {{'prefix:name': Price(input=..., output=...)}}, not {prices!r:.80}.")
+
+
+def _without_alias(model: str) -> str:
+    """Return a model string under its provider's own prefix, as calls have it. A bare name may hold a colon too."""
+    prefix, _, name = model.partition(":")
+    provider = registered(prefix)
+    if provider is None or not name:
+        return model
+    return f"{provider.name}:{name}"
 
 
 def cost_of(calls: Iterable[ModelCall], prices: Mapping[str, Price]) -> Decimal | None:

@@ -70,6 +70,7 @@ class ProviderChatModel(BaseChatModel):
         if not isinstance(learn_from_refusals, bool):
             raise ValueError(f"learn_from_refusals must be True or False, not {learn_from_refusals!r}.")
         self.provider = provider.name
+        self._prefix = provider.name  # Prices are found under this one, even if a call is routed to another wire.
         self.model_name = model_name
         self.max_retries = max_retries
         self.deadline = None if deadline == math.inf else deadline
@@ -275,6 +276,7 @@ class ProviderChatModel(BaseChatModel):
                         if isinstance(item, Response):
                             response = item
                             raise_for_status(item)
+                            meter.start()
                             if not item.streamed:
                                 decoder.read_whole(item.body)
                             continue
@@ -299,7 +301,7 @@ class ProviderChatModel(BaseChatModel):
 
     def _source(self) -> Source:
         other_url = self._transport.base_url if self._host else None
-        return Source(self.model_name, self.provider, other_url)
+        return Source(self.model_name, self._prefix, other_url)
 
     def _build_request(self, prompt: Prompt, deadline: Deadline | None = None) -> Request:
         body = self._adapter.body(prompt)

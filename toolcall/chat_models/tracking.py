@@ -1,25 +1,35 @@
 """Adds up the model calls that are made inside a block."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..messages import AIMessage
 from .prices import Price, checked_prices, cost_of
 from .receipts import issue_receipt
 from .usage import ModelCall, Source, total_tokens_of
 
-# A list for each open block. Calls are only ever appended, so threads need no lock.
-_collectors: ContextVar[tuple[list[ModelCall], ...]] = ContextVar("toolcall_usage_collectors", default=())
+
+class _Collector(NamedTuple):
+    """The calls of one open block. Each change is a single operation, so threads need no lock."""
+
+    finished: list[ModelCall]
+    unfinished: set[object]
+
+
+_collectors: ContextVar[tuple[_Collector, ...]] = ContextVar("toolcall_usage_collectors", default=())
 _block_prices: ContextVar[Mapping[str, Price] | None] = ContextVar("toolcall_usage_prices", default=None)
 
 
 class TrackedUsage:
     """The totals of a `track_usage` block. They can be read while it is open, and afterwards."""
 
-    def __init__(self, calls: list[ModelCall], prices: Mapping[str, Price]) -> None:
+    def __init__(
+        self, calls: list[ModelCall], prices: Mapping[str, Price], unfinished: Collection[object] = ()
+    ) -> None:
+        self._unfinished = unfinished
         self._calls = calls
         self._prices = prices
 
@@ -30,6 +40,11 @@ class TrackedUsage:
     def calls(self) -> int:
         """How many model calls have finished."""
         return len(self._calls)
+
+    @property
+    def unfinished_calls(self) -> int:
+        """How many replies a provider began that were left, failed or are still arriving. No total includes them."""
+        return len(self._unfinished)
 
     @property
     def input_tokens(self) -> int:
@@ -72,18 +87,19 @@ def track_usage(*, prices: Mapping[str, Price] | None = None) -> Iterator[Tracke
     calls: list[ModelCall] = []
     token = _block_prices.set(all_prices)
     try:
-        with collecting(calls):
-            yield TrackedUsage(calls, all_prices)
+        with collecting(calls) as unfinished:
+            yield TrackedUsage(calls, all_prices, unfinished)
     finally:
         _block_prices.reset(token)
 
 
 @contextmanager
-def collecting(calls: list[ModelCall]) -> Iterator[None]:
-    """Append to `calls` each model call that finishes inside the block."""
-    token = _collectors.set((*_collectors.get(), calls))
+def collecting(calls: list[ModelCall]) -> Iterator[Collection[object]]:
+    """Append to `calls` each model call that finishes inside the block. Yields those that have only begun."""
+    collector = _Collector(calls, set())
+    token = _collectors.set((*_collectors.get(), collector))
     try:
-        yield
+        yield collector.unfinished
     finally:
         _collectors.reset(token)
 
@@ -100,6 +116,12 @@ class Meter:
         self._source = source
         self._options = options
         self._collectors = _collectors.get()
+        self._mark = object()  # Stands for this call in a block, which should not keep its options alive.
+
+    def start(self) -> None:
+        """Note that the provider has accepted the request, and so may bill it."""
+        for collector in self._collectors:
+            collector.unfinished.add(self._mark)
 
     def record(self, reply: AIMessage) -> None:
         """Count the finished reply, unless it only passes on usage that has been counted."""
@@ -107,8 +129,9 @@ class Meter:
         calls_made = list(self.inner_calls)
         if not self._repeats_inner_calls(call):
             calls_made.append(call)
-            for calls in self._collectors:
-                calls.append(call)
+            for collector in self._collectors:
+                collector.finished.append(call)
+                collector.unfinished.discard(self._mark)
         issue_receipt(reply, calls_made)
 
     def _repeats_inner_calls(self, call: ModelCall) -> bool:
@@ -118,4 +141,6 @@ class Meter:
             return True
         candidates: list[Sequence[ModelCall]] = [[inner] for inner in self.inner_calls]
         candidates.append(self.inner_calls)
-        return any(total_tokens_of(calls).total == call.tokens.total for calls in candidates)
+        # A custom model may copy or add up its inner calls' usage, so only the counts can show that.
+        sums = map(total_tokens_of, candidates)
+        return (call.tokens.input, call.tokens.output) in [(tokens.input, tokens.output) for tokens in sums]

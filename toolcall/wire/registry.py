@@ -26,13 +26,13 @@ def register_provider(provider: Provider) -> None:
 
 def get_provider(prefix: str) -> Provider:
     """Return the provider that `prefix` names. Raises `ValueError` if there is none."""
-    return _registered(prefix) or _installed(prefix)
+    return registered(prefix) or _installed(prefix)
 
 
 def split_model_string(model: str) -> tuple[Provider, str]:
     """Return the provider and the model's own name in `"prefix:name"`, or in a well-known bare name."""
     prefix, colon, name = model.strip().partition(":")
-    is_registered = _registered(prefix) is not None
+    is_registered = registered(prefix) is not None
     # OpenAI's fine-tuned models begin with "ft:". Any other unknown prefix may be an installed provider's.
     may_be_bare = not colon or prefix == "ft"
     if may_be_bare and not is_registered:
@@ -78,7 +78,7 @@ def load(reference: Any) -> Any:
     return reference
 
 
-def _registered(prefix: str) -> Provider | None:
+def registered(prefix: str) -> Provider | None:
     """Find a provider by its name, or else by an alias. Of two with one alias, the later wins."""
     known = providers()
     if prefix in known:

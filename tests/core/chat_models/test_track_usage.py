@@ -6,11 +6,11 @@ from decimal import Decimal
 
 import pytest
 
-from toolcall import AIMessage, BaseChatModel, Price, get_adapter, track_usage
+from toolcall import AIMessage, BaseChatModel, Price, ProviderError, get_adapter, track_usage
 from toolcall.chat_models.prices import cost_of
 from toolcall.chat_models.usage import ModelCall, Source
 from toolcall.messages import dumps, loads
-from toolcall.testing import FakeProvider, ScriptedModel
+from toolcall.testing import PROVIDERS, CutStream, FakeProvider, HttpError, ScriptedModel
 
 TOKENS = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
 CACHED = {**TOKENS, "input_token_details": {"cache_read": 600, "cache_creation": 200}}
@@ -69,6 +69,33 @@ async def test_a_model_that_passes_on_a_reply_counts_once():
     assert usage.by_model["ScriptedModel"].cost == usage.cost == Decimal("0.008")
 
 
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_reply_that_is_left_or_cut_is_unfinished_and_a_refused_request_is_nothing(provider):
+    long_reply = AIMessage("word " * 50, usage_metadata=TOKENS)
+    replies = [HttpError(400), long_reply, long_reply, CutStream(long_reply)]
+    with FakeProvider(replies) as fake, track_usage() as usage:
+        model = fake.model(provider, max_retries=0)
+        with pytest.raises(ProviderError):
+            model.invoke("refused")
+        list(model.stream("read"))
+        left = model.stream("left")
+        next(left)
+        left.close()
+        with pytest.raises(ProviderError):
+            list(model.stream("cut"))
+    assert (usage.calls, usage.unfinished_calls, usage.total_tokens) == (1, 2, 1100)
+
+
+@pytest.mark.parametrize(
+    "name", ["google_genai:gemini-2.5-flash", "azure_openai:gpt-5-pro", "azure:gpt-5-pro", "bedrock_converse:a.b-v1:0"]
+)
+def test_a_price_is_found_under_the_string_that_made_the_model(name):
+    prices = {name: Price(input=1, output=10)}
+    with FakeProvider([AIMessage("Hi", usage_metadata=TOKENS)]) as fake, track_usage(prices=prices) as usage:
+        fake.model(name).invoke("a")
+    assert usage.cost == Decimal("0.002")
+
+
 def test_a_call_made_while_reading_a_stream_is_no_part_of_it():
     with track_usage() as usage:
         stream = scripted().stream("a")
@@ -96,6 +123,7 @@ def test_cached_tokens_have_their_listed_prices(ttl, cost):
     "model",
     [
         "azure-chat:gpt-4o",
+        "azure-responses:gpt-4o",
         "bedrock:us.amazon.nova-pro-v1:0",
         "cohere:command-r-plus",
         "gemini:gemini-2.5-flash",
