@@ -10,7 +10,7 @@ from toolcall.messages.content import Block
 from toolcall.tools.actions import actions_of, claude_toolset
 from toolcall.tools.declarations import kind_of, name_of
 from toolcall.wire import ClientTool, Prompt
-from toolcall.wire.client_tools import json_in
+from toolcall.wire.result_forms import find_json, is_browser_state
 from toolcall.wire.toolset import Toolset
 
 _SINGLE_TOOLS = r"(bash|text_editor|memory|computer|wait)_\d{8}"
@@ -77,7 +77,5 @@ def _is_sent(toolset_name: str, prompt: Prompt) -> bool:
 
 def _browser_state(block: JSON) -> JSON | None:
     """Return the `browser_state` block that a tool returned, if it did."""
-    value = json_in(block.get("text", ""))
-    if isinstance(value, dict) and value.get("type") == "browser_state":
-        return value
-    return None
+    found = find_json(block.get("text", ""), is_browser_state)
+    return None if found is None else found.value

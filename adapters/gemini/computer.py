@@ -4,14 +4,13 @@ One is the page's address. The other acknowledges a `safety_decision`, with whic
 action. Only the tool that ran the action can do that, in its result's artifact.
 """
 
-import re
-
 from toolcall._internal.json import JSON, omit
 from toolcall.messages.arguments import parse_arguments
 from toolcall.messages.content import Block
 from toolcall.tools.actions import GEMINI_FIRST_ACTIONS, actions_of, environment_of, gemini_computer, not_excluded
 from toolcall.wire import ClientTool, Profile, Prompt, Reply
-from toolcall.wire.client_tools import json_in, takes
+from toolcall.wire.client_tools import takes
+from toolcall.wire.result_forms import page_address
 from toolcall.wire.wire_toolset import WireToolset
 
 from ..facts.wires import gemini_facts
@@ -19,7 +18,6 @@ from ..facts.wires import gemini_facts
 DECISION = "safety_decision"
 ACKNOWLEDGEMENT = "safety_acknowledgement"
 _ENVIRONMENTS_WITHOUT_PAGES = ("ENVIRONMENT_DESKTOP", "ENVIRONMENT_MOBILE")
-_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://\S+|about:\S+")
 
 
 def read_declaration(declaration: JSON, profile: Profile) -> ClientTool | None:
@@ -103,14 +101,11 @@ def is_acknowledged(artifact: object) -> bool:
 
 
 def _address_in(result: Block) -> str | None:
-    """Return the address in a text block that is just that, or is a JSON object with a `url`."""
-    texts: list[str] = [block["text"].strip() for block in result["content"] if block["type"] == "text"]
-    for text in texts:
-        if _ADDRESS.fullmatch(text):
-            return text
-        match json_in(text):
-            case {"url": str(address)} | {"current_url": str(address)}:
-                return address
+    """Return the first address that a text block gives as the page's."""
+    for block in result["content"]:
+        address = page_address(block["text"]) if block["type"] == "text" else None
+        if address is not None:
+            return address
     return None
 
 

@@ -4,7 +4,7 @@ from toolcall._internal.json import JSON, without_none
 from toolcall.messages.content import Block, text_block
 from toolcall.wire.adjustments import Adjustments
 from toolcall.wire.approvals import approves
-from toolcall.wire.client_tools import json_in
+from toolcall.wire.result_forms import find_json, is_shell_output
 
 from ..openai_chat.formats import result_text
 from .call_items import kind_of_call
@@ -118,16 +118,10 @@ def _shell_output(text: str, failed: bool) -> list[JSON]:
     """Return an entry for each command if the tool wrote them in the provider's form, or else one for all."""
     if failed:
         return [{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]
-    entries = json_in(text)
-    if isinstance(entries, list) and entries and all(_is_shell_entry(entry) for entry in entries):
-        return entries
-    return [{"stdout": text, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
-
-
-def _is_shell_entry(entry: object) -> bool:
-    match entry:
-        case {"stdout": str(), "stderr": str(), "outcome": outcome, **rest} if not rest:
-            match outcome:
-                case {"type": "timeout"} | {"type": "exit", "exit_code": int()}:
-                    return True
-    return False
+    found = find_json(text, is_shell_output)
+    if found is None:
+        return [{"stdout": text, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
+    entries: list[JSON] = found.value
+    entries[0]["stdout"] = found.before + entries[0]["stdout"]
+    entries[-1]["stdout"] += found.after
+    return entries

@@ -57,15 +57,16 @@ def _count_attachments(blocks: list[Block]) -> int:
 
 
 def _without_excess_attachments(blocks: list[Block], room: int) -> list[Block]:
-    """Return all the text, and each attachment for which the earlier ones have left room."""
-    kept: list[Block] = []
-    for block in blocks:
-        if is_text(block):
-            kept.append(dict(block))
-        elif (size := block_size(block)) <= room:
-            kept.append(block)
+    """Return all the text, and the attachments that fit. The last has first claim, as it may be the screen now."""
+    positions = [position for position, block in enumerate(blocks) if not is_text(block)]
+    left_out = set()
+    for position in positions[-1:] + positions[:-1]:
+        size = block_size(blocks[position])
+        if size <= room:
             room -= size
-    return kept
+        else:
+            left_out.add(position)
+    return [block for position, block in enumerate(blocks) if position not in left_out]
 
 
 def _find_gap(text: str, room: int) -> _Gap:

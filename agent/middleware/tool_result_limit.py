@@ -3,12 +3,13 @@
 import copy
 from typing import Any
 
-from toolcall import BaseMessage, ToolMessage
+from toolcall import AIMessage, BaseMessage, ToolMessage
+from toolcall.messages import ToolCall
 from toolcall.messages.block_size import content_size
 from toolcall.messages.text_size import SIZE_OF_TOKEN
 
 from ..hooks.middleware import AgentMiddleware
-from ._excerpt import excerpt
+from ._result_excerpt import result_excerpt
 from ._settings import whole
 
 
@@ -26,13 +27,15 @@ class ToolResultLimitMiddleware(AgentMiddleware[Any, Any]):
 
     def shorten_for_model(self, messages: list[BaseMessage]) -> list[BaseMessage]:
         """Return `messages` with shortened copies of the long results."""
-        return [self._shorten(message) for message in messages]
+        replies = [message for message in messages if isinstance(message, AIMessage)]
+        calls = {call["id"]: call for reply in replies for call in reply.tool_calls}
+        return [self._shorten(message, calls) for message in messages]
 
-    def _shorten(self, message: BaseMessage) -> BaseMessage:
-        """This looks at nothing but the one message, so that a cached prompt stays valid as the thread grows."""
+    def _shorten(self, message: BaseMessage, calls: dict[str, ToolCall]) -> BaseMessage:
+        """This looks at only a result and its call, so that a cached prompt stays valid as the thread grows."""
         max_size = self.max_tokens * SIZE_OF_TOKEN
         if not isinstance(message, ToolMessage) or content_size(message.content) <= max_size:
             return message
         shortened = copy.copy(message)
-        shortened.content = excerpt(message.content, max_size)
+        shortened.content = result_excerpt(message.content, calls.get(message.tool_call_id), max_size)
         return shortened

@@ -46,6 +46,7 @@ _GEMINI_ENVIRONMENTS = {
 # A model's name does not always tell which actions it has, so the first ones are accepted from any model. `search` is
 # not, as that is more likely to be a function of the caller's.
 _GEMINI_BROWSER = _GEMINI_DESKTOP + tuple(name for name in GEMINI_FIRST_ACTIONS if name != "search")
+GEMINI_ACTIONS = frozenset(GEMINI_FIRST_ACTIONS).union(*_GEMINI_ENVIRONMENTS.values())
 
 
 def actions_of(declaration: JSON) -> tuple[str, ...]:

@@ -98,8 +98,10 @@ def test_a_limit_with_no_room_leaves_only_the_notice():
 
 
 def test_attachments_are_kept_whole_and_in_place_while_they_fit():
-    result = sent(["Before", IMAGE, LOG, IMAGE, IMAGE], 3000)
-    assert [block["type"] for block in result.content] == ["text", "image", "text"]
+    newest = {"type": "image", "url": "https://example.com/b.png"}
+    result = sent(["Before", IMAGE, LOG, IMAGE, newest, "After"], 3000)
+    assert [block["type"] for block in result.content] == ["text", "text", "image", "text"]
+    assert result.content[2]["url"] == newest["url"]
     assert "characters and 2 attachments left out" in result.text
 
     result = sent(["Pages", IMAGE, IMAGE, IMAGE], 2500)
