@@ -2,21 +2,23 @@
 
 from codecs import BOM_UTF8
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
-from ag_ui import core
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_camel
 from pydantic_core import SchemaValidator
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
 from toolcall.tools.schema.core_schemas import failing_fast
 
+Model = TypeVar("Model", bound=BaseModel)
 
-class _Addressed(BaseModel, validate_by_name=True):
-    """All that is read of a `RunAgentInput` before its sender is authorized."""
 
-    thread_id: str = Field(alias="threadId")
+class Addressed(BaseModel, alias_generator=to_camel, validate_by_name=True):
+    """All that is read of a body before its sender is authorized."""
+
+    thread_id: str
 
 
 async def read_body(request: Request, max_bytes: int, max_values: int) -> bytes:
@@ -61,24 +63,19 @@ def has_more_values(body: bytes, limit: int) -> bool:
 
 def thread_id_in(body: bytes) -> str:
     """Return the thread that a body names, and validate nothing else. Raises `HTTPException`."""
-    addressed: _Addressed = _parse(_Addressed, body)
-    return addressed.thread_id
+    return parse(Addressed, body).thread_id
 
 
-def run_input_in(body: bytes) -> core.RunAgentInput:
+def parse(model: type[Model], body: bytes) -> Model:
     """Validate a body, as far as its first fault. Raises `HTTPException`."""
-    run_input: core.RunAgentInput = _parse(core.RunAgentInput, body)
-    return run_input
-
-
-def _parse(model: type[BaseModel], body: bytes) -> Any:
     try:
-        return _validator(model).validate_json(body)
+        parsed: Model = _validator(model).validate_json(body)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         where = ".".join(map(str, problem["loc"])) or "the body"
         status = 400 if problem["type"] == "json_invalid" else 422
-        raise HTTPException(status, f"This is not a RunAgentInput. At {where:.100}: {problem['msg']:.300}") from None
+        raise HTTPException(status, f"The request is not valid. At {where:.100}: {problem['msg']:.300}") from None
+    return parsed
 
 
 @cache

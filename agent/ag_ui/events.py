@@ -2,8 +2,9 @@
 
 import logging
 import uuid
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing, nullcontext
+from functools import partial
 from typing import Any
 
 from ag_ui import core
@@ -16,11 +17,14 @@ from toolcall._internal.runnable import Config
 
 from .. import Agent, ResumeError, ThreadBusyError
 from ..middleware import PIIDetectionError
-from .call_updates import CallUpdates
+from .calls.updates import CallUpdates
+from .client_tools.middleware import ClientTools, awaited_results
 from .interrupts import shown_interrupts
 from .reply import Events
-from .thread import filter_error_text
+from .subagents import Namespace, Subagents
+from .thread import astream_with, filter_error_text
 from .transcript import Transcript
+from .usage import RunUsage
 
 DescribeError = Callable[[Exception], Any]
 BUSY = "Another run is working on this thread. Try again when it has finished."
@@ -31,7 +35,8 @@ logger = logging.getLogger("toolcall.agent.ag_ui")
 class EventStream:
     """Runs an agent once, and translates what it streams.
 
-    `client_messages` are the messages that the client already has.
+    `transcript` has the messages that the client already has. `calls`, `with_subagents` and `with_usage` each add to
+    what it is sent. Those and `client_tools` are for the app, whose runs are async.
 
     Attributes:
         client_left: Set this when the reader has gone. The run then ends as soon as no tool is running.
@@ -47,8 +52,11 @@ class EventStream:
         context: Any,
         run_id: str | None,
         describe_error: DescribeError | None,
-        client_messages: Iterable[core.Message] = (),
+        transcript: Transcript | None = None,
+        client_tools: ClientTools | None = None,
         calls: CallUpdates | None = None,
+        with_subagents: bool = False,
+        with_usage: bool = False,
     ) -> None:
         self.client_left = False
         self.running_calls: set[str] = set()
@@ -60,35 +68,41 @@ class EventStream:
         self._describe_error = describe_error
         self._thread_id = _thread_id(config)
         self._run_id = run_id or uuid.uuid4().hex
-        self._transcript = Transcript(client_messages)
+        self._transcript = transcript or Transcript()
+        self._client_tools = client_tools
         self._calls = calls
+        self._subagents = Subagents(self._transcript) if with_subagents else None
+        self._usage = RunUsage() if with_usage else None
         self._state: JSON = {}
         self._started = False  # Whether the thread has accepted the input.
 
     async def events(self, mode: Mode, raise_early: bool = False) -> AsyncGenerator[core.BaseEvent, None]:
         """Run the agent. With `raise_early`, an error before the thread accepts the input is raised, not reported."""
-        stream = self._agent.stream if mode.blocking else self._agent.astream
-        source = stream(self._input, self._config, context=self._context, stream_mode=["messages", "values", "tools"])
         try:
-            async with aclosing(mode.iterate(source)) as items:
-                async for stream_mode, item in items:
-                    for event in self._translate(stream_mode, item):
-                        yield event
-                    if self._calls and stream_mode != "messages":
-                        for event in await self._calls.during_run(self.running_calls):
+            with self._usage.counting() if self._usage else nullcontext():
+                async with aclosing(mode.iterate(self._source(mode))) as items:
+                    async for *labels, stream_mode, item in items:
+                        namespace = labels[0] if labels else ()
+                        for event in self._translate(namespace, stream_mode, item):
                             yield event
-                    if self.client_left and not self.running_calls:
-                        return
-            last_events = list(self._finish())
+                        if self._calls and not namespace and stream_mode != "messages":
+                            for event in await self._calls.changes(self.running_calls):
+                                yield event
+                        if self.client_left and not self.running_calls:
+                            return
+            closing_events = list(self._close())
+            last_event: core.BaseEvent = self._finished()
         except Exception as error:
             if raise_early and not self._started:
                 raise
-            failure = await self.report(error, mode)
-            last_events = [*self._start(), *self._transcript.abandon(), failure]
+            last_event = await self.report(error, mode)
+            closing_events = list(self._abandon())
 
         if self._calls:
-            last_events[-1:-1] = await self._calls.after_run()
-        for event in last_events:
+            closing_events += await self._calls.changes()
+        if self._usage:
+            last_event = last_event.model_copy(update=await mode.call(self._usage.fields))
+        for event in (*closing_events, last_event):
             yield event
 
     async def report(self, error: Exception, mode: Mode) -> core.RunErrorEvent:
@@ -135,8 +149,25 @@ class EventStream:
                 protocol_version=core.PROTOCOL_VERSION,
             )
 
-    def _translate(self, stream_mode: str, item: Any) -> Events:
+    def _source(self, mode: Mode) -> Any:
+        stream: Callable[..., Any] = self._agent.stream if mode.blocking else self._agent.astream
+        if self._client_tools:
+            stream = partial(astream_with, self._agent, self._client_tools)
+        return stream(
+            self._input,
+            self._config,
+            context=self._context,
+            stream_mode=["messages", "values", "tools"],
+            subgraphs=self._subagents is not None,
+        )
+
+    def _translate(self, namespace: Namespace, stream_mode: str, item: Any) -> Events:
         yield from self._start()
+        if self._subagents:
+            yield from self._subagents.translate(namespace, stream_mode, item)
+        if namespace:
+            return
+
         if stream_mode == "messages":
             yield from self._on_message(*item)
         elif stream_mode == "values":
@@ -156,22 +187,36 @@ class EventStream:
         self._state = state
         return self._transcript.reconcile(state["messages"], force_snapshot=is_first)
 
-    def _finish(self) -> Events:
-        interrupts = shown_interrupts(self._state.get("__interrupt__", ()))
-        outcome: core.RunFinishedSuccessOutcome | core.RunFinishedInterruptOutcome
-        if interrupts:
-            outcome = core.RunFinishedInterruptOutcome(interrupts=interrupts)
-        else:
-            outcome = core.RunFinishedSuccessOutcome()
+    def _close(self) -> Events:
+        pending = self._state.get("__interrupt__", ())
+        if self._subagents:
+            yield from self._subagents.end_all(is_paused=bool(pending))
+        yield from self._transcript.reconcile(self._state["messages"], force_snapshot=bool(pending))
 
-        yield from self._transcript.reconcile(self._state["messages"], force_snapshot=bool(interrupts))
+    def _abandon(self) -> Events:
+        yield from self._start()
+        if self._subagents:
+            yield from self._subagents.end_all(is_paused=False)
+        yield from self._transcript.abandon()
+
+    def _finished(self) -> core.RunFinishedEvent:
         fields = sendable({"result": self._state.get("structured_response")})
-        yield core.RunFinishedEvent(
+        return core.RunFinishedEvent(
             thread_id=self._thread_id,
             run_id=self._run_id,
             result=fields["result"],
-            outcome=outcome,
+            outcome=_outcome(self._state),
         )
+
+
+def _outcome(state: JSON) -> core.RunFinishedOutcome:
+    if state.get("__cancelled__"):
+        return core.RunFinishedCancelledOutcome()
+    pending = state.get("__interrupt__", ())
+    if interrupts := shown_interrupts(pending):
+        return core.RunFinishedInterruptOutcome(interrupts=interrupts)
+    call_ids = list(awaited_results(pending, state["messages"]))
+    return core.RunFinishedSuccessOutcome(pending_tool_call_ids=call_ids or None)
 
 
 def _thread_id(config: Config) -> str:

@@ -10,6 +10,7 @@ from ag_ui import core
 from toolcall._internal.json import JSON, sendable, well_formed
 
 from .. import Command, Interrupt, ResumeError
+from .client_tools.middleware import awaited_call
 
 # The field that each decision adds to an answer's schema.
 _DECISION_FIELDS: dict[str, JSON] = {
@@ -26,9 +27,14 @@ class StaleResumeError(ResumeError):
 def shown_interrupts(pending: Iterable[Interrupt]) -> list[core.Interrupt]:
     """Return the questions that a client is asked."""
     questions: list[core.Interrupt] = []
-    for interrupt in pending:
+    for interrupt in _for_people(pending):
         questions.extend(_questions(interrupt))
     return questions
+
+
+def _for_people(pending: Iterable[Interrupt]) -> list[Interrupt]:
+    """A pause for a client's tool is no interrupt in AG-UI. A tool message ends it."""
+    return [interrupt for interrupt in pending if awaited_call(interrupt) is None]
 
 
 def _questions(interrupt: Interrupt) -> Iterator[core.Interrupt]:
@@ -107,16 +113,21 @@ def resume_command(resume: Sequence[core.ResumeEntry], pending: Sequence[Interru
 
     Raises `ResumeError` if an answer is missing, stale or invalid.
     """
+    return Command(resume=answers_in(resume, pending))
+
+
+def answers_in(resume: Sequence[core.ResumeEntry], pending: Sequence[Interrupt]) -> JSON:
+    """Return the checked answers, by the id of the agent's interrupt."""
     check_coverage(resume, pending)
     entries = {entry.interrupt_id: entry for entry in resume}
     answers_by_id = {}
-    for interrupt in pending:
+    for interrupt in _for_people(pending):
         answers = [_answer(entries[question.id], question) for question in _questions(interrupt)]
         if interrupt.reviews:
             answers_by_id[interrupt.id] = {"decisions": answers}
         else:
             answers_by_id[interrupt.id] = answers[0]
-    return Command(resume=answers_by_id)
+    return answers_by_id
 
 
 def _answer(entry: core.ResumeEntry, question: core.Interrupt) -> Any:

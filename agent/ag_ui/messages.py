@@ -1,4 +1,4 @@
-"""Converting the thread's messages to AG-UI's, and a client's user message back."""
+"""Converting the thread's messages to AG-UI's, and a client's user messages and results back."""
 
 import base64
 from collections.abc import Iterable, Iterator, Mapping
@@ -97,15 +97,29 @@ def _media_part(block: Mapping[str, Any]) -> JSON:
 
 def to_human_message(message: core.UserMessage) -> HumanMessage:
     """Return a message with the id and content of a client's, and nothing else of it. Raises `ValueError`."""
-    blocks: list[Any]
-    if isinstance(message.content, str):
-        blocks = [{"type": "text", "text": message.content}]
-    else:
-        blocks = [_to_block(part) for part in message.content]
-
+    blocks = _to_blocks(message.content)
     if not message.id or all(map(_is_blank, blocks)):
         raise ValueError("A user message needs an id and some content.")
     return HumanMessage(blocks, id=message.id)
+
+
+def to_tool_message(message: core.ToolMessage, tool_name: str) -> ToolMessage:
+    """Return a client's result, without its id, which could be that of another result. Raises `ValueError`."""
+    blocks = _to_blocks(message.content)
+    if not message.error:
+        return ToolMessage(blocks, tool_call_id=message.tool_call_id, name=tool_name)
+
+    blocks = [block for block in blocks if not _is_blank(block)]
+    if message.error != message.content:
+        separator = "\n" if blocks else ""
+        blocks.append({"type": "text", "text": separator + message.error})
+    return ToolMessage(blocks, tool_call_id=message.tool_call_id, name=tool_name, status="error")
+
+
+def _to_blocks(content: str | list[Any]) -> list[Any]:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [_to_block(part) for part in content]
 
 
 def _is_blank(block: JSON) -> bool:

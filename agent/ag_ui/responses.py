@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
+from toolcall._internal.json import JSON
 from toolcall._internal.mode import ASYNC
 
 from .events import EventStream
@@ -78,10 +79,14 @@ class RunResponse(StreamingResponse):
 
 
 def error_response(
-    status: int, message: str, code: str | None = None, headers: Mapping[str, str] | None = None
+    status: int,
+    message: str,
+    code: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    metadata: JSON | None = None,
 ) -> Response:
     """Return a response whose body is a `RUN_ERROR` event."""
-    event = core.RunErrorEvent(message=message, code=code or _ERROR_CODES.get(status))
+    event = core.RunErrorEvent(message=message, code=code or _ERROR_CODES.get(status), metadata=metadata)
     body = event.model_dump(mode="json", by_alias=True)
     all_headers = dict(HEADERS)
     all_headers.update(headers or {})

@@ -1,18 +1,26 @@
 """A stored thread, and the little else that this package needs from inside the agent."""
 
+import copy
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from toolcall import BaseMessage
-from toolcall._internal.mode import Mode
+from toolcall._internal.mode import ASYNC, Mode
 from toolcall._internal.runnable import Config
 
 from ..agent import Agent, runner_of
+from ..hooks.middleware import AgentMiddleware
+from ..hooks.stack import Stack
 from ..loop.reply_stream import whole_chunk
+from ..loop.runner import Runner
+from ..loop.streaming import AsyncStream
 from ..threads.interrupts import Interrupt
 from ..threads.state import ThreadState
+from .client_tools.middleware import awaited_results, open_client_calls
 
-__all__ = ["StoredThread", "filter_error_text", "read_thread", "stored_thread", "whole_chunk"]
+__all__ = ["StoredThread", "astream_with", "filter_error_text", "read_thread", "stored_thread", "whole_chunk"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class StoredThread:
         messages: The conversation, with the results of the calls that have finished in an unfinished tools step.
         message_ids: The id of every message that the thread has held, including those that were removed.
         interrupts: The questions that are waiting for an answer.
+        client_calls: The tool's name for each open call to a client's tool, by the call's id.
+        awaited_results: For those of them that the run has paused in, the id of that interrupt.
         steps: How many steps the thread has taken. It is 0 for a thread that does not exist.
         checkpoint_id: The name of this state of the thread.
         has_next_step: Whether the last run stopped before its end, for any reason.
@@ -32,6 +42,8 @@ class StoredThread:
     messages: list[BaseMessage]
     message_ids: set[str | None]
     interrupts: list[Interrupt]
+    client_calls: dict[str, str]
+    awaited_results: dict[str, str]
     steps: int
     checkpoint_id: str
     has_next_step: bool
@@ -51,11 +63,31 @@ def stored_thread(state: ThreadState) -> StoredThread:
         messages=messages,
         message_ids=state.message_ids | {message.id for message in messages},
         interrupts=list(state.progress.pending.values()),
+        client_calls=open_client_calls(state),
+        awaited_results=awaited_results(state.progress.pending.values(), messages),
         steps=state.step_count,
         checkpoint_id=state.checkpoint_id,
         has_next_step=state.next_step is not None,
         is_cancelled=state.is_cancelled,
     )
+
+
+def astream_with(
+    agent: Agent,
+    innermost: AgentMiddleware[Any, Any],
+    input: Any,
+    config: Config,
+    *,
+    context: Any,
+    stream_mode: Sequence[str],
+    subgraphs: bool,
+) -> AsyncGenerator[Any, None]:
+    """Do as `agent.astream`, with one more middleware, which has no tools or state keys."""
+    extended = copy.copy(agent)
+    extended.stack = Stack([*agent.stack.middleware, innermost])
+    runner = Runner(extended, runner_of(agent).threads)
+    stream = AsyncStream(stream_mode, subgraphs)
+    return stream.read(partial(runner.run, input, config, context, stream, ASYNC))
 
 
 async def filter_error_text(agent: Agent, text: str, config: Config, context: Any, mode: Mode) -> str:

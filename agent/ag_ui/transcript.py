@@ -12,11 +12,18 @@ from .thread import whole_chunk
 
 
 class Transcript:
-    """Tracks the messages that the client has. Where they differ from the thread's, a snapshot corrects them."""
+    """Tracks the messages that the client has. Where they differ from the thread's, a snapshot corrects them.
 
-    def __init__(self, client_messages: Iterable[core.Message] = ()) -> None:
+    Args:
+        answered_calls: The calls for which the client has sent results. No snapshot is sent until the thread has
+            those: if the run then stopped, the client would have lost its result, and would run its tool again.
+    """
+
+    def __init__(self, client_messages: Iterable[core.Message] = (), answered_calls: Iterable[str] = ()) -> None:
         self._client_messages = list(client_messages)
+        self._unstored_results = set(answered_calls)
         self._reply: StreamedReply | None = None
+        self._passing_ids: set[str] = set()
 
     def add(self, message: BaseMessage) -> Events:
         """Yield the events for an item of the `"messages"` stream."""
@@ -25,8 +32,13 @@ class Transcript:
         elif isinstance(message, AIMessage):
             yield from self._add_chunk(whole_chunk(message))
             yield from self._end_reply()
-        elif isinstance(message, ToolMessage):
+        elif isinstance(message, ToolMessage) and message.tool_call_id not in self._unstored_results:
             yield self._add_result(message)
+
+    def add_passing(self, message: core.Message) -> None:
+        """Note a message that the client has been sent and that is not the thread's, for a snapshot to remove."""
+        self._client_messages.append(message)
+        self._passing_ids.add(message.id)
 
     def retract(self, message_id: str | None) -> Events:
         """Close whatever is open, and take back the reply with this id."""
@@ -36,14 +48,18 @@ class Transcript:
         yield from self._correct(remaining)
 
     def abandon(self) -> Events:
-        """Take back the reply that a failed run left open, if there is one."""
+        """Take back what a failed run has sent and the thread does not have."""
         if self._reply is not None:
             yield from self.retract(self._reply.id)
+        yield from self._correct([message for message in self._client_messages if message.id not in self._passing_ids])
 
     def reconcile(self, messages: list[BaseMessage], *, force_snapshot: bool = False) -> Events:
         """Make the client's messages equal to `messages`, which are the thread's."""
         yield from self._end_reply()
-        yield from self._correct(shown_messages(messages), force_snapshot)
+        if self._unstored_results:
+            self._unstored_results -= {each.tool_call_id for each in messages if isinstance(each, ToolMessage)}
+        if not self._unstored_results:
+            yield from self._correct(shown_messages(messages), force_snapshot)
 
     def _add_chunk(self, chunk: AIMessageChunk) -> Events:
         if self._reply is None or self._reply.id != chunk.id:

@@ -10,8 +10,8 @@ from fixtures.releases.baefd8d.playing import Player
 from fixtures.releases.baefd8d.scenarios import SCENARIOS
 from tests.releases.pinned import RELEASE
 from toolcall import AIMessage, ToolMessage, tool
-from toolcall.agent import InMemorySaver, SqliteSaver, create_agent, interrupt
-from toolcall.agent.ag_ui import ledger
+from toolcall.agent import InMemorySaver, SqliteSaver, ThreadStoreError, create_agent, interrupt
+from toolcall.agent.ag_ui.calls import ledger
 from toolcall.agent.middleware import (
     HumanInTheLoopMiddleware,
     PIIMiddleware,
@@ -183,6 +183,25 @@ async def test_edited_arguments_have_been_through_the_filters():
     assert "example.com" not in call["args"]["to"]
 
 
+async def test_a_reply_that_is_redacted_takes_its_arguments_with_it():
+    agent, _ = payer([pays(1234, id="reply"), "Paid."])
+    http = connect(agent)
+    events(await http.post("", json=body(user())))
+    redacted = AIMessage(tool_calls=[{"name": "pay", "args": {}, "id": "c1234"}], id="reply")
+    agent.update_state(THREAD, {"messages": [redacted]})
+    assert (await stored(http))["calls"] == {"c1234": {"status": "done", "args": {}}}
+
+
+async def test_a_result_that_the_server_gives_ends_a_doubt():
+    agent, _ = payer([pays(1), "Paid."], during=raising(ConnectionError()))
+    http = connect(agent)
+    events(await http.post("", json=body(user())))
+    agent.update_state(THREAD, {"messages": [ToolMessage("The bank has it.", tool_call_id="c1")]})
+    assert await statuses(http) == {"c1": "done"}
+    events(await http.post("", json=body()))
+    assert await statuses(http) == {"c1": "done"}
+
+
 async def test_a_subagents_review_is_not_about_a_call_with_the_same_id():
     inner, _ = payer([pays(1), "Paid."], review=True, checkpointer=None)
     delegate = AIMessage(tool_calls=[{"name": "clerk", "args": {"task": "Pay"}, "id": "c1"}])
@@ -256,6 +275,13 @@ async def test_a_stream_tells_the_same_statuses_if_the_server_says_so():
 
     silent = events(await connect(payer([pays(1), "Paid."])[0]).post("", json=body(user())))
     assert "CUSTOM" not in [event["type"] for event in silent]
+
+
+async def test_a_status_that_cannot_be_read_does_not_stop_the_run(monkeypatch):
+    monkeypatch.setattr(ledger, "read_tail", lambda *_: raising(ThreadStoreError("Down."))())
+    agent, paid = payer([pays(1), "Paid."])
+    run = events(await connect(agent, stream_calls=True).post("", json=body(user())))
+    assert (run[-1]["type"], paid) == ("RUN_FINISHED", [1])
 
 
 # What each of some threads of the first release shows as it was stored, and once it has been finished.

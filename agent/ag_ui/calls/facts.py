@@ -1,114 +1,24 @@
-"""What has become of each tool call, as a thread's events say. A result's wording is never read. There is no I/O here.
-
-The state knows a call's attempts and questions only until their step ends. `settle` makes a `CallRecord` of them at
-that moment, and `call_records` adds those of the step that has not ended.
-"""
+"""Reading one call's status and arguments from what its step has logged. There is no I/O here."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from itertools import chain
 from typing import Any
 
-from toolcall import AIMessage, ToolMessage
 from toolcall._internal.json import JSON
-from toolcall.messages.types import all_calls
 
-from ..loop.outputs import results_for
-from ..threads.attempts import Attempts
-from ..threads.events import CallOutput, Outcome, ToolStarted
-from ..threads.interrupts import Interrupt
-from ..threads.log import stored_kind
-from ..threads.state import StepProgress, ThreadState
-from ..threads.tasks import is_within
-from .interrupts import is_doubt, reviewed_action
-
-
-class CallStatus(StrEnum):
-    """Where a call stands."""
-
-    PENDING = "pending"
-    NEEDS_APPROVAL = "needs_approval"
-    NEEDS_INPUT = "needs_input"
-    RUNNING = "running"
-    DONE = "done"
-    FAILED = "failed"
-    REJECTED = "rejected"
-    NOT_RUN = "not_run"
-    IN_DOUBT = "in_doubt"
+from ...loop.outputs import results_for
+from ...threads.attempts import Attempts
+from ...threads.events import CallOutput, Outcome, ToolStarted
+from ...threads.interrupts import Interrupt
+from ...threads.log import stored_kind
+from ...threads.state import StepProgress
+from ...threads.tasks import is_within
+from ..client_tools.middleware import awaited_call
+from ..interrupts import is_doubt, reviewed_action
+from .record import CallRecord, CallStatus
 
 
-@dataclass(frozen=True)
-class CallRecord:
-    """One call.
-
-    Attributes:
-        args: What ran or will run. It is the raw text if the model did not write an object.
-        original_args: The model's, if a reviewer edited them.
-        has_own_result: Its result came from its step, and not from an input or from `update_state`.
-    """
-
-    status: CallStatus
-    args: Any
-    original_args: Any = None
-    has_own_result: bool = field(default=False, compare=False)
-
-
-def settle(call: JSON, progress: StepProgress, is_abandoned: bool) -> CallRecord | None:
-    """Return the record of a call whose step has ended, or `None` if nothing happened to it in that step.
-
-    Args:
-        is_abandoned: The step was closed by new input or a cancellation, and did not run to its end.
-    """
-    facts = _CallFacts(call, progress)
-    if not facts.has_any:
-        return None
-    return facts.record(facts.final_status(is_abandoned))
-
-
-def call_records(state: ThreadState, settled: Mapping[str, CallRecord], is_running: bool) -> dict[str, CallRecord]:
-    """Return the record of each call in the conversation, by its id."""
-    messages = state.current_values()["messages"]
-    results = {message.tool_call_id: message for message in messages if isinstance(message, ToolMessage)}
-    open_ids = {call["id"] for call in state.open_calls()} if state.next_step is not None else set()
-
-    records = {}
-    for reply in messages:
-        if not isinstance(reply, AIMessage):
-            continue
-        for call in all_calls(reply):
-            call_id = call["id"]
-            facts = _CallFacts(call, state.progress)
-            if call_id in open_ids and call_id not in state.progress.results:
-                records[call_id] = facts.record(facts.open_status(is_running))
-            elif facts.has_any:
-                record = facts.record(facts.final_status(is_abandoned=False))
-                records[call_id] = _with_given_result(record, results.get(call_id))
-            elif call_id in settled:
-                records[call_id] = _with_given_result(settled[call_id], results.get(call_id))
-            else:
-                status = _status_without_events(call, results.get(call_id), call_id in state.started_calls)
-                records[call_id] = CallRecord(status, call["args"])
-    return records
-
-
-def _with_given_result(record: CallRecord, result: ToolMessage | None) -> CallRecord:
-    """Whoever gives the thread a result for an unfinished call says that it was done."""
-    if record.has_own_result or result is None or result.status == "error" or record.status is CallStatus.REJECTED:
-        return record
-    return replace(record, status=CallStatus.DONE)
-
-
-def _status_without_events(call: Mapping[str, Any], result: ToolMessage | None, was_started: bool) -> CallStatus:
-    """Return the status of a call that came with a history or a fork, or that a hook answered."""
-    if result is not None and result.status != "error":
-        return CallStatus.DONE
-    if was_started:
-        return CallStatus.IN_DOUBT
-    return CallStatus.FAILED if "error" in call else CallStatus.NOT_RUN
-
-
-class _CallFacts:
+class CallFacts:
     """What one step has logged about one call."""
 
     def __init__(self, call: Mapping[str, Any], progress: StepProgress) -> None:
@@ -120,9 +30,11 @@ class _CallFacts:
 
     @property
     def has_any(self) -> bool:
+        """Whether the step has started, finished or turned down the call."""
         return bool(self._attempts.started or self._finished or self._id in self._progress.vetoes)
 
     def open_status(self, is_running: bool) -> CallStatus:
+        """Return the status of a call that has no result yet."""
         if question := self._open_question():
             if is_doubt(question):
                 return CallStatus.IN_DOUBT
@@ -132,6 +44,7 @@ class _CallFacts:
         return CallStatus.RUNNING if is_running else self.final_status(is_abandoned=True)
 
     def final_status(self, is_abandoned: bool) -> CallStatus:
+        """Return the status of a call if nothing more happens to it."""
         attempts = self._attempts
         if any(self._is_success(attempt.output) for attempt in attempts.returned):
             return CallStatus.DONE
@@ -148,7 +61,7 @@ class _CallFacts:
             return CallStatus.IN_DOUBT if is_unhandled else CallStatus.FAILED
         if attempts.returned:
             return CallStatus.FAILED
-        if self._subagent_has_acted():
+        if self._subagent_has_acted() or self._awaits_client():
             return CallStatus.IN_DOUBT
 
         if self._is_declined():
@@ -159,12 +72,15 @@ class _CallFacts:
         return CallStatus.FAILED if is_invalid else CallStatus.NOT_RUN
 
     def record(self, status: CallStatus) -> CallRecord:
+        """Return the call's record, with this status."""
         original = self._call["args"]
         edits = [decision for _, decision in self._vetoes() if decision["type"] == "edit"]
         written = edits[-1]["edited_action"]["args"] if edits else original
         args = self._effective_args(written)
         is_edited = bool(edits) and args != original
-        return CallRecord(status, args, original if is_edited else None, self._finished is not None)
+        name = self._call["name"]
+        other_tools = sorted({attempt.tool_name for attempt in self._attempts.in_order} - {name})
+        return CallRecord(name, status, args, original, is_edited, other_tools, self._finished is not None)
 
     def _effective_args(self, written: Any) -> Any:
         """Return the arguments after any wrappers. Those that only a wrapper gave, such as a key, are left out."""
@@ -214,6 +130,9 @@ class _CallFacts:
 
     def _is_success(self, output: CallOutput | None) -> bool:
         return output is not None and all(result.status != "error" for result in results_for(self._id, output.update))
+
+    def _awaits_client(self) -> bool:
+        return any(awaited_call(question) == self._id for question in self._progress.pending.values())
 
     def _subagent_has_acted(self) -> bool:
         texts: list[str] = []

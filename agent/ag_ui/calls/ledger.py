@@ -1,44 +1,61 @@
 """Following threads' logs, so that a client that polls costs only the events that are new."""
 
+import asyncio
 import threading
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from toolcall._internal.json import JSON, sendable, without_none
+from toolcall import AIMessage
 from toolcall.messages.types import all_calls
 
-from ..threads.codec import Codec
-from ..threads.events import Event, StepEnded
-from ..threads.log import replay
-from ..threads.savers.base import Saver, is_held, pick_events, read_tail
-from ..threads.schema import StateSchema
-from ..threads.state import StepProgress, ThreadState
-from ..threads.steps import TOOLS
-from .calls import CallRecord, call_records, settle
-from .thread import StoredThread, stored_thread
+from ...threads.codec import Codec
+from ...threads.events import Event, NoteWritten, StepEnded
+from ...threads.log import replay
+from ...threads.savers.base import Saver, is_held, pick_events, read_tail, starter_of
+from ...threads.schema import StateSchema
+from ...threads.state import StepProgress, ThreadState
+from ...threads.steps import INPUT, TOOLS
+from ..thread import StoredThread, stored_thread
+from .conversation import call_records, settle
+from .record import CallRecord, CallStatus
 
 _THREADS_IN_MEMORY = 128
+# The owner of the note in which a fork has the records of its source's calls.
+_INHERITED = "ag_ui:calls"
 
 
 @dataclass(frozen=True)
 class ThreadReport:
-    """A thread, whether a run holds it, and its calls, all as of one moment."""
+    """A thread, whether a run holds it, and its calls, all as of one moment.
+
+    Attributes:
+        calls: Those of the conversation.
+        all_calls: Those too that have left it, as for a summary.
+    """
 
     thread: StoredThread
     is_running: bool
     calls: dict[str, CallRecord]
+    all_calls: dict[str, CallRecord]
 
 
 class Ledgers:
     """The ledgers of the threads that were read last."""
 
     def __init__(self, saver: Saver) -> None:
+        self._start = starter_of(saver)
         self._ledger_of = lru_cache(_THREADS_IN_MEMORY)(partial(_Ledger, saver))
 
     def report(self, thread_id: str) -> ThreadReport:
         """Return a thread as it is now. This blocks, but takes no lock on the thread."""
         return self._ledger_of(thread_id).report()
+
+    async def areport(self, thread_id: str) -> ThreadReport:
+        """The async twin of `report`."""
+        report: ThreadReport = await asyncio.wrap_future(self._start(partial(self.report, thread_id)))
+        return report
 
 
 class _Ledger:
@@ -58,7 +75,7 @@ class _Ledger:
             while not is_running and self._catch_up():
                 is_running = is_held(self._saver, self._thread_id)
             calls = call_records(self._state, self._settled, is_running)
-            return ThreadReport(stored_thread(self._state), is_running, calls)
+            return ThreadReport(stored_thread(self._state), is_running, calls, self._settled | calls)
 
     def _forget(self) -> None:
         self._state = ThreadState(StateSchema())
@@ -91,6 +108,10 @@ class _Ledger:
                     if record := settle(call, progress, _abandons(event, progress)):
                         self._settled[call["id"]] = record
                 progress = state.progress
+            if isinstance(event, NoteWritten) and event.owner == _INHERITED:
+                self._settled |= _inherited_records(event)
+            elif isinstance(event, StepEnded) and event.step == INPUT:
+                self._settled |= _given_records(event, state, self._settled)
             calls = _calls_of_last_reply(state)
         self._first_event = self._first_event or texts[:1]
         self._position += len(texts)
@@ -101,16 +122,31 @@ def _calls_of_last_reply(state: ThreadState) -> list[Any]:
     return [] if reply is None else list(all_calls(reply))
 
 
+def inheritance_note(records: dict[str, CallRecord]) -> NoteWritten:
+    """Return the event that gives a fork these records. It is a note of the run, so no further fork copies its text."""
+    stored = {call_id: vars(record) | {"status": record.status.value} for call_id, record in records.items()}
+    return NoteWritten(_INHERITED, "run", "records", stored)
+
+
+def _inherited_records(note: NoteWritten) -> dict[str, CallRecord]:
+    records = {}
+    for call_id, fields in note.value.items():
+        records[call_id] = CallRecord(**fields | {"status": CallStatus(fields["status"])})
+    return records
+
+
+def _given_records(event: StepEnded, state: ThreadState, known: Container[str]) -> dict[str, CallRecord]:
+    """Return a record for each started call that a fork begins with, so that a summary does not hide it."""
+    records = {}
+    for message in event.update.get("messages", ()):
+        for call in all_calls(message) if isinstance(message, AIMessage) else ():
+            if call["id"] in state.started_calls and call["id"] not in known:
+                records[call["id"]] = CallRecord.unchanged(call, CallStatus.IN_DOUBT)
+    return records
+
+
 def _abandons(event: Event, progress: StepProgress) -> bool:
     """Return whether the event that ends a step cuts it short. One that ran to its end leads on, or was told not to."""
     if not isinstance(event, StepEnded) or event.step != TOOLS:
         return True
     return event.next is None and all(result.output.goto != "end" for result in progress.results.values())
-
-
-def shown_calls(records: dict[str, CallRecord]) -> JSON:
-    """Return the records as a client sees them."""
-    shown = {}
-    for call_id, record in records.items():
-        shown[call_id] = without_none(status=record.status.value, args=record.args, originalArgs=record.original_args)
-    return sendable(shown)

@@ -1,0 +1,1 @@
+"""Tools that a client declares, and runs itself."""

@@ -1,0 +1,114 @@
+"""`POST /`: one run. A request can only add a user's message, answer a pause, or give a client's tool its result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from ag_ui import core
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from toolcall import ToolMessage
+from toolcall._internal.json import JSON
+from toolcall._internal.mode import ASYNC
+
+from ... import ThreadBusyError
+from ..body import parse
+from ..calls.updates import CallUpdates
+from ..client_tools.declarations import ClientToolRules
+from ..client_tools.middleware import ClientTools
+from ..events import BUSY, DescribeError, EventStream
+from ..interrupts import StaleResumeError
+from ..requests import agent_input, client_results
+from ..responses import RunResponse, error_response
+from ..thread import StoredThread, read_thread
+from ..transcript import Transcript
+from .service import FromRequest, Service
+
+
+@dataclass(frozen=True)
+class RunRoute:
+    """Runs the agent for an AG-UI client. `create_app` describes the settings."""
+
+    service: Service
+    describe_error: DescribeError | None
+    max_new_parts: int
+    metadata: FromRequest | None
+    client_tools: ClientToolRules | None
+    stream_calls: bool
+    stream_subagents: bool
+    report_usage: bool
+
+    async def post(self, request: Request) -> Response:
+        """Run the agent, and stream its events."""
+        service = self.service
+        run_input = parse(core.RunAgentInput, await service.authorized_body(request))
+        thread_id = run_input.thread_id
+        context = await service.context_for(request, run_input)
+        config = await self._config(request, run_input)
+
+        thread = await read_thread(service.agent, thread_id)
+        try:
+            results = client_results(run_input, thread, self.max_new_parts) if self.client_tools else {}
+            input = agent_input(run_input, thread, results, self.max_new_parts)
+            client_tools = await self._declared_tools(run_input, results)
+        except StaleResumeError as error:
+            return error_response(409, str(error), "stale")
+        except ValueError as error:
+            raise HTTPException(422, str(error)) from None
+
+        if isinstance(input, dict):
+            # The messages are known to be new only at this checkpoint. A duplicate request must not add them again.
+            config["configurable"]["checkpoint_id"] = thread.checkpoint_id
+
+        stream = EventStream(
+            service.agent,
+            input,
+            config,
+            context=context,
+            run_id=run_input.run_id,
+            describe_error=self.describe_error,
+            transcript=Transcript(run_input.messages, answered_calls=results),
+            client_tools=client_tools,
+            calls=CallUpdates(service.ledgers, thread_id) if self.stream_calls else None,
+            with_subagents=self.stream_subagents,
+            with_usage=self.report_usage,
+        )
+        return RunResponse(stream, on_early_error=partial(self._refuse, stream, thread_id, thread))
+
+    async def _config(self, request: Request, run_input: core.RunAgentInput) -> JSON:
+        config = self.service.config_for(run_input.thread_id)
+        if self.metadata is None:
+            return config
+        metadata = await ASYNC.call(self.metadata, request, run_input)
+        if not isinstance(metadata, Mapping):
+            raise TypeError(f"metadata must give a dict, not a {type(metadata).__name__}.")
+        config["metadata"] = {**(config.get("metadata") or {}), **metadata}
+        return config
+
+    async def _declared_tools(
+        self, run_input: core.RunAgentInput, results: dict[str, ToolMessage]
+    ) -> ClientTools | None:
+        if self.client_tools is None:
+            return None
+        tools = await ASYNC.call(self.client_tools.tools_for, run_input.tools or [], results)
+        return ClientTools(tools, results)
+
+    async def _refuse(self, stream: EventStream, thread_id: str, before: StoredThread, error: Exception) -> Response:
+        """Return the response for a run that failed before the thread accepted its input."""
+        if isinstance(error, ThreadBusyError):
+            return error_response(409, BUSY)
+        if _has_changed(before, await read_thread(self.service.agent, thread_id)):
+            return error_response(409, "Another request has changed this thread. Read it again.", "stale")
+
+        failure = await stream.report(error, ASYNC)
+        status = 422 if failure.code == "invalid_input" else 500
+        return error_response(status, failure.message, failure.code)
+
+
+def _has_changed(before: StoredThread, now: StoredThread) -> bool:
+    """Return whether another run has taken a step, or has asked or answered a question."""
+    asked_before = {interrupt.id for interrupt in before.interrupts}
+    asked_now = {interrupt.id for interrupt in now.interrupts}
+    return now.steps != before.steps or asked_now != asked_before
