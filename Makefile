@@ -28,6 +28,7 @@ bench: .venv/.ready
 	$(BIN)/python benchmarks/wires.py
 	$(BIN)/python benchmarks/agent_loop.py
 	$(BIN)/python benchmarks/threads.py
+	$(BIN)/python benchmarks/search.py
 
 compare: .venv/.ready
 	@$(BIN)/python -m pip install -q -c benchmarks/compare/requirements.txt uv

@@ -14,6 +14,7 @@ from ..threads.savers.postgres import PostgresSaver
 from ..threads.savers.sqlite import SqliteSaver
 from ..threads.schema import StateSchema
 from ..threads.state import ThreadState
+from ..threads.status import ThreadStatus, status_of
 from ._io import BadInput, Line, call_text, counted, reply_lines, say, say_lines
 
 _URL_PREFIXES = ("postgresql://", "postgres://")
@@ -83,14 +84,14 @@ def _show(state: ThreadState, thread_id: str) -> None:
 
 
 def _status(state: ThreadState) -> str:
-    if state.progress.pending:
-        status = f"paused on {counted(len(state.progress.pending), 'question')}"
-    elif state.next_step is not None:
-        status = f"unfinished, at {state.next_step}"
-    else:
-        status = "finished"
+    status = status_of(state)
+    detail = ""
+    if status is ThreadStatus.PAUSED:
+        detail = f" on {counted(len(state.progress.pending), 'question')}"
+    elif status is ThreadStatus.UNFINISHED:
+        detail = f", at {state.next_step}"
     message_count = len(state.current_values()["messages"])
-    return f"{counted(message_count, 'message')}, {status}"
+    return f"{counted(message_count, 'message')}, {status}{detail}"
 
 
 def _message_lines(message: BaseMessage) -> list[Line]:

@@ -103,6 +103,17 @@ def test_a_thread_opens(name, saver):
     assert_as_pinned(Player(name, saver).open(), pinned(name)["opened"])
 
 
+def test_a_thread_is_found_and_then_finishes(name, saver):
+    def assert_listed_as(state):
+        (thread,) = saver.search_threads(prefix=name)
+        going_on = "paused" if state["interrupts"] else "unfinished"
+        assert (thread.thread_id, thread.status) == (name, going_on if state["next"] else "finished")
+
+    assert_listed_as(pinned(name)["opened"]["state"])
+    assert_as_pinned(Player(name, saver).finish(), pinned(name)["finished"])
+    assert_listed_as(pinned(name)["finished"]["state"])
+
+
 @pytest.mark.parametrize("use_async", [False, True], ids=["sync", "async"])
 def test_a_thread_finishes(name, saver, use_async):
     assert_as_pinned(Player(name, saver, use_async=use_async).finish(), pinned(name)["finished"])

@@ -19,7 +19,8 @@ class RunConfig(TypedDict, total=False):
         run_key: Names a run of an agent inside a tool, so that it is found again after a resume.
         confirm_retries: Ask before running again a call that has raised.
         reserved_call_ids: Ids that a new tool call must not have.
-        tags: For hooks and tools to read, as are `metadata` and `run_name`.
+        tags: For hooks and tools to read, as is `run_name`.
+        metadata: For hooks and tools to read. A thread keeps it too, for `search_threads`.
     """
 
     configurable: Mapping[str, Any]

@@ -8,10 +8,12 @@ point, any number of workers can be at it, and runs go on meanwhile. Logs are re
 """
 
 import json
-from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
+from ...errors import ThreadStoreError
 from ..status import ThreadStatus, status_by_last_event, status_of_log
 from .dialects import Dialect
 from .keys import thread_key
@@ -36,6 +38,13 @@ class _Log(NamedTuple):
     event_count: int
 
 
+class _Start(NamedTuple):
+    """The row of `toolcall_backfill`. The next batch begins after `last_key`."""
+
+    last_key: str
+    upgraded_at: int
+
+
 class Backlog:
     """The threads of one database whose summaries are missing or out of date."""
 
@@ -57,21 +66,30 @@ class Backlog:
             self._refresh_outdated()
 
     def _backfill(self) -> None:
-        while True:
-            with self._transaction(False) as query:
-                remaining = query("SELECT last_thread, upgraded_at FROM toolcall_backfill")
-                if not remaining:
-                    return
-                last_key, upgraded_at = remaining[0]
-                keys = _next_keys(query, "toolcall_threads", last_key)
-            if not keys:
-                break
-            statuses = self._read_statuses(keys)
+        while (start := self._backfill_start()) is not None:
+            try:
+                self._backfill_batch(start)
+            except ThreadStoreError:
+                # If another worker has done the batch meanwhile, it was that worker which kept this one waiting.
+                if self._backfill_start() == start:
+                    raise
+
+    def _backfill_start(self) -> _Start | None:
+        with self._transaction(False) as query:
+            rows = query("SELECT last_thread, upgraded_at FROM toolcall_backfill")
+        return _Start(*rows[0]) if rows else None
+
+    def _backfill_batch(self, start: _Start) -> None:
+        with self._transaction(False) as query:
+            keys = _next_keys(query, "toolcall_threads", start.last_key)
+        if not keys:
             with self._transaction(True) as query:
-                self._sum_up(query, keys, statuses, upgraded_at)
-                query("UPDATE toolcall_backfill SET last_thread = ? WHERE last_thread < ?", keys[-1], keys[-1])
-        with self._transaction(True) as query:
-            query("DELETE FROM toolcall_backfill")
+                query("DELETE FROM toolcall_backfill")
+            return
+        statuses = self._read_statuses(keys)
+        with self._writing_in_turn() as query:
+            self._sum_up(query, keys, statuses, start.upgraded_at)
+            query("UPDATE toolcall_backfill SET last_thread = ? WHERE last_thread < ?", keys[-1], keys[-1])
 
     def _refresh_outdated(self) -> None:
         """Go through them once, since an earlier release may be adding more all the time."""
@@ -82,9 +100,18 @@ class Backlog:
             if not keys:
                 return
             statuses = self._read_statuses(keys)
-            with self._transaction(True) as query:
+            with self._writing_in_turn() as query:
                 self._sum_up(query, keys, statuses, now())
             last_key = keys[-1]
+
+    @contextmanager
+    def _writing_in_turn(self) -> Iterator[Query]:
+        """Open a transaction for a batch. If it keeps runs from writing, leave them as much time again afterwards."""
+        with self._transaction(True) as query:
+            locked_at = time.monotonic()
+            yield query
+        if self._dialect.has_one_writer:
+            time.sleep(time.monotonic() - locked_at)
 
     def _read_statuses(self, keys: Sequence[str]) -> dict[_Log, ThreadStatus]:
         last_event = (

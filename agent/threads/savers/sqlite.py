@@ -34,7 +34,7 @@ class SqliteSaver(SqlSaver):
         # Now, since a child that was forked in the middle of a run's import would wait for that import for good.
         from .sqlite_locks import FileLocks
 
-        self._locks = FileLocks(Path(f"{self.path}-locks"), timeout)
+        self._locks = FileLocks(Path(f"{self.path}-locks"))
 
     def __repr__(self) -> str:
         return f"SqliteSaver({str(self.path)!r})"

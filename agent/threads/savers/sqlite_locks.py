@@ -18,15 +18,16 @@ from ...errors import ThreadStoreError
 from .base import busy_error
 from .keys import thread_key
 
+# The guard is held only for an instant, unless its holder has been suspended.
+_GUARD_TIMEOUT_SECONDS = 10
 _GUARD_POLL_SECONDS = 0.002
 
 
 class FileLocks:
     """A lock for each thread, on an empty file in `folder`."""
 
-    def __init__(self, folder: Path, timeout: float) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._timeout = timeout
 
     @contextmanager
     def hold(self, thread_id: str) -> Iterator[Callable[[], bool]]:
@@ -68,7 +69,7 @@ class FileLocks:
     @contextmanager
     def _guard(self) -> Iterator[None]:
         guard = FileLock(self._folder / "guard", thread_local=False)
-        with guard.acquire(timeout=self._timeout, poll_interval=_GUARD_POLL_SECONDS):
+        with guard.acquire(timeout=_GUARD_TIMEOUT_SECONDS, poll_interval=_GUARD_POLL_SECONDS):
             yield
 
     @contextmanager

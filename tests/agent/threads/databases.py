@@ -33,3 +33,9 @@ def events(database):
 def paused(database, input=GO):
     with opened(database) as saver:
         return build(Bank().tools, [call("a")], saver=saver, middleware=[gate()]).invoke(input, CONFIG)
+
+
+def load(database, script):
+    with connected(database) as connection:
+        run_script = getattr(connection, "executescript", connection.execute)
+        run_script(script)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, field_validator
 from toolcall.agent import create_agent
 
 from ..kit import CONFIG, GO, Bank, Plan, build, call, decide, gate, opened, results
-from .databases import connected, events, paused, sql
+from .databases import events, load, paused, sql
 from .values import VALUES, State
 
 HERE = Path(__file__).parent
@@ -25,9 +25,7 @@ def frozen_agent(bank, saver):
 
 def test_format_1_always_opens(database):
     """Never write this file again: a new format gets a new one beside it."""
-    with connected(database) as connection:
-        run_script = getattr(connection, "executescript", connection.execute)
-        run_script((HERE / "format-1.sql").read_text())
+    load(database, (HERE / "format-1.sql").read_text())
     bank = Bank()
     with opened(database) as saver:
         agent = frozen_agent(bank, saver)

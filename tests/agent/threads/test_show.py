@@ -10,7 +10,7 @@ from toolcall.agent.cli.show_thread import is_thread_database, show_threads
 from toolcall.agent.middleware import HumanInTheLoopMiddleware
 from toolcall.testing import ScriptedModel
 
-from ..kit import GO, Bank, Crash, asked, build, call, opened
+from ..kit import CONFIG, GO, Bank, Crash, asked, build, call, opened
 from .databases import events, paused, sql
 
 
@@ -65,3 +65,11 @@ def test_show_makes_no_tables(database):
     sql(database, "CREATE TABLE other (n INTEGER)")
     with pytest.raises(BadInput, match="no toolcall threads"):
         show_threads(database)
+
+
+def test_show_says_that_a_thread_was_cancelled(database, capsys):
+    paused(database)
+    with opened(database) as saver:
+        build([], saver=saver).cancel(CONFIG)
+    show_threads(database)
+    assert "3 messages, cancelled" in capsys.readouterr().out

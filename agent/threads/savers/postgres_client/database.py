@@ -105,8 +105,15 @@ def _set_up_tables(query: Query, tables: Tables, read_only: bool) -> None:
             raise psycopg.DatabaseError(tables.missing_message)
         tables.create(query)
     version = tables.stored_version(query, "The database")
-    if not read_only:
+    if read_only:
+        return
+    try:
         tables.upgrade(query, version)
+    except (psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction) as error:
+        raise ThreadStoreError(
+            f"The {tables.database_name} needs an upgrade from format version {version}, which this connection may not"
+            f" make: {error.diag.message_primary}. Open it once as the owner of its tables, or pass read_only=True."
+        ) from error
 
 
 def _query(connection: Connection, statement: str, *values: Any) -> list[Any]:

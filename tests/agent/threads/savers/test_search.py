@@ -97,6 +97,16 @@ def test_an_update_ends_a_pause_only_if_it_withdraws_the_question(saver):
     assert status(saver) is ThreadStatus.UNFINISHED
 
 
+def test_a_thread_is_cancelled_until_its_next_input(saver):
+    agent = build(Bank().tools, [call("a")], saver=saver, middleware=[gate()])
+    agent.invoke(GO, CONFIG)
+    agent.cancel(CONFIG)
+    agent.update_state(CONFIG, {})
+    assert status(saver) is ThreadStatus.CANCELLED
+    agent.invoke(GO, CONFIG)
+    assert status(saver) is ThreadStatus.FINISHED
+
+
 def test_a_thread_at_a_breakpoint_is_unfinished(saver):
     build(Bank().tools, [call("a")], saver=saver, interrupt_before=["tools"]).invoke(GO, CONFIG)
     assert status(saver) is ThreadStatus.UNFINISHED
@@ -134,6 +144,20 @@ def test_a_fork_has_its_own_status_and_its_sources_metadata(saver):
         (each.thread_id, each.status, each.metadata["title"]) for each in saver.search_threads(None, {"user": "ada"})
     ]
     assert found == [("cut", "unfinished", "Again"), ("whole", "finished", "First"), ("t", "finished", "First")]
+
+
+def test_a_thread_that_is_deleted_while_it_is_forked_leaves_no_copy(saver):
+    agent = build([], saver=saver)
+    agent.invoke(GO, config("t", user="ada"))
+    read_metadata = saver._read_metadata
+
+    def read_too_late(thread_id):
+        saver.delete_thread(thread_id)
+        return read_metadata(thread_id)
+
+    with patch.object(saver, "_read_metadata", read_too_late), pytest.raises(ValueError, match="was deleted"):
+        agent.fork(CONFIG, "copy")
+    assert saver.list_threads() == []
 
 
 def test_a_sub_agent_is_listed_only_if_it_has_a_thread_of_its_own(saver):
