@@ -9,7 +9,7 @@ from functools import partial
 from toolcall._internal.mode import Mode
 
 from .log import uninterrupted
-from .savers.base import Saver, request_cancel, requested_cancel, starter_of
+from .savers.base import Saver, is_cancel_requested, request_cancel, starter_of
 from .state import ThreadState
 
 
@@ -34,11 +34,13 @@ class CancelWatch:
 
     async def check(self, mode: Mode) -> bool:
         """Look for a request for the present turn, and return whether there is one."""
-        if not self.has_seen_request:
-            read = partial(requested_cancel, self._saver, self._thread_id)
-            in_place = mode.blocking or not self._saver.waits_on_io
-            if turn := await uninterrupted(read, in_place, starter_of(self._saver)):
-                self._seen_turn = turn
+        if self.has_seen_request:
+            return True
+        turn = _turn_of(self._state)
+        read = partial(is_cancel_requested, self._saver, self._thread_id, turn)
+        in_place = mode.blocking or not self._saver.waits_on_io
+        if await uninterrupted(read, in_place, starter_of(self._saver)):
+            self._seen_turn = turn
         return self.has_seen_request
 
 

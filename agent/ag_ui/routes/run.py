@@ -54,7 +54,7 @@ class RunRoute:
             input = agent_input(run_input, thread, results, self.max_new_parts)
             client_tools = await self._declared_tools(run_input, results)
         except StaleResumeError as error:
-            return error_response(409, str(error), "stale")
+            return _stale(str(error))
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
 
@@ -100,11 +100,16 @@ class RunRoute:
         if isinstance(error, ThreadBusyError):
             return error_response(409, BUSY)
         if _has_changed(before, await read_thread(self.service.agent, thread_id)):
-            return error_response(409, "Another request has changed this thread. Read it again.", "stale")
+            return _stale("Another request has changed this thread. Read it again.")
 
         failure = await stream.report(error, ASYNC)
         status = 422 if failure.code == "invalid_input" else 500
         return error_response(status, failure.message, failure.code)
+
+
+def _stale(message: str) -> Response:
+    """The code is that of a busy thread too, since clients rely on it for both."""
+    return error_response(409, message, metadata={"stale": True})
 
 
 def _has_changed(before: StoredThread, now: StoredThread) -> bool:

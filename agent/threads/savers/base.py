@@ -130,11 +130,11 @@ class Saver(ABC):
 
     @abstractmethod
     def _request_cancel(self, thread_id: str, turn: str) -> None:
-        """Keep `turn` for a thread, if the thread exists."""
+        """Add `turn` to a thread's requests, if the thread exists."""
 
     @abstractmethod
-    def _requested_cancel(self, thread_id: str) -> str | None:
-        """Return the latest `turn` that was kept for a thread."""
+    def _is_cancel_requested(self, thread_id: str, turn: str) -> bool:
+        """Return whether `turn` is among a thread's requests."""
 
     @abstractmethod
     def _delete(self, thread_id: str) -> None:
@@ -195,16 +195,16 @@ def is_held(saver: Saver, thread_id: str) -> bool:
 
 
 def request_cancel(saver: Saver, thread_id: str, turn: str) -> None:
-    """Ask for a turn of a thread to stop, in place of any earlier request. This needs no hold.
+    """Ask for a turn of a thread to stop. This needs no hold, and keeps nothing for a thread that does not exist.
 
-    The saver only keeps `turn`, until the thread is deleted. It keeps nothing for a thread that does not exist.
+    Each request is kept until the thread is deleted, so that a slow one cannot take the place of a later one.
     """
     saver._request_cancel(thread_id, turn)
 
 
-def requested_cancel(saver: Saver, thread_id: str) -> str | None:
-    """Return the `turn` of the latest `request_cancel` for a thread, if there was one."""
-    return saver._requested_cancel(thread_id)
+def is_cancel_requested(saver: Saver, thread_id: str, turn: str) -> bool:
+    """Return whether there has been a `request_cancel` for this turn."""
+    return saver._is_cancel_requested(thread_id, turn)
 
 
 class LocalHolds:

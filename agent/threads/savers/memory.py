@@ -57,7 +57,7 @@ class _Thread:
     events: list[str] = field(default_factory=list)
     cached: dict[str, str] = field(default_factory=dict)
     summary: _Summary | None = None
-    cancelled_turn: str | None = None
+    cancel_requests: set[str] = field(default_factory=set)
 
 
 class InMemorySaver(Saver):
@@ -119,10 +119,10 @@ class InMemorySaver(Saver):
         return self._holds.is_held(thread_id)
 
     def _request_cancel(self, thread_id: str, turn: str) -> None:
-        self._thread(thread_id).cancelled_turn = turn
+        self._thread(thread_id).cancel_requests.add(turn)
 
-    def _requested_cancel(self, thread_id: str) -> str | None:
-        return self._thread(thread_id).cancelled_turn
+    def _is_cancel_requested(self, thread_id: str, turn: str) -> bool:
+        return turn in self._thread(thread_id).cancel_requests
 
     def _delete(self, thread_id: str) -> None:
         self._threads.pop(thread_id, None)

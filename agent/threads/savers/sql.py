@@ -125,15 +125,15 @@ class SqlSaver(Saver):
     def _request_cancel(self, thread_id: str, turn: str) -> None:
         statement = (
             "INSERT INTO toolcall_cancels SELECT thread, ? FROM toolcall_threads WHERE thread = ?"
-            f" {self._dialect.lock_rows} ON CONFLICT (thread) DO UPDATE SET turn = excluded.turn"
+            f" {self._dialect.lock_rows} ON CONFLICT DO NOTHING"
         )
         with self._transaction(write=True) as query:
-            query(statement, json.dumps(turn), thread_key(thread_id))
+            query(statement, turn, thread_key(thread_id))
 
-    def _requested_cancel(self, thread_id: str) -> str | None:
+    def _is_cancel_requested(self, thread_id: str, turn: str) -> bool:
+        statement = "SELECT 1 FROM toolcall_cancels WHERE thread = ? AND turn = ?"
         with self._transaction(write=False) as query:
-            rows = query("SELECT turn FROM toolcall_cancels WHERE thread = ?", thread_key(thread_id))
-        return json.loads(rows[0][0]) if rows else None
+            return bool(query(statement, thread_key(thread_id), turn))
 
     def _append(
         self,

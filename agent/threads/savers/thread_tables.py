@@ -44,7 +44,7 @@ def _version_2(bytes_type: str) -> tuple[str, ...]:
         "CREATE TABLE toolcall_terms"
         " (thread TEXT NOT NULL, term TEXT NOT NULL, updated_at BIGINT NOT NULL, PRIMARY KEY (thread, term))",
         "CREATE INDEX toolcall_terms_by_time ON toolcall_terms (term, updated_at, thread)",
-        "CREATE TABLE toolcall_cancels (thread TEXT PRIMARY KEY, turn TEXT NOT NULL)",
+        "CREATE TABLE toolcall_cancels (thread TEXT NOT NULL, turn TEXT NOT NULL, PRIMARY KEY (thread, turn))",
         "CREATE TABLE toolcall_outdated (thread TEXT PRIMARY KEY, written_at BIGINT NOT NULL)",
         "CREATE TABLE toolcall_backfill (last_thread TEXT NOT NULL, upgraded_at BIGINT NOT NULL)",
     )

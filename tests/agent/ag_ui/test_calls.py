@@ -84,7 +84,8 @@ async def test_another_worker_sees_a_tool_running_with_its_edit(tmp_path):
     call = {"args": {"amount": 80}, "originalArgs": {"amount": 1280}}
     assert (during["running"], during["calls"]) == (True, {"c1280": {"status": "running", **call}})
     assert (after["running"], after["calls"]) == (False, {"c1280": {"status": "done", **call}})
-    assert [(each.status_code, each.json()["code"]) for each in (busy, stale)] == [(409, "conflict"), (409, "stale")]
+    assert [(each.status_code, each.json()["code"]) for each in (busy, stale)] == [(409, "conflict")] * 2
+    assert [each.json().get("metadata") for each in (busy, stale)] == [None, {"stale": True}]
 
 
 async def test_calls_that_wait_beside_a_review_and_are_left_behind():

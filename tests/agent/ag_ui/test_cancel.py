@@ -75,7 +75,7 @@ async def test_an_approval_lapses_and_the_filters_get_their_context():
     assert contexts[-1] == "tenant"
     assert not await cancelled(http)
     late = await http.post("", json=body(resume=[answer(asked, approved=True)]))
-    assert (late.status_code, late.json()["code"], paid) == (409, "stale", [])
+    assert (late.status_code, late.json()["metadata"], paid) == (409, {"stale": True}, [])
     assert await statuses(http) == {"c5": "not_run"}
 
 

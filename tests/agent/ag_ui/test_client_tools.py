@@ -219,7 +219,7 @@ async def test_its_pause_cannot_be_answered_as_an_interrupt():
     await outcome(http)
     (pause,) = agent.get_state(THREAD).interrupts
     response = await http.post("", json=body(user(), resume=[answer({"id": pause.id})]))
-    assert (response.status_code, response.json()["code"]) == (409, "stale")
+    assert (response.status_code, response.json()["metadata"]) == (409, {"stale": True})
 
 
 # Names

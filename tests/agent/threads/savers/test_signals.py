@@ -3,22 +3,23 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from toolcall.agent.threads.savers.base import hold_thread, is_held, request_cancel, requested_cancel
+from toolcall.agent.threads.savers.base import hold_thread, is_cancel_requested, is_held, request_cancel
 
-from ...kit import CONFIG, GO, build, opened
+from ...kit import opened
 
 
-def test_a_request_to_cancel_lasts_until_it_is_replaced_or_its_thread_is_deleted(saver):
+def test_each_request_to_cancel_is_kept_until_its_thread_is_deleted(saver):
     request_cancel(saver, "t", "too early")
-    build([], saver=saver).invoke(GO, CONFIG)
-    assert requested_cancel(saver, "t") is None
-    with hold_thread(saver, "t"):
-        for turn in ("1", "", "a\0\ud800"):
+    with hold_thread(saver, "t") as append:
+        append(0, ["{}"])
+        for turn in ("later", "slow", "slow"):
             request_cancel(saver, "t", turn)
-            assert requested_cancel(saver, "t") == turn
-    assert requested_cancel(saver, "other") is None
+    assert is_cancel_requested(saver, "t", "later")
+    assert is_cancel_requested(saver, "t", "slow")
+    assert not is_cancel_requested(saver, "t", "too early")
+    assert not is_cancel_requested(saver, "other", "later")
     saver.delete_thread("t")
-    assert requested_cancel(saver, "t") is None
+    assert not is_cancel_requested(saver, "t", "later")
 
 
 def test_a_thread_is_held_only_during_its_hold(saver):

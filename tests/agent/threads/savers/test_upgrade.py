@@ -13,7 +13,7 @@ import pytest
 
 from toolcall.agent import Command, PostgresStore, SqliteStore, ThreadStoreError
 from toolcall.agent.cli import main
-from toolcall.agent.threads.savers.base import read_events, request_cancel, requested_cancel
+from toolcall.agent.threads.savers.base import is_cancel_requested, read_events, request_cancel
 from toolcall.agent.threads.savers.keys import thread_key
 from toolcall.agent.threads.savers.sql_backlog import BATCH_SIZE, Backlog
 
@@ -164,7 +164,7 @@ def test_an_id_that_an_old_worker_deletes_and_uses_again_has_nothing_of_its_last
         write_as_version_1(old, "t", read_events(saver, "paused"))
         assert saver.search_threads(metadata={"user": "ada"}) == []
         (thread,) = saver.search_threads(prefix="t")
-        assert (thread.status, thread.metadata, requested_cancel(saver, "t")) == ("paused", {}, None)
+        assert (thread.status, thread.metadata, is_cancel_requested(saver, "t", "1")) == ("paused", {}, False)
 
 
 def test_threads_may_change_between_the_reading_and_the_writing_of_a_batch(old):
