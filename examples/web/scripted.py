@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import aclosing, asynccontextmanager
+from decimal import Decimal
 from importlib.util import find_spec
 
 from toolcall import AIMessage
@@ -17,6 +18,18 @@ SDKS = {
     "cohere": "cohere",
     "bedrock": "boto3",
 }
+
+VENDORS = {"northwind", "contoso"}
+COURTESIES = {"please", "thanks", "ok", "yes", "now", "today"}
+# A message with any other word is outside the script. "Don't pay Contoso" and "Pay Contoso 50" must not offer 342.
+PAYMENT_WORDS = {"pay", "the", "it", "rest", "of", "invoice", "s", "paper", "freight"}
+QUESTION_WORDS = {"what", "how", "much", "do", "did", "have", "has", "is", "was", "been", "we", "about", "on", "to"}
+DEBT_WORDS = {"owe", "owed", "due", "paid", "still", "already"}
+KNOWN_WORDS = VENDORS | PAYMENT_WORDS | QUESTION_WORDS | DEBT_WORDS
+CANNOT = (
+    "I can't do that: my replies are scripted. I can look up the Northwind or the Contoso invoice, "
+    "offer to pay what is owed on one, or list what we have paid. Use a payment's buttons to approve or change it."
+)
 
 
 def providers():
@@ -39,55 +52,75 @@ async def model(provider, messages):
 
 
 def reply_to(messages):
-    if messages[-1].type == "tool":
-        return reply_to_result(messages)
-    return reply_to_user(messages)
+    last = messages[-1]
+    if last.type == "human":
+        return reply_to_user(messages)
+    if last.name == "send_payment":
+        return reply_to_payment(last)
+    if last.status == "error":
+        return "I could not look that up."
+    if last.name == "list_payments":
+        return reply_to_list(json.loads(last.text)["payments"])
+    return reply_to_invoice(json.loads(last.text), requests_in(messages)[-1])
+
+
+def requests_in(messages):
+    """Return the words of each message from the user."""
+    texts = [message.text.lower() for message in messages if message.type == "human"]
+    return [set(re.findall(r"\w+", text)) - COURTESIES for text in texts]
 
 
 def reply_to_user(messages):
-    text = messages[-1].text
-    if vendor := re.search("northwind|contoso", text, re.IGNORECASE):
-        return call("I'll look that invoice up.", "find_invoice", vendor=vendor[0].title())
-    if re.search("paid|payments", text, re.IGNORECASE):
+    *earlier, words = requests_in(messages)
+    if words & {"paid", "payments"} and words <= {"what", "have", "we", "paid", "list", "the", "payments"}:
         return call("", "list_payments")
 
-    lookups = [message for message in messages if message.type == "tool" and message.name == "find_invoice"]
-    if lookups and wants_payment(messages):
-        invoice = json.loads(lookups[-1].text)
-        return pay("I'll send it as soon as you approve.", invoice)
-    return "These replies are scripted. Ask me to pay Northwind or Contoso, or what we have paid."
+    vendors = words & VENDORS
+    if not vendors and earlier and words & {"it", "rest"} and earlier[-1] <= KNOWN_WORDS:
+        vendors = earlier[-1] & VENDORS
+    if len(vendors) != 1 or not words <= KNOWN_WORDS:
+        return CANNOT
+    # Always afresh, since it may have been paid since, in this chat or another.
+    return call("I'll look that invoice up.", "find_invoice", vendor=vendors.pop().title())
 
 
-def reply_to_result(messages):
-    result = messages[-1]
-    if result.status == "error":
-        return "Understood. I have left that payment alone."
-    if result.name == "send_payment":
-        return "Done. The payment is on its way."
-    if result.name == "list_payments":
-        return describe_payments(json.loads(result.text))
+def reply_to_invoice(invoice, words):
+    vendor = invoice["vendor"]
+    if Decimal(invoice["owed"]) == 0:
+        return f"{invoice['invoice']} from {vendor} is paid. There is nothing left to pay."
 
-    invoice = json.loads(result.text)
-    owed = f"We owe {invoice['vendor']} €{invoice['amount']:,.2f} on {invoice['invoice']}."
-    if wants_payment(messages):
-        return pay(owed, invoice)
-    return owed
+    owed = f"We owe {vendor} {euros(invoice['owed'])} on {invoice['invoice']}."
+    wants_payment = "pay" in words and words <= PAYMENT_WORDS | VENDORS
+    if not wants_payment:
+        return owed
+    text = f"{owed} I'll send it once you approve."
+    return call(text, "send_payment", payee=vendor, amount=invoice["owed"], reference=invoice["invoice"])
 
 
-def describe_payments(payments):
+def reply_to_payment(result):
+    outcome = result.text.rpartition("\n\n")[2]  # A note of any edit comes first.
+    if outcome.startswith("Not sent:"):
+        return outcome
+    if "are not valid" in outcome:
+        return "Not sent: that payment's details were refused."
+    if not outcome.startswith('{"paid"'):  # It was rejected, or a person has said how it ended.
+        return "Understood. I'll do nothing more about that payment."
+
+    receipt = json.loads(outcome)
+    sent = f"I sent {euros(receipt['paid'])} to {receipt['to']}."
+    if Decimal(receipt["owed"]) == 0:
+        return f"{sent} The invoice is paid."
+    return f"{sent} We still owe {euros(receipt['owed'])}."
+
+
+def reply_to_list(payments):
     if not payments:
         return "Nothing has been paid yet."
     return f"Paid so far: {'; '.join(payments)}."
 
 
-def wants_payment(messages):
-    user_messages = [message for message in messages if message.type == "human"]
-    return re.search(r"\bpay\b", user_messages[-1].text, re.IGNORECASE) is not None
-
-
-def pay(text, invoice):
-    reference = f"{invoice['invoice']}, paid in full with thanks"
-    return call(text, "send_payment", payee=invoice["vendor"], amount=invoice["amount"], reference=reference)
+def euros(amount):
+    return f"€{Decimal(amount):,.2f}"
 
 
 def call(text, name, **args):

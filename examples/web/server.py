@@ -1,18 +1,18 @@
 """A chat page on an agent that pays invoices from a pretend account.
 
-python examples/web/server.py                                           scripted replies, no key
+python examples/web/server.py                                                 scripted replies, no key
 python examples/web/server.py anthropic:claude-sonnet-5-6 openai:gpt-6.2-sol  real models
 """
 
 import argparse
 import asyncio
 import socket
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import scripted
 import uvicorn
+from payables import Ledger, make_tools
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -21,7 +21,7 @@ from starlette.responses import FileResponse, JSONResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from toolcall import init_chat_model, tool
+from toolcall import init_chat_model
 from toolcall.agent import SqliteSaver, create_agent
 from toolcall.agent.ag_ui import create_app
 from toolcall.agent.middleware import HumanInTheLoopMiddleware, InterruptOnConfig, wrap_model_call
@@ -29,43 +29,6 @@ from toolcall.testing import ScriptedModel
 
 HERE = Path(__file__).parent
 POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-INVOICES = [
-    {"vendor": "Northwind Paper", "invoice": "INV-2041", "amount": 1280, "due": "in 3 days"},
-    # What a tool returns is often written by a stranger. The page shows it, and never runs it.
-    {"vendor": "Contoso Freight", "invoice": "INV-2057", "amount": 342, "note": "<img src=x onerror=alert(1)>"},
-]
-
-
-def make_tools(ledger):
-    """Return the agent's tools. Payments are rows in the SQLite file `ledger`."""
-
-    def sql(statement, *values):
-        with closing(sqlite3.connect(ledger)) as db, db:
-            db.execute("CREATE TABLE IF NOT EXISTS payments_v1 (payee, amount, reference)")
-            return db.execute(statement, values).fetchall()
-
-    @tool(idempotent=True)
-    def find_invoice(vendor: str) -> dict:
-        """Find a vendor's open invoice. Amounts are in euros."""
-        for invoice in INVOICES:
-            if vendor.lower() in str(invoice["vendor"]).lower():
-                return invoice
-        vendors = [invoice["vendor"] for invoice in INVOICES]
-        return {"error": "No such vendor.", "vendors": vendors}
-
-    @tool
-    def send_payment(payee: str, amount: float, reference: str) -> dict:
-        """Pay an amount in euros. This cannot be undone."""
-        [(number,)] = sql("INSERT INTO payments_v1 VALUES (?, ?, ?) RETURNING rowid", payee, amount, reference)
-        return {"payment": number, "paid": amount, "to": payee}
-
-    @tool(idempotent=True)
-    def list_payments() -> list:
-        """List the payments that have been sent."""
-        rows = sql("SELECT payee, amount FROM payments_v1")
-        return [f"{amount:,.2f} EUR to {payee}" for payee, amount in rows]
-
-    return [find_invoice, send_payment, list_payments]
 
 
 def make_agent(models, data, saver):
@@ -87,7 +50,7 @@ def make_agent(models, data, saver):
     review: InterruptOnConfig = {"allowed_decisions": ["approve", "edit", "reject"], "description": "This sends money."}
     return create_agent(
         first_model or ScriptedModel(),  # Replaced at each call by chosen_model.
-        make_tools(data / "payments.db"),
+        make_tools(Ledger(data / "payments.db")),
         system_prompt="You pay this company's invoices. Look an invoice up before you pay it. Be brief; no Markdown.",
         middleware=[chosen_model, HumanInTheLoopMiddleware({"send_payment": review})],
         checkpointer=saver,
@@ -116,8 +79,15 @@ def make_app(model_strings, data, saver):
         return JSONResponse({"models": menu, "scripted": is_scripted})
 
     agent = make_agent(models, data, saver)
-    # Whoever is at this machine is the one user, and may read errors. A real app checks who owns the thread.
-    api = create_app(agent, authorize=lambda request, thread_id: True, context=model_name, describe_error=str)
+    api = create_app(
+        agent,
+        # Whoever is at this machine is the one user, and may read errors. A real app checks who owns the thread.
+        authorize=lambda request, thread_id: True,
+        describe_error=str,
+        context=model_name,
+        stream_calls=True,
+        allow_cancel=True,
+    )
     if is_scripted:
         api = paced(api)
 

@@ -14,3 +14,9 @@ export function button(label, className, onclick) {
   node.onclick = onclick;
   return node;
 }
+
+// Returns a message's content as text, with a mark in place of each attachment.
+export function textOf(content) {
+  if (!Array.isArray(content)) return content;
+  return content.map((part) => part.text ?? `[${part.type}]`).join("\n");
+}

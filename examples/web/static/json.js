@@ -22,6 +22,11 @@ export function isObject(value) {
   return value?.constructor === Object;
 }
 
+// Returns a string as it is, and any other value as JSON.
+export function toText(value) {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
 // Returns the object that unfinished JSON has begun to describe. It is only shown, and is never sent back.
 export function previewJSON(text) {
   const closers = []; // The brackets that would close what is open, the innermost first.

@@ -1,87 +1,91 @@
-// The bar under a call that waits for a decision.
+// The bar under a call that waits for a decision. It shows one view at a time: the choices, a form, or a held answer.
 import { button, element } from "./dom.js";
-import { isObject, tryReadJSON } from "./json.js";
+import { Form } from "./form.js";
 
-const APPROVAL_LABELS = { reject: "Reject", respond: "Answer", approve: "Approve" };
+const APPROVAL_LABELS = { reject: "Reject", respond: "Answer", edit: "Edit", approve: "Approve" };
 const IN_DOUBT_LABELS = { reject: "Do not run again", respond: "It went through", approve: "Run again" };
 
-// What was typed outlives an answer that the server refuses.
-const drafts = new Map();
+export class ReviewBar {
+  node = element("div", "review");
+  #thread;
+  #choices;
+  #held;
+  #form; // The form that is open. It stays open, with what was typed, until its answer is accepted.
+  #refusal;
 
-// Returns the bar for an interrupt. It calls answer(interruptId, payload) once the user has decided.
-export function reviewBar(interrupt, answer) {
-  const bar = element("div", "review");
-  const inDoubt = interrupt.reason === "toolcall:tool_in_doubt";
-  const labels = inDoubt ? IN_DOUBT_LABELS : APPROVAL_LABELS;
-  const buttons = {
-    reject: button(labels.reject, "danger", () => answer(interrupt.id, { approved: false })),
-    respond: button(labels.respond, "", askForResult),
-    edit: button("Edit", "", askForArguments),
-    approve: button(labels.approve, inDoubt ? "" : "primary", () => answer(interrupt.id, { approved: true })),
-  };
-
-  function showChoices() {
-    const offered = Object.keys(buttons).filter((decision) => interrupt.metadata.decisions.includes(decision));
-    const prompt = element("span", "prompt", interrupt.message);
-    bar.replaceChildren(prompt, ...offered.map((decision) => buttons[decision]));
+  constructor(interrupt, thread) {
+    this.interrupt = interrupt;
+    this.#thread = thread;
+    this.#choices = this.#makeChoices();
+    const change = button("Change", "", () => thread.withdrawAnswer(interrupt.id));
+    this.#held = element("div", "actions", element("p", "", "This answer will be sent with the others."), change);
   }
 
-  function askForResult() {
-    showForm({
-      label: "Its result",
-      initialText: "",
+  update() {
+    const { answers, editErrors, busy } = this.#thread;
+    const isHeld = answers.has(this.interrupt.id) && answers.size < this.#thread.interrupts.length;
+    this.node.ariaBusy = busy;
+    this.#show(isHeld ? this.#held : (this.#form?.node ?? this.#choices));
+
+    const refusal = editErrors.get(this.interrupt.id);
+    if (refusal !== this.#refusal) this.#form?.showProblem(refusal);
+    this.#refusal = refusal;
+  }
+
+  // The focus goes to the card, and never to a button that one more Enter would press.
+  #show(view) {
+    if (view.parentNode) return;
+    if (this.node.contains(document.activeElement)) this.node.parentNode.focus();
+    this.node.replaceChildren(view);
+  }
+
+  #makeChoices() {
+    const inDoubt = this.interrupt.reason === "toolcall:tool_in_doubt";
+    const labels = inDoubt ? IN_DOUBT_LABELS : APPROVAL_LABELS;
+    const buttons = {
+      reject: button(labels.reject, "danger", () => this.#answer({ approved: false })),
+      respond: button(labels.respond, "", () => this.#askForResult(buttons.respond)),
+      edit: button(labels.edit, "", () => this.#askForArguments(buttons.edit)),
+      approve: button(labels.approve, inDoubt ? "" : "primary", () => this.#answer({ approved: true })),
+    };
+    const offered = Object.keys(buttons).filter((decision) => this.interrupt.metadata.decisions.includes(decision));
+    const prompt = element("p", "", this.interrupt.message);
+    return element("div", "actions", prompt, ...offered.map((decision) => buttons[decision]));
+  }
+
+  #askForResult(opener) {
+    this.#openForm(opener, {
+      values: { result: "" },
       submitLabel: "Use this result",
-      toPayload: (result) => ({ approved: false, result }),
+      ifUnchanged: "Say what happened, for the agent to read.",
+      onSubmit: ({ result }) => this.#answer({ approved: false, result }),
     });
   }
 
-  function askForArguments() {
-    showForm({
-      label: "Arguments",
-      initialText: JSON.stringify(interrupt.metadata.args, null, 2),
+  #askForArguments(opener) {
+    this.#openForm(opener, {
+      values: this.interrupt.metadata.args, // Not resolved_args, in which secrets are masked.
       submitLabel: "Approve edited",
-      toPayload: editPayload,
+      ifUnchanged: "Nothing has changed. To approve it as it is, go back.",
+      onSubmit: (editedArgs) => this.#answer({ approved: true, editedArgs }),
     });
   }
 
-  function showForm({ label, initialText, submitLabel, toPayload }) {
-    const input = draftInput(interrupt.id + label, label, initialText);
-    const problem = element("span", "prompt");
-
-    function submit() {
-      const payload = toPayload(input.value);
-      if (payload === undefined) {
-        problem.textContent = "That is not a JSON object.";
-      } else {
-        answer(interrupt.id, payload);
-      }
-    }
-
-    bar.replaceChildren(
-      element("span", "prompt", label),
-      input,
-      problem,
-      button("Back", "", showChoices),
-      button(submitLabel, "primary", submit),
-    );
-    input.focus();
+  #openForm(opener, settings) {
+    if (this.#thread.busy) return;
+    this.#form = new Form({ ...settings, onBack: () => this.#closeForm(opener) });
+    this.update();
+    this.#form.focus();
   }
 
-  showChoices();
-  return bar;
-}
+  #closeForm(opener) {
+    if (this.#thread.busy) return; // It is too late: the form's answer is on its way.
+    this.#form = undefined;
+    this.update();
+    opener.focus();
+  }
 
-function draftInput(draftKey, label, initialText) {
-  const input = element("textarea", "");
-  input.ariaLabel = label;
-  input.rows = initialText.split("\n").length + 1;
-  input.value = drafts.get(draftKey) ?? initialText;
-  input.oninput = () => drafts.set(draftKey, input.value);
-  return input;
-}
-
-function editPayload(text) {
-  const editedArgs = tryReadJSON(text);
-  if (!isObject(editedArgs)) return undefined;
-  return { approved: true, editedArgs };
+  #answer(payload) {
+    this.#thread.answer(this.interrupt.id, payload);
+  }
 }
