@@ -27,8 +27,11 @@ class ResumeError(ValueError):
     """An answer to a pause was refused. Nothing was stored, so a corrected one can be sent."""
 
 
-class RunCancelledError(RuntimeError):
-    """A tool or a hook has run an agent, which needed a tool after their thread had been cancelled."""
+class RunCancelledError(OutcomeUnknownError):
+    """A tool or a hook has run an agent, which needed a tool after their thread had been cancelled.
+
+    The code that this stops may have had effects, so no wrapper can make a plain failure of it, or retry it.
+    """
 
 
 class NoCheckpointerError(RuntimeError):

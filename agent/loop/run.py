@@ -43,6 +43,8 @@ from .tools_step import ToolsStep
 from .usage import report_usage
 
 DEFAULT_RECURSION_LIMIT = 200
+# These hooks may be guards, so a cancelled run does not return a reply without their word.
+_GUARDING_PHASES = (Phase.AFTER_MODEL, Phase.AFTER_AGENT)
 
 
 class Run:
@@ -109,7 +111,7 @@ class Run:
                     self._reporter.call_finished(finished)
                 if self.was_stopped_by_cancellation and self.handle.is_called_by_users_code:
                     # An ordinary exception, so that the code neither takes half an answer nor skips its clean-up.
-                    raise RunCancelledError("The run was cancelled, so this agent may start no tool.")
+                    raise RunCancelledError("The run was cancelled before this work could finish.")
         except BaseException as error:
             explain_wrong_context(error, self.agent.context_schema, self.runtime.context)
             with suppress(Exception):
@@ -178,15 +180,14 @@ class Run:
                     await self._pauses.save(name, pause)
                 return
             except RunCancelledError:
-                if not self.handle.is_being_cancelled:
+                if step.phase in _GUARDING_PHASES or not self.handle.is_being_cancelled:
                     raise
                 return
             if name in self.agent.interrupt_after:
                 return
 
     async def _stops_for_cancellation(self, step: Step) -> bool:
-        # These hooks may be guards, and a reply must not be left in the thread without their word.
-        if step.phase in (Phase.AFTER_MODEL, Phase.AFTER_AGENT):
+        if step.phase in _GUARDING_PHASES:
             return False
         # That code may be half-way through an effect, so it gets its answer if no tool is needed for it.
         if self.handle.is_called_by_users_code:

@@ -21,6 +21,7 @@ from toolcall.agent import (
 from toolcall.agent.middleware import (
     AgentMiddleware,
     ModelRetryMiddleware,
+    ToolErrorMiddleware,
     ToolRetryMiddleware,
     after_agent,
     after_model,
@@ -419,12 +420,13 @@ def test_a_tool_that_runs_an_agent_is_not_cut_in_half(invoke, strict, needs_tool
         books.append("credit")
         return "transferred"
 
-    agent = build([transfer], [call_to("transfer")], strict_approval=strict)
+    hides_errors = ToolErrorMiddleware(lambda error, request: "Failed. Try again.")
+    agent = build([transfer], [call_to("transfer")], middleware=[hides_errors], strict_approval=strict)
     state = invoke(agent, GO)
     assert state["__cancelled__"]
     assert bank.paid == []
     assert books == ["debit", "refund" if needs_tool else "credit"]
-    assert (results(state) == ["transferred"]) is not needs_tool
+    assert ("may have taken effect" if needs_tool else "transferred") in results(state)[0]
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -461,6 +463,17 @@ def test_a_guard_still_sees_the_reply(hook, monkeypatch):
     agent = create_agent(CancelsAsItReplies(), middleware=[guard], checkpointer=InMemorySaver())
     monkeypatch.setattr(CancelsAsItReplies, "agent", agent)
     assert texts(agent.invoke(GO, CONFIG)) == ["Go", "Withheld"]
+
+
+@pytest.mark.parametrize("hook", [after_model, after_agent])
+def test_a_reply_is_not_returned_if_its_guard_could_not_finish(hook, monkeypatch):
+    judge = subagent(Bank().tools, [call("n", name="note")])
+    guard = hook(lambda state, runtime: judge.invoke(GO) and None)
+    agent = create_agent(CancelsAsItReplies(), middleware=[guard], checkpointer=InMemorySaver())
+    monkeypatch.setattr(CancelsAsItReplies, "agent", agent)
+    with pytest.raises(RunCancelledError):
+        agent.invoke(GO, CONFIG)
+    assert agent.get_state(CONFIG).next == ()
 
 
 def test_a_model_call_is_not_retried(invoke, monkeypatch):
