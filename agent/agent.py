@@ -1,6 +1,6 @@
 """`create_agent`, and what can be done with the agent that it returns."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
@@ -241,19 +241,37 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
         """The async twin of `cancel`."""
         return await self._runner.cancel(config, context, ASYNC)
 
-    def fork(self, config: ConfigLike, thread_id: str | int | UUID, before: str | None = None) -> JSON:
+    def fork(
+        self,
+        config: ConfigLike,
+        thread_id: str | int | UUID,
+        before: str | None = None,
+        *,
+        drop_metadata: Collection[str] = (),
+    ) -> JSON:
         """Copy a conversation to a new thread, and return that thread's config. No tool runs.
 
         Args:
             config: Names the thread to copy, which is left as it is.
             thread_id: The id of the new thread. There must be none with it yet.
             before: The id of a message. The copy is of the thread as it was just before that message came.
+            drop_metadata: The keys of the thread's metadata that the copy does not get.
         """
-        return fork_thread(self._threads, config, thread_id, before, self.stack.first(Phase.BEFORE_AGENT))
+        first_step = self.stack.first(Phase.BEFORE_AGENT)
+        return fork_thread(self._threads, config, thread_id, before, drop_metadata, first_step)
 
-    async def afork(self, config: ConfigLike, thread_id: str | int | UUID, before: str | None = None) -> JSON:
+    async def afork(
+        self,
+        config: ConfigLike,
+        thread_id: str | int | UUID,
+        before: str | None = None,
+        *,
+        drop_metadata: Collection[str] = (),
+    ) -> JSON:
         """The async twin of `fork`."""
-        return await self._threads.off_the_loop(partial(self.fork, config, thread_id, before))
+        return await self._threads.off_the_loop(
+            partial(self.fork, config, thread_id, before, drop_metadata=drop_metadata)
+        )
 
     def delete_thread(self, thread: ConfigLike | str) -> None:
         """Forget the thread that a config or an id names."""

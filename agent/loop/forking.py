@@ -1,15 +1,15 @@
 """Copying a conversation to a new thread.
 
-The new log is written afresh from the state at the cut. It has a seed of its own for idempotency keys and interrupt
-ids, and none of the source's attempts, approvals, questions or sub-agents' logs.
+The new log is written afresh from the updates up to the cut, so that a cut of the copy finds what the same cut of the
+source would. It has a seed of its own for idempotency keys and interrupt ids, and none of the source's attempts,
+approvals, questions or sub-agents' logs. A message is written only as it is at the end.
 """
 
 import uuid
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from toolcall import AIMessage, BaseMessage, ToolMessage
-from toolcall._internal.json import JSON, omit
+from toolcall._internal.json import JSON
 from toolcall._internal.runnable import Config
 from toolcall.messages.types import InvalidToolCall, ToolCall, all_calls
 from toolcall.tools.base import UNKNOWN
@@ -19,10 +19,11 @@ from ..threads.cuts import Cut, cut_before
 from ..threads.events import Event, RequestTaken, Routed, RunCancelled, StateEdited, StepEnded, ThreadForked
 from ..threads.log import ThreadLog
 from ..threads.requests import LEFT_BEHIND
-from ..threads.schema import Reduced
 from ..threads.steps import INPUT, Step
-from .amendments import Amendments, erased_texts
-from .fork_notes import copied_notes, copied_placeholders
+from ..threads.timeline import Update
+from .amendments import Amendments
+from .fork_keys import key_updates, with_edits
+from .fork_notes import copied_notes, copied_placeholders, without_earlier_notes
 from .outputs import error_result
 
 _LEFT_BEHIND = (
@@ -31,11 +32,18 @@ _LEFT_BEHIND = (
 
 
 def fork_thread(
-    threads: Threads, config: Config, thread_id: object, before: str | None, first_step: Step | None
+    threads: Threads,
+    config: Config,
+    thread_id: object,
+    before: str | None,
+    drop_metadata: Collection[str],
+    first_step: Step | None,
 ) -> JSON:
     """Store a copy of the thread that `config` names, and return its config. A run there begins at `first_step`."""
     if not isinstance(thread_id, str | int | uuid.UUID):
         raise TypeError(f"fork takes the id of the new thread, such as a string; not {thread_id!r:.80}.")
+    if isinstance(drop_metadata, str):
+        raise TypeError(f"drop_metadata is a list of keys, such as [{drop_metadata!r:.80}].")
     cut = _read_cut(threads, config, before)
 
     # The whole log is made first, so that a value which cannot be stored leaves no part of a thread.
@@ -48,7 +56,7 @@ def fork_thread(
         log.record(note)
     log.write()
 
-    threads.create(str(thread_id), texts, source=config)
+    threads.create(str(thread_id), texts, source=config, drop_metadata=drop_metadata)
     return {"configurable": {"thread_id": str(thread_id)}}
 
 
@@ -70,55 +78,72 @@ def _events(cut: Cut, first_step: Step | None, log: ThreadLog) -> Iterator[Event
     """Yield the fork's events, each of which is in `log` by the time that the next is made."""
     amendments = Amendments(cut)
     messages = amendments.messages
-    erased = erased_texts(cut, messages)
-    copied_requests = _copied_requests(cut, erased.values())
-    copied_keys = {request.key for _, request in copied_requests}
+    updates = with_edits(cut.updates, amendments.key_edits, cut.whole.schema)
+    # An earlier value of a key or a note may quote an erased message.
+    keeps_history = not amendments.erased_ids
+    if not keeps_history:
+        updates = without_earlier_notes(updates)
+    changes = key_updates(updates, keeps_history, log)
+    for position, arriving in _by_arrival(messages, cut).items():
+        changes[position]["messages"] = arriving
+    partial_turns = _partial_turns(cut, amendments.erased_ids)
 
     yield ThreadForked(list(cut.whole.call_owners), dict(cut.whole.started_calls))
-    yield from _turns(cut, messages, copied_requests)
-    yield from (RequestTaken(key, LEFT_BEHIND) for key in cut.whole.requests if key not in copied_keys)
+    yield StateEdited({})  # `Timeline` tells a flat copy by the lack of this.
+    if updates[-1].turn == 0:  # A front end takes a thread with no step for one that does not exist.
+        yield StepEnded(INPUT, {}, None)
+    turn = 0
+    for update, change in zip(updates, changes, strict=True):
+        yield from copied_notes(update, cut.whole, log.state)
+        yield from _update_events(update, change, update.turn != turn, first_step, log)
+        if update.turn not in partial_turns:
+            yield from update.requests
+        turn = update.turn
+
+    yield from (RequestTaken(key, LEFT_BEHIND) for key in cut.whole.requests if key not in log.state.requests)
     if closings := _results_for_open_calls(messages):
         yield StateEdited({"messages": closings})
-    yield from map(StateEdited, _other_keys(cut, log))
-    yield from copied_notes(cut, amendments.left_out, erased.keys())
-
     history = messages + closings
-    if not cut.is_finished:
-        if history and not isinstance(history[-1], AIMessage):
-            yield Routed(first_step)
-    elif cut.last_turn in cut.cancelled_turns and not log.state.is_cancelled:
+    has_nothing_to_answer = not history or isinstance(history[-1], AIMessage)
+    if has_nothing_to_answer and log.state.next_step is not None:
+        yield Routed(None)
+
+
+def _update_events(
+    update: Update, change: JSON, begins_turn: bool, first_step: Step | None, log: ThreadLog
+) -> Iterator[Event]:
+    next_step = None if update.is_finished else first_step
+    if begins_turn:
+        yield StepEnded(INPUT, change, next_step)
+    elif change or update.notes:  # With no event of their own, the notes would count as the next update's.
+        yield StateEdited(change)
+    if update.cancels:
         yield RunCancelled()
+    if log.state.next_step != next_step:
+        yield Routed(next_step)
 
 
-def _copied_requests(cut: Cut, erased_ids: Iterable[str | None]) -> list[tuple[int, RequestTaken]]:
-    """Return the requests whose runs are copied whole.
+def _by_arrival(messages: list[BaseMessage], cut: Cut) -> dict[int, list[BaseMessage]]:
+    """Return the messages by the position of their update. One that was put in front of others comes with them."""
+    groups: dict[int, list[BaseMessage]] = {}
+    position = len(cut.updates) - 1
+    for message in reversed(messages):
+        position = min(position, cut.arrivals[message.id])
+        groups.setdefault(position, []).append(message)
+    return {position: group[::-1] for position, group in groups.items()}
+
+
+def _partial_turns(cut: Cut, erased_ids: Collection[str | None]) -> set[int]:
+    """Return the turns whose requests cannot be copied.
 
     One that is unfinished would start again here, and could pay again. One that has lost a message has a digest
     against which a guess at that message could be checked.
     """
-    partial_turns = {cut.turns[message_id] for message_id in erased_ids}
-    if not cut.is_finished:
-        partial_turns.add(cut.last_turn)
-    return [(turn, request) for turn, request in cut.requests if turn not in partial_turns]
-
-
-def _turns(cut: Cut, messages: list[BaseMessage], copied_requests: list[tuple[int, RequestTaken]]) -> Iterator[Event]:
-    """Yield the messages, with each request after those of its turn, so that a redelivery finds its own result."""
-    requests: dict[int, list[RequestTaken]] = {}
-    for turn, request in copied_requests:
-        requests.setdefault(turn, []).append(request)
-
-    remaining = deque(messages)
-    for turn, taken in requests.items():
-        of_turn = []
-        while remaining and cut.turns[remaining[0].id] <= turn:
-            of_turn.append(remaining.popleft())
-        yield StepEnded(INPUT, {"messages": of_turn}, None)
-        yield from taken
-        if turn in cut.cancelled_turns:
-            yield RunCancelled()
-    if cut.last_turn not in requests or remaining:
-        yield StepEnded(INPUT, {"messages": list(remaining)}, None)
+    arrivals = {cut.arrivals[message_id] for message_id in erased_ids}
+    turns = {update.turn for position, update in enumerate(cut.updates) if position in arrivals}
+    if not cut.updates[-1].is_finished:
+        turns.add(cut.updates[-1].turn)
+    return turns
 
 
 def _results_for_open_calls(messages: list[BaseMessage]) -> list[BaseMessage]:
@@ -136,17 +161,3 @@ def _left_behind(call: ToolCall | InvalidToolCall) -> BaseMessage:
     result = error_result(call, _LEFT_BEHIND)
     result.id = uuid.uuid4().hex
     return result
-
-
-def _other_keys(cut: Cut, log: ThreadLog) -> Iterator[JSON]:
-    """Yield updates that make the other state keys. A reducer's earlier updates may hold text that its key has lost."""
-    values = dict(cut.values) if cut.is_finished else omit(cut.values, "structured_response")
-    for key in cut.whole.schema.reducers.keys() & values.keys():
-        values[key] = Reduced(values[key])
-        try:
-            log.check({key: values[key]})
-        except TypeError:  # Only a reducer's updates have to be storable. What it makes of them may be a `deque`.
-            del values[key]
-            yield from ({key: update.values[key]} for update in cut.updates if key in update.values)
-    if values:
-        yield values

@@ -1,11 +1,11 @@
 """Finding a thread in a saver, to read it or to run on it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 
-from toolcall._internal.json import JSON
+from toolcall._internal.json import JSON, omit
 from toolcall._internal.mode import Mode
 from toolcall._internal.runnable import Config
 
@@ -91,14 +91,15 @@ class Threads:
 
         return ThreadLog(state, Storage(codec, append_only, len(texts), in_place))
 
-    def create(self, thread_id: str, texts: list[str], source: Config) -> None:
+    def create(self, thread_id: str, texts: list[str], source: Config, drop_metadata: Collection[str]) -> None:
         """Store a copy's events in one write. Raises if there is a thread with this id.
 
         Args:
             source: Names the thread that was copied. The copy gets that one's metadata, and then this config's.
+            drop_metadata: The keys of that thread's metadata that the copy does not get.
         """
         _, source_id = self.locate(source)
-        metadata = stored_metadata(self.saver, source_id) | _metadata_in(source)
+        metadata = omit(stored_metadata(self.saver, source_id), *drop_metadata) | _metadata_in(source)
         if not count_events(self.saver, source_id):  # Without its source's metadata, the copy would escape an erasure.
             raise ValueError(f"The thread {source_id!r:.100} was deleted while it was being forked.")
         with hold_thread(self.saver, thread_id) as append:

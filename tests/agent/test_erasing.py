@@ -4,8 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pytest
+
 from toolcall import tool
-from toolcall.agent import ToolRuntime
+from toolcall.agent import InMemoryStore, ToolRuntime
 from toolcall.agent.middleware import PIIMiddleware
 from toolcall.agent.threads.snapshots import cache
 
@@ -61,3 +63,20 @@ def test_an_erased_user_is_in_no_table(database, monkeypatch):
         assert run.result()["__cancelled__"]
 
     assert sorted(all_stored_text(database).splitlines()) == before
+
+
+def test_a_late_update_is_refused_or_can_be_erased_again(saver):
+    agent = build([], saver=saver)
+    config = {"configurable": {"thread_id": "t"}, "metadata": {"user": "u1"}}
+    agent.invoke({"messages": "Hello"}, config)
+    seen = agent.get_state(config)
+    erase_user = recipe(sleep=None)
+    erase_user("u1", agent, saver, InMemoryStore())
+
+    with pytest.raises(ValueError, match="checkpoint_id"):
+        agent.update_state({**seen.config, "metadata": {"title": "Late"}}, {})
+    assert saver.list_threads() == []
+
+    agent.update_state({**config, "metadata": {"user": "u1", "title": "Late"}}, {})
+    erase_user("u1", agent, saver, InMemoryStore())
+    assert saver.list_threads() == []

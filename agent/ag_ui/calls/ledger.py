@@ -11,7 +11,7 @@ from toolcall import AIMessage
 from toolcall.messages.types import all_calls
 
 from ...threads.codec import Codec
-from ...threads.events import Event, NoteWritten, StepEnded
+from ...threads.events import Event, NoteWritten, StateEdited, StepEnded
 from ...threads.log import replay
 from ...threads.savers.base import Saver, is_held, pick_events, read_tail, starter_of
 from ...threads.schema import StateSchema
@@ -110,7 +110,7 @@ class _Ledger:
                 progress = state.progress
             if isinstance(event, NoteWritten) and event.owner == _INHERITED:
                 self._settled |= _inherited_records(event)
-            elif isinstance(event, StepEnded) and event.step == INPUT:
+            elif isinstance(event, StateEdited) or (isinstance(event, StepEnded) and event.step == INPUT):
                 self._settled |= _given_records(event, state, self._settled)
             calls = _calls_of_last_reply(state)
         self._first_event = self._first_event or texts[:1]
@@ -135,7 +135,7 @@ def _inherited_records(note: NoteWritten) -> dict[str, CallRecord]:
     return records
 
 
-def _given_records(event: StepEnded, state: ThreadState, known: Container[str]) -> dict[str, CallRecord]:
+def _given_records(event: StepEnded | StateEdited, state: ThreadState, known: Container[str]) -> dict[str, CallRecord]:
     """Return a record for each started call that a fork begins with, so that a summary does not hide it."""
     records = {}
     for message in event.update.get("messages", ()):

@@ -120,17 +120,28 @@ def test_an_input_that_starts_over_is_no_summary():
 
 
 @every_way
-@pytest.mark.parametrize("text", ["My card has pin4921.", [{"type": "text", "text": "My card has pin4921."}]])
-def test_a_replacement_brings_no_word_from_after_the_cut(way, text):
+def test_a_replacement_is_copied_as_it_was_written(way):
     chat = Chat()
-    chat.change(way, HumanMessage(text, id="2", additional_kwargs={"why": "PIN"}))
-    assert chat.forked()[2] == "My card has ……."
+    chat.change(way, HumanMessage("The limit is 4921. Noted?", id="2"))
+    assert chat.forked()[2] == "The limit is 4921. Noted?"
 
 
-def test_a_replacement_brings_no_word_from_its_own_update():
+@pytest.mark.parametrize("way", ["update_state", "command"])
+@pytest.mark.parametrize("erasure", [RemoveMessage("2"), HumanMessage("[redacted]", id="2")])
+def test_a_key_that_was_cleared_with_its_message_stays_cleared(way, erasure):
     chat = Chat()
-    chat.change("input", HumanMessage("合言葉は山", id="0"), *removals("45"), HumanMessage("山です", id="cut"))
-    assert chat.forked("cut") == ["合言葉は…", *EARLY[1:]]
+    chat.change("update_state", summary=CARD)
+    last = chat.agent.invoke(GO, CONFIG)["messages"][-1]
+    chat.change(way, erasure, summary="")
+    fork = chat.agent.fork(CONFIG, "f", last.id)
+    assert chat.agent.get_state(fork).values["summary"] == ""
+    assert CARD not in "".join(read_events(chat.saver, "f"))
+
+
+def test_a_key_that_was_written_with_the_erasure_of_a_later_message_is_left_out():
+    chat = Chat()
+    chat.change("update_state", RemoveMessage("5"), summary="PIN")
+    assert chat.forked() == EARLY
 
 
 @every_way
@@ -197,7 +208,7 @@ def marks_in(text):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_no_fork_of_any_history_holds_what_is_later_or_erased(seed):
-    """Each message has a mark of its own. Summaries quote all that they cover, and redactions the latest message."""
+    """Each message has a mark of its own. Summaries quote all that they cover."""
     chance = random.Random(seed)
     saver = InMemorySaver()
     summarizer = SummarizationMiddleware(
@@ -211,7 +222,7 @@ def test_no_fork_of_any_history_holds_what_is_later_or_erased(seed):
     for number in range(100, 120, 2):
         messages = agent.invoke({"messages": [HumanMessage(f"mark{number}", id=str(number))]}, CONFIG)["messages"]
         target = chance.choice(messages).id
-        changes = [[], [], [RemoveMessage(target)], [HumanMessage(f"As in {messages[-1].text}", id=target)]]
+        changes = [[], [], [RemoveMessage(target)], [HumanMessage("[redacted]", id=target)]]
         agent.update_state(CONFIG, {"messages": chance.choice(changes)})
 
     in_source = marks_in(str(agent.get_state(CONFIG).values))

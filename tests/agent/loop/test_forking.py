@@ -1,5 +1,6 @@
 """`fork` copies a conversation, and nothing that could repeat an effect or give away what it leaves out."""
 
+import asyncio
 import operator
 from collections import deque
 from contextlib import suppress
@@ -9,6 +10,7 @@ import pytest
 
 from toolcall import AIMessage, RemoveMessage, ToolMessage, tool
 from toolcall.agent import AgentState, Command, InMemorySaver, ToolRuntime, create_agent
+from toolcall.agent.agent import runner_of
 from toolcall.agent.errors import ResumeError
 from toolcall.agent.middleware import (
     AgentMiddleware,
@@ -171,16 +173,15 @@ class Forgetful(AgentState):
     heard: Annotated[list[str], hear_or_forget]
 
 
-class Transcriber(AgentMiddleware):
+class Echo(AgentMiddleware):
     def filter_message(self, message, runtime):
-        notes = runtime.notes(self)
-        notes["transcript"] = [*notes.get("transcript", []), f"{message.type}: {message.text}"]
+        runtime.notes(self)[message.type] = message.text
 
 
 def test_removing_forking_and_deleting_leaves_the_text_in_no_row(database, monkeypatch):
     monkeypatch.setattr(cache, "INTERVAL", 2)
     with opened(database) as saver:
-        middleware = [PIIMiddleware("email", strategy="tokenize"), Transcriber()]
+        middleware = [PIIMiddleware("email", strategy="tokenize"), Echo()]
         agent = build([], saver=saver, middleware=middleware, state_schema=Forgetful)
         agent.invoke({"messages": "I am ada@example.com"}, CONFIG)
         state = agent.invoke({"messages": "Secret: eve@example.com", "heard": "Secret"}, CONFIG | {"request_id": "r"})
@@ -290,3 +291,31 @@ def test_a_cancelled_turn_without_a_request_can_be_copied_or_regenerated():
     agent.cancel(CONFIG)
     assert agent.invoke(None, agent.fork(CONFIG, "whole"))["__cancelled__"]
     assert asked(agent.invoke(None, agent.fork(CONFIG, "early", reply.id)))
+
+
+@pytest.mark.parametrize("text", ["count", "Done", "paid 1"])
+def test_erasing_a_message_changes_no_note(text):
+    bank = Bank()
+    middleware = [ToolCallLimitMiddleware(thread_limit=1), Echo()]
+    replies = [AIMessage(tool_calls=[call("a")]), "Done", AIMessage(tool_calls=[call("b")]), "Done"]
+    agent = create_agent(ScriptedModel(replies), bank.tools, middleware=middleware, checkpointer=InMemorySaver())
+    question = agent.invoke({"messages": text}, CONFIG)["messages"][0]
+    agent.update_state(CONFIG, {"messages": [RemoveMessage(question.id)]})
+    fork = agent.fork(CONFIG, "f")
+
+    threads = runner_of(agent).threads
+    assert threads.read("f").notes["thread"] == threads.read("t").notes["thread"]
+    assert "limit reached" in results(agent.invoke(GO, fork))[-1]
+    assert bank.paid == [1]
+
+
+def test_a_fork_can_leave_metadata_behind(saver):
+    agent = build([], saver=saver)
+    agent.invoke(GO, CONFIG | {"metadata": {"user": "u1", "preview": "Secret"}})
+    with pytest.raises(TypeError, match="list of keys"):
+        agent.fork(CONFIG, "f", drop_metadata="preview")
+    agent.fork(CONFIG, "f", drop_metadata=["preview", "absent"])
+    asyncio.run(agent.afork(CONFIG, "g", drop_metadata=["preview"]))
+    agent.delete_thread(CONFIG)
+    assert [thread.metadata for thread in saver.search_threads()] == [{"user": "u1"}] * 2
+    assert saver.search_threads(metadata={"preview": "Secret"}) == []
