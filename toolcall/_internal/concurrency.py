@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .forks import ForkSafeLock, ProcessLocal
+from .sniffing import forget_async_library
 from .thread_call import ThreadCall
 
 T = TypeVar("T")
@@ -90,6 +91,7 @@ def start_on_loop(work: Awaitable[T]) -> Future[T]:
 
     async def run() -> None:
         loop_depth.set(depth + 1)
+        forget_async_library()
         try:
             result = await work
             announce = partial(future.set_result, result)

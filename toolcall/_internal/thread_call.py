@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from .sniffing import forget_async_library
 from .thread_pool import start_job
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ class ThreadCall(Generic[T]):
     def __init__(self, function: Callable[[], T]) -> None:
         self._function = function
         self._context = contextvars.copy_context()
+        self._context.run(forget_async_library)
         self._error: BaseException | None = None
         self._future: Future[T] | None = None
         # The thread takes this as it ends, and `future` does too. Whichever comes second resolves the future.
