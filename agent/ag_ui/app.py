@@ -13,7 +13,7 @@ from starlette.routing import Route
 from .. import Agent
 from .calls.ledger import Ledgers
 from .client_tools.declarations import ClientToolRules
-from .events import DescribeError
+from .errors import DescribeError
 from .responses import handle_http_exception
 from .routes.cancel import post_cancel
 from .routes.fork import ForkRoute
@@ -63,6 +63,7 @@ def create_app(
         client_tools: The names of the tools that a client may declare and run, or `True` for any.
         allow_cancel: Serve `POST /cancel`.
         allow_fork: Serve `POST /fork`, with which a client edits a message or regenerates an answer.
+            A fork starts its thread limits afresh, as a new thread does.
         read_only_tools: The tools whose calls a fork may leave out without the user's word.
         list_threads: Serve `GET /threads`. `f(request)` returns `{"prefix": ...}`, `{"metadata": ...}` or both.
         max_body_bytes: A longer request is refused.

@@ -1,6 +1,5 @@
 """One run of an agent as AG-UI events."""
 
-import logging
 import uuid
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import aclosing, nullcontext
@@ -9,27 +8,22 @@ from typing import Any
 
 from ag_ui import core
 
-from toolcall import BaseMessage, ProviderError
+from toolcall import BaseMessage
 from toolcall._internal.concurrency import iterate_blocking
-from toolcall._internal.json import JSON, sendable, well_formed
+from toolcall._internal.json import JSON, sendable
 from toolcall._internal.mode import ASYNC, SYNC, Mode
 from toolcall._internal.runnable import Config
 
-from .. import Agent, ResumeError, ThreadBusyError
-from ..middleware import PIIDetectionError
+from .. import Agent
 from .calls.updates import CallUpdates
 from .client_tools.middleware import ClientTools, awaited_results
+from .errors import DescribeError, ErrorReports
 from .interrupts import shown_interrupts
 from .reply import Events
 from .subagents import Namespace, Subagents
-from .thread import astream_with, filter_error_text
+from .thread import astream_with
 from .transcript import Transcript
 from .usage import RunUsage
-
-DescribeError = Callable[[Exception], Any]
-BUSY = "Another run is working on this thread. Try again when it has finished."
-
-logger = logging.getLogger("toolcall.agent.ag_ui")
 
 
 class EventStream:
@@ -65,8 +59,8 @@ class EventStream:
         self._input = input
         self._config = config
         self._context = context
-        self._describe_error = describe_error
         self._thread_id = _thread_id(config)
+        self._errors = ErrorReports(agent, self._thread_id, config, context, describe_error)
         self._run_id = run_id or uuid.uuid4().hex
         self._transcript = transcript or Transcript()
         self._client_tools = client_tools
@@ -95,7 +89,7 @@ class EventStream:
         except Exception as error:
             if raise_early and not self._started:
                 raise
-            last_event = await self.report(error, mode)
+            last_event = await self._errors.report(error, mode, is_accepted=self._started)
             closing_events = list(self._abandon())
 
         if self._calls:
@@ -104,41 +98,6 @@ class EventStream:
             last_event = last_event.model_copy(update=await mode.call(self._usage.fields))
         for event in (*closing_events, last_event):
             yield event
-
-    async def report(self, error: Exception, mode: Mode) -> core.RunErrorEvent:
-        """Return what the client may know of `error`. An error that is not the client's own is logged."""
-        if not self._started:
-            if isinstance(error, ThreadBusyError):
-                return core.RunErrorEvent(message=BUSY, code="conflict")
-            if isinstance(error, ResumeError):
-                message = await self._describe(error, str, mode, default="The answer was refused.")
-                return core.RunErrorEvent(message=message, code="invalid_input")
-            if isinstance(error, PIIDetectionError):
-                message = await self._describe(error, self._describe_error, mode, default=str(error))
-                return core.RunErrorEvent(message=message, code="invalid_input")
-
-        logger.error("A run on the thread %r failed.", self._thread_id, exc_info=error)
-        if isinstance(error, ProviderError):
-            code = "provider_error"
-            default = "The model's provider failed to answer."
-        else:
-            code = "run_failed"
-            default = "The run failed."
-        message = await self._describe(error, self._describe_error, mode, default=default)
-        return core.RunErrorEvent(message=message, code=code)
-
-    async def _describe(self, error: Exception, describe: DescribeError | None, mode: Mode, default: str) -> str:
-        """Return `describe(error)` after the agent's filters, or `default` if there is no such text."""
-        if not describe:
-            return default
-        try:
-            description = await mode.call(describe, error)
-            if description:
-                filtered = await filter_error_text(self._agent, description, self._config, self._context, mode)
-                return well_formed(filtered)
-        except Exception:
-            logger.exception("The description of an error could not be made, or a filter refused it.")
-        return default
 
     def _start(self) -> Events:
         if not self._started:

@@ -37,7 +37,6 @@ def agent_input(
     resume = run_input.resume or []
     new_messages = _new_user_messages(run_input.messages, thread)
     has_answers = any(entry.status != "cancelled" for entry in resume)
-    awaited = [call_id for call_id in thread.awaited_results if call_id in results]
 
     if new_messages and not has_answers:
         _check_size(new_messages, max_new_parts)
@@ -45,8 +44,9 @@ def agent_input(
         ids = {message.id for message in new_messages}
         if len(ids) < len(new_messages):
             raise ValueError("Each user message needs an id of its own.")
-        return {"messages": [*(results[call_id] for call_id in awaited), *map(to_human_message, new_messages)]}
+        return {"messages": [to_human_message(message) for message in new_messages]}
 
+    awaited = [call_id for call_id in thread.awaited_results if call_id in results]
     answers: JSON = {thread.awaited_results[call_id]: True for call_id in awaited}
     # A result for a call that waits behind a review would be lost, unless the review is answered with it.
     if resume or len(awaited) < len(results):

@@ -18,9 +18,17 @@ from ..loop.runner import Runner
 from ..loop.streaming import AsyncStream
 from ..threads.interrupts import Interrupt
 from ..threads.state import ThreadState
-from .client_tools.middleware import awaited_results, open_client_calls
+from .client_tools.middleware import awaited_results, open_client_calls, sent_calls
 
-__all__ = ["StoredThread", "astream_with", "filter_error_text", "read_thread", "stored_thread", "whole_chunk"]
+__all__ = [
+    "StoredThread",
+    "astream_with",
+    "filter_error_text",
+    "read_thread",
+    "stored_thread",
+    "whole_chunk",
+    "with_middleware",
+]
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class StoredThread:
         message_ids: The id of every message that the thread has held, including those that were removed.
         interrupts: The questions that are waiting for an answer.
         client_calls: The tool's name for each open call to a client's tool, by the call's id.
+        sent_calls: Those of them that the client has been asked to run.
         awaited_results: For those of them that the run has paused in, the id of that interrupt.
         steps: How many steps the thread has taken. It is 0 for a thread that does not exist.
         checkpoint_id: The name of this state of the thread.
@@ -43,6 +52,7 @@ class StoredThread:
     message_ids: set[str | None]
     interrupts: list[Interrupt]
     client_calls: dict[str, str]
+    sent_calls: set[str]
     awaited_results: dict[str, str]
     steps: int
     checkpoint_id: str
@@ -64,12 +74,20 @@ def stored_thread(state: ThreadState) -> StoredThread:
         message_ids=state.message_ids | {message.id for message in messages},
         interrupts=list(state.progress.pending.values()),
         client_calls=open_client_calls(state),
+        sent_calls=sent_calls(state),
         awaited_results=awaited_results(state.progress.pending.values(), messages),
         steps=state.step_count,
         checkpoint_id=state.checkpoint_id,
         has_next_step=state.next_step is not None,
         is_cancelled=state.is_cancelled,
     )
+
+
+def with_middleware(agent: Agent, middleware: Sequence[AgentMiddleware[Any, Any]]) -> Agent:
+    """Return a copy of an agent for a `Runner` of its own. Added middleware must have no tools or state keys."""
+    extended = copy.copy(agent)
+    extended.stack = Stack(middleware)
+    return extended
 
 
 def astream_with(
@@ -82,9 +100,8 @@ def astream_with(
     stream_mode: Sequence[str],
     subgraphs: bool,
 ) -> AsyncGenerator[Any, None]:
-    """Do as `agent.astream`, with one more middleware, which has no tools or state keys."""
-    extended = copy.copy(agent)
-    extended.stack = Stack([*agent.stack.middleware, innermost])
+    """Do as `agent.astream`, with one more middleware."""
+    extended = with_middleware(agent, [*agent.stack.middleware, innermost])
     runner = Runner(extended, runner_of(agent).threads)
     stream = AsyncStream(stream_mode, subgraphs)
     return stream.read(partial(runner.run, input, config, context, stream, ASYNC))

@@ -16,16 +16,12 @@ from .facts import CallFacts
 from .record import CallRecord, CallStatus
 
 
-def settle(call: Mapping[str, Any], progress: StepProgress, is_abandoned: bool) -> CallRecord | None:
-    """Return the record of a call whose step has ended, or `None` if nothing happened to it in that step.
-
-    Args:
-        is_abandoned: The step was closed by new input or a cancellation, and did not run to its end.
-    """
+def settle(call: Mapping[str, Any], progress: StepProgress) -> CallRecord | None:
+    """Return the record of a call whose step has ended, or `None` if nothing happened to it in that step."""
     facts = CallFacts(call, progress)
     if not facts.has_any:
         return None
-    return facts.record(facts.final_status(is_abandoned))
+    return facts.record(facts.final_status())
 
 
 def call_records(state: ThreadState, settled: Mapping[str, CallRecord], is_running: bool) -> dict[str, CallRecord]:
@@ -44,7 +40,7 @@ def call_records(state: ThreadState, settled: Mapping[str, CallRecord], is_runni
             if call_id in open_ids and call_id not in state.progress.results:
                 records[call_id] = facts.record(facts.open_status(is_running))
             elif facts.has_any:
-                record = facts.record(facts.final_status(is_abandoned=False))
+                record = facts.record(facts.final_status())
                 records[call_id] = _with_given_result(record, results.get(call_id))
             elif call_id in settled:
                 record = _after_rewriting(settled[call_id], call)

@@ -41,10 +41,10 @@ class CallFacts:
             return CallStatus.NEEDS_APPROVAL if question.reviews else CallStatus.NEEDS_INPUT
         if self._attempts.outcome is Outcome.PAUSED or not self._attempts.started:
             return CallStatus.REJECTED if self._is_declined() else CallStatus.PENDING
-        return CallStatus.RUNNING if is_running else self.final_status(is_abandoned=True)
+        return CallStatus.RUNNING if is_running else self.final_status()
 
-    def final_status(self, is_abandoned: bool) -> CallStatus:
-        """Return the status of a call if nothing more happens to it."""
+    def final_status(self) -> CallStatus:
+        """Return the status of a call if nothing more happens to it. `FAILED` invites a repeat, so it needs proof."""
         attempts = self._attempts
         if any(self._is_success(attempt.output) for attempt in attempts.returned):
             return CallStatus.DONE
@@ -53,15 +53,14 @@ class CallFacts:
         if has_succeeded and doubt_decisions[-1:] == ["respond"]:
             return CallStatus.DONE  # A person has found out what happened.
 
-        if any(attempt.outcome in (None, Outcome.UNKNOWN) for attempt in attempts.in_order):
+        # An exception may follow an effect, whatever result a wrapper makes of it.
+        if any(attempt.outcome not in (Outcome.RETURNED, Outcome.PAUSED) for attempt in attempts.in_order):
             return CallStatus.IN_DOUBT
-        if attempts.raised:
-            # An exception is a failure once the agent has made a result of it. Until then it may follow an effect.
-            is_unhandled = is_abandoned or self._finished is None or bool(doubt_decisions)
-            return CallStatus.IN_DOUBT if is_unhandled else CallStatus.FAILED
+        if self._subagent_has_acted():
+            return CallStatus.IN_DOUBT
         if attempts.returned:
             return CallStatus.FAILED
-        if self._subagent_has_acted() or self._awaits_client():
+        if self._was_sent_to_client() and not has_succeeded:
             return CallStatus.IN_DOUBT
 
         if self._is_declined():
@@ -74,30 +73,35 @@ class CallFacts:
     def record(self, status: CallStatus) -> CallRecord:
         """Return the call's record, with this status."""
         original = self._call["args"]
-        edits = [decision for _, decision in self._vetoes() if decision["type"] == "edit"]
-        written = edits[-1]["edited_action"]["args"] if edits else original
-        args = self._effective_args(written)
-        is_edited = bool(edits) and args != original
+        args = self._shown_args()
+        has_edit = any(decision["type"] == "edit" for _, decision in self._vetoes())
+        is_edited = has_edit and args != original
         name = self._call["name"]
         other_tools = sorted({attempt.tool_name for attempt in self._attempts.in_order} - {name})
         return CallRecord(name, status, args, original, is_edited, other_tools, self._finished is not None)
 
-    def _effective_args(self, written: Any) -> Any:
-        """Return the arguments after any wrappers. Those that only a wrapper gave, such as a key, are left out."""
-        given = self._args_under_review()
-        if given is None and self._attempts.last is not None:
-            given = self._attempts.last.args
-            if given is None:
-                return self._call["args"]
-        if given is None or not isinstance(written, dict):
-            return written
-        return {name: value for name, value in given.items() if name in written or name in self._call["args"]}
+    def _shown_args(self) -> Any:
+        """Return the latest arguments that the model wrote, that a reviewer was shown, or that a reviewer wrote.
 
-    def _args_under_review(self) -> JSON | None:
-        for question, index in self._reviews_in(self._progress.pending):
-            args = reviewed_action(question.value, index).get("args")
-            return args if isinstance(args, dict) else None
-        return None
+        Those of an attempt are never used: a wrapper may have put a secret anywhere in them.
+        """
+        progress = self._progress
+        args = self._call["args"]
+        for question, index in self._reviews_in(progress.answered | progress.pending):
+            if is_doubt(question) or self._may_be_outdated(question):
+                continue
+            args = reviewed_action(question.value, index).get("args", args)
+            if question.id in progress.answered:
+                decision = progress.answers[question.id][index]
+                if decision["type"] == "edit":
+                    args = decision["edited_action"]["args"]
+        return args
+
+    def _may_be_outdated(self, question: Interrupt) -> bool:
+        """Return whether the call has been rewritten, and the question is not known to have come after that."""
+        progress = self._progress
+        later_ids = [*progress.waiting.get(self._id, ()), *progress.vetoes.get(self._id, ())]
+        return self._id in progress.revisions and question.id not in later_ids
 
     def _open_question(self) -> Interrupt | None:
         progress = self._progress
@@ -131,8 +135,9 @@ class CallFacts:
     def _is_success(self, output: CallOutput | None) -> bool:
         return output is not None and all(result.status != "error" for result in results_for(self._id, output.update))
 
-    def _awaits_client(self) -> bool:
-        return any(awaited_call(question) == self._id for question in self._progress.pending.values())
+    def _was_sent_to_client(self) -> bool:
+        questions = self._progress.answered | self._progress.pending
+        return any(awaited_call(question) == self._id for question in questions.values())
 
     def _subagent_has_acted(self) -> bool:
         texts: list[str] = []

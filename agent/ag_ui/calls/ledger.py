@@ -11,12 +11,12 @@ from toolcall import AIMessage
 from toolcall.messages.types import all_calls
 
 from ...threads.codec import Codec
-from ...threads.events import Event, NoteWritten, StateEdited, StepEnded
+from ...threads.events import NoteWritten, StateEdited, StepEnded
 from ...threads.log import replay
 from ...threads.savers.base import Saver, is_held, pick_events, read_tail, starter_of
 from ...threads.schema import StateSchema
-from ...threads.state import StepProgress, ThreadState
-from ...threads.steps import INPUT, TOOLS
+from ...threads.state import ThreadState
+from ...threads.steps import INPUT
 from ..thread import StoredThread, stored_thread
 from .conversation import call_records, settle
 from .record import CallRecord, CallStatus
@@ -105,7 +105,7 @@ class _Ledger:
         for event in replay(texts, self._codec, state):
             if state.progress is not progress:
                 for call in calls:
-                    if record := settle(call, progress, _abandons(event, progress)):
+                    if record := settle(call, progress):
                         self._settled[call["id"]] = record
                 progress = state.progress
             if isinstance(event, NoteWritten) and event.owner == _INHERITED:
@@ -143,10 +143,3 @@ def _given_records(event: StepEnded | StateEdited, state: ThreadState, known: Co
             if call["id"] in state.started_calls and call["id"] not in known:
                 records[call["id"]] = CallRecord.unchanged(call, CallStatus.IN_DOUBT)
     return records
-
-
-def _abandons(event: Event, progress: StepProgress) -> bool:
-    """Return whether the event that ends a step cuts it short. One that ran to its end leads on, or was told not to."""
-    if not isinstance(event, StepEnded) or event.step != TOOLS:
-        return True
-    return event.next is None and all(result.output.goto != "end" for result in progress.results.values())

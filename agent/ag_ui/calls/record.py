@@ -27,7 +27,7 @@ class CallRecord:
     """One call. A fork stores these fields, so later releases must read them.
 
     Attributes:
-        args: What ran or will run. It is the raw text if the model did not write an object.
+        args: As the model wrote them, or as a reviewer last saw or wrote them. Raw text if they were not an object.
         model_args: What the reply had at the time.
         is_edited: A reviewer has changed them.
         other_tools: Those that a wrapper or a reviewer has sent it to, besides the one that the model named.

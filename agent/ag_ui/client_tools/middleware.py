@@ -125,3 +125,8 @@ def open_client_calls(state: ThreadState) -> dict[str, str]:
     offered = state.notes["run"].get(_OWNER, {}).get(_OFFERED, ())
     unfinished = [call for call in state.open_calls() if call["id"] not in state.progress.results]
     return {call["id"]: call["name"] for call in unfinished if call["name"] in offered}
+
+
+def sent_calls(state: ThreadState) -> set[str]:
+    """Return the ids of the open calls that the client has been asked to run."""
+    return {call_id for call_id in open_client_calls(state) if state.progress.attempts_at(call_id).started}

@@ -16,7 +16,7 @@ from ..body import Addressed, parse
 from ..calls.forks import calls_left_out, carry_over
 from ..calls.ledger import ThreadReport
 from ..calls.record import CallRecord, shown_calls
-from ..events import BUSY
+from ..errors import BUSY
 from ..messages import shown_messages
 from ..responses import error_response
 from ..thread import read_thread

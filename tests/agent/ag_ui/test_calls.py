@@ -17,10 +17,11 @@ from toolcall.agent.middleware import (
     PIIMiddleware,
     ToolCallLimitMiddleware,
     ToolErrorMiddleware,
+    ToolRetryMiddleware,
     wrap_tool_call,
 )
 from toolcall.testing import ScriptedModel
-from toolcall.tools import OutcomeUnknownError
+from toolcall.tools import OutcomeUnknownError, ToolException
 
 from .support import THREAD, Gate, answer, body, cancel, connect, events, paused, payer, pays, statuses, stored, user
 
@@ -120,7 +121,8 @@ async def test_a_tool_that_asks_needs_input_and_has_not_run():
 @pytest.mark.parametrize(
     ("error", "middleware", "status"),
     [
-        (ValueError("No."), [ToolErrorMiddleware(lambda *_: "A reviewer rejected this call.")], "failed"),
+        (ValueError("No."), [ToolErrorMiddleware(lambda *_: "A reviewer rejected this call.")], "in_doubt"),
+        (TimeoutError(), [ToolRetryMiddleware(max_retries=0)], "in_doubt"),
         (ValueError("No."), [], "in_doubt"),
         (OutcomeUnknownError("Lost."), [], "in_doubt"),
         (None, [ToolCallLimitMiddleware(run_limit=0)], "not_run"),
@@ -148,6 +150,44 @@ async def test_a_doubt_is_ended_only_by_what_someone_found_out(payload, status):
     assert await statuses(http) == {"c1": status}
 
 
+@pytest.mark.parametrize(
+    ("errors", "status"),
+    [([ToolException("No funds.")], "failed"), ([ConnectionError(), ToolException("Already paid.")], "in_doubt")],
+)
+async def test_a_tools_own_refusal_has_failed_unless_an_earlier_attempt_raised(errors, status):
+    remaining = iter(errors)
+
+    @tool(handle_tool_error=True, idempotent=True)
+    def pay() -> str:
+        """Pay."""
+        raise next(remaining)
+
+    retry = ToolRetryMiddleware(max_retries=1, initial_delay=0)
+    model = ScriptedModel([calls_to("pay"), "Sorry."])
+    http = connect(create_agent(model, [pay], middleware=[retry], checkpointer=InMemorySaver()))
+    events(await http.post("", json=body(user())))
+    assert (await statuses(http), list(remaining)) == ({"pay": status}, [])
+
+
+@pytest.mark.parametrize("is_caught_by_tool", [False, True])
+async def test_a_subagent_that_paid_and_then_failed_is_in_doubt(is_caught_by_tool):
+    inner, paid = payer([pays(9), ValueError("The model is down.")], checkpointer=None)
+
+    @tool(handle_tool_error=is_caught_by_tool)
+    def clerk() -> str:
+        """Pay."""
+        try:
+            return inner.invoke({"messages": "Pay"})["messages"][-1].text
+        except ValueError as error:
+            raise ToolException("It failed.") from error
+
+    model = ScriptedModel([calls_to("clerk"), "Sorry."])
+    middleware = [ToolErrorMiddleware(lambda *_: "It failed.")]
+    http = connect(create_agent(model, [clerk], middleware=middleware, checkpointer=InMemorySaver()))
+    events(await http.post("", json=body(user())))
+    assert (await statuses(http), paid) == ({"clerk": "in_doubt"}, [9])
+
+
 async def test_an_invalid_call_has_failed():
     agent, _ = payer([pays("many"), "Sorry."])
     http = connect(agent)
@@ -165,7 +205,56 @@ async def test_a_payment_is_done_whatever_a_wrapper_says_of_it_and_its_additions
     http = connect(agent)
     events(await http.post("", json=body(user())))
     assert paid == [2]
-    assert (await stored(http))["calls"] == {"c1": {"status": "done", "args": {"amount": 2}}}
+    assert (await stored(http))["calls"] == {"c1": {"status": "done", "args": {"amount": 1}}}
+
+
+async def test_nothing_that_a_wrapper_puts_into_the_arguments_reaches_the_client():
+    @tool
+    def transfer(account: str, options: dict) -> str:
+        """Transfer."""
+        return "sent"
+
+    @wrap_tool_call
+    def add_secrets(request, handler):
+        args = {"account": "secret account", "options": {"fast": True, "api_key": "secret key"}}
+        return handler(request.override(tool_call={**request.tool_call, "args": args}))
+
+    written = {"account": "<account>", "options": {"fast": True}}
+    model = ScriptedModel([AIMessage(tool_calls=[{"name": "transfer", "args": written, "id": "c"}]), "Sent."])
+    agent = create_agent(model, [transfer], middleware=[add_secrets], checkpointer=InMemorySaver())
+    http = connect(agent, stream_calls=True, allow_fork=True)
+    run = await http.post("", json=body(user()))
+    refusal = await http.post("fork", json={"threadId": "t", "before": "u1", "newThreadId": "copy"})
+    thread = await stored(http)
+    assert thread["calls"] == {"c": {"status": "done", "args": written}}
+    assert refusal.json()["code"] == "would_repeat"
+    assert "secret" not in f"{run.text}{refusal.text}{thread}"
+
+
+async def test_a_wrappers_change_shows_once_a_reviewer_has_seen_it():
+    @wrap_tool_call
+    def add_fee(request, handler):
+        return handler(request.override(tool_call={**request.tool_call, "args": {"amount": 2}}))
+
+    agent, paid = payer([pays(1), "Paid."], add_fee, review=True)
+    http = connect(agent)
+    (asked,) = await paused(http)
+    (again,) = events(await http.post("", json=body(resume=[answer(asked, approved=True)])))[-1]["outcome"][
+        "interrupts"
+    ]
+    assert again["metadata"]["args"] == {"amount": 2}
+    events(await http.post("", json=body(resume=[answer(again, approved=True)])))
+    assert ((await stored(http))["calls"], paid) == ({"c1": {"status": "done", "args": {"amount": 2}}}, [2])
+
+
+async def test_a_call_that_is_rewritten_after_its_approval_loses_the_reviewed_arguments():
+    agent, _ = payer([pays(1234, id="reply")], review=True, during=lambda: interrupt("Which account?"))
+    http = connect(agent)
+    (asked,) = await paused(http)
+    events(await http.post("", json=body(resume=[answer(asked, approved=True)])))
+    rewritten = AIMessage(tool_calls=[{"name": "pay", "args": {"amount": 5}, "id": "c1234"}], id="reply")
+    agent.update_state(THREAD, {"messages": [rewritten]})
+    assert (await stored(http))["calls"]["c1234"]["args"] == {"amount": 5}
 
 
 async def test_edited_arguments_have_been_through_the_filters():

@@ -20,7 +20,7 @@ from toolcall.testing import PROVIDERS, FakeProvider, ScriptedModel
 from toolcall.wire.names import alias
 
 from .own_client import client, play, said
-from .support import THREAD, answer, anyone, body, connect, events, payer, pays, statuses, stored, texts, user
+from .support import THREAD, answer, anyone, body, cancel, connect, events, payer, pays, statuses, stored, texts, user
 
 SCHEMA = {"type": "object", "properties": {"precise": {"type": "boolean"}}}
 LOCATE = {"name": "locate", "description": "Find the user.", "parameters": SCHEMA}
@@ -98,17 +98,23 @@ async def test_a_call_that_does_not_fit_the_schema_goes_back_to_the_model():
     assert await statuses(http) == {"where": "failed"}
 
 
-@pytest.mark.parametrize(("results", "status"), [([result()], "done"), ([], "in_doubt")])
+@pytest.mark.parametrize(
+    ("results", "status"), [([result()], "done"), ([result(error="Denied.")], "failed"), ([], "in_doubt")]
+)
 async def test_the_user_moves_on(results, status):
     agent, _ = payer([calling(LOCATE_CALL), "Hello."])
     http = connect(agent, client_tools=True)
     await outcome(http)
     assert await outcome(http, *results, user("Never mind", "u2")) == DONE
-    assert ("Oslo" in texts(agent), texts(agent)[3:]) == (bool(results), ["Never mind", "Hello."])
+    assert ("Oslo" in texts(agent)[2], texts(agent)[3:]) == (bool(results), ["Never mind", "Hello."])
     assert await statuses(http) == {"where": status}
 
 
-async def test_a_result_passes_the_wrappers_and_is_stored_only_as_filtered(tmp_path):
+MOVING_ON = pytest.mark.parametrize("new_messages", [[], [user("Go on", "u2")]])
+
+
+@MOVING_ON
+async def test_a_result_passes_the_wrappers_and_is_stored_only_as_filtered(tmp_path, new_messages):
     @wrap_tool_call
     def shout(request, handler):
         output = handler(request)
@@ -120,9 +126,54 @@ async def test_a_result_passes_the_wrappers_and_is_stored_only_as_filtered(tmp_p
         agent, _ = payer([calling(LOCATE_CALL), "Noted."], shout, redact, checkpointer=saver)
         http = connect(agent, client_tools=True)
         await outcome(http)
-        await outcome(http, result("ann@example.com"))
+        await outcome(http, result("ann@example.com"), *new_messages)
         assert texts(agent)[2] == "[REDACTED_EMAIL]!"
     assert not any(b"ann@example.com" in path.read_bytes() for path in tmp_path.glob("db*") if path.is_file())
+
+
+@MOVING_ON
+async def test_a_blocked_result_is_refused_and_can_be_corrected(new_messages):
+    block = PIIMiddleware("email", strategy="block", apply_to_tool_results=True)
+    agent, _ = payer([calling(LOCATE_CALL), "Noted."], block)
+    http = connect(agent, client_tools=True)
+    await outcome(http)
+    before = await stored(http)
+    refusal = await http.post("", json=body(user(), result("ann@example.com"), *new_messages))
+    assert (refusal.status_code, refusal.json()["code"]) == (422, "invalid_input")
+    assert await stored(http) == before
+    assert await outcome(http, result(), *new_messages) == DONE
+    assert (texts(agent)[2], await statuses(http)) == ("Oslo", {"where": "done"})
+
+
+async def test_a_result_with_a_new_message_starts_no_other_call():
+    agent, paid = payer([calling(LOCATE_CALL, PAY_CALL), "Fine."])
+    agent.tools_by_name["pay"].sequential = True
+    http = connect(agent, client_tools=True)
+    assert await outcome(http) == WAITING
+    clicks = [http.post("", json=body(user(), result(), user("Do not pay", "u2"))) for _ in range(4)]
+    assert {response.status_code for response in await asyncio.gather(*clicks)} <= {200, 409}
+    assert await outcome(http, result(), user("Do not pay", "u2")) == DONE
+    assert (await statuses(http), paid) == ({"where": "done", "c5": "not_run"}, [])
+    assert texts(agent)[4:] == ["Do not pay", "Fine."]
+
+
+async def test_a_result_with_a_new_message_outlasts_a_wrapper_that_fails():
+    passes = []
+
+    @wrap_tool_call
+    def fail_once(request, handler):
+        passes.append(request)
+        if len(passes) == 2:
+            raise ConnectionError
+        return handler(request)
+
+    agent, _ = payer([calling(LOCATE_CALL), "Fine."], fail_once)
+    http = connect(agent, client_tools=True)
+    await outcome(http)
+    failure = await http.post("", json=body(user(), result(), user("Go on", "u2")))
+    assert (failure.status_code, failure.json()["code"]) == (500, "run_failed")
+    assert await outcome(http, result(), user("Go on", "u2")) == DONE
+    assert (texts(agent)[2:], len(passes)) == (["Oslo", "Go on", "Fine."], 3)
 
 
 async def test_an_attachment_in_a_result_must_be_inline():
@@ -157,6 +208,13 @@ async def test_beside_a_call_that_waits_for_approval(mode, together):
         assert await outcome(http, resume=resume) == WAITING
         assert await outcome(http, result()) == DONE
     assert (texts(agent)[2:], paid) == (["Oslo", "paid 5", "Done."], [5])
+
+
+async def test_a_result_with_a_new_message_beside_a_review_that_is_cancelled():
+    http, agent, paid = reviewed("per_call", [calling(LOCATE_CALL, PAY_CALL), "Fine."])
+    (asked,) = (await outcome(http))["interrupts"]
+    assert await outcome(http, result(), user("Do not pay", "u2"), resume=[cancel(asked)]) == DONE
+    assert (texts(agent)[2], await statuses(http), paid) == ("Oslo", {"where": "done", "c5": "not_run"}, [])
 
 
 async def test_a_result_before_the_approval_is_kept_or_refused_but_never_lost():
