@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, field_validator
 from pydantic_core import PydanticCustomError
 
 from toolcall import tool
+from toolcall.agent import ToolRuntime
 from toolcall.tools import ToolException
 
 # Each vendor has one invoice.
@@ -71,15 +72,18 @@ class Ledger:
         with self._transaction() as db:
             return self._owed(db, vendor)
 
-    def pay(self, payee, amount, reference):
-        """Record a payment, and return what is still owed. Two chats cannot both pay the same debt."""
+    def pay(self, payee, amount, reference, key):
+        """Record a payment, once for each `key`, and return what is still owed. Two chats cannot pay the same debt."""
         with self._transaction() as db:
             owed = self._owed(db, payee)
+            if db.execute("SELECT 1 FROM payment_keys_v1 WHERE key = ?", (key,)).fetchone():
+                return owed
             if owed == 0:
                 raise ToolException(f"Not sent: {INVOICES[payee]['invoice']} is already paid.")
             if amount > owed:
                 raise ToolException(f"Not sent: only €{owed:,.2f} is still owed.")
             db.execute("INSERT INTO payments_v1 VALUES (?, ?, ?)", (payee, str(amount), reference))
+            db.execute("INSERT INTO payment_keys_v1 VALUES (?)", (key,))
         return owed - amount
 
     @contextmanager
@@ -87,6 +91,7 @@ class Ledger:
         with closing(sqlite3.connect(self.path)) as db, db:
             db.execute("BEGIN IMMEDIATE")
             db.execute("CREATE TABLE IF NOT EXISTS payments_v1 (payee, amount, reference)")
+            db.execute("CREATE TABLE IF NOT EXISTS payment_keys_v1 (key PRIMARY KEY)")
             yield db
 
     def _payments(self, db):
@@ -109,9 +114,10 @@ def make_tools(ledger):
         return {"vendor": name, **INVOICES[name], "owed": ledger.owed(name)}
 
     @tool(args_schema=Payment, handle_tool_error=True)
-    def send_payment(payee: str, amount: Decimal, reference: str) -> dict:
+    def send_payment(payee: str, amount: Decimal, reference: str, runtime: ToolRuntime) -> dict:
         """Pay all or part of what is owed on a vendor's invoice. This cannot be undone."""
-        owed = ledger.pay(payee, amount, reference)
+        # "Run again" after a crash has the same key, so money that has gone is not sent twice.
+        owed = ledger.pay(payee, amount, reference, runtime.idempotency_key)
         return {"paid": amount, "to": payee, "owed": owed}
 
     @tool(idempotent=True)

@@ -20,7 +20,7 @@ SDKS = {
 }
 
 VENDORS = {"northwind", "contoso"}
-COURTESIES = {"please", "thanks", "ok", "yes", "now", "today"}
+COURTESIES = {"can", "could", "you", "hi", "hello", "please", "thanks", "ok", "yes", "now", "today"}
 # A message with any other word is outside the script. "Don't pay Contoso" and "Pay Contoso 50" must not offer 342.
 PAYMENT_WORDS = {"pay", "the", "it", "rest", "of", "invoice", "s", "paper", "freight"}
 QUESTION_WORDS = {"what", "how", "much", "do", "did", "have", "has", "is", "was", "been", "we", "about", "on", "to"}

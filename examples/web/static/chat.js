@@ -37,7 +37,7 @@ function renderFooter() {
   setText($("#notice p"), text);
   $("#continue").hidden = !canContinue;
 
-  if (thread.interrupts.length === 0) isWarning = false;
+  if (!warning()) isWarning = false;
   $("#warning").hidden = !isWarning;
   setText($("#warning p"), warning());
 
@@ -60,7 +60,12 @@ function notice(canContinue) {
   return "The reply was not finished.";
 }
 
+// Returns what sending a message now would cancel, or "" if nothing.
 function warning() {
+  if (thread.hasUnaskedDoubt) {
+    return "A payment may have gone through. Continue asks you about it. Sending a message cancels that question.";
+  }
+  if (thread.interrupts.length === 0) return "";
   if (thread.interrupts.every((interrupt) => interrupt.reason === "tool_call")) {
     return "A payment is waiting for approval. A message cannot approve it: sending one cancels it.";
   }
@@ -106,11 +111,15 @@ function connectControls() {
   $("#composer").onsubmit = (event) => {
     event.preventDefault();
     const text = $("#text").value;
-    if (thread.interrupts.length === 0) {
+    if (!warning()) {
       send(text);
     } else if (text.trim()) {
       showWarning(true);
     }
+  };
+  $("#text").oninput = () => showWarning(false); // The warning was about the text as it stood.
+  $("footer").onkeydown = (event) => {
+    if (event.key === "Escape") showWarning(false);
   };
   $("#keep").onclick = () => showWarning(false);
   $("#send-anyway").onclick = () => send($("#text").value);
@@ -133,7 +142,18 @@ async function loadSettings() {
   $("#scripted").hidden = !settings.scripted;
 }
 
-await loadSettings();
-await thread.refresh();
-connectControls();
-$("#send").disabled = false;
+async function start() {
+  try {
+    await loadSettings();
+  } catch (error) {
+    setText($("#notice p"), `The page could not start. ${error.message}`);
+    $("#notice").hidden = false;
+    $("#continue").onclick = () => location.reload();
+    return;
+  }
+  await thread.refresh();
+  connectControls();
+  $("#send").disabled = false;
+}
+
+await start();

@@ -16,6 +16,9 @@ export class Form {
     const submit = element("button", "primary", submitLabel);
     const actions = element("div", "actions", this.#problem, button("Back", "", onBack), submit);
     this.node = element("form", "", ...this.#fields.map((field) => field.node), actions);
+    this.node.onkeydown = (event) => {
+      if (event.key === "Escape" && !event.isComposing) onBack();
+    };
     this.node.onsubmit = (event) => {
       event.preventDefault();
       if (this.#fields.some((field) => field.isChanged)) {

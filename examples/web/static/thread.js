@@ -36,6 +36,14 @@ export class Thread {
     return this.sending || (this.running && this.connection !== "lost");
   }
 
+  // Whether a call was cut off, and Continue has yet to ask what became of it.
+  get hasUnaskedDoubt() {
+    if (!this.unfinished || this.interrupts.length > 0) return false;
+    const lastReply = this.messages.findLast((message) => message.role === "assistant");
+    const hasResult = (call) => this.messages.some((message) => message.toolCallId === call.id);
+    return (lastReply?.toolCalls ?? []).some((call) => this.calls[call.id]?.status === "in_doubt" && !hasResult(call));
+  }
+
   // Sends a message, which cancels whatever waits for an answer. Returns whether the thread has it.
   async say(content) {
     const message = { id: crypto.randomUUID(), role: "user", content };

@@ -220,7 +220,7 @@ def test_a_models_bad_amount_is_refused_beside_its_field(page, server, url, monk
 
 
 def test_a_payment_that_the_tool_refuses_says_why(waiting, server, tmp_path):
-    server.Ledger(tmp_path / "payments.db").pay("Northwind Paper", 1280, "From another chat")
+    server.Ledger(tmp_path / "payments.db").pay("Northwind Paper", 1280, "From another chat", "another key")
     press(waiting, "Approve")
     expect_status(waiting, "Failed")
     expect(last_card(waiting)).to_contain_text("INV-2041 is already paid")
@@ -241,3 +241,13 @@ def test_defaults_are_shown_and_a_changed_one_is_asked_about_again(page, serve_a
     press(page, "Approve")
     expect_status(page, "Done")
     assert paid == [(5, "USD")]
+
+
+def test_the_warning_closes_on_escape_or_a_change_of_text(waiting):
+    for key in ["Escape", "Backspace"]:
+        field(waiting, "Message").fill("y")
+        field(waiting, "Message").press("Enter")
+        expect(waiting.locator("#warning")).to_be_visible()
+        field(waiting, "Message").press(key)
+        expect(waiting.locator("#warning")).to_be_hidden()
+    expect_status(waiting, "Needs approval")

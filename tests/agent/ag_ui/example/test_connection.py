@@ -79,6 +79,35 @@ def test_the_server_is_killed_in_a_payment(page, tmp_path):
     assert payments(tmp_path) == IN_FULL
 
 
+def test_a_payment_in_doubt_is_neither_skipped_unawares_nor_sent_twice(page, tmp_path):
+    with stalling_in("payment", tmp_path) as (process, url):
+        ask_to_pay(page, url)
+        approve_an_edit(page)  # A part payment, so that enough is still owed to pay it again.
+        assert process.stdout.readline() == "Stalled\n"
+
+    with restarted(url, tmp_path):
+        expect_status(page, "Outcome unknown")
+        expect_idle(page)
+        say(page, "Pay Northwind")
+        expect(page.locator("#warning")).to_contain_text("A payment may have gone through")
+        press(page, "Keep it")
+        press(page, "Continue")
+        expect(button(page, "Run again")).to_be_visible()
+        expect_idle(page)
+        press(page, "Run again")
+        expect_reply(page, "We still owe")
+    assert payments(tmp_path) == [("Northwind Paper", "80")]
+
+
+def test_a_page_that_cannot_start_says_so(page, url):
+    page.route("**/settings", lambda route: route.abort(), times=1)
+    page.goto(url)
+    expect(page.locator("#notice")).to_contain_text("The page could not start. Connection lost.")
+    press(page, "Continue")
+    say(page, "What have we paid?")
+    expect_reply(page, "Nothing has been paid yet.")
+
+
 def test_a_message_sent_offline_is_given_back(page, url):
     page.goto(url)
     expect_idle(page)

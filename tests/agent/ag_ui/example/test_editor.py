@@ -136,3 +136,27 @@ def test_a_long_integer_is_shown_and_edited_exactly(page, serve_agent):
     expect_status(page, "Done")
     expect(page.locator(".arguments dd")).to_have_text(f"{number + 1} was {number}")
     assert paid == [number + 1]
+
+
+def test_escape_closes_the_editor_and_decides_nothing(waiting):
+    press(waiting, "Edit")
+    field(waiting, "amount").fill("80")
+    field(waiting, "amount").press("Escape")
+    expect(button(waiting, "Edit")).to_be_focused()
+    expect_status(second_tab(waiting), "Needs approval")
+
+
+def test_a_held_answer_says_what_it_is(page, serve_agent):
+    agent, paid = payer([pays(1, 2), "Done."], review=True)
+    agent.invoke({"messages": "Pay"}, THREAD)
+    page.goto(serve_agent(agent))
+    first = page.get_by_role("article").first
+
+    for decision in ["Approve", "Reject"]:
+        press(first, decision)
+        expect(first).to_contain_text(f"with the others: {decision}")
+        press(first, "Change")
+    press(first, "Edit")
+    edit(first, amount="80")
+    expect(first).to_contain_text("with the others: Approve with amount 80")
+    assert paid == []

@@ -132,7 +132,7 @@ def test_two_chats_cannot_pay_one_invoice(http, tmp_path):
 
 def test_no_more_is_paid_than_is_still_owed(server, chat, tmp_path):
     chat.say("Pay Northwind")
-    server.Ledger(tmp_path / "payments.db").pay("Northwind Paper", 80, "From another chat")
+    server.Ledger(tmp_path / "payments.db").pay("Northwind Paper", 80, "From another chat", "another key")
     assert chat.decide(approved=True) == "Not sent: only €1,200.00 is still owed."
     assert payments(tmp_path) == [("Northwind Paper", "80")]
 
@@ -158,3 +158,7 @@ def test_the_command_takes_model_strings_and_only_loopback_names(tmp_path, monke
             assert http.post("/agent/", json=body(user(), forwardedProps={"model": "x:y"})).status_code == 422
             assert events(http.post("/agent/", json=body(user())))[-1]["type"] == "RUN_FINISHED"
             assert http.get("/agent/threads/t").json()["messages"][-1]["content"] == "Hello."
+
+
+def test_a_polite_request_is_understood(chat):
+    assert chat.say("Hi, can you pay the Northwind invoice?").endswith("I'll send it once you approve.")
