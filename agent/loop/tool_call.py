@@ -27,6 +27,7 @@ from toolcall.tools.resolved import for_comparison, to_plain
 from toolcall.tools.supervision import supervising, unsupervised
 from toolcall.wire.toolset import unknown_tool
 
+from ..errors import RunCancelledError
 from ..hooks.guards import require_expected_guards
 from ..hooks.hook import Middleware
 from ..hooks.pauses import entered, pause_on
@@ -101,6 +102,8 @@ class CallRunner:
         try:
             with entered(self._scope):
                 output = await self._screen(request)
+        except RunCancelledError:
+            raise  # It may be a wrapper's. The log knows what became of the tool itself.
         except OutcomeUnknownError as error:
             output = error_result(self._call, f"Error: {error}")
         except NoValue as stopped:

@@ -26,6 +26,8 @@ from .revisions import Change, Revision
 from .state import ThreadState
 from .steps import INPUT, TOOLS, Step
 
+# A limit in dollars stores what has been spent as text, under this key.
+_LIMIT_KEY = "count"
 _DECIMAL = re.compile(r"\d+(\.\d+)?(E[+-]\d+)?")
 
 
@@ -58,7 +60,8 @@ class Update:
 def is_amount(note: NoteWritten) -> bool:
     """Return whether a note is a count, a cost or a flag, and so quotes no message."""
     if isinstance(note.value, str):
-        return _DECIMAL.fullmatch(note.value) is not None
+        # Any other text of digits may be a card's number.
+        return note.key == _LIMIT_KEY and _DECIMAL.fullmatch(note.value) is not None
     return isinstance(note.value, int | float)
 
 

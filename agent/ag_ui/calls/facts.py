@@ -13,7 +13,6 @@ from ...threads.interrupts import Interrupt
 from ...threads.log import stored_kind
 from ...threads.state import StepProgress
 from ...threads.tasks import is_within
-from ..client_tools.middleware import awaited_call
 from ..interrupts import is_doubt, reviewed_action
 from .record import CallRecord, CallStatus
 
@@ -60,7 +59,7 @@ class CallFacts:
             return CallStatus.IN_DOUBT
         if attempts.returned:
             return CallStatus.FAILED
-        if self._was_sent_to_client() and not has_succeeded:
+        if self._has_asked_question() and not has_succeeded:
             return CallStatus.IN_DOUBT
 
         if self._is_declined():
@@ -135,9 +134,11 @@ class CallFacts:
     def _is_success(self, output: CallOutput | None) -> bool:
         return output is not None and all(result.status != "error" for result in results_for(self._id, output.update))
 
-    def _was_sent_to_client(self) -> bool:
-        questions = self._progress.answered | self._progress.pending
-        return any(awaited_call(question) == self._id for question in questions.values())
+    def _has_asked_question(self) -> bool:
+        """Whether the tool's own code has started and paused, as a client's tool does. It may have acted first."""
+        has_subagent = any(is_within(path, self._id) for path in self._progress.children)
+        has_paused = self._attempts.outcome is Outcome.PAUSED and self._id not in self._progress.pausing
+        return has_paused and not has_subagent
 
     def _subagent_has_acted(self) -> bool:
         texts: list[str] = []

@@ -109,13 +109,14 @@ async def test_calls_that_wait_beside_a_review_and_are_left_behind():
     assert await statuses(http) == {"look": "not_run", "pay": "not_run"}
 
 
-async def test_a_tool_that_asks_needs_input_and_has_not_run():
-    agent, _ = payer([pays(1), "Hello."], during=lambda: interrupt("Which account?"))
+async def test_a_tool_that_asks_needs_input_and_may_have_acted_first():
+    agent, paid = payer([pays(1), "Hello."], during=lambda: interrupt("Which account?"))
     http = connect(agent)
     (asked,) = await paused(http)
     assert await statuses(http) == {"c1": "needs_input"}
     events(await http.post("", json=body(user("Never mind", "u2"), resume=[cancel(asked)])))
-    assert await statuses(http) == {"c1": "not_run"}
+    assert paid == [1]
+    assert await statuses(http) == {"c1": "in_doubt"}
 
 
 @pytest.mark.parametrize(

@@ -444,6 +444,23 @@ def test_an_agent_that_a_hook_runs_starts_no_tool(invoke, strict):
     assert bank.paid == []
 
 
+@pytest.mark.parametrize("pays_first", [False, True])
+def test_a_wrapper_whose_agent_is_stopped_does_not_hide_what_the_tool_did(invoke, pays_first):
+    bank = Bank()
+    judge = subagent([bank.note], [call("n", name="note")])
+
+    @wrap_tool_call
+    def judged(request, handler):
+        if pays_first:
+            handler(request)
+        agent.cancel(CONFIG)
+        judge.invoke(GO)
+
+    agent = build([bank.pay], [call("a")], middleware=[judged])
+    (result,) = results(invoke(agent, GO))
+    assert result.startswith("paid 1" if pays_first else NOT_RUN)
+
+
 class CancelsAsItReplies(Plan):
     agent = None
     fault = None

@@ -319,3 +319,19 @@ def test_a_fork_can_leave_metadata_behind(saver):
     agent.delete_thread(CONFIG)
     assert [thread.metadata for thread in saver.search_threads()] == [{"user": "u1"}] * 2
     assert saver.search_threads(metadata={"preview": "Secret"}) == []
+
+
+def test_an_overwritten_note_that_is_only_digits_is_erased_too():
+    class NotesQuestion(AgentMiddleware):
+        def filter_message(self, message, runtime):
+            if message.type == "human":
+                runtime.notes(self)["question"] = message.text
+
+    saver = InMemorySaver()
+    agent = build([], saver=saver, middleware=[NotesQuestion()])
+    secret = agent.invoke({"messages": "4111111111111111"}, CONFIG)["messages"][0]
+    agent.invoke(GO, CONFIG)
+    agent.update_state(CONFIG, {"messages": [RemoveMessage(secret.id)]})
+    agent.fork(CONFIG, "clean")
+    assert secret.text in str(read_events(saver, "t"))
+    assert secret.text not in str(read_events(saver, "clean"))
