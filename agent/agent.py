@@ -10,7 +10,7 @@ from typing_extensions import TypeForm
 
 from toolcall import BaseChatModel, BaseTool, SystemMessage
 from toolcall._internal.checked_generic import CheckedGeneric
-from toolcall._internal.concurrency import run_blocking
+from toolcall._internal.concurrency import iterate_blocking, run_blocking
 from toolcall._internal.config import ConfigLike
 from toolcall._internal.json import JSON
 from toolcall._internal.mode import ASYNC, SYNC, Mode
@@ -21,6 +21,9 @@ from toolcall.tools.runtime import ContextT
 from toolcall.tools.typed import ToolSettings
 
 from .cache import InMemoryCache
+from .following.follower import Follower
+from .following.items import FollowMode
+from .following.polling import keep_polling
 from .hooks.channel import Channel
 from .hooks.middleware import AgentMiddleware
 from .hooks.requests import Command, as_model, as_system_message
@@ -199,6 +202,40 @@ class Agent(RunnableOf[AgentInput, AgentResult[ResponseT]], CheckedGeneric[Conte
         """The async twin of `stream`."""
         stream = AsyncStream(stream_mode, subgraphs)
         return stream.read(partial(self._runner.run, input, config, context, stream, ASYNC))
+
+    def follow(
+        self,
+        config: ConfigLike,
+        *,
+        stream_mode: FollowMode | Sequence[FollowMode] = "updates",
+        after: str | None = None,
+        timeout: float | None = None,
+    ) -> Generator[Any, None, None]:
+        """Yield a run's steps from the stored log, in any process, as `(cursor, item)`. This never affects the run.
+
+        It ends when the turn finishes, pauses or is cancelled. After a failure it waits for a run to carry on.
+
+        Args:
+            config: Names the thread, whose latest turn is followed. With a `request_id`, this waits until the thread
+                has taken that request, and starts there.
+            stream_mode: `"updates"` or `"tools"`, as in `stream`. A list yields `(cursor, mode, item)`.
+            after: The cursor of the last item that the reader has.
+            timeout: After this many seconds with nothing new in the log, raise `TimeoutError`.
+        """
+        follower = Follower(self, self._threads, config, stream_mode, after)
+        return iterate_blocking(keep_polling(follower, SYNC, timeout))
+
+    def afollow(
+        self,
+        config: ConfigLike,
+        *,
+        stream_mode: FollowMode | Sequence[FollowMode] = "updates",
+        after: str | None = None,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[Any, None]:
+        """The async twin of `follow`."""
+        follower = Follower(self, self._threads, config, stream_mode, after)
+        return keep_polling(follower, ASYNC, timeout)
 
     def get_state(self, config: ConfigLike) -> StateSnapshot:
         """Return a thread as it is now, or at the config's `checkpoint_id`. This works during a run."""

@@ -19,10 +19,12 @@ from .outputs import results_for
 class Reporter:
     """Tells the reader of a run's stream, if there is one, what the run does."""
 
-    def __init__(self, channel: Channel, agent: Definition, log: ThreadLog, config: JSON) -> None:
+    def __init__(
+        self, channel: Channel, agent: Definition, log: ThreadLog, config: JSON, may_print: bool = True
+    ) -> None:
         self._channel = channel
         self._schema = agent.schema
-        self._debug = agent.debug
+        self._debug = agent.debug and may_print
         self._log = log
         self._config = config
         self.agent_name = agent.name

@@ -20,6 +20,7 @@ from .schema import StateSchema
 from .snapshots.cache import SnapshotCache
 from .state import ThreadState
 from .status import ThreadStatus, status_of_log
+from .tail import Bookmark, LogTail
 
 T = TypeVar("T")
 
@@ -69,6 +70,14 @@ class Threads:
         state = ThreadState(self._schema)
         for event in replay(read_events(self.saver, thread_id), Codec(self._classes), state):
             yield event, state
+
+    def at_beginning(self, thread_id: str) -> Bookmark:
+        """Return a thread as it was before its first event."""
+        return Bookmark(ThreadState(self._schema), Codec(self._classes), LogTail(self.saver, thread_id))
+
+    def at_snapshot(self, thread_id: str) -> Bookmark | None:
+        """Return a thread as of its snapshot, if it has one."""
+        return self._snapshots.bookmark(thread_id)
 
     async def off_the_loop(self, work: Callable[[], T]) -> T:
         """Wait for blocking work on the saver, on one of the threads that the saver has for that."""

@@ -13,10 +13,11 @@ from toolcall.messages.types import all_calls
 from ...threads.codec import Codec
 from ...threads.events import NoteWritten, StateEdited, StepEnded
 from ...threads.log import replay
-from ...threads.savers.base import Saver, is_held, pick_events, read_tail, starter_of
+from ...threads.savers.base import Saver, is_held, starter_of
 from ...threads.schema import StateSchema
 from ...threads.state import ThreadState
 from ...threads.steps import INPUT
+from ...threads.tail import LogTail, ThreadGoneError
 from ..thread import StoredThread, stored_thread
 from .conversation import call_records, settle
 from .record import CallRecord, CallStatus
@@ -80,23 +81,22 @@ class _Ledger:
     def _forget(self) -> None:
         self._state = ThreadState(StateSchema())
         self._codec = Codec({})
-        self._first_event: list[str] = []
-        self._position = 0
+        self._tail = LogTail(self._saver, self._thread_id)
         self._settled: dict[str, CallRecord] = {}
 
     def _catch_up(self) -> bool:
         """Read the new events, and return whether there were any."""
-        tail = read_tail(self._saver, self._thread_id, self._position)
-        # The first event has a random seed, so it shows whether the thread has been deleted, and perhaps made again.
-        if self._position and pick_events(self._saver, self._thread_id, [0]) != self._first_event:
-            self._forget()
-            tail = read_tail(self._saver, self._thread_id, 0)
         try:
-            self._apply(tail)
+            texts = self._tail.read()
+        except ThreadGoneError:
+            self._forget()
+            texts = self._tail.read()
+        try:
+            self._apply(texts)
         except BaseException:
             self._forget()
             raise
-        return bool(tail)
+        return bool(texts)
 
     def _apply(self, texts: list[str]) -> None:
         state = self._state
@@ -113,8 +113,6 @@ class _Ledger:
             elif isinstance(event, StateEdited) or (isinstance(event, StepEnded) and event.step == INPUT):
                 self._settled |= _given_records(event, state, self._settled)
             calls = _calls_of_last_reply(state)
-        self._first_event = self._first_event or texts[:1]
-        self._position += len(texts)
 
 
 def _calls_of_last_reply(state: ThreadState) -> list[Any]:

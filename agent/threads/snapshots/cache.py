@@ -11,6 +11,7 @@ from ..log import replay
 from ..savers.base import Saver, count_events, pick_events, read_cached, read_events, read_tail, write_cached
 from ..schema import StateSchema
 from ..state import ThreadState
+from ..tail import Bookmark, LogTail
 from .fingerprint import digest, fingerprint
 from .snapshot import EMPTY_ARCHIVE, Archive, Snapshot, archive_from_text
 from .taking import Source, Taker
@@ -54,6 +55,19 @@ class SnapshotCache:
     def load(self, thread_id: str) -> Loaded:
         """Return a thread as it is now."""
         return self._from_best_source(thread_id, self._replay)
+
+    def bookmark(self, thread_id: str) -> Bookmark | None:
+        """Return a thread as of its snapshot, if it has one that can be used."""
+        source = self._cached_source(thread_id)
+        if source is None:
+            return None
+        try:
+            loaded = self._replay(source._replace(tail=[]))
+        except Exception as error:
+            _log_unused(error)
+            return None
+        tail = LogTail(self._saver, thread_id, loaded.position, first_event=source.texts[0])
+        return Bookmark(loaded.state, loaded.codec, tail)
 
     def refresh(self, thread_id: str) -> None:
         """Store a new snapshot of a thread that is held. A failure costs only time, so it is logged and not raised."""

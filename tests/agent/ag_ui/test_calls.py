@@ -369,7 +369,7 @@ async def test_a_stream_tells_the_same_statuses_if_the_server_says_so():
 
 
 async def test_a_status_that_cannot_be_read_does_not_stop_the_run(monkeypatch):
-    monkeypatch.setattr(ledger, "read_tail", lambda *_: raising(ThreadStoreError("Down."))())
+    monkeypatch.setattr(ledger.LogTail, "read", lambda *_: raising(ThreadStoreError("Down."))())
     agent, paid = payer([pays(1), "Paid."])
     run = events(await connect(agent, stream_calls=True).post("", json=body(user())))
     assert (run[-1]["type"], paid) == ("RUN_FINISHED", [1])

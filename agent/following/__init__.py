@@ -1,0 +1,1 @@
+"""Following a run from its stored log, in any process."""
