@@ -46,5 +46,9 @@ class ThreadStoreError(RuntimeError):
     """The database of a saver or a store cannot be read or written. It is left as it was."""
 
 
+class DamagedThreadError(ThreadStoreError):
+    """A thread's events were fetched but cannot be read, so trying again will not help."""
+
+
 class ThreadMismatchError(RuntimeError):
     """What a thread has stored cannot be matched with certainty to the code that is running. Nothing was guessed."""

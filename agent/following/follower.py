@@ -7,6 +7,7 @@ from toolcall._internal.runnable import Config
 
 from ..errors import ThreadStoreError
 from ..loop.definition import Definition
+from ..loop.pausing import is_at_breakpoint
 from ..loop.requests import request_id_in
 from ..threads.access import Threads
 from ..threads.events import CallFinished, Event, Paused, RequestTaken, Resumed, RunCancelled, StateEdited, StepEnded
@@ -20,7 +21,7 @@ from ..threads.tail import ThreadGoneError
 from .arguments import shown_question
 from .cursors import Place, cursor_at, place_of
 from .items import MODES, Items
-from .stops import awaited_questions, is_at_breakpoint
+from .stops import awaited_questions
 
 
 class Follower:

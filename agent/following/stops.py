@@ -1,6 +1,5 @@
 """Telling from a thread's state whether its run had reason to stop. A log does not say where one run ends."""
 
-from collections.abc import Container
 
 from ..threads.interrupts import Interrupt
 from ..threads.state import ThreadState
@@ -20,11 +19,3 @@ def awaited_questions(state: ThreadState) -> tuple[Interrupt, ...]:
         elif not has_result and (call_id in progress.attempts or call_id in progress.waiting):
             return ()
     return tuple(progress.pending.values())
-
-
-def is_at_breakpoint(state: ThreadState, interrupt_after: Container[str]) -> bool:
-    """Return whether the run stops at a breakpoint here, and nothing shows that it has been told to go on."""
-    progress = state.progress
-    if progress.is_requested or progress.attempts:
-        return False
-    return progress.stopped_at_breakpoint or str(state.last_step) in interrupt_after

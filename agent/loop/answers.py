@@ -34,7 +34,7 @@ class Answers:
                 "Nothing is pending on this thread: it is not paused, or this answer has been used already. "
                 "To carry on with an unfinished run, pass None as the input."
             )
-        if _names_interrupts(resume):
+        if names_interrupts(resume):
             _check_pending(resume, pending)
             answers = resume
         elif self._run.is_strict or any(question.binding.get("strict") for question in pending.values()):
@@ -54,7 +54,8 @@ class Answers:
 # Which question an answer is for
 
 
-def _names_interrupts(resume: Any) -> bool:
+def names_interrupts(resume: Any) -> bool:
+    """Return whether `resume` is a dict of answers by the ids of their questions."""
     if not isinstance(resume, dict):
         return False
     return any(isinstance(key, str) and _INTERRUPT_ID.fullmatch(key) for key in resume)

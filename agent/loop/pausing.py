@@ -1,5 +1,6 @@
-"""Logging a pause."""
+"""Logging a pause, and telling whether a run waits at a breakpoint."""
 
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,7 @@ from ..hooks.pauses import Pause
 from ..threads.events import Paused
 from ..threads.interrupts import Interrupt
 from ..threads.log import ThreadLog
+from ..threads.state import ThreadState
 from .admission import Admission
 from .once import Once
 
@@ -43,3 +45,11 @@ class PauseLog:
 
     async def _filter(self, question: Interrupt) -> Interrupt:
         return replace(question, value=await self._admit.question(question))
+
+
+def is_at_breakpoint(state: ThreadState, interrupt_after: Container[str]) -> bool:
+    """Return whether the run stops at a breakpoint here, and nothing shows that it has been told to go on."""
+    progress = state.progress
+    if progress.is_requested or progress.attempts:
+        return False
+    return progress.stopped_at_breakpoint or str(state.last_step) in interrupt_after

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from toolcall._internal.concurrency import running_loop
-from toolcall._internal.json import JSON, omit
+from toolcall._internal.json import JSON
 from toolcall._internal.mode import Mode
 from toolcall._internal.thread_pool import reusing_threads
 from toolcall.errors import StructuredOutputValidationError
@@ -35,8 +35,9 @@ from .hook_step import HookSteps
 from .inputs import record_command, record_input
 from .model_step import ModelStep
 from .offered import OfferedTools
-from .pausing import PauseLog
+from .pausing import PauseLog, is_at_breakpoint
 from .reporter import Reporter
+from .results import public_result
 from .step_result import StepResult
 from .strays import code_is_running
 from .tools_step import ToolsStep
@@ -105,7 +106,7 @@ class Run:
                 await self._begin(arrival.input, arrival.request)
                 if arrival.delivery is not None:
                     await arrival.delivery.confirm()
-                if arrival.passes_breakpoint or not self._waits_at_breakpoint():
+                if arrival.passes_breakpoint or not is_at_breakpoint(self._state, self.agent.interrupt_after):
                     await self._proceed()
                 for finished in await self.end_if_cancelled():
                     self._reporter.call_finished(finished)
@@ -150,13 +151,6 @@ class Run:
         await self.log.flush()
         self._reporter.values(self.log)
 
-    def _waits_at_breakpoint(self) -> bool:
-        """Return whether the run has stopped at a breakpoint, and nobody has told it to go on."""
-        progress = self._state.progress
-        if progress.is_requested or progress.attempts:
-            return False
-        return progress.stopped_at_breakpoint or str(self._state.last_step) in self.agent.interrupt_after
-
     async def _proceed(self) -> None:
         """Run steps until there are none, or something pauses."""
         budget = _StepBudget(self.runtime.config.get("recursion_limit"), len(self._stack.state_hooks))
@@ -196,16 +190,8 @@ class Run:
 
     def result(self) -> JSON:
         """Return the public state, with any pending questions or the mark of a cancellation."""
-        values = self.log.current_values()
-        if self._state.next_step == TOOLS:
-            # An answer does not stand until the calls beside it have succeeded.
-            values = omit(values, "structured_response")
-        result = self.agent.schema.public(values)
-        if pending := self._state.progress.pending:
-            result["__interrupt__"] = list(pending.values())
-        if self._state.is_cancelled:
-            result["__cancelled__"] = True
-        return result
+        with self.log.lock:
+            return public_result(self._state)
 
     @contextmanager
     def _guarding_gated_tools(self, step: Step) -> Iterator[None]:

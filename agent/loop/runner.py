@@ -39,7 +39,7 @@ class Runner:
         self, input: Any, config: Config, context: Any, channel: Channel, mode: Mode, as_tool: bool = False
     ) -> JSON:
         """Run until the end or a pause, and return the public state. `as_tool` leaves the checkpointer unused."""
-        self._check_input(input)
+        self.check_input(input)
         if not as_tool:  # That config is the calling agent's, which has checked it.
             warn_of_unknown_keys(config)
         invocation = Invocation(self.agent, config, context, channel, mode)
@@ -110,7 +110,8 @@ class Runner:
         with entered(run.scope("error")):
             return await run.admit.error_text(text)
 
-    def _check_input(self, input: Any) -> None:
+    def check_input(self, input: Any) -> None:
+        """Raise `TypeError` for something that is no input of this agent."""
         if isinstance(input, Mapping):
             is_usable = not input or any(key in self.agent.schema.hints for key in input)
         else:

@@ -61,6 +61,10 @@ class Threads:
             raise ValueError('With a checkpointer, name the thread: config={"configurable": {"thread_id": "..."}}.')
         return saver, str(thread_id)
 
+    def new_codec(self) -> Codec:
+        """Return a codec for the agent's state that has seen no event."""
+        return Codec(self._classes)
+
     def read(self, thread_id: str) -> ThreadState:
         """Return a thread's state. This takes no lock, so it works during a run."""
         return self._snapshots.load(thread_id).state
@@ -68,7 +72,7 @@ class Threads:
     def read_each(self, thread_id: str) -> Iterator[tuple[Event, ThreadState]]:
         """Yield each event of a thread with the state after it, which the next event will change."""
         state = ThreadState(self._schema)
-        for event in replay(read_events(self.saver, thread_id), Codec(self._classes), state):
+        for event in replay(read_events(self.saver, thread_id), self.new_codec(), state):
             yield event, state
 
     def at_beginning(self, thread_id: str) -> Bookmark:
@@ -90,7 +94,7 @@ class Threads:
 
     def stored_log(self, texts: Sequence[str], append: Callable[[int, list[str]], None], in_place: bool) -> ThreadLog:
         """Return a log that carries on after the stored events `texts`. It is no thread, so it has no summary."""
-        codec = Codec(self._classes)
+        codec = self.new_codec()
         state = ThreadState(self._schema)
         for _ in replay(texts, codec, state):
             pass
