@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.agent.temporal.server import TemporalServer, require_temporal
 from toolcall import AIMessage
 from toolcall.adapters import fakes
 from toolcall.wire import Response, registry
@@ -22,6 +23,7 @@ from toolcall.wire.transport import Interceptor, interceptors
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+TEMPORAL_PAGE = ROOT / "docs/temporal.md"
 OTHER_PAGES = sorted([*ROOT.glob("[a-z]*/README.md"), *ROOT.glob("examples/*/README.md")])
 FENCE = re.compile(
     r"^(?P<indent> *)(?P<fence>```+|~~~+) *(?P<language>\w*).*\n(?P<code>(?s:.*?))^ *(?P=fence) *$", re.M
@@ -94,7 +96,15 @@ def scratch(tmp_path, monkeypatch):
     registry.providers.cache_clear()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_the_examples_on_temporal_run(scratch, monkeypatch, postgres_url):
+    require_temporal()
+    with TemporalServer(scratch) as server:
+        monkeypatch.setenv("TEMPORAL_ADDRESS", server.address)
+        monkeypatch.setenv("DATABASE_URL", postgres_url)
+        run_page(TEMPORAL_PAGE, monkeypatch)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != TEMPORAL_PAGE], ids=name)
 def test_examples_run(page, scratch, monkeypatch):
     if page == README:
         interceptors.append(StandIn())

@@ -1,6 +1,5 @@
 """Telling from a thread's state whether its run had reason to stop. A log does not say where one run ends."""
 
-
 from ..threads.interrupts import Interrupt
 from ..threads.state import ThreadState
 
