@@ -46,8 +46,8 @@ class ThreadStoreError(RuntimeError):
     """The database of a saver or a store cannot be read or written. It is left as it was."""
 
 
-class DamagedThreadError(ThreadStoreError):
-    """A thread's events were fetched but cannot be read, so trying again will not help."""
+class DamagedDataError(ThreadStoreError):
+    """What a database holds was fetched but cannot be read, so trying again will not help."""
 
 
 class ThreadMismatchError(RuntimeError):

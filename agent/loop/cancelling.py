@@ -9,7 +9,7 @@ from ..threads.access import Threads
 from ..threads.cancels import ask_to_cancel
 from ..threads.events import CallFinished, Outcome, RunCancelled, StateEdited
 from ..threads.log import ThreadLog
-from ..threads.requests import is_of_earlier_turn
+from ..threads.requests import turn_of_request
 from .admission import Admission
 from .open_calls import close_open_calls
 from .subagent_effects import count_names, describe_effects, tools_started_for_call
@@ -22,7 +22,8 @@ def request_cancellation(threads: Threads, thread_id: str, request_id: str | Non
         request_id: If the thread took this request in an earlier turn, the present one is left alone.
     """
     state = threads.read(thread_id)
-    if state.next_step is None or is_of_earlier_turn(state, request_id):
+    is_about_earlier_turn = turn_of_request(state, request_id) not in (None, state.turn_count)
+    if state.next_step is None or is_about_earlier_turn:
         return False
     ask_to_cancel(threads.saver, thread_id, state)
     return True

@@ -57,7 +57,7 @@ class Request:
         self.past_turn: int | None = None
 
         key = request_digest(request_id)
-        digest = request_digest(request_id, _as_text(self.input))
+        digest = input_digest(request_id, self.input)
         if key not in state.requests:
             self.event = RequestTaken(key, digest)
             return
@@ -76,6 +76,11 @@ class Request:
             )
         if turn < state.turn_count:
             self.past_turn = turn
+
+
+def input_digest(request_id: str, input: Any) -> str:
+    """Return what stands for a request's input in a thread's log. Any messages in it must be message objects."""
+    return request_digest(request_id, _as_text(input))
 
 
 async def result_of_turn(threads: Threads, thread_id: str, turn: int, mode: Mode) -> JSON:

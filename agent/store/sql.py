@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 
 from toolcall._internal.json import JSON
 
-from ..errors import ThreadStoreError
+from ..errors import DamagedDataError
 from ..threads.savers.tables import Query, Tables
 from .base import Address, Item, Namespace, Store, T
 from .encoding import address_digest, as_stored, decode, encode, item_terms, search_terms
@@ -133,4 +133,4 @@ def _item_from(row: Sequence[Any]) -> Item:
             updated_at=datetime.fromisoformat(updated_at),
         )
     except (ValueError, TypeError) as error:
-        raise ThreadStoreError(f"The store's item {key!r:.100} is damaged: {error}") from error
+        raise DamagedDataError(f"The store's item {key!r:.100} is damaged: {error}") from error

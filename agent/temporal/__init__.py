@@ -8,8 +8,8 @@ except ImportError as error:
         "In a checkout of toolcall, run: pip install '.[temporal]'"
     ) from error
 
-from .client import AgentClient, Ticket
-from .results import RunFailedError
+from .client import AgentClient
+from .results import RunFailedError, Ticket
 from .worker import create_worker
 
 __all__ = ["AgentClient", "RunFailedError", "Ticket", "create_worker"]

@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator, Coroutine, Generator, Mapping, Seque
 from contextlib import aclosing
 from datetime import timedelta
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
 from toolcall._internal.concurrency import iterate_blocking, run_blocking
@@ -19,28 +19,25 @@ from toolcall._internal.mode import ASYNC, SYNC
 from toolcall.tools.runtime import ContextT
 
 from ..agent import Agent, AgentInput, runner_of
+from ..errors import ThreadBusyError
 from ..following.follower import Follower
 from ..following.items import FollowMode
 from ..following.polling import keep_polling
-from ..loop.requests import request_id_in
+from ..loop.requests import input_digest, request_id_in
 from ..result import AgentResult
-from ..threads.requests import is_of_earlier_turn
+from ..threads.requests import has_taken
 from ..threads.savers.keys import thread_key
 from ..threads.schema import ResponseT
-from .encoding import Settings, write_input, write_settings
+from .encoding import read_input, write_input, write_settings
 from .jobs import MAX_JOB_BYTES, Job, Mailbox
-from .results import result_of, wait_for_outcome
+from .results import Ticket, describe, result_of, wait_for_outcome
 from .workflow import ThreadWorkflow
 
 T = TypeVar("T")
 
-
-class Ticket(NamedTuple):
-    """Names an input that has been sent. Any process can wait with it, and as JSON it is a list of three strings."""
-
-    thread_id: str
-    request_id: str
-    job_id: str
+# Temporal terminates a workflow at 50 MB or 51,200 events, and running an input takes more of both than sending it.
+_MAX_HISTORY_BYTES = 8 << 20
+_MAX_HISTORY_EVENTS = 2000
 
 
 class AgentClient(Generic[ContextT, ResponseT]):
@@ -88,14 +85,13 @@ class AgentClient(Generic[ContextT, ResponseT]):
         """
         warn_of_unknown_keys(config)
         _, thread_id = self._threads.locate(config)
-        settings = Settings(omit(dict(config or {}), "request_id"), context)
         job_id = uuid.uuid4().hex
         job = Job(
             id=job_id,
             agent=self._name,
             request_id=request_id_in(config) or job_id,
             input=write_input(self._agent, input),
-            settings=write_settings(self._agent, settings),
+            settings=write_settings(self._agent, omit(dict(config or {}), "request_id"), context),
             sent_at=time.time(),
             heartbeat_seconds=self._heartbeat_seconds,
         )
@@ -104,6 +100,7 @@ class AgentClient(Generic[ContextT, ResponseT]):
                 f"This input is {job.size:,} bytes with its config and context, and Temporal takes {MAX_JOB_BYTES:,}. "
                 "Store a large file elsewhere, and send its URL."
             )
+        await self._check_backlog(thread_id)
         await self._client.start_workflow(
             ThreadWorkflow.run,
             Mailbox(),
@@ -112,7 +109,8 @@ class AgentClient(Generic[ContextT, ResponseT]):
             start_signal="send",
             start_signal_args=[job],
         )
-        return Ticket(thread_id, job.request_id, job.id)
+        digest = input_digest(job.request_id, read_input(self._agent, job.input))
+        return Ticket(thread_id, job.request_id, job.id, digest)
 
     async def aresult(self, ticket: Ticket) -> AgentResult[ResponseT]:
         """Wait until an input's run ends or pauses, and return what `agent.invoke` would. Giving up stops nothing.
@@ -121,9 +119,9 @@ class AgentClient(Generic[ContextT, ResponseT]):
             ResumeError: The answer was refused.
             RunFailedError: The input was refused for another reason, or its run was given up.
         """
-        thread_id, request_id, job_id = ticket
-        outcome = await wait_for_outcome(self._client, self._workflow_id(thread_id), job_id)
-        result: AgentResult[ResponseT] = await result_of(self._threads, thread_id, request_id, outcome)
+        ticket = Ticket(*ticket)
+        outcome = await wait_for_outcome(self._client, self._workflow_id(ticket.thread_id), ticket.job_id)
+        result: AgentResult[ResponseT] = await result_of(self._threads, ticket, outcome)
         return result
 
     async def ainvoke(
@@ -136,24 +134,28 @@ class AgentClient(Generic[ContextT, ResponseT]):
         self, ticket: Ticket, *, stream_mode: FollowMode | Sequence[FollowMode] = "updates", after: str | None = None
     ) -> AsyncGenerator[Any, None]:
         """Yield an input's steps from the log as `agent.afollow` does, and raise as `aresult` does if its run fails."""
-        thread_id, request_id, job_id = ticket
-        config = {"configurable": {"thread_id": thread_id}, "request_id": request_id}
+        ticket = Ticket(*ticket)
+        config = {"configurable": {"thread_id": ticket.thread_id}, "request_id": ticket.request_id}
         follower = Follower(self._agent, self._threads, config, stream_mode, after)
         # The log cannot show that an input was refused, or that a run has been given up.
-        ending = asyncio.ensure_future(wait_for_outcome(self._client, self._workflow_id(thread_id), job_id))
+        ending = asyncio.ensure_future(self.aresult(ticket))
         try:
             async with aclosing(keep_polling(follower, ASYNC, should_stop=ending.done)) as items:
                 async for item in items:
                     yield item
-            await result_of(self._threads, thread_id, request_id, await ending)
+            await ending
         finally:
             ending.cancel()
 
     async def acancel(self, config: ConfigLike, *, context: ContextT | Mapping[str, Any] | None = None) -> None:
-        """Cancel the thread's turn, as `agent.cancel` does, and every input that is still queued."""
+        """Cancel the thread's turn, as `agent.cancel` does, and every input that is still queued.
+
+        With the `request_id` of an input that the thread has taken, only that input's turn is cancelled.
+        """
         _, thread_id = self._threads.locate(config)
         state = await self._threads.off_the_loop(partial(self._threads.read, thread_id))
-        if is_of_earlier_turn(state, request_id_in(config)):
+        if has_taken(state, request_id_in(config)):
+            await self._agent.acancel(config, context=context)
             return
         # The workflow is told first. A worker asks it once a message is stored, so none slips between the two.
         try:
@@ -190,9 +192,17 @@ class AgentClient(Generic[ContextT, ResponseT]):
         """The sync twin of `acancel`."""
         _blocking(self.acancel(config, context=context))
 
+    async def _check_backlog(self, thread_id: str) -> None:
+        """A workflow renews its history unless it has more queued than it can carry over."""
+        latest = await describe(self._client, self._workflow_id(thread_id))
+        if latest is None or latest.status is not WorkflowExecutionStatus.RUNNING:
+            return
+        if latest.raw_info.history_size_bytes > _MAX_HISTORY_BYTES or latest.history_length > _MAX_HISTORY_EVENTS:
+            raise ThreadBusyError("Too many inputs are queued on this thread. Send this one again when they have run.")
+
     def _workflow_id(self, thread_id: str) -> str:
         """A digest fits any id within Temporal's limits, and keeps it out of the list of workflows."""
-        return f"toolcall/{self._name}/{thread_key(thread_id)}"
+        return f"toolcall/{self._task_queue}/{thread_key(thread_id)}"
 
 
 def _blocking(work: Coroutine[Any, Any, T]) -> T:

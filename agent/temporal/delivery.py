@@ -1,4 +1,4 @@
-"""One attempt at a job: deliver its input under its request id, and carry on from wherever the log is."""
+"""Delivering a job's input under its request id, so that the run carries on from wherever the log is."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
@@ -11,11 +11,13 @@ from toolcall._internal.json import JSON
 from toolcall._internal.mode import ASYNC
 
 from ..agent import Agent, AgentInput, runner_of
+from ..errors import ResumeError
 from ..hooks.channel import Channel
+from ..hooks.requests import Command
 from ..threads.events import Outcome
 from ..threads.requests import has_taken
 from ..threads.state import ThreadState
-from .encoding import Settings, read_input
+from .encoding import read_input
 from .expiry import rejection_of
 from .jobs import Job, Question
 from .retries import Retry, retry_for
@@ -31,19 +33,21 @@ class HandOver(BaseException):
 class Delivery:
     """A job, and the agent that it is for."""
 
-    def __init__(self, job: Job, agent: Agent, settings: Settings) -> None:
+    def __init__(self, job: Job, agent: Agent, config: JSON, context: Any) -> None:
         self._job = job
         self._agent = agent
         self._runner = runner_of(agent)
         # An input may have waited in the queue since before a call raised, so none is a choice to try that again.
-        self._config: JSON = {**settings.config, "request_id": job.request_id, "confirm_retries": True}
-        self._context = settings.context
+        self._config: JSON = {**config, "request_id": job.request_id, "confirm_retries": True}
+        self._context = context
         _, self._thread_id = self._runner.threads.locate(self._config)
 
     async def run(self) -> None:
         """Run until the end or a pause."""
         if self._job.expired is None:
-            await self._deliver(read_input(self._agent, self._job.input))
+            input = read_input(self._agent, self._job.input)
+            await self._refuse_cancelled_update(input)
+            await self._deliver(input)
         else:
             await self._expire(self._job.expired)
 
@@ -77,11 +81,21 @@ class Delivery:
 
     async def _cancel_if_asked(self) -> None:
         """A client tells the workflow first and the thread second, so one of the two sees a message in time."""
-        info = activity.info()
-        assert info.workflow_id is not None
-        handle = activity.client().get_workflow_handle(info.workflow_id)
-        if await handle.query(ThreadWorkflow.is_cancelled, self._job.id, rpc_timeout=_QUERY_TIMEOUT):
+        if await self._was_cancelled_in_queue():
             await self._cancel()
+
+    async def _refuse_cancelled_update(self, input: AgentInput) -> None:
+        """An answer lapses with its question, and a message is cancelled once it is stored. An update would stay."""
+        if not isinstance(input, Command) or not input.update or not await self._was_cancelled_in_queue():
+            return
+        if not has_taken(await self._read(), self._job.request_id):
+            raise ResumeError("The turn was cancelled while this input waited in the queue.")
+
+    async def _was_cancelled_in_queue(self) -> bool:
+        workflow_id = activity.info().workflow_id
+        assert workflow_id is not None
+        handle = activity.client().get_workflow_handle(workflow_id)
+        return await handle.query(ThreadWorkflow.is_cancelled, self._job.id, rpc_timeout=_QUERY_TIMEOUT)
 
     async def _cancel(self) -> None:
         await self._agent.acancel({"configurable": {"thread_id": self._thread_id}}, context=self._context)

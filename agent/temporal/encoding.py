@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from toolcall import convert_to_messages
 from toolcall._internal.json import JSON
@@ -15,13 +15,6 @@ from ..loop.answers import names_interrupts
 from ..threads.values import ValueCodec, declared_classes, to_plain_data
 
 _PLAIN_DATA = ValueCodec({}, lenient=False)
-
-
-class Settings(NamedTuple):
-    """What a run is called with, apart from its input."""
-
-    config: JSON
-    context: Any
 
 
 def write_input(agent: Agent, input: AgentInput) -> str:
@@ -56,23 +49,27 @@ def read_input(agent: Agent, text: str) -> AgentInput:
     return Command(update=_read_update(agent, command["update"]), resume=resume)
 
 
-def write_settings(agent: Agent, settings: Settings) -> str:
+def write_settings(agent: Agent, config: JSON, context: Any) -> str:
     """Return a config and a context as text."""
     try:
-        config = _PLAIN_DATA.write(settings.config)
-        context = _context_codec(agent).write(settings.context)
-    except TypeError as error:
+        written = {"config": _PLAIN_DATA.write(config), "context": _context_codec(agent).write(context)}
+    except Exception as error:  # Pydantic has errors of its own for a class that it cannot write.
         raise TypeError(
             "The config and the context go through Temporal, so they must be plain data or classes that context_schema "
             f"names. Add connections and secrets on the worker, with create_worker(context=...). ({error})"
         ) from error
-    return _text({"config": config, "context": context})
+    return _text(written)
 
 
-def read_settings(agent: Agent, text: str) -> Settings:
-    """Return what `write_settings` wrote."""
-    written = json.loads(text)
-    return Settings(_PLAIN_DATA.read(written["config"]), _context_codec(agent).read(written["context"]))
+def read_config(settings: str) -> JSON:
+    """Return the config that `write_settings` was given."""
+    config: JSON = _PLAIN_DATA.read(json.loads(settings)["config"])
+    return config
+
+
+def read_context(agent: Agent, settings: str) -> Any:
+    """Return the context that `write_settings` was given. This raises if a deploy has changed its class too much."""
+    return _context_codec(agent).read(json.loads(settings)["context"])
 
 
 def _write_update(agent: Agent, update: Mapping[str, Any]) -> JSON:

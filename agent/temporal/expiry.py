@@ -1,5 +1,7 @@
 """Which questions expire, and what an expired one is answered with."""
 
+import logging
+import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 
@@ -11,14 +13,16 @@ QuestionTimeout = timedelta | Callable[[Interrupt], timedelta | None] | None
 
 _REASON = "Nobody answered in time."
 
+logger = logging.getLogger("toolcall.agent.temporal")
+
 
 def expiring(pending: Iterable[Interrupt], timeout: QuestionTimeout) -> list[Question]:
     """Return those of the pending questions that have a time limit."""
     questions = []
     for asked in pending:
-        limit = timeout(asked) if callable(timeout) else timeout
-        if limit is not None:
-            questions.append(Question(asked.id, limit.total_seconds(), _rejection_count(asked)))
+        seconds = _seconds_to_answer(asked, timeout)
+        if seconds is not None:
+            questions.append(Question(asked.id, time.time() + seconds, _rejection_count(asked)))
     return questions
 
 
@@ -26,6 +30,16 @@ def rejection_of(question: Question) -> Command:
     """Return the answer to an expired question. It is the same at each attempt, as a request's input must be."""
     decisions = [{"type": "reject", "message": _REASON} for _ in range(question.rejections)]
     return Command(resume={question.id: decisions})
+
+
+def _seconds_to_answer(asked: Interrupt, timeout: QuestionTimeout) -> float | None:
+    try:
+        limit = timeout(asked) if callable(timeout) else timeout
+        return None if limit is None else limit.total_seconds()
+    except Exception:
+        # Without its limit, the question could be approved at any time.
+        logger.exception("question_timeout must return a timedelta or None. The question expires now.")
+        return 0
 
 
 def _rejection_count(asked: Interrupt) -> int:

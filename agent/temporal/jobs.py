@@ -19,12 +19,12 @@ class Question:
     """A pending question that expires. Its value stays in the thread's log.
 
     Attributes:
-        seconds: How long it may wait.
+        expires_at: In seconds since the epoch, by the clock of the worker that asked.
         rejections: How many calls to reject when it expires. With none, the turn is cancelled instead.
     """
 
     id: str
-    seconds: float
+    expires_at: float
     rejections: int
 
 
@@ -90,14 +90,6 @@ class Report:
     questions: list[Question] | None = None
 
 
-@dataclass(frozen=True)
-class Deadline:
-    """When a question expires, in seconds since the epoch."""
-
-    question: Question
-    at: float
-
-
 @dataclass
 class Mailbox:
     """All that a thread's workflow knows. It passes this on when it continues as new.
@@ -105,13 +97,13 @@ class Mailbox:
     Attributes:
         jobs: Those that have not ended, in order. The first may be running.
         cancelled: The ids of those among them that were sent before a cancellation.
-        deadlines: By the question's id.
+        questions: Those that wait, each as it was first reported.
         asked_by: The job that led to the latest question, without its input. An expiry runs with its settings.
         outcomes: Those of the latest jobs, by id, the oldest first.
     """
 
     jobs: list[Job] = field(default_factory=list)
     cancelled: list[str] = field(default_factory=list)
-    deadlines: dict[str, Deadline] = field(default_factory=dict)
+    questions: list[Question] = field(default_factory=list)
     asked_by: Job | None = None
     outcomes: list[tuple[str, Outcome]] = field(default_factory=list)

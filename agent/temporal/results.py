@@ -2,10 +2,11 @@
 
 import asyncio
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from temporalio.client import (
     Client,
+    WorkflowExecutionDescription,
     WorkflowExecutionStatus,
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
@@ -20,7 +21,7 @@ from ..errors import ResumeError
 from ..loop.requests import result_of_turn
 from ..loop.results import public_result
 from ..threads.access import Threads
-from ..threads.requests import turn_of_request
+from ..threads.requests import request_digest
 from ..threads.savers.base import count_events
 from ..threads.state import ThreadState
 from ..threads.status import ThreadStatus, status_of
@@ -50,6 +51,15 @@ class RunFailedError(RuntimeError):
     def __init__(self, message: str, error_type: str | None = None) -> None:
         super().__init__(message)
         self.error_type = error_type
+
+
+class Ticket(NamedTuple):
+    """Names an input that has been sent. Any process can wait with it, and as JSON it is a list of strings."""
+
+    thread_id: str
+    request_id: str
+    job_id: str
+    input_digest: str
 
 
 class _AskAgain(Exception):
@@ -92,12 +102,19 @@ async def _ask(client: Client, workflow_id: str, job_id: str) -> Outcome | None:
     return outcome
 
 
-async def _ask_closed_workflow(client: Client, workflow_id: str, job_id: str) -> Outcome | None:
+async def describe(client: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
+    """Return a thread's latest workflow, if Temporal has one. This needs no worker."""
     try:
-        latest = await client.get_workflow_handle(workflow_id).describe()
+        return await client.get_workflow_handle(workflow_id).describe()
     except RPCError as error:
         if error.status != RPCStatusCode.NOT_FOUND:
             raise
+        return None
+
+
+async def _ask_closed_workflow(client: Client, workflow_id: str, job_id: str) -> Outcome | None:
+    latest = await describe(client, workflow_id)
+    if latest is None:
         return None
     if latest.status is WorkflowExecutionStatus.RUNNING:
         await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
@@ -108,12 +125,15 @@ async def _ask_closed_workflow(client: Client, workflow_id: str, job_id: str) ->
     return outcomes.get(job_id)
 
 
-async def result_of(threads: Threads, thread_id: str, request_id: str, outcome: Outcome | None) -> Any:
+async def result_of(threads: Threads, ticket: Ticket, outcome: Outcome | None) -> Any:
     """Return what the job's run returned on its worker, or raise what stands for its failure."""
     _raise_if_failed(outcome)
+    thread_id = ticket.thread_id
     state = await threads.off_the_loop(lambda: _state_at(threads, thread_id, outcome))
-    turn = turn_of_request(state, request_id)
-    if turn is None or (outcome is not None and outcome.thread_uid != state.uid):
+    taken_digest, turn = state.requests.get(request_digest(ticket.request_id)) or (None, 0)
+    is_same_thread = outcome is None or outcome.thread_uid == state.uid
+    # With no outcome, the digest shows whether it was this input that the thread took under the id.
+    if taken_digest is None or not is_same_thread or (outcome is None and taken_digest != ticket.input_digest):
         raise RunFailedError("The thread does not have this input. It was refused or lost, or the thread was deleted.")
     if turn < state.turn_count:
         return await result_of_turn(threads, thread_id, turn, ASYNC)

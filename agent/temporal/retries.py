@@ -7,7 +7,7 @@ from temporalio.service import RPCError
 from toolcall import ProviderError
 
 from ..errors import (
-    DamagedThreadError,
+    DamagedDataError,
     EmptyReplyError,
     InvalidToolCallsError,
     ThreadBusyError,
@@ -21,7 +21,7 @@ _HOPELESS = (
     ArithmeticError,
     AssertionError,
     AttributeError,
-    DamagedThreadError,
+    DamagedDataError,
     EmptyReplyError,
     ImportError,
     InvalidToolCallsError,

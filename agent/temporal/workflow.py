@@ -17,7 +17,6 @@ from .jobs import (
     MAX_JOB_BYTES,
     UNKNOWN_JOB,
     WORKFLOW,
-    Deadline,
     Failure,
     Job,
     Mailbox,
@@ -59,8 +58,8 @@ class ThreadWorkflow:
             self._queue_expiry_if_due()
             if mailbox.jobs:
                 await self._run_job(mailbox.jobs[0])
-            elif deadline := self._next_deadline():
-                await self._wait_for_job(deadline.at - workflow.time())
+            elif question := self._next_to_expire():
+                await self._wait_for_job(question.expires_at - workflow.time())
             else:
                 await self._wait_for_job(IDLE_SECONDS)
                 await workflow.wait_condition(lambda: bool(mailbox.jobs) or workflow.all_handlers_finished())
@@ -125,35 +124,34 @@ class ThreadWorkflow:
         else:
             outcome = report.outcome
             if report.questions is not None:
-                self._keep_deadlines(job, report.questions)
+                self._keep_questions(job, report.questions)
 
         mailbox.jobs.pop(0)
         mailbox.outcomes = [*mailbox.outcomes, (job.id, outcome)][-KEPT_OUTCOMES:]
 
     # Expiry
 
-    def _keep_deadlines(self, job: Job, pending: list[Question]) -> None:
+    def _keep_questions(self, job: Job, pending: list[Question]) -> None:
+        """A question that is reported again keeps its first deadline."""
         mailbox = self._mailbox
-        deadlines = {}
-        for question in pending:
-            if question.id in mailbox.deadlines:
-                deadlines[question.id] = mailbox.deadlines[question.id]
-            elif question != job.expired:  # An expiry that was refused would only be refused again.
-                deadlines[question.id] = Deadline(question, workflow.time() + question.seconds)
-                mailbox.asked_by = replace(job, input="")
-        mailbox.deadlines = deadlines
+        known = {question.id: question for question in mailbox.questions}
+        if job.expired is not None:
+            # If it is still pending, a request to cancel its turn has been stored.
+            pending = [question for question in pending if question.id != job.expired.id]
+        if any(question.id not in known for question in pending):
+            mailbox.asked_by = replace(job, input="")
+        mailbox.questions = [known.get(question.id, question) for question in pending]
 
-    def _next_deadline(self) -> Deadline | None:
-        return min(self._mailbox.deadlines.values(), key=lambda deadline: deadline.at, default=None)
+    def _next_to_expire(self) -> Question | None:
+        return min(self._mailbox.questions, key=lambda question: question.expires_at, default=None)
 
     def _queue_expiry_if_due(self) -> None:
         """An answer counts from when it was sent, however long it has waited for a worker."""
         mailbox = self._mailbox
-        deadline = self._next_deadline()
+        question = self._next_to_expire()
         now = mailbox.jobs[0].sent_at if mailbox.jobs else workflow.time()
-        if deadline is None or deadline.at > now or mailbox.asked_by is None:
+        if question is None or question.expires_at > now or mailbox.asked_by is None:
             return
-        question = deadline.question
-        del mailbox.deadlines[question.id]
+        mailbox.questions.remove(question)
         name = f"expiry/{question.id}"
         mailbox.jobs.insert(0, replace(mailbox.asked_by, id=name, request_id=name, expired=question))

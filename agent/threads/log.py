@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from toolcall._internal.concurrency import start_thread
 from toolcall._internal.json import JSON
 
-from ..errors import DamagedThreadError
+from ..errors import DamagedDataError
 from .codec import Codec
 from .events import AgentId, Event, StepEnded, ThreadCreated, event_class, event_from_json, event_to_json
 from .savers.base import Start
@@ -29,7 +29,7 @@ def replay(texts: Iterable[str], codec: Codec, state: ThreadState) -> Iterator[E
             event = event_from_json(codec.read(text))
             state.apply(event)
         except _DAMAGE as error:
-            raise DamagedThreadError(
+            raise DamagedDataError(
                 f"Event {position} of the thread is damaged, or does not fit the agent's state_schema: {error!r}"
             ) from error
         yield event

@@ -25,8 +25,3 @@ def turn_of_request(state: ThreadState, request_id: str | None) -> int | None:
         return None
     _, turn = state.requests[request_digest(request_id)]
     return int(turn)
-
-
-def is_of_earlier_turn(state: ThreadState, request_id: str | None) -> bool:
-    """Return whether a thread has taken an input under this id, and has begun another turn since."""
-    return turn_of_request(state, request_id) not in (None, state.turn_count)

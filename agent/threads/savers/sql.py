@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 
 from toolcall._internal.json import JSON
 
-from ...errors import DamagedThreadError, ThreadStoreError
+from ...errors import DamagedDataError, ThreadStoreError
 from ..status import ThreadStatus
 from .base import Saver, lost_hold_error
 from .dialects import Dialect
@@ -93,7 +93,7 @@ class SqlSaver(Saver):
         events = []
         for expected, (position, text) in enumerate(rows, start):
             if position != expected:  # A missing event could hide a side effect.
-                raise DamagedThreadError(f"The thread {thread_id!r:.100} is damaged: event {expected} is missing.")
+                raise DamagedDataError(f"The thread {thread_id!r:.100} is damaged: event {expected} is missing.")
             events.append(text)
         return events
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from toolcall._internal.json import JSON
 
-from ...errors import ThreadStoreError
+from ...errors import DamagedDataError
 from ..metadata import decode, encode, terms_of
 from ..status import ThreadStatus
 from .keys import ID_START_BYTES, id_bytes, thread_key
@@ -63,7 +63,7 @@ def read_metadata(stored: bytes) -> JSON:
     try:
         return {**decode(stored)}
     except (ValueError, TypeError) as error:
-        raise ThreadStoreError(f"A thread's metadata is damaged: {error}") from error
+        raise DamagedDataError(f"A thread's metadata is damaged: {error}") from error
 
 
 def _upsert(query: Query, threads: Sequence[Progress]) -> list[Any]:

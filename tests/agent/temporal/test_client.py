@@ -10,7 +10,16 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from toolcall import AIMessage, tool
-from toolcall.agent import AgentState, Command, InMemorySaver, ResumeError, ToolRuntime, ToolStrategy, create_agent
+from toolcall.agent import (
+    AgentState,
+    Command,
+    InMemorySaver,
+    ResumeError,
+    ThreadBusyError,
+    ToolRuntime,
+    ToolStrategy,
+    create_agent,
+)
 from toolcall.agent.middleware import PIIMiddleware
 from toolcall.agent.temporal import AgentClient, RunFailedError, Ticket, create_worker, workflow
 from toolcall.testing import ScriptedModel
@@ -174,9 +183,9 @@ async def test_an_idle_workflow_ends_and_its_outcomes_can_still_be_read(cluster,
     agent = build([])
     async with cluster.serving(agent) as client:
         done = await client.asend(GO, CONFIG)
-        refused = await client.asend(Command(resume={"0" * 32: True}), CONFIG)
+        refused = await client.asend({"messages": "Other"}, {**CONFIG, "request_id": done.request_id})
         await cluster.workflow(client).result()
-    with pytest.raises(ResumeError):
+    with pytest.raises(RunFailedError, match="for another input"):
         await client.aresult(refused)
 
     async with cluster.worker(agent):
@@ -295,6 +304,65 @@ async def test_a_late_cancellation_of_an_earlier_request_does_nothing(cluster):
         assert results(await client.ainvoke(approve(paused), CONFIG))[-1] == "paid 1"
 
 
+async def test_a_late_cancellation_leaves_the_next_message_in_the_queue(cluster):
+    agent = build([])
+    first = {**CONFIG, "request_id": "first"}
+    agent.invoke(GO, first)
+    client = cluster.client(agent)
+    ticket = await client.asend(GO, CONFIG)
+    await client.acancel(first)
+    async with cluster.worker(agent):
+        assert "__cancelled__" not in await client.aresult(ticket)
+
+
+async def test_a_queued_update_is_cancelled_too(cluster):
+    agent = gated(Bank(), [call("a")])
+    agent.invoke(GO, CONFIG)
+    client = cluster.client(agent)
+    ticket = await client.asend(Command(update={"messages": "An update"}), CONFIG)
+    await client.acancel(CONFIG)
+    async with cluster.worker(agent):
+        with pytest.raises(ResumeError, match="cancelled"):
+            await client.aresult(ticket)
+    assert "An update" not in texts(agent.get_state(CONFIG).values)
+
+
+# Which queue an input joins
+
+
+async def test_a_thread_has_one_queue_whichever_agent_is_named(cluster):
+    saver = InMemorySaver()
+    agents = {name: create_agent(ScriptedModel([name]), checkpointer=saver) for name in ("sales", "support")}
+    sales, support = (AgentClient(cluster.temporal, *each, task_queue=cluster.name) for each in agents.items())
+    await sales.asend(GO, CONFIG)
+    await support.acancel(CONFIG)
+    ticket = await support.asend(GO, CONFIG)
+    async with create_worker(cluster.temporal, agents, task_queue=cluster.name):
+        assert texts(await support.aresult(ticket)) == ["Go", "Go", "support"]
+
+
+async def test_another_task_queue_has_threads_of_its_own(cluster):
+    staging = build([])
+    async with cluster.serving(production := build([])) as client:
+        await client.ainvoke(GO, CONFIG)
+        queue = f"{cluster.name}-staging"
+        async with create_worker(cluster.temporal, {cluster.name: staging}, task_queue=queue):
+            await AgentClient(cluster.temporal, cluster.name, staging, task_queue=queue).ainvoke(GO, CONFIG)
+    assert texts(production.get_state(CONFIG).values) == texts(staging.get_state(CONFIG).values) == ["Go", "Done"]
+
+
+async def test_a_backlog_is_refused_before_temporal_would_drop_it(cluster):
+    agent = build([])
+    client = cluster.client(agent)
+    tickets = []
+    with pytest.raises(ThreadBusyError, match="queued"):
+        for _ in range(20):
+            tickets.append(await client.asend({"messages": "x" * 1_000_000}, CONFIG))
+    async with cluster.worker(agent):
+        assert len((await client.aresult(tickets[-1]))["messages"]) == 2 * len(tickets)
+        assert texts(await client.ainvoke(GO, CONFIG))[-2:] == ["Go", "Done"]
+
+
 # What is refused before it is sent
 
 
@@ -333,6 +401,8 @@ def test_bad_settings_are_refused():
         AgentClient(None, "agent", build([]), task_queue="queue", heartbeat_timeout=30)
     with pytest.raises(TypeError, match="timedelta"):
         create_worker(None, {"agent": build([])}, task_queue="queue", question_timeout=60)
+    with pytest.raises(ValueError, match="share one checkpointer"):
+        create_worker(None, {"one": build([]), "other": build([])}, task_queue="queue")
     with pytest.raises(TypeError, match="dict by name"):
         create_worker(None, [build([])], task_queue="queue")
 

@@ -1,18 +1,29 @@
 """Questions that nobody answers in time."""
 
 import asyncio
+import time
+from dataclasses import make_dataclass
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from toolcall import tool
-from toolcall.agent import ResumeError, interrupt
-from toolcall.agent.temporal import RunFailedError, workflow
+from toolcall.agent import InMemorySaver, ResumeError, interrupt
+from toolcall.agent.temporal import AgentClient, create_worker, workflow
 
 from ..kit import CONFIG, GO, Bank, answer, approve, asked, build, call, call_to, delegate, gate, results, subagent
-from .support import until
+from .support import LIMIT, until
 
 SOON = timedelta(milliseconds=50)
+HOUR = timedelta(hours=1)
+
+
+@pytest.fixture
+def two_hours_pass(monkeypatch):
+    """Puts the senders' clock forward."""
+    clock = SimpleNamespace(time=lambda: time.time() + 2 * HOUR.total_seconds())
+    return lambda: monkeypatch.setattr("toolcall.agent.temporal.client.time", clock)
 
 
 def gated(bank, *replies, review=None):
@@ -92,27 +103,35 @@ async def test_an_expiry_that_cannot_run_still_shuts_out_a_late_approval(cluster
     assert agent.checkpointer.search_threads()[0].status == "cancelled"
 
 
-@pytest.mark.parametrize("is_late", [False, True])
-async def test_an_answer_counts_from_when_it_was_sent(cluster, is_late):
+async def test_an_answer_in_time_is_taken_however_long_it_waits_for_a_worker(cluster):
     bank = Bank()
     agent = gated(bank, [call("a")])
-    async with cluster.serving(agent, question_timeout=timedelta(seconds=4), max_cached_workflows=0) as client:
+    async with cluster.serving(agent, question_timeout=timedelta(seconds=8), max_cached_workflows=0) as client:
         paused = await client.ainvoke(GO, CONFIG)
-
-    # No worker is running when the time runs out.
-    await asyncio.sleep(4 if is_late else 0)
     ticket = await client.asend(approve(paused), CONFIG)
-    await asyncio.sleep(0 if is_late else 4)
+    async with asyncio.timeout(LIMIT):
+        async for event in cluster.workflow(client).fetch_history_events(wait_new_event=True):
+            if event.HasField("timer_fired_event_attributes"):
+                break
 
-    async with cluster.worker(agent):
-        (outcome,) = await asyncio.gather(client.aresult(ticket), return_exceptions=True)
-    assert isinstance(outcome, ResumeError) is is_late
-    assert bank.paid == ([] if is_late else [1])
+    async with cluster.serving(agent):
+        await client.aresult(ticket)
+    assert bank.paid == [1]
 
 
-async def test_a_waiting_thread_holds_no_worker_and_keeps_its_deadline(cluster, monkeypatch):
+async def test_a_late_answer_is_refused_although_the_timer_has_not_fired(cluster, two_hours_pass):
+    bank = Bank()
+    async with cluster.serving(gated(bank, [call("a")]), question_timeout=HOUR) as client:
+        paused = await client.ainvoke(GO, CONFIG)
+        two_hours_pass()
+        with pytest.raises(ResumeError):
+            await client.ainvoke(approve(paused), CONFIG)
+    assert bank.paid == []
+
+
+async def test_a_waiting_thread_holds_no_worker_and_keeps_its_deadline(cluster, monkeypatch, two_hours_pass):
     monkeypatch.setattr(workflow, "MAX_HISTORY_EVENTS", 20)
-    limits = iter([timedelta(seconds=5)])
+    limits = iter([HOUR])
     agent = gated(Bank(), [call("a")])
 
     def timeout(question):
@@ -129,7 +148,8 @@ async def test_a_waiting_thread_holds_no_worker_and_keeps_its_deadline(cluster, 
             with pytest.raises(ResumeError):
                 await client.ainvoke(answer(paused, "maybe"), CONFIG)
         assert (await cluster.workflow(client).describe()).run_id != first_run.run_id
-        await until_it_ends(agent)
+        two_hours_pass()
+        assert "Nobody answered" in results(await client.ainvoke(None, CONFIG))[0]
 
 
 async def test_a_question_without_a_limit_outlasts_its_workflow(cluster, monkeypatch):
@@ -152,7 +172,32 @@ async def test_the_expiry_of_a_deleted_thread_does_not_bring_it_back(cluster, mo
     assert agent.checkpointer.list_threads() == []
 
 
-async def test_a_timeout_function_that_fails_is_reported(cluster):
-    async with cluster.serving(gated(Bank(), [call("a")]), question_timeout=lambda question: 60) as client:
-        with pytest.raises(RunFailedError, match="worker's log"):
-            await client.ainvoke(GO, CONFIG)
+@pytest.mark.parametrize("timeout", [lambda question: 60, lambda question: question.value["nothing"]])
+async def test_a_question_whose_limit_is_not_known_expires_at_once(cluster, timeout):
+    async with cluster.serving(gated(Bank(), [call("a")]), question_timeout=timeout) as client:
+        paused = await client.ainvoke(GO, CONFIG)
+        with pytest.raises(ResumeError):
+            await client.ainvoke(approve(paused), CONFIG)
+
+
+@pytest.mark.parametrize("change", ["context", "name"])
+async def test_a_deploy_does_not_let_a_late_approval_through(cluster, change, two_hours_pass):
+    def deployed(context_class):
+        return build(bank.tools, [call("a")], saver=saver, middleware=[gate()], context_schema=context_class)
+
+    bank = Bank()
+    saver = InMemorySaver()
+    before = make_dataclass("Context", [("user", str)])
+    after = make_dataclass("Context", [("user", str), ("region", str)])
+    async with cluster.serving(deployed(before), question_timeout=HOUR, max_cached_workflows=0) as client:
+        paused = await client.ainvoke(GO, CONFIG, context=before("ada"))
+    two_hours_pass()
+
+    name = cluster.name if change == "context" else "renamed"
+    client = AgentClient(cluster.temporal, name, deployed(after), task_queue=cluster.name)
+    agents = {name: deployed(after)}
+    async with create_worker(cluster.temporal, agents, task_queue=cluster.name):
+        ticket = await client.asend(approve(paused), CONFIG, context=after("ada", "EU"))
+        with pytest.raises(ResumeError if change == "context" else TimeoutError):
+            await asyncio.wait_for(client.aresult(ticket), LIMIT if change == "context" else 2)
+    assert bank.paid == []

@@ -18,7 +18,7 @@ from temporalio.worker import Replayer
 from temporalio.workflow import NondeterminismError
 
 from toolcall.agent.temporal import workflow
-from toolcall.agent.temporal.encoding import read_input, read_settings
+from toolcall.agent.temporal.encoding import read_config, read_context, read_input
 from toolcall.agent.temporal.jobs import Job
 
 from ..kit import CONFIG, GO, Bank, approve, build, call, gate
@@ -50,7 +50,8 @@ async def test_recorded_jobs_are_read():
     message, answer, *_ = await DataConverter.default.decode(payloads, [Job] * len(payloads))
 
     assert read_input(agent, message.input)["messages"][0].text == "Go"
-    assert read_settings(agent, message.settings) == (CONFIG, {"user": "ada"})
+    assert read_config(message.settings) == CONFIG
+    assert read_context(agent, message.settings) == {"user": "ada"}
     assert list(read_input(agent, answer.input).resume.values()) == [{"type": "approve"}]
 
 

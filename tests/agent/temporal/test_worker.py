@@ -14,8 +14,8 @@ from toolcall.agent.threads.savers.base import hold_thread
 from toolcall.testing import ScriptedModel
 
 from ..driving import texts
-from ..kit import CONFIG, GO, Bank, answer, asked, build, call, call_to, delegate, results, subagent
-from .support import SlowTool, until
+from ..kit import CONFIG, GO, Bank, Crash, answer, asked, build, call, call_to, delegate, results, subagent
+from .support import LIMIT, SlowTool, until
 
 PAYS = AIMessage(tool_calls=[call("a")])
 
@@ -79,18 +79,34 @@ async def test_a_damaged_thread_is_not_retried(cluster):
     with hold_thread(agent.checkpointer, "t") as append:
         append(0, ["{}"])
     async with cluster.serving(agent) as client:
-        with pytest.raises(RunFailedError, match="DamagedThreadError"):
+        with pytest.raises(RunFailedError, match="DamagedDataError"):
             await client.ainvoke(GO, CONFIG)
 
 
-async def test_a_database_that_is_down_is_waited_for_past_the_limit(cluster):
+async def test_waiting_for_a_database_uses_up_no_attempts(cluster):
     @before_model
     def down_at_first(state, runtime):
         if activity.info().attempt < 4:
             raise ThreadStoreError("The database is down.")
 
-    async with cluster.serving(build([], middleware=[down_at_first]), max_attempts=1) as client:
-        assert texts(await client.ainvoke(GO, CONFIG)) == ["Go", "Done"]
+    async with cluster.serving(scripted(busy(), "Hello.", middleware=[down_at_first]), max_attempts=2) as client:
+        assert texts(await client.ainvoke(GO, CONFIG)) == ["Go", "Hello."]
+
+
+@pytest.mark.parametrize("fault", [Crash, asyncio.CancelledError])
+async def test_a_run_that_never_ends_in_an_ordinary_error_is_given_up_too(cluster, fault):
+    attempts = []
+
+    @before_model
+    async def dies(state, runtime):
+        attempts.append(activity.info().attempt)
+        raise fault
+
+    agent = build([], middleware=[dies])
+    async with cluster.worker(agent, max_attempts=2), asyncio.timeout(LIMIT):
+        with pytest.raises(RunFailedError):
+            await cluster.client(agent, heartbeat_timeout=timedelta(seconds=2)).ainvoke(GO, CONFIG)
+    assert attempts == [1, 2]
 
 
 @pytest.mark.parametrize("strict", [False, True])
