@@ -256,7 +256,8 @@ async def print_throughput(caller, in_flight, schema, pids_by_role, size):
     async with asyncio.TaskGroup() as tasks:
         for _ in range(in_flight):
             tasks.create_task(keep_running())
-        await asyncio.sleep(size.seconds)
+            # This is the round to warm up. Runs that all started at once would end in waves, and skew the rounds.
+            await asyncio.sleep(size.seconds / in_flight)
         warm_up_runs = finished
         cpu_before = cpu_by_role(schema, pids_by_role)
         for _ in range(size.rounds):
