@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 MINUTES ?= 20
 SEED ?= 0
+THREADS ?= 200
 
-.PHONY: demo test lint docs fixtures bench compare soak machine fuzz
+.PHONY: demo test lint docs fixtures bench compare soak machine fuzz chaos
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/toolcall demo
@@ -42,6 +43,10 @@ machine: .venv/.ready
 
 fuzz: .venv/.ready
 	$(BIN)/python -m tests.core.wire.text_calls.fuzz $(MINUTES) $(SEED)
+
+chaos: .venv/.ready
+	$(if $(TOOLCALL_TEST_POSTGRES_URL),,$(error This needs PostgreSQL and Temporal. First run: . .ci/postgres; . .ci/temporal))
+	TOOLCALL_REQUIRE_TEMPORAL=1 TOOLCALL_CHAOS_THREADS=$(THREADS) TOOLCALL_CHAOS_SEED=$(SEED) $(BIN)/pytest -qs tests/agent/temporal/chaos/test_chaos.py
 
 # The demo has an environment of its own because it needs no extras.
 .venv-demo/.ready: pyproject.toml constraints.txt
