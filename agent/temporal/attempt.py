@@ -54,7 +54,7 @@ class Attempt:
 
     async def run(self) -> Report:
         """Return how the job has ended."""
-        return await self._heartbeats.during(self._run_and_report())
+        return await self._heartbeats.during(self._run_and_report)
 
     async def _run_and_report(self) -> Report:
         failure = await self._failure_of(self._deliver)
@@ -81,6 +81,9 @@ class Attempt:
 
     async def _deliver(self) -> None:
         if self._heartbeats.attempts_used > self._settings.max_attempts:
+            # A worker that only lost touch with Temporal may have finished the run.
+            if await self._delivery().has_run():
+                return
             raise RuntimeError("The run has lost its worker too often. It may be what kills them.")
         self._context = read_context(self._agent, self._job.settings)
         if self._settings.context is not None:

@@ -16,7 +16,9 @@ from ..hooks.channel import Channel
 from ..hooks.requests import Command
 from ..threads.events import Outcome
 from ..threads.requests import has_taken
+from ..threads.savers.base import busy_error, is_held
 from ..threads.state import ThreadState
+from ..threads.status import ThreadStatus, status_of
 from .encoding import read_input
 from .expiry import rejection_of
 from .jobs import Job, Question
@@ -50,6 +52,14 @@ class Delivery:
             await self._deliver(input)
         else:
             await self._expire(self._job.expired)
+
+    async def has_run(self) -> bool:
+        """Return whether the request's run has ended or paused. Raises `ThreadBusyError` while one may be going."""
+        threads = self._runner.threads
+        if await threads.off_the_loop(partial(is_held, threads.saver, self._thread_id)):
+            raise busy_error(self._thread_id)
+        state = await self._read()
+        return has_taken(state, self._job.request_id) and status_of(state) is not ThreadStatus.UNFINISHED
 
     async def cancel_if_overdue(self) -> None:
         """End the turn if this job is an expiry whose question is still pending, so that no late answer is taken."""
@@ -95,7 +105,7 @@ class Delivery:
         workflow_id = activity.info().workflow_id
         assert workflow_id is not None
         handle = activity.client().get_workflow_handle(workflow_id)
-        return await handle.query(ThreadWorkflow.is_cancelled, self._job.id, rpc_timeout=_QUERY_TIMEOUT)
+        return await handle.query(ThreadWorkflow.is_cancelled, self._job.request_id, rpc_timeout=_QUERY_TIMEOUT)
 
     async def _cancel(self) -> None:
         await self._agent.acancel({"configurable": {"thread_id": self._thread_id}}, context=self._context)

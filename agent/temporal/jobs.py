@@ -96,7 +96,7 @@ class Mailbox:
 
     Attributes:
         jobs: Those that have not ended, in order. The first may be running.
-        cancelled: The ids of those among them that were sent before a cancellation.
+        cancelled: Digests of the ids of the requests that were in the queue at a cancellation.
         questions: Those that wait, each as it was first reported.
         asked_by: The job that led to the latest question, without its input. An expiry runs with its settings.
         outcomes: Those of the latest jobs, by id, the oldest first.

@@ -12,6 +12,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
+from ..threads.requests import request_digest
 from .jobs import (
     ACTIVITY,
     MAX_JOB_BYTES,
@@ -74,12 +75,16 @@ class ThreadWorkflow:
     @workflow.signal
     def cancel(self) -> None:
         """Mark the jobs so far. Each is still delivered, so that the log knows its request as a cancelled one."""
-        self._mailbox.cancelled = [job.id for job in self._mailbox.jobs]
+        mailbox = self._mailbox
+        # Earlier marks are kept, for a request that failed before the log knew of it and is sent again.
+        earlier = mailbox.cancelled[-KEPT_OUTCOMES:]
+        queued = [request_digest(job.request_id) for job in mailbox.jobs]
+        mailbox.cancelled = [*earlier, *queued]
 
     @workflow.query
-    def is_cancelled(self, job_id: str) -> bool:
-        """Return whether a job was sent before a cancellation."""
-        return job_id in self._mailbox.cancelled
+    def is_cancelled(self, request_id: str) -> bool:
+        """Return whether a request was in the queue at a cancellation."""
+        return request_digest(request_id) in self._mailbox.cancelled
 
     @workflow.update
     async def wait_for(self, job_id: str) -> Outcome | None:

@@ -315,6 +315,20 @@ async def test_a_late_cancellation_leaves_the_next_message_in_the_queue(cluster)
         assert "__cancelled__" not in await client.aresult(ticket)
 
 
+async def test_a_cancelled_request_that_never_reached_the_log_stays_cancelled(cluster):
+    bank = Bank()
+    agent = build(bank.tools, [call("a")])
+    request = {**CONFIG, "request_id": "r"}
+    client = cluster.client(agent)
+    ticket = await client.asend(GO, request, context={})
+    await client.acancel(CONFIG)
+    async with cluster.serving(agent, context=lambda name, config, sent: sent["user"]):
+        with pytest.raises(RunFailedError, match="KeyError"):
+            await client.aresult(ticket)
+        assert (await client.ainvoke(GO, request, context={"user": "ada"}))["__cancelled__"]
+    assert bank.paid == []
+
+
 async def test_a_queued_update_is_cancelled_too(cluster):
     agent = gated(Bank(), [call("a")])
     agent.invoke(GO, CONFIG)

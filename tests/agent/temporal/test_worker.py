@@ -208,6 +208,21 @@ async def test_a_slow_tool_is_not_taken_for_a_dead_worker(cluster):
     assert slow.count == 1
 
 
+async def test_a_run_that_finished_out_of_touch_with_temporal_is_not_called_a_failure(cluster, monkeypatch):
+    monkeypatch.setattr(activity, "heartbeat", lambda *details: None)
+    slow = SlowTool()
+    agent = build([slow.tool], [call_to("slow")])
+    client = cluster.client(agent, heartbeat_timeout=timedelta(seconds=1))
+    async with cluster.worker(agent, max_attempts=1), asyncio.timeout(LIMIT):
+        ticket = await client.asend(GO, CONFIG)
+        await slow.started.wait()
+        while (await cluster.workflow(client).describe()).raw_description.pending_activities[0].attempt < 3:
+            await asyncio.sleep(0.05)
+        slow.release.set()
+        assert texts(await client.aresult(ticket)) == ["Go", "", "worked", "Done"]
+    assert slow.count == 1
+
+
 async def test_a_terminated_workflow_stops_its_run_after_the_tool(cluster):
     slow = SlowTool()
     bank = Bank()
