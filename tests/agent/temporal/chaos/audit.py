@@ -41,7 +41,7 @@ def find_faults(evidence):
         for turn in plan.turns:
             for payment in turn.payments:
                 amounts = paid.pop(payment.reference, [])
-                if fault := _fault_of_payment(payment.reference, amounts, turn.ending, record):
+                if fault := _fault_of_payment(payment.reference, amounts, turn.ending, plan, record):
                     faults.append(f"{payment.reference} {fault}.")
         faults += _faults_of_thread(plan, record)
     faults += [f"{reference} was paid, but is in no plan." for reference in paid]
@@ -102,7 +102,7 @@ def summarize(evidence):
     return "\n".join(lines)
 
 
-def _fault_of_payment(reference, amounts, ending, record):
+def _fault_of_payment(reference, amounts, ending, plan, record):
     if len(amounts) > 1:
         return f"was paid {len(amounts)} times"
     approved = record.approved.get(reference)
@@ -117,7 +117,10 @@ def _fault_of_payment(reference, amounts, ending, record):
         if amounts != [approved]:
             return f"was paid as {amounts[0]}, but approved as {approved}"
     elif ending is Ending.ANSWERED and not is_refused and not is_given_up:
-        return "was never asked about" if approved is None else "was approved, but not paid"
+        if approved is not None:
+            return "was approved, but not paid"
+        if reference not in plan.expiring:  # On a busy machine, a question can expire before its reviewer sees it.
+            return "was never asked about"
     return None
 
 

@@ -90,6 +90,18 @@ class Plan:
     def payments(self):
         return [payment for turn in self.turns for payment in turn.payments]
 
+    @property
+    def expiring(self):
+        """The references of the payments whose question expires. A batch expires as a whole."""
+        batches = [step.payments for turn in self.turns for step in turn.steps]
+        if self.interrupt_mode == "per_call":
+            batches = [[payment] for payment in self.payments]
+        references = set()
+        for batch in batches:
+            if any(payment.decision is Decision.LET_EXPIRE for payment in batch):
+                references.update(payment.reference for payment in batch)
+        return references
+
 
 def draw_plans(thread_count, seed):
     chance = random.Random(seed)

@@ -52,7 +52,7 @@ class Reviewer:
                 continue
             state = await self._result(tickets)
             tickets = []
-            questions = state["__interrupt__"]
+            questions = state.get("__interrupt__", [])  # They may have expired already.
             match turn.ending:
                 case Ending.ANSWERED:
                     await self._see_through(questions)
@@ -91,7 +91,8 @@ class Reviewer:
 
     async def _cancel_at_question(self, questions):
         await _through_outages(self._client.acancel, self._config)
-        await self._approve_too_late(questions[0])
+        if questions:
+            await self._approve_too_late(questions[0])
 
     async def _cancel_in_run(self, questions):
         to_answer = [question for question in questions if not is_left_to_expire(question)]

@@ -6,7 +6,7 @@ import pytest
 
 from .audit import Evidence, find_faults, find_missing_chaos
 from .ledger import Attempt, Entry
-from .plans import Ending, Payment, Plan, Step, Turn, draw_plans
+from .plans import Decision, Ending, Payment, Plan, Step, Turn, draw_plans
 from .records import Answer, Damage, Doubt, ThreadRecord
 
 KILLED = 1
@@ -95,6 +95,15 @@ def test_a_message_that_is_lost_repeated_or_moved_is_a_fault(evidence, order):
 def test_a_thread_that_falls_short_of_its_plan_is_a_fault(evidence, change, fault):
     evidence.records["ada"] = replace(evidence.records["ada"], **change)
     assert find_faults(evidence) == [fault]
+
+
+@pytest.mark.parametrize(("mode", "faults"), [("batched", []), ("per_call", ["beside was never asked about."])])
+def test_a_question_may_expire_before_its_reviewer_sees_it(evidence, mode, faults):
+    turns = evidence.plans[0].turns
+    turns[0].steps.append(Step([Payment("unseen", 100, decision=Decision.LET_EXPIRE), Payment("beside", 100)]))
+    evidence.plans = [Plan("ada", mode, turns)]
+    evidence.records["ada"].messages = [each.message for each in turns]
+    assert find_faults(evidence) == faults
 
 
 def test_a_doubt_from_a_worker_that_was_only_told_to_stop_is_a_fault(evidence):
