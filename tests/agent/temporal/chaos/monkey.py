@@ -111,9 +111,8 @@ class Monkey:
         return self._chance.choice(sorted(ready))
 
     async def _restart_server(self):
-        # A worker that cannot connect when it starts exits, and nothing here would replace it.
-        while self._workers.serving - await self._ledger.ready_pids() or not self._count_in_flight():
-            await asyncio.sleep(0.05)
+        while not self._count_in_flight():
+            await self._watch()
         self._workers.damage.in_flight_at_restarts.append(self._count_in_flight())
         self._server.kill()
         await asyncio.to_thread(self._server.start)

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 
 from temporalio.client import Client
@@ -19,13 +19,21 @@ def question_timeout(question):
     return timedelta(seconds=1) if is_left_to_expire(question) else None
 
 
+async def connect(address):
+    """A worker may start while the server is down. The run kills one that never gets through."""
+    while True:
+        with suppress(RuntimeError):
+            return await Client.connect(address)
+        await asyncio.sleep(0.2)
+
+
 async def serve(address, url):
     told_to_stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, told_to_stop.set)
     with closing(PostgresSaver(url, max_connections=4, timeout=30)) as saver:
         async with open_ledger(url) as ledger:
             worker = create_worker(
-                await Client.connect(address),
+                await connect(address),
                 create_agents(saver, ledger),
                 task_queue=TASK_QUEUE,
                 question_timeout=question_timeout,
