@@ -12,13 +12,14 @@ from toolcall._internal.mode import ASYNC
 
 from ..agent import Agent, AgentInput, runner_of
 from ..errors import ResumeError
+from ..following.stops import awaited_questions
 from ..hooks.channel import Channel
 from ..hooks.requests import Command
+from ..loop.requests import input_digest
 from ..threads.events import Outcome
-from ..threads.requests import has_taken
+from ..threads.requests import has_taken, request_digest
 from ..threads.savers.base import busy_error, is_held
 from ..threads.state import ThreadState
-from ..threads.status import ThreadStatus, status_of
 from .encoding import read_input
 from .expiry import rejection_of
 from .jobs import Job, Question
@@ -47,7 +48,7 @@ class Delivery:
     async def run(self) -> None:
         """Run until the end or a pause."""
         if self._job.expired is None:
-            input = read_input(self._agent, self._job.input)
+            input = self._input()
             await self._refuse_cancelled_update(input)
             await self._deliver(input)
         else:
@@ -59,7 +60,17 @@ class Delivery:
         if await threads.off_the_loop(partial(is_held, threads.saver, self._thread_id)):
             raise busy_error(self._thread_id)
         state = await self._read()
-        return has_taken(state, self._job.request_id) and status_of(state) is not ThreadStatus.UNFINISHED
+        request_id = self._job.request_id
+        taken_digest, _ = state.requests.get(request_digest(request_id)) or (None, 0)
+        if taken_digest != input_digest(request_id, self._input()):
+            return False
+        # A pending question is not enough: a call beside it may have died with its worker.
+        return state.next_step is None or bool(awaited_questions(state))
+
+    def _input(self) -> AgentInput:
+        if self._job.expired is not None:
+            return rejection_of(self._job.expired)
+        return read_input(self._agent, self._job.input)
 
     async def cancel_if_overdue(self) -> None:
         """End the turn if this job is an expiry whose question is still pending, so that no late answer is taken."""
@@ -74,7 +85,7 @@ class Delivery:
         state = await self._read()
         # Otherwise it has been answered or dropped in some other way, as by a cancellation.
         if question.id in state.progress.pending or has_taken(state, self._job.request_id):
-            await self._deliver(rejection_of(question))
+            await self._deliver(self._input())
 
     async def _deliver(self, input: AgentInput) -> None:
         try:

@@ -17,10 +17,18 @@ class Clerk(BaseChatModel):
     def _generate(self, messages, **options):
         last = messages[-1]
         if last.type != "human":
-            return AIMessage("I did not pay it." if last.status == "error" else "The invoice is paid.")
+            return AIMessage(summarize(last))
         _, payee, euros = last.text.split()
         call = {"name": "pay", "args": {"payee": payee, "euros": int(euros)}}
         return AIMessage(tool_calls=[call], response_metadata={"worker": os.getpid()})
+
+
+def summarize(result):
+    if result.status != "error":
+        return "The invoice is paid."
+    if "may have taken effect" in result.text:
+        return "I do not know whether it was paid. Please check the ledger."
+    return "I did not pay it."
 
 
 def open_saver(database):

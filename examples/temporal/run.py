@@ -34,7 +34,8 @@ async def print_steps(steps):
         last_cursor = cursor
         for step, change in update.items():
             if step == "__interrupt__":
-                print("  waiting for approval")
+                is_in_doubt = any(question.value.get("type") == "tool_in_doubt" for question in change)
+                print("  waiting for a person to check the ledger" if is_in_doubt else "  waiting for approval")
             elif step in ("model", "tools"):
                 for message in change["messages"]:
                     print(f"  {step}: {describe(message)}")

@@ -13,6 +13,8 @@ from toolcall.agent.temporal import create_worker
 
 def time_to_answer(question):
     """Contoso's offers last two seconds, so that you can watch one expire."""
+    if question.value.get("type") == "tool_in_doubt":
+        return None  # The money may have gone. That waits until a person has looked.
     payees = [action["args"]["payee"] for action in question.value["action_requests"]]
     return timedelta(seconds=2) if "Contoso" in payees else timedelta(days=3)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
@@ -10,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from toolcall.agent import InMemorySaver
+
+from ..kit import CONFIG, answer, approve, asked
 from .server import require_temporal
 
 RUN = Path(__file__).parents[3] / "examples/temporal/run.py"
@@ -96,3 +100,16 @@ def test_without_temporal_it_says_how_to_install_it(tmp_path):
     assert process.returncode == 1
     assert "brew install temporal" in output
     assert "Traceback" not in output
+
+
+def test_a_payment_in_doubt_never_expires_and_is_not_denied(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(RUN.parent)
+    worker = runpy.run_path(str(RUN.with_name("worker.py")))
+    del sys.modules["payables"]
+    agent = worker["create_payables"](InMemorySaver(), tmp_path)  # A folder cannot be written to, so the tool raises.
+    with pytest.raises(OSError):
+        agent.invoke(approve(agent.invoke({"messages": "Pay Contoso 75"}, CONFIG)), CONFIG)
+    in_doubt = agent.invoke(None, {**CONFIG, "confirm_retries": True})
+
+    assert worker["time_to_answer"](asked(in_doubt)) is None
+    assert "do not know" in agent.invoke(answer(in_doubt, {"type": "reject"}), CONFIG)["messages"][-1].text

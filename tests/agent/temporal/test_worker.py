@@ -7,14 +7,14 @@ import pytest
 from temporalio import activity
 
 from toolcall import AIMessage, ProviderError
-from toolcall.agent import InMemorySaver, ThreadStoreError, create_agent
+from toolcall.agent import Command, InMemorySaver, ThreadStoreError, create_agent
 from toolcall.agent.middleware import ModelCallLimitMiddleware, PIIMiddleware, ToolRetryMiddleware, before_model
 from toolcall.agent.temporal import AgentClient, RunFailedError, workflow
 from toolcall.agent.threads.savers.base import hold_thread
 from toolcall.testing import ScriptedModel
 
 from ..driving import texts
-from ..kit import CONFIG, GO, Bank, Crash, answer, asked, build, call, call_to, delegate, results, subagent
+from ..kit import CONFIG, GO, Bank, Crash, answer, asked, build, call, call_to, delegate, gate, results, subagent
 from .support import LIMIT, SlowTool, until
 
 PAYS = AIMessage(tool_calls=[call("a")])
@@ -221,6 +221,29 @@ async def test_a_run_that_finished_out_of_touch_with_temporal_is_not_called_a_fa
         slow.release.set()
         assert texts(await client.aresult(ticket)) == ["Go", "", "worked", "Done"]
     assert slow.count == 1
+
+
+async def test_a_call_that_died_is_not_hidden_by_a_question_beside_it(cluster):
+    bank = Bank(Crash())
+    agent = build(bank.tools, [call("a"), call("b")], middleware=[gate("per_call")])
+    async with cluster.serving(agent, max_attempts=1) as client:
+        first, _ = (await client.ainvoke(GO, CONFIG))["__interrupt__"]
+        with pytest.raises(RunFailedError, match="lost its worker"):
+            await client.ainvoke(Command(resume={first.id: {"type": "approve"}}), CONFIG)
+    assert bank.paid == [1]
+
+
+async def test_another_input_under_a_used_id_is_not_taken_for_a_run_that_finished(cluster):
+    def dies(name, config, sent):
+        raise Crash
+
+    agent = build([])
+    request = {**CONFIG, "request_id": "r"}
+    agent.invoke(GO, request)
+    async with cluster.serving(agent, max_attempts=1, context=dies) as client:
+        assert texts(await client.ainvoke(GO, request)) == ["Go", "Done"]
+        with pytest.raises(RunFailedError):
+            await client.ainvoke({"messages": "Other"}, request)
 
 
 async def test_a_terminated_workflow_stops_its_run_after_the_tool(cluster):
