@@ -18,3 +18,8 @@ def awaited_questions(state: ThreadState) -> tuple[Interrupt, ...]:
         elif not has_result and (call_id in progress.attempts or call_id in progress.waiting):
             return ()
     return tuple(progress.pending.values())
+
+
+def has_ended_or_paused(state: ThreadState) -> bool:
+    """Return whether no run is due. A pending question is not enough: a call beside it may have lost its worker."""
+    return state.next_step is None or bool(awaited_questions(state))

@@ -100,6 +100,7 @@ class AgentClient(Generic[ContextT, ResponseT]):
                 f"This input is {job.size:,} bytes with its config and context, and Temporal takes {MAX_JOB_BYTES:,}. "
                 "Store a large file elsewhere, and send its URL."
             )
+        digest = input_digest(job.request_id, read_input(self._agent, job.input))
         await self._check_backlog(thread_id)
         await self._client.start_workflow(
             ThreadWorkflow.run,
@@ -109,7 +110,6 @@ class AgentClient(Generic[ContextT, ResponseT]):
             start_signal="send",
             start_signal_args=[job],
         )
-        digest = input_digest(job.request_id, read_input(self._agent, job.input))
         return Ticket(thread_id, job.request_id, job.id, digest)
 
     async def aresult(self, ticket: Ticket) -> AgentResult[ResponseT]:

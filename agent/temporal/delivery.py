@@ -12,12 +12,12 @@ from toolcall._internal.mode import ASYNC
 
 from ..agent import Agent, AgentInput, runner_of
 from ..errors import ResumeError
-from ..following.stops import awaited_questions
+from ..following.stops import has_ended_or_paused
 from ..hooks.channel import Channel
 from ..hooks.requests import Command
 from ..loop.requests import input_digest
 from ..threads.events import Outcome
-from ..threads.requests import has_taken, request_digest
+from ..threads.requests import has_taken, has_taken_input
 from ..threads.savers.base import busy_error, is_held
 from ..threads.state import ThreadState
 from .encoding import read_input
@@ -61,11 +61,8 @@ class Delivery:
             raise busy_error(self._thread_id)
         state = await self._read()
         request_id = self._job.request_id
-        taken_digest, _ = state.requests.get(request_digest(request_id)) or (None, 0)
-        if taken_digest != input_digest(request_id, self._input()):
-            return False
-        # A pending question is not enough: a call beside it may have died with its worker.
-        return state.next_step is None or bool(awaited_questions(state))
+        is_taken = has_taken_input(state, request_id, input_digest(request_id, self._input()))
+        return is_taken and has_ended_or_paused(state)
 
     def _input(self) -> AgentInput:
         if self._job.expired is not None:

@@ -18,13 +18,13 @@ from toolcall._internal.json import JSON
 from toolcall._internal.mode import ASYNC
 
 from ..errors import ResumeError
+from ..following.stops import has_ended_or_paused
 from ..loop.requests import result_of_turn
 from ..loop.results import public_result
 from ..threads.access import Threads
-from ..threads.requests import request_digest
+from ..threads.requests import has_taken_input, turn_of_request
 from ..threads.savers.base import count_events
 from ..threads.state import ThreadState
-from ..threads.status import ThreadStatus, status_of
 from .jobs import UNKNOWN_JOB, Outcome
 from .workflow import ThreadWorkflow
 
@@ -131,14 +131,16 @@ async def result_of(threads: Threads, ticket: Ticket, outcome: Outcome | None) -
     _raise_if_failed(outcome)
     thread_id = ticket.thread_id
     state = await threads.off_the_loop(lambda: _state_at(threads, thread_id, outcome))
-    taken_digest, turn = state.requests.get(request_digest(ticket.request_id)) or (None, 0)
-    is_same_thread = outcome is None or outcome.thread_uid == state.uid
-    # With no outcome, the digest shows whether it was this input that the thread took under the id.
-    if taken_digest is None or not is_same_thread or (outcome is None and taken_digest != ticket.input_digest):
+    turn = turn_of_request(state, ticket.request_id)
+    if outcome is None:
+        is_this_input = has_taken_input(state, ticket.request_id, ticket.input_digest)
+    else:
+        is_this_input = outcome.thread_uid == state.uid
+    if turn is None or not is_this_input:
         raise RunFailedError("The thread does not have this input. It was refused or lost, or the thread was deleted.")
     if turn < state.turn_count:
         return await result_of_turn(threads, thread_id, turn, ASYNC)
-    if outcome is None and status_of(state) is ThreadStatus.UNFINISHED:
+    if outcome is None and not has_ended_or_paused(state):
         raise RunFailedError("The run is unfinished, and Temporal no longer knows why. Send None to carry on.")
     result: JSON = public_result(state)
     return result

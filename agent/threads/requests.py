@@ -25,3 +25,8 @@ def turn_of_request(state: ThreadState, request_id: str | None) -> int | None:
         return None
     _, turn = state.requests[request_digest(request_id)]
     return int(turn)
+
+
+def has_taken_input(state: ThreadState, request_id: str, input_digest: str) -> bool:
+    """Return whether what a thread has taken under this id is the input with this digest."""
+    return has_taken(state, request_id) and state.requests[request_digest(request_id)][0] == input_digest

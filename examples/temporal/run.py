@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 
-from payables import NAME, TASK_QUEUE, create_payables, open_saver
+from invoices import NAME, TASK_QUEUE, create_payables, open_saver
 from processes import running, temporal_server, treat_signals_as_ctrl_c
 from temporalio.client import Client
 

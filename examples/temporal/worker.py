@@ -5,7 +5,7 @@ import os
 import signal
 from datetime import timedelta
 
-from payables import NAME, TASK_QUEUE, create_payables, open_saver
+from invoices import NAME, TASK_QUEUE, create_payables, open_saver
 from temporalio.client import Client
 
 from toolcall.agent.temporal import create_worker

@@ -105,7 +105,7 @@ def test_without_temporal_it_says_how_to_install_it(tmp_path):
 def test_a_payment_in_doubt_never_expires_and_is_not_denied(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(RUN.parent)
     worker = runpy.run_path(str(RUN.with_name("worker.py")))
-    del sys.modules["payables"]
+    del sys.modules["invoices"]
     agent = worker["create_payables"](InMemorySaver(), tmp_path)  # A folder cannot be written to, so the tool raises.
     with pytest.raises(OSError):
         agent.invoke(approve(agent.invoke({"messages": "Pay Contoso 75"}, CONFIG)), CONFIG)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from toolcall import AIMessage, BaseChatModel, tool
+from toolcall import AIMessage, BaseChatModel, ToolMessage, tool
 from toolcall.agent import PostgresSaver, SqliteSaver, create_agent
 from toolcall.agent.middleware import HumanInTheLoopMiddleware
 
@@ -16,7 +16,7 @@ class Clerk(BaseChatModel):
 
     def _generate(self, messages, **options):
         last = messages[-1]
-        if last.type != "human":
+        if isinstance(last, ToolMessage):
             return AIMessage(summarize(last))
         _, payee, euros = last.text.split()
         call = {"name": "pay", "args": {"payee": payee, "euros": int(euros)}}
